@@ -1,0 +1,136 @@
+import type { Site } from '../protocol.js'
+import { builtin, shared } from './realm.js'
+
+/** Deep enough to get from a library's compile call out to the user's code. */
+const FRAMES = 100
+const LIBRARY = /[\\/]node_modules[\\/]|\/__vitest/
+const NO_SOURCE = /^(?:node:|wasm:|$)/
+const FRAME_LINE = /(?:\(|@|at (?:async )?(?!.*\())(.+?):(\d+):(\d+)\)?$/
+
+type Formatter = (error: Error, frames: NodeJS.CallSite[]) => unknown
+
+interface Frame extends Site {
+  v8?: NodeJS.CallSite
+}
+
+/** A page's test worker sets `resolve`, as only Vite's server has the source maps. */
+export const sourceMaps = shared('source-maps', (): { resolve?: (position: Site) => Site } => ({}))
+
+/** One for each distinct position, so that each is source-mapped once. */
+const places = new Map<string, Place>()
+
+class Place {
+  readonly #frame: Frame
+  #site: Site | undefined
+
+  constructor({ v8, ...position }: Frame) {
+    this.#frame = { ...position, v8: v8 && detach(v8) }
+  }
+
+  get site(): Site {
+    const { v8, ...position } = this.#frame
+    return (this.#site ??= sourceMaps.resolve?.(position) ?? mapInNode(v8) ?? withPath(position))
+  }
+}
+
+/** A copy of V8's frame that does not keep the frame's function and receiver alive. */
+function detach(frame: NodeJS.CallSite): NodeJS.CallSite {
+  const methods: Record<string, () => unknown> = {}
+  for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(frame))) {
+    if (!/^(?:is|get|toString)/.test(name)) continue
+    const value: unknown = name === 'getThis' || name === 'getFunction' ? undefined : (Reflect.get(frame, name) as () => unknown).call(frame)
+    methods[name] = () => value
+  }
+  return Object.create(methods) as NodeJS.CallSite
+}
+
+/** Vitest, and Node with --enable-source-maps, map stacks in the main realm's `prepareStackTrace`. */
+function mapInNode(frame: NodeJS.CallSite | undefined): Site | undefined {
+  if (!frame || !builtin) return undefined
+  try {
+    const format = builtin('vm').runInThisContext('Error.prepareStackTrace') as Formatter | undefined
+    const [mapped] = parseStack(String(format?.(new Error('site'), [frame])))
+    return mapped && withPath(mapped)
+  } catch {
+    return undefined // someone else's formatter; the position as it ran will do
+  }
+}
+
+function withPath(site: Site): Site {
+  return builtin && site.file.startsWith('file:') ? { ...site, file: builtin('url').fileURLToPath(site.file) } : site
+}
+
+function parseStack(stack: string): Frame[] {
+  return stack.split('\n').flatMap((text) => {
+    const [, file, line, column] = FRAME_LINE.exec(text) ?? []
+    return file ? [{ file, line: Number(line), column: Number(column) }] : []
+  })
+}
+
+/** Innermost first. Asking V8 for its frames skips the formatting, which is most of the cost of a stack. */
+function* framesOf(trace: Error): Generator<Frame> {
+  const format = Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace')
+  Reflect.set(Error, 'prepareStackTrace', ((_, frames) => frames) satisfies Formatter)
+  const stack = trace.stack as string | NodeJS.CallSite[] | undefined
+  if (format) Reflect.defineProperty(Error, 'prepareStackTrace', format)
+  else Reflect.deleteProperty(Error, 'prepareStackTrace')
+
+  if (!Array.isArray(stack)) return yield* parseStack(stack ?? '')
+  for (const v8 of stack) {
+    const file = v8.getFileName()
+    if (file) yield { file, line: v8.getLineNumber() ?? 1, column: v8.getColumnNumber() ?? 1, v8 }
+  }
+}
+
+/** Where a call came from. Capturing is cheap; the stack is read, and source-mapped, only on demand. */
+export class CallSite {
+  #trace: Error | undefined
+  #place: Place | undefined
+  #fromNode = false
+
+  constructor() {
+    const limit = Error.stackTraceLimit
+    Reflect.set(Error, 'stackTraceLimit', FRAMES)
+    this.#trace = new Error()
+    Reflect.set(Error, 'stackTraceLimit', limit)
+  }
+
+  /** The first frame in the user's code, or else in a library's. */
+  get site(): Site | undefined {
+    return this.release().#place?.site
+  }
+
+  /** The direct caller is Node itself. */
+  get fromNode(): boolean {
+    return this.release().#fromNode
+  }
+
+  /** Picks the frame and lets go of the stack, which holds every caller's closure alive. */
+  release(): this {
+    if (!this.#trace) return this
+    const frame = this.#pick(framesOf(this.#trace))
+    this.#trace = undefined
+    if (!frame) return this
+    const key = `${frame.file}:${frame.line}:${frame.column}`
+    this.#place = places.get(key)
+    if (!this.#place) places.set(key, (this.#place = new Place(frame)))
+    return this
+  }
+
+  #pick(frames: Iterable<Frame>): Frame | undefined {
+    let own: string | undefined
+    let caller: Frame | undefined
+    let library: Frame | undefined
+    for (const frame of frames) {
+      // The innermost frame is this file's. In the package, the other entry points lie beside it.
+      own ??= /^.*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frame.file)?.[0] ?? frame.file
+      if (frame.file.startsWith(own)) continue
+      caller ??= frame
+      this.#fromNode = caller.file.startsWith('node:')
+      if (NO_SOURCE.test(frame.file)) continue
+      if (!LIBRARY.test(frame.file)) return frame
+      library ??= frame
+    }
+    return library
+  }
+}

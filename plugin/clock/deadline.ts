@@ -1,0 +1,103 @@
+import type { Split } from '../protocol.js'
+import type { Ledger } from './ledger.js'
+import { type TimerHandle, type Timers, timers } from './realm.js'
+import type { LiveSpan } from './span.js'
+
+/** Which limit was reached: `timeout` of run time, or `compileTimeout`. */
+export type Overrun = 'run' | 'compile'
+
+export interface DeadlineOptions {
+  timeout: number
+  compileTimeout: number
+  onExpire: () => void
+}
+
+export interface DeadlineResult extends Split {
+  start: number
+  overrun: Overrun | undefined
+}
+
+/** While the clock is paused with almost no run time left, this keeps the timer from spinning. */
+const PAUSED_POLL = 5
+const LONGEST_TIMER = 2 ** 31 - 1
+/** A span stops earning at exactly `compileTimeout`, so rounding must not leave it just short. */
+const ROUNDING = 1e-6
+
+/** A timer that counts run time only, and gives up after `compileTimeout` of compile time. */
+export class Deadline {
+  readonly timeout: number
+  readonly compileTimeout: number
+  readonly #onExpire: () => void
+  readonly #ledger: Ledger<LiveSpan>
+  readonly #timers: Timers
+  readonly #start: number
+  readonly #compileAtStart: number
+  #timer: TimerHandle | undefined
+  #keepsAlive = true
+  #result: DeadlineResult | undefined
+
+  constructor({ timeout, compileTimeout, onExpire }: DeadlineOptions, ledger: Ledger<LiveSpan>, clock: Timers = timers) {
+    this.timeout = timeout
+    this.compileTimeout = compileTimeout
+    this.#onExpire = onExpire
+    this.#ledger = ledger
+    this.#timers = clock
+    this.#start = ledger.advance()
+    this.#compileAtStart = ledger.compile
+    this.#arm(Math.min(timeout, compileTimeout))
+  }
+
+  /** Set once it has expired or been stopped. */
+  get result(): DeadlineResult | undefined {
+    return this.#result
+  }
+
+  read(): DeadlineResult {
+    return this.#result ?? this.#measure().reading
+  }
+
+  /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
+  stop(): DeadlineResult {
+    this.#timers.clearTimeout(this.#timer)
+    return (this.#result = this.read())
+  }
+
+  /** Like a Node timer's: the deadline no longer keeps the process alive. */
+  unref(): this {
+    this.#keepsAlive = false
+    this.#timer?.unref?.()
+    return this
+  }
+
+  #measure(): { reading: DeadlineResult; left: number } {
+    const time = this.#ledger.advance()
+    const wall = time - this.#start
+    const compile = Math.min(wall, this.#ledger.compile - this.#compileAtStart)
+    const run = wall - compile
+    const compileLeft = this.compileTimeout - compile - this.#overdue(time)
+    const overrun = compileLeft <= ROUNDING ? 'compile' : run >= this.timeout ? 'run' : undefined
+    // Neither clock outruns the wall, so sleeping for the smaller remainder is never late.
+    return { reading: { start: this.#start, wall, compile, run, overrun }, left: Math.min(this.timeout - run, compileLeft) }
+  }
+
+  /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */
+  #overdue(time: number): number {
+    let overdue = 0
+    for (const span of this.#ledger.stale) {
+      if (span.start >= this.#start) overdue = Math.max(overdue, time - span.expiresAt)
+    }
+    return overdue
+  }
+
+  #arm(ms: number): void {
+    this.#timer = this.#timers.setTimeout(() => this.#check(), Math.min(Math.ceil(ms), LONGEST_TIMER))
+    if (!this.#keepsAlive) this.#timer.unref?.()
+  }
+
+  #check(): void {
+    const { reading, left } = this.#measure()
+    if (!reading.overrun) return this.#arm(Math.max(left, this.#ledger.live.size ? PAUSED_POLL : 0))
+    this.#result = reading
+    this.#onExpire()
+  }
+}

@@ -1,0 +1,128 @@
+// Spans that the user, or a library, declares.
+import { bus } from './bus.js'
+import { CallSite } from './call-site.js'
+import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, PREFIX, type Rule, show, STRING } from './check.js'
+import { fingerprint, isSource } from './fingerprint.js'
+import { DISPOSE, type Handle, handle } from './handle.js'
+import { whenDone } from './outcome.js'
+import { type Method, replace } from './patch.js'
+import { afterThisCode } from './realm.js'
+import type { LiveSpan, Mode } from './span.js'
+
+export interface CompileDetails {
+  /** @default the kind */
+  label?: string
+  /** @default 'custom' */
+  kind?: string
+  /** What is being compiled. Only its hash is kept, to find recompiles. */
+  source?: string | ArrayBufferLike | ArrayBufferView
+  /** Anything; listeners get it as `span.data`. */
+  data?: unknown
+  /**
+   * The work is done off the JS thread, so it counts only while that thread is free.
+   * @default false
+   */
+  background?: boolean
+}
+
+export interface OpenSpan extends Handle {
+  readonly id: number
+  readonly kind: string
+  readonly label: string
+  readonly start: number
+  /** Ends the span. Later calls do nothing. */
+  end(error?: unknown): void
+}
+
+const DETAILS: Record<keyof CompileDetails, Rule> = {
+  label: STRING,
+  kind: { allows: (value) => typeof value === 'string' && value !== '', wanted: 'a string that is not empty' },
+  source: { allows: isSource, wanted: 'a string, an ArrayBuffer or a typed array' },
+  data: { allows: () => true, wanted: 'anything' },
+  background: BOOLEAN,
+}
+const LABEL_OR_DETAILS: Rule = { allows: isRecord, wanted: 'a label, or { label, kind, source, data, background }' }
+
+function readDetails(where: string, details: string | CompileDetails): CompileDetails {
+  if (typeof details === 'string') return { label: details }
+  check(`The details of ${where}`, details, LABEL_OR_DETAILS)
+  checkOptions(where, details, DETAILS)
+  return details
+}
+
+function open({ kind = 'custom', label = kind, source, data }: CompileDetails, mode: Mode): LiveSpan {
+  const counting = kind === 'warmup' ? 'never' : 'leaf'
+  const hash = source === undefined ? undefined : fingerprint(source)
+  return bus.open({ kind, label, data, mode, counting, declared: true, callSite: new CallSite() }, hash)
+}
+
+function runInSpan<T>(details: CompileDetails, fn: () => T): T {
+  const span = open(details, details.background ? 'background' : 'blocking')
+  return whenDone(
+    () => bus.nesting.run(span, fn),
+    (error) => {
+      bus.close(span, error)
+      bus.nesting.leave()
+    },
+    () => bus.shift(span, details.background ? 'background' : 'foreground'),
+  )
+}
+
+/**
+ * Runs `fn`, sync or async, inside a span, and returns what it returns.
+ * @throws TypeError if `details` is ill-formed; and whatever `fn` throws.
+ */
+export function compile<T>(details: string | CompileDetails, fn: () => T): T {
+  const checked = readDetails('compile()', details)
+  check('The second argument of compile()', fn, FUNCTION)
+  return runInSpan(checked, fn)
+}
+
+/**
+ * Opens a span that lasts until its `end()`. It is also the way to pause a test's clock by hand.
+ * @throws TypeError if `details` is ill-formed.
+ */
+export function startCompile(details: string | CompileDetails): OpenSpan {
+  const checked = readDetails('startCompile()', details)
+  const span = open(checked, checked.background ? 'background' : 'foreground')
+  bus.nesting.enter(span)
+
+  // If it ends before any other code has had a turn, it blocked the thread throughout.
+  let creditBystanders = checked.background ? undefined : bus.ledger.mayBlock(span)
+  if (creditBystanders) afterThisCode(() => (creditBystanders = undefined))
+
+  let ended = false
+  function end(error?: unknown): void {
+    if (ended) return
+    ended = true
+    bus.close(span, error, creditBystanders)
+    bus.nesting.leave()
+  }
+  const dispose = (): void => end()
+  return { id: span.id, kind: span.kind, label: span.label, start: span.start, end, dispose, [DISPOSE]: dispose } as unknown as OpenSpan
+}
+
+/**
+ * Makes every call of `object[method]` a span, labelled with the method's name unless `details` gives a label.
+ * @throws TypeError if that is no function, or cannot be replaced (as on an ES module's namespace).
+ */
+export function instrument<T extends object>(object: T, method: keyof T, details: string | CompileDetails = {}): Handle {
+  const checked = readDetails('instrument()', details)
+  const spanDetails = { ...checked, label: checked.label ?? String(method) }
+  const original: unknown = (object as T | undefined)?.[method]
+  if (typeof original !== 'function') {
+    throw new TypeError(`${PREFIX} instrument() needs a method, but ${show(method)} is ${show(original)} on that object.`)
+  }
+
+  let active = true
+  const timed = <R>(call: () => R): R => (active ? runInSpan(spanDetails, call) : call())
+  const wrapper = new Proxy(original as Method, {
+    apply: (target, self, args) => timed(() => Reflect.apply(target, self, args)),
+    construct: (target, args, newTarget) => timed(() => Reflect.construct(target, args, newTarget) as object),
+  })
+  const restore = replace(object, method, wrapper)
+  return handle(() => {
+    active = false
+    restore()
+  })
+}

@@ -1,0 +1,58 @@
+import type { Meter } from './ledger.js'
+import { now, timers } from './realm.js'
+
+export interface Heartbeat {
+  now: () => number
+  post: (callback: () => void, delay: number) => unknown
+  /** ms between beats, and so the most busy JS that one beat can miss. */
+  period: number
+  /** How late a beat may be and still count as on time. */
+  slack: number
+}
+
+interface Scheduler {
+  postTask(callback: () => void, options: { delay: number; priority: 'background' }): Promise<void>
+}
+
+function realHeartbeat(): Heartbeat {
+  const { scheduler } = globalThis as { scheduler?: Partial<Scheduler> }
+  const postTask = scheduler?.postTask?.bind(scheduler)
+  // Nested timers are clamped to 4 ms, and have no lower priority.
+  if (!postTask) return { now, post: timers.setTimeout, period: 4, slack: 1 }
+  return { now, post: (callback, delay) => postTask(callback, { delay, priority: 'background' }), period: 1, slack: 0.5 }
+}
+
+/**
+ * A heartbeat at the lowest priority, which starves while any other task can run. The time between two beats is
+ * free if the second came on time; otherwise one period at most, however often the clock is read in between.
+ */
+export function browserMeter(tick: () => void, { now: time, post, period, slack }: Heartbeat = realHeartbeat()): Meter {
+  let chain: object | undefined
+  let lastBeat = -Infinity
+  let beating = false
+
+  function arm(mine: object, delay: number): void {
+    post(() => {
+      if (chain !== mine) return
+      beating = true
+      tick()
+      beating = false
+      lastBeat = time()
+      arm(mine, period)
+    }, delay)
+  }
+
+  return {
+    start() {
+      lastBeat = -Infinity // the code that opened the span is still running
+      arm((chain = {}), 0)
+    },
+    stop() {
+      chain = undefined
+    },
+    free(from, to) {
+      const onTime = beating && to <= lastBeat + period + slack
+      return onTime ? to - from : Math.max(0, Math.min(to, lastBeat + period) - from)
+    },
+  }
+}

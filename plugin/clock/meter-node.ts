@@ -1,0 +1,56 @@
+import type { Meter } from './ledger.js'
+import { builtin, immediates } from './realm.js'
+
+/** Dawn's poll: a nameless native function that it passes to setImmediate over and over. It runs no JS. */
+function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
+  return typeof callback === 'function' && !callback.name && Function.prototype.toString.call(callback).includes('[native code]')
+}
+
+/** The thread is busy from any JS callback until the next turn of the event loop. */
+export function nodeMeter(tick: () => void): Meter {
+  let busy = false
+  let marker: NodeJS.Immediate | undefined
+  let stopHooks: (() => void) | undefined
+
+  function becomeBusy(): void {
+    busy = true
+    marker = immediates!.setImmediate(() => {
+      tick()
+      busy = false
+    })
+  }
+
+  function enter(): void {
+    if (busy) return
+    tick()
+    becomeBusy()
+  }
+
+  function startHooks(): () => void {
+    const { createHook, executionAsyncResource } = builtin!('async_hooks')
+    const callbacks = createHook({
+      before() {
+        if (!busy && !isNativePoll(executionAsyncResource())) enter()
+      },
+    }).enable()
+    // async_hooks misses the promises that were made before now.
+    const stopPromises = builtin!('v8').promiseHooks.onBefore(enter) as () => void
+    return () => {
+      callbacks.disable()
+      stopPromises()
+    }
+  }
+
+  return {
+    start() {
+      immediates!.clearImmediate(marker)
+      becomeBusy() // the code that opened the span is still running
+      stopHooks = startHooks()
+    },
+    stop() {
+      immediates!.clearImmediate(marker)
+      stopHooks?.()
+    },
+    free: (from, to) => (busy ? 0 : to - from),
+  }
+}

@@ -1,0 +1,140 @@
+import type { AsyncLocalStorage } from 'node:async_hooks'
+import { encloses, type Owner } from './owner.js'
+import { afterThisCode, builtin, immediates } from './realm.js'
+
+export interface Nested<T> {
+  parent: T | undefined
+  open: boolean
+  readonly owner: Owner | undefined
+}
+
+/** Knows which span or timer scope the running code is inside. */
+interface Context<T> {
+  get(): T | undefined
+  run<R>(item: T, fn: () => R): R
+  enter(item: T): void
+  leave(): void
+}
+
+/** Exact. On Node 20 a store slows every promise, so it is on only while something is open. */
+class NodeContext<T> implements Context<T> {
+  #storage: AsyncLocalStorage<T> | undefined
+  #open = 0
+  #closing = false
+
+  get(): T | undefined {
+    return this.#open ? this.#storage!.getStore() : undefined
+  }
+
+  run<R>(item: T, fn: () => R): R {
+    return this.#acquire().run(item, fn)
+  }
+
+  enter(item: T): void {
+    this.#acquire().enterWith(item)
+  }
+
+  leave(): void {
+    if (--this.#open || this.#closing) return
+    this.#closing = true
+    const close = (): void => {
+      this.#closing = false
+      if (!this.#open) this.#storage!.disable()
+    }
+    immediates!.setImmediate(close).unref()
+  }
+
+  #acquire(): AsyncLocalStorage<T> {
+    this.#open++
+    return (this.#storage ??= new (builtin!('async_hooks').AsyncLocalStorage)())
+  }
+}
+
+/**
+ * A page has no async context. Within one call the answer is exact. After an await it is the item that was left
+ * waiting; where several were started side by side, it is their parent.
+ */
+class PageContext<T extends Nested<T>> implements Context<T> {
+  #current: T | undefined
+  #waiting: T[] | undefined
+
+  get(): T | undefined {
+    return this.#current
+  }
+
+  run<R>(item: T, fn: () => R): R {
+    // Queued before `fn` runs, so that it comes before any continuation of `fn`.
+    if (!this.#waiting) afterThisCode(() => this.#descend())
+    const waiting = (this.#waiting ??= [])
+    const outer = this.#current
+    this.#current = item
+    try {
+      return fn()
+    } finally {
+      this.#current = outer
+      while (waiting.at(-1)?.open === false) waiting.pop()
+      waiting.push(item)
+    }
+  }
+
+  enter(item: T): void {
+    this.#current = item
+  }
+
+  leave(): void {
+    this.#current = nearestOpen(this.#current)
+  }
+
+  #descend(): void {
+    let candidates = this.#waiting!.filter((item) => item.open)
+    this.#waiting = undefined
+    let parent = candidates.at(-1)?.parent
+    while (candidates.length) {
+      const [only, ...others] = candidates.filter((item) => item.parent === parent)
+      if (!only || others.length) return
+      this.#current = parent = only
+      candidates = candidates.filter((item) => item !== only)
+    }
+  }
+}
+
+export function nearestOpen<T extends Nested<T>>(item: T | undefined): T | undefined {
+  let open = item
+  while (open && !open.open) open = open.parent
+  // Shorten the chain, so that thousands of overlapping items are not walked again and again.
+  for (let closed = item; closed && closed !== open; ) {
+    const next: T | undefined = closed.parent
+    closed.parent = open
+    closed = next
+  }
+  return open
+}
+
+export class Nesting<T extends Nested<T>> {
+  readonly #context: Context<T>
+
+  constructor(hasAsyncContext = Boolean(builtin)) {
+    this.#context = hasAsyncContext ? new NodeContext() : new PageContext()
+  }
+
+  /** The innermost open item around the running code. What another test opened is never it. */
+  current(owner: Owner | undefined): T | undefined {
+    let item = nearestOpen(this.#context.get())
+    while (item && !encloses(item.owner, owner)) item = nearestOpen(item.parent)
+    return item
+  }
+
+  /** Calls `fn` inside `item`. Call `leave` once the item has closed. */
+  run<R>(item: T, fn: () => R): R {
+    return this.#context.run(item, fn)
+  }
+
+  /** Puts the code that follows inside `item`. Call `leave` once the item has closed. */
+  enter(item: T): void {
+    this.#context.enter(item)
+  }
+
+  leave(): void {
+    this.#context.leave()
+  }
+}

@@ -1,0 +1,23 @@
+/** Whoever starts a span: one attempt at a test, a suite or a file. The test worker supplies them. */
+export interface Owner {
+  readonly parent: Owner | undefined
+  /** It stands for "one of the tests now running", where there is no telling which. */
+  readonly shared: boolean
+  readonly ended: boolean
+  /** How long its spans may credit anyone. */
+  readonly compileTimeout: number
+}
+
+/** True if `outer` is `inner` or a suite around it. No owner at all encloses everyone. */
+export function encloses(outer: Owner | undefined, inner: Owner | undefined): boolean {
+  for (let owner = inner; owner; owner = owner.parent) {
+    if (owner === outer) return true
+  }
+  return outer === undefined
+}
+
+/** True if work started by `starter` is, or may be, the work of `owner`. */
+export function mayBelongTo(starter: Owner | undefined, owner: Owner | undefined): boolean {
+  if (starter?.shared) return encloses(starter.parent, owner) || encloses(owner, starter)
+  return encloses(owner, starter) || (owner?.shared === true && encloses(owner.parent, starter))
+}

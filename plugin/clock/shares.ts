@@ -1,0 +1,67 @@
+/** What `Shares` needs of a span, and keeps on it. */
+export interface Sharer {
+  background: boolean
+  /** The span around it. It must not change while this one is in the ledger. */
+  readonly within: Sharer | undefined
+  /** It is in the ledger, and earning. */
+  live: boolean
+  /** Its share of the compile time. While it is live, `Shares.of` gives it. */
+  ms: number
+  inner: number
+  innerForeground: number
+}
+
+/** A running total of time, divided among however many took part in each slice. */
+class Pot {
+  takers = 0
+  each = 0
+
+  pour(ms: number): void {
+    if (this.takers) this.each += ms / this.takers
+  }
+}
+
+/**
+ * Divides compile time among the spans that earned it, at a constant cost for each, so that reports can add spans
+ * up. Spans that overlap split a slice evenly, and a span leaves to those inside it what they can earn.
+ */
+export class Shares {
+  readonly #free = new Pot()
+  readonly #busy = new Pot()
+
+  book(freeMs: number, busyMs: number): void {
+    this.#free.pour(freeMs)
+    this.#busy.pour(busyMs)
+  }
+
+  /** `sign` is 1 as a span goes live, and -1 as it stops. */
+  update(span: Sharer, sign: 1 | -1): void {
+    span.live = sign > 0
+    this.#take(span, sign)
+    const outer = span.within
+    if (!outer) return
+    if (outer.live) this.#take(outer, -1)
+    outer.inner += sign
+    if (!span.background) outer.innerForeground += sign
+    if (outer.live) this.#take(outer, 1)
+  }
+
+  of(span: Sharer): number {
+    if (!span.live) return Math.max(0, span.ms)
+    this.#take(span, -1)
+    const { ms } = span
+    this.#take(span, 1)
+    return Math.max(0, ms)
+  }
+
+  #take(span: Sharer, sign: 1 | -1): void {
+    if (!span.inner) {
+      this.#free.takers += sign
+      span.ms -= sign * this.#free.each
+    }
+    if (!span.innerForeground && !span.background) {
+      this.#busy.takers += sign
+      span.ms -= sign * this.#busy.each
+    }
+  }
+}

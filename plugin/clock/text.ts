@@ -1,0 +1,26 @@
+// Controls, line separators and the marks that reorder text.
+const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu
+const ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' }
+
+/** Makes a user's text safe for one line of a terminal. */
+export function plain(text: string): string {
+  return text.replace(UNSAFE, (char) => ESCAPES[char] ?? `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
+}
+
+export function formatMs(ms: number): string {
+  if (ms >= 999.5) return `${(ms / 1000).toFixed(2)}s`
+  return `${ms < 10 ? Number(ms.toFixed(ms < 1 ? 2 : 1)) : Math.round(ms)}ms`
+}
+
+export function percent(part: number, whole: number): string {
+  return `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`
+}
+
+/** Whole microseconds keep reports small. */
+export function roundMs(ms: number): number {
+  return Math.round(ms * 1000) / 1000
+}

@@ -1,0 +1,104 @@
+import type { Site } from '../protocol.js'
+import { check } from './check.js'
+import type { Span } from './listen.js'
+import { now } from './realm.js'
+
+/** An event in the Trace Event format: `X` is a slice, `M` names a track. `ts` and `dur` are in µs. */
+export interface TraceEvent {
+  name: string
+  ph: 'X' | 'M'
+  pid: number
+  tid: number
+  cat?: string
+  ts?: number
+  dur?: number
+  args?: Record<string, unknown>
+}
+
+export interface ChromeTrace {
+  traceEvents: TraceEvent[]
+}
+
+export interface Slice {
+  name: string
+  category: string
+  /** In ms. */
+  start: number
+  end: number
+  id?: number
+  parentId?: number
+  args: Record<string, unknown>
+}
+
+interface Placed {
+  lane: number
+  /** The ends of the slices that are open on its lane, outermost first. */
+  stack: number[]
+  depth: number
+  end: number
+}
+
+const micros = (ms: number): number => Math.round(ms * 1000)
+
+/**
+ * Slices on one thread must nest, and a viewer takes nesting to mean "called by". So a slice goes under its parent
+ * where it fits there, and otherwise on the first lane that is empty. Lanes are thread ids from `firstTid` on.
+ */
+export function layOut(slices: readonly Slice[], pid: number, firstTid: number): { events: TraceEvent[]; lanes: number } {
+  const lanes: number[][] = []
+  const placed = new Map<number | undefined, Placed>()
+  const timed = slices.map((slice) => ({ slice, ts: micros(slice.start), end: micros(slice.end) }))
+  const order = timed.toSorted((a, b) => a.ts - b.ts || b.end - a.end || (a.slice.id ?? 0) - (b.slice.id ?? 0))
+
+  const events = order.map(({ slice, ts, end }): TraceEvent => {
+    const depthAtStart = (stack: number[]): number => {
+      while (stack.length && stack.at(-1)! <= ts) stack.pop()
+      return stack.length
+    }
+    const parent = slice.parentId === undefined ? undefined : placed.get(slice.parentId)
+    const fits = parent && parent.end > ts && end <= parent.end && depthAtStart(parent.stack) === parent.depth
+    let lane = fits ? parent.lane : lanes.findIndex((stack) => !depthAtStart(stack))
+    if (lane < 0) lane = lanes.push([]) - 1
+    const stack = lanes[lane]!
+    placed.set(slice.id, { lane, stack, depth: stack.push(end), end })
+    return { name: slice.name, cat: slice.category, ph: 'X', ts, dur: end - ts, pid, tid: firstTid + lane, args: slice.args }
+  })
+  return { events, lanes: lanes.length }
+}
+
+export function formatSite({ file, line, column }: Site): string {
+  return `${file}:${line}:${column}`
+}
+
+export function errorText(error: unknown): string {
+  try {
+    const { message } = Object(error) as { message?: unknown }
+    return typeof message === 'string' ? message : String(error)
+  } catch {
+    return 'an error that cannot be shown'
+  }
+}
+
+/** `data` may be anything, and a trace must survive JSON.stringify. */
+function asJson(data: unknown): unknown {
+  try {
+    return JSON.parse(JSON.stringify(data))
+  } catch {
+    return undefined
+  }
+}
+
+/** Turns spans into a trace for Perfetto or chrome://tracing. A span that is still open ends now. */
+export function toChromeTrace(spans: readonly Span[]): ChromeTrace {
+  check('The argument of toChromeTrace()', spans, { allows: Array.isArray, wanted: 'an array of spans, as recordCompiles() gives' })
+  const slices = spans.map(({ id, parentId, kind, label, start, end, site, fingerprint, data, error }): Slice => {
+    const args = {
+      site: site && formatSite(site),
+      fingerprint,
+      data: data === undefined ? undefined : asJson(data),
+      error: error === undefined ? undefined : errorText(error),
+    }
+    return { id, parentId, name: label, category: kind, start, end: end ?? Math.max(start, now()), args }
+  })
+  return { traceEvents: layOut(slices, 1, 1).events }
+}

@@ -1,0 +1,116 @@
+// The types that cross from the test worker to the host. All times are in ms.
+
+/** A stretch of time: `wall = compile + run`. */
+export interface Split {
+  wall: number
+  compile: number
+  run: number
+}
+
+/** What `task.meta.compileClock` holds. */
+export interface Timing extends Split {
+  /** Compiles that this test, suite or file started. */
+  count: number
+  /** Kinds may overlap in time, so they can add up to more than `compile`. */
+  byKind: Record<string, { ms: number; count: number }>
+  budget?: { limit: number; used: number }
+}
+
+/** A place in the user's source. Lines and columns start at 1. */
+export interface Site {
+  file: string
+  line: number
+  column: number
+}
+
+export interface Sources {
+  webgpu: boolean
+  webgl: boolean
+  wasm: boolean
+  transform: boolean
+}
+
+/** The host gives these to each worker under `WORKER_OPTIONS`. They travel as JSON. */
+export interface WorkerOptions {
+  /** 0: no limit. */
+  compileTimeout: number
+  runBudget?: number
+  budgetScale: number
+  enforceBudgets: boolean
+  sources: Sources
+  eager: boolean
+  root: string
+  pool: string
+}
+
+export const WORKER_OPTIONS = '__compileClock'
+
+/** One span in a report. */
+export interface SpanRecord {
+  /** Unique within its file. */
+  id: number
+  parentId?: number
+  kind: string
+  label: string
+  /** From the start of the test file. */
+  start: number
+  end: number
+  /** Its share of the compile time: spans that overlap split the time, and a parent leaves out its children. */
+  ms: number
+  /** False for a step of a compile, which adds time and no count. */
+  counted: boolean
+  /** `file` is relative to the project's root. */
+  site?: Site
+  fingerprint?: string
+  /** It, or the compile that it is a step of, repeats an earlier compile in the file. */
+  recompile?: true
+  /** Several tests were running and the one that started it is unknown. */
+  shared?: true
+  /** It was still open when its test ended, which is then its `end`. */
+  open?: true
+  error?: string
+}
+
+/** The spans of one kind and label that the cap on detail left out. */
+export interface OmittedSpans {
+  kind: string
+  /** Absent in the group that takes the rest, once there are too many labels. */
+  label?: string
+  recompile?: true
+  spans: number
+  count: number
+  ms: number
+}
+
+export interface TaskDetail {
+  spans: SpanRecord[]
+  omitted: OmittedSpans[]
+  /** The timeout that it would have missed without the pause. */
+  savedFromTimeout?: number
+}
+
+/**
+ * Private; kept in a file's `meta` under `FILE_DETAIL`. Blob reports store it, so every later release must read
+ * this version. A task's index is its depth-first position in the file, and the file's own is 0.
+ */
+export interface FileDetail {
+  version: 1
+  /** When the file started, since the Unix epoch. */
+  startTime: number
+  adapters: string[]
+  /** When each task started, from the start of the file; null if it never ran. */
+  starts: (number | null)[]
+  tasks: Record<number, TaskDetail>
+}
+
+export const FILE_DETAIL = '__compileClock'
+
+/** The Vite server tells a page that it has begun (with `url`) or finished transforming a module for it. */
+export interface TransformEvent {
+  session: string
+  id: number
+  url?: string
+  error?: string
+}
+
+export const TRANSFORM_EVENT = 'compile-clock:transform'
