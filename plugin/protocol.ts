@@ -66,7 +66,7 @@ export interface SpanRecord {
   recompile?: true
   /** Several tests were running and the one that started it is unknown. */
   shared?: true
-  /** It was still open when its test ended, which is then its `end`. */
+  /** It was still open when its file ended, which is then its `end`. */
   open?: true
   error?: string
 }
@@ -105,12 +105,17 @@ export interface FileDetail {
 
 export const FILE_DETAIL = '__compileClock'
 
-/** The Vite server tells a page that it has begun (with `url`) or finished transforming a module for it. */
-export interface TransformEvent {
+/** A page asks the Vite server to tell it, or to stop telling it, of the transforms that it waits for. */
+export interface TransformRequest {
   session: string
+  listening: boolean
+}
+
+/** The server has begun (with `url`) or finished transforming a module for the page. */
+export interface TransformEvent {
   id: number
   url?: string
   error?: string
 }
 
-export const TRANSFORM_EVENT = 'compile-clock:transform'
+export const TRANSFORM_CHANNEL = 'compile-clock:transform'

@@ -50,14 +50,14 @@ function readDetails(where: string, details: string | CompileDetails): CompileDe
   return details
 }
 
-function open({ kind = 'custom', label = kind, source, data }: CompileDetails, mode: Mode): LiveSpan {
+function open({ kind = 'custom', label = kind, source, data }: CompileDetails, mode: Mode, callSite = new CallSite()): LiveSpan {
   const counting = kind === 'warmup' ? 'never' : 'leaf'
   const hash = source === undefined ? undefined : fingerprint(source)
-  return bus.open({ kind, label, data, mode, counting, declared: true, callSite: new CallSite() }, hash)
+  return bus.open({ kind, label, data, mode, counting, declared: true, callSite }, hash)
 }
 
-function runInSpan<T>(details: CompileDetails, fn: () => T): T {
-  const span = open(details, details.background ? 'background' : 'blocking')
+export function runInSpan<T>(details: CompileDetails, fn: () => T, callSite?: CallSite): T {
+  const span = open(details, details.background ? 'background' : 'blocking', callSite)
   return whenDone(
     () => bus.nesting.run(span, fn),
     (error) => {

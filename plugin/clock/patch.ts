@@ -47,7 +47,18 @@ export class Patches {
     if (prototype?.constructor === original) this.add(replace(prototype, 'constructor', proxy))
   }
 
-  undo(): void {
+  /** If `apply` throws, what it has changed so far is undone. */
+  allOrNone(apply: (patches: Patches) => void): this {
+    try {
+      apply(this)
+      return this
+    } catch (error) {
+      this.undo()
+      throw error
+    }
+  }
+
+  readonly undo = (): void => {
     for (const undo of this.#undos.splice(0).toReversed()) undo()
   }
 }

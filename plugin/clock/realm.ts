@@ -8,7 +8,7 @@ export function shared<T>(name: string, create: () => T): T {
 }
 
 /** Loads Node's built-in modules with no import, so that the same code loads in a page. Undefined outside Node. */
-export const builtin = shared('builtin', () => {
+export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = shared('builtin', () => {
   const { process } = globalThis as { process?: Partial<NodeJS.Process> }
   return process?.getBuiltinModule?.bind(process)
 })

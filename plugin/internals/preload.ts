@@ -1,0 +1,19 @@
+// Node runs this first in each of Vitest 4.1's workers. See clock-taps.ts.
+import type { SourceTextModuleOptions } from 'node:vm'
+import { getTaps, tapClock } from './clock-taps.js'
+
+// The vm pools load Vitest's runner afresh in each context, and the contexts may share one `performance`.
+if (process.execArgv.includes('--experimental-vm-modules')) {
+  const vm = process.getBuiltinModule('vm')
+  vm.SourceTextModule = class extends vm.SourceTextModule {
+    constructor(code: string, options?: SourceTextModuleOptions) {
+      if (options?.context && /@vitest[\\/+]runner/.test(options.identifier ?? '')) {
+        getTaps()?.restore()
+        vm.runInContext(`(${tapClock.toString()})()`, options.context)
+      }
+      super(code, options)
+    }
+  }
+  process.getBuiltinModule('module').syncBuiltinESMExports()
+}
+tapClock()

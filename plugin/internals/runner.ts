@@ -1,0 +1,58 @@
+// Follows the life of each task. Browser mode loads no custom runner, so the running one is wrapped instead.
+import { isThenable } from '../clock/check.js'
+import type { Method } from '../clock/patch.js'
+import { type AroundHook, retimeAroundHook } from './around-hooks.js'
+import type { Timeouts } from './timeouts.js'
+import type { Suite, Test, TestContext, VitestApi } from './vitest.js'
+
+export interface TaskEvents {
+  /** Called inside the user's `test()` call. */
+  onDeclare(context: TestContext): void
+  onSuiteStart(suite: Suite): void
+  onSuiteEnd(suite: Suite): void
+  onTestStart(test: Test): void
+  /** May come more than once for an attempt. */
+  onAttemptStart(test: Test): void
+  runBody(test: Test, body: () => unknown): Promise<void>
+  onAttemptEnd(test: Test): void
+  onTestEnd(test: Test): void
+}
+
+export type Runner = Record<string, Method | undefined>
+
+const willRun = (task: Test | Suite): boolean => (task.mode === 'run' || task.mode === 'queued') && task.result?.state !== 'fail'
+
+/** `events` gives the listener of the file that is running. */
+export function followTasks(runner: Runner, { TestRunner }: VitestApi, timeouts: Timeouts, events: () => TaskEvents): void {
+  function wrap(name: string, around: (original: () => unknown, subject: never) => unknown): void {
+    const original = runner[name]
+    runner[name] = (...args) => around(() => original?.apply(runner, args), args[0] as never)
+  }
+  const before = (name: string, listener: (subject: never) => void): void => wrap(name, (original, subject) => (listener(subject), original()))
+
+  function retimeAroundHooks(suite: Suite): void {
+    const hooks = TestRunner.getSuiteHooks(suite) as unknown as Record<string, AroundHook[]> | undefined
+    for (const name of ['aroundEach', 'aroundAll'] as const) {
+      if (!hooks?.[name]?.length) continue
+      hooks[name] = hooks[name].map((hook) => retimeAroundHook(hook, name, timeouts, ({ task }) => events().onAttemptStart(task)))
+    }
+  }
+
+  before('extendTaskContext', (context: TestContext) => events().onDeclare(context))
+  wrap('onBeforeRunSuite', (original, suite: Suite) => {
+    events().onSuiteStart(suite)
+    retimeAroundHooks(suite)
+    // Vitest says no more of a suite that is skipped, or that failed to load.
+    const endIfIdle = (): void => void (willRun(suite) || events().onSuiteEnd(suite))
+    const result = original()
+    return isThenable(result) ? result.then(endIfIdle) : endIfIdle()
+  })
+  before('onAfterRunSuite', (suite: Suite) => events().onSuiteEnd(suite))
+  before('onBeforeRunTask', (test: Test) => willRun(test) && events().onTestStart(test))
+  before('onBeforeTryTask', (test: Test) => events().onAttemptStart(test))
+  before('onAfterRetryTask', (test: Test) => events().onAttemptEnd(test))
+  before('onAfterRunTask', (test: Test) => events().onTestEnd(test))
+
+  const { runTask } = runner
+  runner.runTask = (test: Test) => events().runBody(test, () => (runTask ? runTask.call(runner, test) : TestRunner.getTestFn(test)()))
+}

@@ -1,0 +1,165 @@
+// Puts deadlines that pause in the place of the timers behind Vitest's timeouts. On expiry Vitest's own callback runs,
+// so the error and the abort signal are its own.
+import { now } from '../clock/realm.js'
+import type { Split } from '../protocol.js'
+import { getTaps, type Tap } from './clock-taps.js'
+import { moved } from './moved.js'
+
+/** What stands in for a timer. */
+export interface Limit {
+  read(): Split
+  /** May be called again. Tells whether the limit was passed. */
+  stop(): { overrun?: unknown }
+  unref(): unknown
+}
+
+export type StartLimit = (role: 'task' | 'poll', timeout: number, onExpire: () => void) => Limit
+
+interface SafeTimers {
+  setTimeout: (callback: () => void, ms: number, ...args: unknown[]) => unknown
+  clearTimeout: (handle: unknown) => void
+}
+
+/** Vitest 5's `TaskDeadline`. */
+interface TaskDeadline {
+  timer: unknown
+  startTime: number
+  exceeded(): boolean
+}
+
+class Handle {
+  readonly limit: Limit
+  readonly onClear: ((overrun: boolean) => void) | undefined
+
+  constructor(limit: Limit, onClear?: (overrun: boolean) => void) {
+    this.limit = limit
+    this.onClear = onClear
+  }
+
+  unref(): this {
+    this.limit.unref()
+    return this
+  }
+}
+
+const LONGEST_TIMER = 2 ** 31 - 1
+/** The timeout callback of `expect.poll`, in 4.1 and in 5. */
+export const POLL_CALLBACK = /hasTimedOut = true|timeoutController\.abort/
+/** Those of `vi.waitFor` and `vi.waitUntil`. */
+const WAIT_CALLBACKS = new Set(['handleTimeout', 'onReject'])
+
+const isPollTimeout = (callback: () => void): boolean => WAIT_CALLBACKS.has(callback.name) || POLL_CALLBACK.test(String(callback))
+
+export class Timeouts {
+  /** The watched runner that last started a task. */
+  lastRunner: object | undefined
+  #start: StartLimit
+  readonly #tables = new WeakSet<SafeTimers>()
+  /** 4.1: the task that is about to set its timer, the last one that did, and the clock that checks them. */
+  #announced: { startTime: number; timeout?: number } | undefined
+  #running: { limit: Limit; timeout: number } | undefined
+  #tap: Tap | undefined
+  /** 5: the last ordinary timer, which may turn out to be a task's. */
+  #lastTimer: { id: unknown; callback: () => void; ms: number; table: SafeTimers } | undefined
+
+  constructor(start: StartLimit) {
+    this.#start = start
+  }
+
+  start(timeout: number, onExpire: () => void): Limit {
+    return this.#start('task', timeout, onExpire)
+  }
+
+  /** For probes: the timers that `fn` sets before it returns go to `start`. */
+  divert<T>(start: StartLimit, fn: () => T): T {
+    const usual = this.#start
+    this.#start = start
+    try {
+      return fn()
+    } finally {
+      this.#start = usual
+    }
+  }
+
+  /** Vitest keeps real timers in a table, safe from fake ones. A page can hold several, under unregistered symbols. */
+  takeOverTimers(): void {
+    getTaps()?.restore()
+    const symbols = Object.getOwnPropertySymbols(globalThis).filter(({ description }) => description === 'vitest:SAFE_TIMERS')
+    if (!symbols.length) throw moved('its table of safe timers was not found')
+    for (const symbol of symbols) {
+      const table = Reflect.get(globalThis, symbol) as SafeTimers
+      if (!this.#tables.has(table)) this.#swap(table)
+      this.#tables.add(table)
+    }
+  }
+
+  /** The fields that Vitest's `withTimeout` writes on its runner tell which timer is a task's. */
+  watchRunner(runner: object): void {
+    let deadline: TaskDeadline | undefined
+    const fields: PropertyDescriptorMap = {
+      // Browser actions read these two to learn how long they may take.
+      _currentTaskStartTime: {
+        get: () => this.#running && now() - this.#running.limit.read().run,
+        set: (startTime: number | undefined) => {
+          this.lastRunner = runner
+          this.#running = undefined
+          this.#announced = startTime === undefined ? undefined : { startTime }
+          if (this.#announced) this.#tap ??= getTaps()?.latest
+        },
+      },
+      _currentTaskTimeout: {
+        get: () => this.#running?.timeout,
+        set: (timeout: number | undefined) => void (this.#announced && (this.#announced.timeout = timeout)),
+      },
+      _deadline: {
+        get: () => deadline,
+        set: (value: TaskDeadline | undefined) => {
+          this.lastRunner = runner
+          this.#adopt((deadline = value))
+        },
+      },
+    }
+    for (const key in fields) Object.defineProperty(runner, key, { ...fields[key], configurable: true, enumerable: false })
+  }
+
+  #swap(table: SafeTimers): void {
+    const { setTimeout, clearTimeout } = table
+    table.setTimeout = (callback, ms, ...args) => {
+      const task = this.#announced
+      this.#announced = undefined
+      if (task?.timeout === ms && ms > 0) return this.#startAnnounced(task.startTime, ms, callback)
+      if (ms > 0 && ms <= LONGEST_TIMER && isPollTimeout(callback)) return new Handle(this.#start('poll', ms, callback))
+      this.#lastTimer = { id: setTimeout(callback, ms, ...args), callback, ms, table }
+      return this.#lastTimer.id
+    }
+    table.clearTimeout = (handle) => {
+      if (!(handle instanceof Handle)) return clearTimeout(handle)
+      const { overrun } = handle.limit.stop()
+      handle.onClear?.(Boolean(overrun))
+    }
+  }
+
+  /** Vitest 4.1's next statement after clearing the timer is `now() - startTime >= timeout`. */
+  #startAnnounced(startTime: number, timeout: number, onExpire: () => void): Handle {
+    const limit = this.start(timeout, onExpire)
+    this.#running = { limit, timeout }
+    return new Handle(limit, (overrun) => this.#tap && (this.#tap.next = startTime + (overrun ? timeout + 1 : 0)))
+  }
+
+  /** Vitest 5 stores a deadline just after that has set its timer. */
+  #adopt(deadline: TaskDeadline | undefined): void {
+    const timer = this.#lastTimer
+    this.#lastTimer = undefined
+    if (!deadline || !timer || deadline.timer !== timer.id || !(timer.ms > 0)) return
+    timer.table.clearTimeout(timer.id)
+    const limit = this.start(timer.ms, timer.callback)
+    deadline.timer = new Handle(limit).unref()
+    deadline.exceeded = () => Boolean(limit.stop().overrun)
+    Object.defineProperty(deadline, 'endTime', { get: () => deadline.startTime + timer.ms + limit.read().compile })
+  }
+}
+
+/** For probes: a limit that never fires by itself. */
+export function inertLimit(overrun = false): Limit {
+  return { read: () => ({ wall: 0, compile: 0, run: 0 }), stop: () => ({ overrun }), unref() {} }
+}

@@ -1,0 +1,29 @@
+// In Node, Vitest's module runner asks the host for each module through `__vitest_worker__.rpc.fetch`.
+import { bus } from '../clock/bus.js'
+import { CallSite } from '../clock/call-site.js'
+import { whenDone } from '../clock/outcome.js'
+import type { Undo } from '../clock/patch.js'
+import { moved } from './moved.js'
+
+type Fetch = (id: string, importer: unknown, environment: unknown, options?: { cached?: boolean }, ...rest: unknown[]) => Promise<object>
+
+/** Makes each transform a span until the undo. Evaluation comes after the fetch, and stays run time. */
+export function watchNodeTransforms(labelOf: (id: string) => string): Undo {
+  const worker = Reflect.get(globalThis, '__vitest_worker__') as { rpc?: { fetch?: Fetch } } | undefined
+  const rpc = worker?.rpc
+  if (!worker || typeof rpc?.fetch !== 'function') throw moved('the call that fetches modules was not found')
+
+  const fetch: Fetch = (...args) => {
+    const [id, , , options] = args
+    if (options?.cached) return rpc.fetch!(...args)
+    const span = bus.open({ kind: 'transform', label: labelOf(id), mode: 'background', counting: 'leaf', callSite: new CallSite().release() })
+    async function call(): Promise<object> {
+      const result = await rpc!.fetch!(...args)
+      if ('externalize' in result) span.counting = 'never'
+      return result
+    }
+    return whenDone(call, (error) => bus.close(span, error))
+  }
+  worker.rpc = new Proxy(rpc, { get: (target, key): unknown => (key === 'fetch' ? fetch : Reflect.get(target, key)) })
+  return () => (worker.rpc = rpc)
+}

@@ -1,0 +1,46 @@
+// The split at the end of a test's line.
+import { stripVTControlCharacters } from 'node:util'
+import colors from 'tinyrainbow'
+import { formatMs, percent } from '../clock/text.js'
+import { width } from '../clock/width.js'
+import type { Timing } from '../protocol.js'
+
+export const TIGHT_BUDGET = 0.8
+/** Node's own Wasm and the look-up of an external module add time and no count. Below this they are not worth a word. */
+const BACKGROUND_NOISE = 100
+
+export function compiled({ count, compile, byKind }: Timing): boolean {
+  return count > 0 || compile >= BACKGROUND_NOISE || Object.keys(byKind).some((kind) => kind !== 'wasm' && kind !== 'transform')
+}
+
+export function visibleWidth(text: string): number {
+  return width(stripVTControlCharacters(text))
+}
+
+export function padVisible(text: string, size: number): string {
+  return text + ' '.repeat(Math.max(0, size - visibleWidth(text)))
+}
+
+export function formatBudget({ used, limit }: NonNullable<Timing['budget']>): string {
+  const number = (ms: number): number => Number(ms.toFixed(limit < 10 ? 1 : 0))
+  const paint = used > limit ? colors.red : used > TIGHT_BUDGET * limit ? colors.yellow : colors.green
+  return paint(`${number(used)}/${number(limit)}ms`)
+}
+
+/** Undefined if there is nothing to say. Its cells have fixed widths, so that columns line up from line to line. */
+export function formatColumn(timing: Timing | undefined): string | undefined {
+  if (!timing || !(compiled(timing) || timing.budget)) return undefined
+  const { wall, compile, run, count, budget } = timing
+  const share = colors.dim(`${percent(compile, wall)} (${count})`)
+  const cells = [
+    padVisible(compiled(timing) ? `${colors.dim('compile')} ${colors.magenta(formatMs(compile))} ${share}` : '', 23),
+    padVisible(`${colors.dim('run')} ${colors.cyan(formatMs(run))}`, 9),
+    budget ? `${colors.dim('budget')} ${formatBudget(budget)}` : '',
+  ]
+  return cells.join('  ').trimEnd()
+}
+
+/** Puts `column` after `line`, starting at cell `at` if the line leaves room. */
+export function withColumn(line: string, column: string, at: number, columns: number): string {
+  return `${padVisible(line, Math.min(at, columns - 56))}   ${column}`
+}

@@ -1,0 +1,50 @@
+// Dawn, the WebGPU of Node's `webgpu` package, and its quirks.
+import type { Undo } from '../clock/patch.js'
+import { builtin, immediates, shared } from '../clock/realm.js'
+import { noteSign } from '../clock/unseen.js'
+import { hookOnce } from './source.js'
+
+const listeners = shared('dawn-listeners', () => new Set<(globals: unknown) => void>())
+
+const globalsOf = (addon: { exports?: unknown } | undefined): unknown => (addon?.exports as { globals?: unknown } | undefined)?.globals
+
+/** Dawn installs no globals. This calls back with the `globals` of each native addon, loaded so far or later. */
+export function watchAddons(onGlobals: (globals: unknown) => void): Undo {
+  if (!builtin) return () => {}
+  const { cache } = builtin('module').createRequire(builtin('process').execPath)
+  for (const path in cache) {
+    if (path.endsWith('.node')) onGlobals(globalsOf(cache[path]))
+  }
+  const process = builtin('process')
+  const unhook = hookOnce(process, 'dlopen', (patches) =>
+    patches.method(process, 'dlopen', (original) => function (...args) {
+      const result = original.apply(this, args)
+      for (const listener of listeners) listener(globalsOf(args[0]))
+      return result
+    }),
+  )
+  listeners.add(onGlobals)
+  return () => {
+    listeners.delete(onGlobals)
+    unhook()
+  }
+}
+
+/** Dawn polls through the global `setImmediate`, so under fake timers its promises wait for the test, not the GPU. */
+export function pollIsFaked(): boolean {
+  const faked = Boolean(builtin) && 'clock' in Object(globalThis.setImmediate)
+  if (faked) noteSign('dawn under fake timers')
+  return faked
+}
+
+/** Lets one of the plugin's own waits finish under fake timers. */
+export async function withRealPoll(wait: () => unknown): Promise<void> {
+  const fake = pollIsFaked() ? globalThis.setImmediate : undefined
+  if (fake) globalThis.setImmediate = immediates!.setImmediate
+  try {
+    await wait()
+  } finally {
+    // Unless the test has gone back to real timers meanwhile.
+    if (fake && 'clock' in globalThis.clearImmediate) globalThis.setImmediate = fake
+  }
+}

@@ -1,0 +1,14 @@
+import type { Undo } from '../clock/patch.js'
+import { builtin } from '../clock/realm.js'
+import { noteSign } from '../clock/unseen.js'
+import { hookOnce } from './source.js'
+
+/** What compiles in a Worker cannot be seen, so a timeout's message says when one was started. */
+export function watchWorkers(): Undo {
+  const note = (): void => noteSign('worker')
+  if (!builtin) {
+    return hookOnce(globalThis, 'workers', (patches) => patches.construction(globalThis, 'Worker', (construct) => (note(), construct())))
+  }
+  const process = builtin('process').on('worker', note)
+  return () => process.off('worker', note)
+}

@@ -1,0 +1,81 @@
+import { formatMs, percent, plain } from '../clock/text.js'
+import { padEnd, widest, width } from '../clock/width.js'
+import type { Split } from '../protocol.js'
+
+export type Measure = keyof Split
+
+/** Lines up cells; the first column to the left, the others to the right. */
+export function alignRows(rows: string[][]): string[] {
+  const sizes = rows[0]?.map((_, column) => widest(rows.map((row) => row[column]!))) ?? []
+  return rows.map((row) => row.map((cell, column) => (column ? cell.padStart(sizes[column]!) : padEnd(cell, sizes[0]!))).join('  '))
+}
+
+/** Scopes by their nesting. Siblings with the same label add up. */
+export class Tree {
+  readonly children = new Map<string, Tree>()
+  calls = 0
+  #wall = 0
+  #compile = 0
+
+  /** The root, and a scope that has not ended yet, stand for the sum of what is inside them. */
+  get split(): Split {
+    let [wall, compile] = [this.#wall, this.#compile]
+    for (const { split } of this.calls ? [] : this.children.values()) {
+      wall += split.wall
+      compile += split.compile
+    }
+    return { wall, compile, run: Math.max(0, wall - compile) }
+  }
+
+  add(path: readonly string[], { wall, compile }: Split): void {
+    const node = path.reduce((parent: Tree, label) => parent.#child(label), this)
+    node.calls++
+    node.#wall += wall
+    node.#compile += compile
+  }
+
+  /** Removes every scope with this label. What lay inside them moves up. */
+  remove(label: string): void {
+    for (const child of this.children.values()) child.remove(label)
+    const removed = this.children.get(label)
+    this.children.delete(label)
+    if (removed) this.#adopt(removed)
+  }
+
+  render(measure: Measure = 'run'): string {
+    const { run, compile } = this.split
+    const title = ` Total: run ${formatMs(run)}, compile ${formatMs(compile)} `
+    const lines = alignRows([['scope', `% of ${measure}`, 'run', 'compile', 'n'], ...this.#rows(measure)])
+    const size = Math.max(widest(lines), width(title))
+    const body = lines.map((line) => `│ ${padEnd(line, size)} │`)
+    return [`╭─${title.padEnd(size, '─')}─╮`, ...body, `╰${'─'.repeat(size + 2)}╯`].join('\n')
+  }
+
+  #child(label: string): Tree {
+    let child = this.children.get(label)
+    if (!child) this.children.set(label, (child = new Tree()))
+    return child
+  }
+
+  #adopt({ children }: Tree): void {
+    for (const [label, other] of children) {
+      const child = this.#child(label)
+      child.calls += other.calls
+      child.#wall += other.#wall
+      child.#compile += other.#compile
+      child.#adopt(other)
+    }
+  }
+
+  /** `indent` is undefined at the top, where scopes have no branch. */
+  #rows(measure: Measure, indent?: string): string[][] {
+    const whole = this.split[measure]
+    return [...this.children].flatMap(([label, child], index) => {
+      const last = index === this.children.size - 1
+      const { split } = child
+      const name = (indent === undefined ? '' : indent + (last ? '└─ ' : '├─ ')) + plain(label)
+      const row = [name, percent(split[measure], whole), formatMs(split.run), formatMs(split.compile), String(child.calls)]
+      return [row, ...child.#rows(measure, indent === undefined ? '' : indent + (last ? '   ' : '│  '))]
+    })
+  }
+}

@@ -1,0 +1,154 @@
+// One test file's run: who is running, who owns each span, and what is sent to the host.
+import type { AsyncLocalStorage } from 'node:async_hooks'
+import { bus } from '../clock/bus.js'
+import { PREFIX, show } from '../clock/check.js'
+import { builtin, timeOrigin } from '../clock/realm.js'
+import type { LiveSpan } from '../clock/span.js'
+import { roundMs } from '../clock/text.js'
+import { formatSite } from '../clock/trace.js'
+import type { File, Task } from '../internals/vitest.js'
+import { FILE_DETAIL, type FileDetail, type Site, type WorkerOptions } from '../protocol.js'
+import { adapters } from '../sources/source.js'
+import { limitOf } from './meta.js'
+import { TaskClock } from './task-clock.js'
+
+const parentOf = (task: Task): Task | undefined => (task === task.file ? undefined : (task.suite ?? task.file))
+const isConcurrent = (task: Task | undefined): boolean => task !== undefined && (task.concurrent === true || isConcurrent(task.suite))
+
+export class FileRun {
+  readonly options: WorkerOptions
+  readonly #file: TaskClock
+  /** Each task's latest attempt. */
+  readonly #clocks = new Map<Task, TaskClock>()
+  /** Spans that have outlived their owner. */
+  readonly #orphans = new Set<LiveSpan>()
+  /** It slows every promise on Node 20, so it is on only while concurrent tasks run. */
+  #storage: AsyncLocalStorage<Task> | undefined
+  #concurrent = 0
+
+  constructor(file: File, options: WorkerOptions) {
+    this.options = options
+    bus.startFile()
+    this.#file = this.start(file)
+  }
+
+  clockOf(task: Task): TaskClock | undefined {
+    return this.#clocks.get(task)
+  }
+
+  /** Who the running code belongs to. Undefined once the file is done. */
+  findOwner(): TaskClock | undefined {
+    const task = this.#concurrent ? this.#storage?.getStore() : undefined
+    const known = task && this.#clocks.get(task)
+    if (known && !known.ended) return known
+    let clock: TaskClock | undefined = known ?? this.#file
+    while (clock?.ended) clock = clock.parent
+    while (clock?.running.length) {
+      if (clock.running.length > 1) this.#endSkipped(clock)
+      // What a finished task left behind is not the work of the neighbour that is left.
+      if (clock.running.length > 1 || known) return (clock.anyRunning ??= new TaskClock(clock.task, clock, clock.compileTimeout, bus.ledger, true))
+      if (!clock.running[0]) break
+      clock = clock.running[0]
+    }
+    return clock
+  }
+
+  start(task: Task): TaskClock {
+    const outer = parentOf(task)
+    const parent = outer && this.#clocks.get(outer)
+    if (parent?.running.length) this.#endSkipped(parent)
+    const clock = new TaskClock(task, parent, limitOf(task, 'compileTimeout', this.options.compileTimeout), bus.ledger)
+    // An earlier attempt's spans stay in the reports, as they do in the file's totals.
+    clock.log = this.#clocks.get(task)?.log
+    if (clock.log) clock.log.savedFromTimeout = undefined
+    this.#clocks.set(task, clock)
+    parent?.running.push(clock)
+    if (builtin && isConcurrent(task)) {
+      this.#concurrent++
+      ;(this.#storage ??= new (builtin('async_hooks').AsyncLocalStorage)()).enterWith(task)
+    }
+    return clock
+  }
+
+  /** Calls `fn` as the work of `task`, whichever task's turn ended to let it start. */
+  runAs<T>(task: Task, fn: () => T): T {
+    return this.#concurrent ? this.#storage!.run(task, fn) : fn()
+  }
+
+  end(clock: TaskClock): void {
+    if (clock.ended) return
+    while (clock.running[0]) this.end(clock.running[0])
+    for (const span of clock.openSpans.toReversed()) {
+      if (span.declared) this.#closeLeak(span, clock)
+      else this.#orphans.add(span)
+    }
+    const { task, parent } = clock
+    if (clock.shared) return clock.end()
+
+    // Suites may share the object that the user gave as their meta.
+    if (task.type === 'suite') task.meta = { ...task.meta }
+    task.meta.compileClock = clock.timing()
+    clock.end()
+    if (builtin && isConcurrent(task) && !--this.#concurrent) this.#storage!.disable()
+    if (!parent) return void Reflect.set(task.meta, FILE_DETAIL, this.#detail())
+    parent.running.splice(parent.running.indexOf(clock), 1)
+    if (parent.running.length || !parent.anyRunning) return
+    this.end(parent.anyRunning)
+    parent.anyRunning = undefined
+  }
+
+  onSpanStart(span: LiveSpan): void {
+    ;(span.owner as TaskClock | undefined)?.onSpanStart(span)
+  }
+
+  onSpanEnd(span: LiveSpan): void {
+    const owner = span.owner as TaskClock | undefined
+    if (!owner || (owner.ended && !this.#orphans.delete(span))) return
+    owner.onSpanEnd(span)
+    this.#log(span)
+  }
+
+  /** A path as reports show it. */
+  relative(path: string): string {
+    const [file, root] = [path.replaceAll('\\', '/'), `${this.options.root}/`]
+    return file.startsWith(root) ? file.slice(root.length) : file
+  }
+
+  formatSite(site: Site): string {
+    return formatSite({ ...site, file: this.relative(site.file) })
+  }
+
+  #log(span: LiveSpan): void {
+    const clock = this.#clocks.get((span.owner as TaskClock).task)
+    clock?.getLog().add(span, bus.ledger.shareOf(span), span.end ?? bus.ledger.advance())
+  }
+
+  /** Vitest says no more of a test that skips itself or is cancelled. */
+  #endSkipped({ running }: TaskClock): void {
+    for (const clock of running.filter(({ task }) => task.mode === 'skip')) this.end(clock)
+  }
+
+  #closeLeak(span: LiveSpan, { task }: TaskClock): void {
+    bus.close(span)
+    const site = span.callSite?.site
+    console.warn(
+      `${PREFIX} The span ${show(span.label)}${site ? ` (${this.formatSite(site)})` : ''} was still open when ${show(task.name)} ` +
+        'ended, so it was closed. Await the compile, or call its end().',
+    )
+  }
+
+  #detail(): FileDetail {
+    for (const span of this.#orphans) this.#log(span)
+    this.#orphans.clear()
+    const origin = this.#file.start
+    const detail: FileDetail = { version: 1, startTime: roundMs(timeOrigin + origin), adapters: [...adapters], starts: [], tasks: {} }
+    const visit = (task: Task): void => {
+      const clock = this.#clocks.get(task)
+      if (clock?.log) detail.tasks[detail.starts.length] = clock.log.toDetail(origin, (site) => ({ ...site, file: this.relative(site.file) }))
+      detail.starts.push(clock ? roundMs(clock.start - origin) : null)
+      if (task.type === 'suite') task.tasks.forEach(visit)
+    }
+    visit(this.#file.task)
+    return detail
+  }
+}

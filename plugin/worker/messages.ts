@@ -1,0 +1,56 @@
+// The lines that explain a failure. Each starts with a dash, so that no label can pass for a stack frame.
+import { now } from '../clock/realm.js'
+import type { LiveSpan } from '../clock/span.js'
+import { formatMs, plain } from '../clock/text.js'
+import { seenSince } from '../clock/unseen.js'
+import type { FileRun } from './file-run.js'
+
+const MOST_LISTED = 20
+
+export const SHARED_NOTE =
+  '- Several tests were running, so compiles are "shared": a page cannot tell which test started one. ' +
+  'They may be a neighbour\'s, and a budget credits them only while they block the thread. Take `concurrent` off this test.'
+
+export function describeSpan(run: FileRun, span: LiveSpan): string {
+  const at = ({ callSite }: Pick<LiveSpan, 'callSite'>): string => (callSite?.site ? plain(run.formatSite(callSite.site)) : '')
+  const notes = [plain(span.kind), span.owner?.shared && 'shared', span.end === undefined && 'still open'].filter(Boolean).join(', ')
+  const first = span.first && `; first compiled ${span.first.callSite?.site ? `at ${at({ callSite: span.first.callSite })}` : 'earlier in this file'}`
+  return `${plain(span.label)} (${notes}) ${formatMs((span.end ?? now()) - span.start)}${at(span) && ` at ${at(span)}`}${first ?? ''}`
+}
+
+export function listSpans(run: FileRun, heading: string, spans: readonly LiveSpan[]): string[] {
+  if (!spans.length) return []
+  const lines = spans.slice(0, MOST_LISTED).map((span) => `  - ${describeSpan(run, span)}`)
+  if (spans.length > MOST_LISTED) lines.push(`  - and ${spans.length - MOST_LISTED} more`)
+  return [`- ${heading}:`, ...lines]
+}
+
+/** What may have compiled unseen since `time`, and what to do about it. */
+export function hints({ options }: FileRun, time: number): string[] {
+  const lines: string[] = []
+  if (seenSince('worker', time)) {
+    lines.push('- A Worker was started. What compiles there is unseen and counts as run time: wrap the wait in compile() or precompile().')
+  }
+  if (seenSince('first use', time) && !options.eager) {
+    lines.push(
+      '- A new pipeline, program or Wasm module may have had its first use. Drivers and V8 compile lazily then, which counts as run time: ' +
+        'set `eager: true`, or warm it up in precompile().',
+    )
+  }
+  if (seenSince('dawn under fake timers', time)) {
+    lines.push("- Dawn was used under fake timers, which hold back its promises: leave setImmediate out of vi.useFakeTimers({ toFake }).")
+  }
+  if (seenSince('dawn', time) && /threads/i.test(options.pool)) {
+    lines.push(`- Dawn ran in the ${options.pool} pool, where a compile left pending can abort the process: set pool: 'forks'.`)
+  }
+  return lines
+}
+
+/** An error whose stack is that of `origin`, from the first frame outside this package. */
+export function errorAt(origin: Error | undefined, lines: string[]): Error {
+  const error = new Error(lines.join('\n'))
+  const frames = (origin?.stack ?? '').split('\n').filter((line) => /:\d+:\d+\)?$/.test(line))
+  const own = /[^\s(@]*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frames[0] ?? '')?.[0]
+  if (frames.length) error.stack = [`Error: ${error.message}`, ...frames.filter((frame) => !own || !frame.includes(own))].join('\n')
+  return error
+}

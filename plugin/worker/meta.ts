@@ -1,0 +1,29 @@
+// The limits that a task declares in its `meta`.
+import { check, MS, type Rule } from '../clock/check.js'
+import type { Task } from '../internals/vitest.js'
+
+type Key = 'runBudget' | 'compileBudget' | 'compileTimeout'
+
+const KEYS: Key[] = ['runBudget', 'compileBudget', 'compileTimeout']
+const LIMIT: Rule = { allows: (value) => value === false || MS.allows(value), wanted: `${MS.wanted}, or false` }
+
+function lookUp(task: Task | undefined, key: Key): unknown {
+  if (!task) return undefined
+  const value: unknown = task.meta[key]
+  return value === undefined ? lookUp(task.suite, key) : value
+}
+
+/** @throws TypeError for a value that is not allowed. */
+export function checkMeta(task: Task): void {
+  for (const key of KEYS) {
+    const value = lookUp(task, key)
+    if (value !== undefined) check(`meta.${key}`, value, LIMIT)
+  }
+}
+
+/** The task's own limit, or its suite's, or `fallback`. Infinity is none. */
+export function limitOf(task: Task, key: Key, fallback = Infinity): number {
+  const value = lookUp(task, key)
+  const limit = value === false ? Infinity : MS.allows(value) ? (value as number) : fallback
+  return key === 'compileTimeout' && limit === 0 ? Infinity : limit
+}

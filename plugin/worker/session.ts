@@ -1,0 +1,162 @@
+// Everything that the plugin does for one test file: it hears Vitest's task events and the bus, and answers tests.
+import { check, MS, PREFIX } from '../clock/check.js'
+import type { Undo } from '../clock/patch.js'
+import type { LiveSpan } from '../clock/span.js'
+import type { TaskEvents } from '../internals/runner.js'
+import type { File, Suite, Test, TestContext } from '../internals/vitest.js'
+import type { Timing, WorkerOptions } from '../protocol.js'
+import type { BudgetOptions, ExpectWithin, Precompiled, TestApi } from './api.js'
+import { judgeRunTime, type Outcome, type Place, warmUp } from './blocks.js'
+import { Body, type Pending } from './body.js'
+import { FileRun } from './file-run.js'
+import { Longest } from './longest.js'
+import { errorAt } from './messages.js'
+import { limitOf } from './meta.js'
+import type { TaskClock } from './task-clock.js'
+import { TaskTimeouts } from './timeouts.js'
+
+export class Session implements TaskEvents, TestApi {
+  readonly run: FileRun
+  readonly timeouts: TaskTimeouts
+  readonly #longest = new Longest()
+  readonly #bodies = new Map<TaskClock, Body>()
+  readonly #declared = new Map<Test, Error>()
+  readonly #watchTransforms: (run: FileRun) => Undo | undefined
+  #stopTransforms: Undo | undefined
+
+  /** Transforms are watched only while tests run: nothing times a file's own imports. */
+  constructor(file: File, options: WorkerOptions, watchTransforms: (run: FileRun) => Undo | undefined) {
+    this.run = new FileRun(file, options)
+    this.timeouts = new TaskTimeouts(this.run, this.#longest)
+    this.#watchTransforms = watchTransforms
+  }
+
+  onSpanEnd(span: LiveSpan): void {
+    this.run.onSpanEnd(span)
+    this.#longest.add(span)
+  }
+
+  onDeclare(context: TestContext): void {
+    const test = context.task as Test
+    context.expectWithin = ((...args: unknown[]) => this.expectWithin(args, test)) as ExpectWithin
+    const budget = Math.min(limitOf(test, 'runBudget', this.run.options.runBudget), limitOf(test, 'compileBudget'))
+    if (budget < Infinity) this.#declared.set(test, new Error())
+  }
+
+  onSuiteStart(suite: Suite): void {
+    if (suite === suite.file) this.#stopTransforms = this.#watchTransforms(this.run)
+    else this.run.start(suite)
+  }
+
+  onSuiteEnd(suite: Suite): void {
+    if (suite === suite.file) this.#stopTransforms?.()
+    this.#end(this.run.clockOf(suite))
+  }
+
+  onTestStart(test: Test): void {
+    this.run.start(test)
+  }
+
+  onAttemptStart(test: Test): void {
+    const clock = this.run.clockOf(test)
+    // An attempt that failed in aroundEach was never tried, but the retry count has moved on.
+    if (clock && !clock.tried && clock.retry === (test.result?.retryCount ?? 0)) return
+    this.#end(clock)
+    this.run.start(test).retry = test.result?.retryCount ?? 0
+  }
+
+  async runBody(test: Test, body: () => unknown): Promise<void> {
+    const clock = this.run.clockOf(test)!
+    try {
+      await this.#bodyOf(clock).run(body, this.#declared.get(test))
+    } catch (error) {
+      this.timeouts.explain(error, clock)
+      throw error
+    }
+  }
+
+  onAttemptEnd(test: Test): void {
+    const clock = this.run.clockOf(test)!
+    clock.tried = true
+    if (test.result?.state === 'skip') this.#end(clock)
+    else this.timeouts.explainResult(clock)
+  }
+
+  onTestEnd(test: Test): void {
+    this.#end(this.run.clockOf(test))
+  }
+
+  expectWithin(args: unknown[], test?: Test): Promise<unknown> | undefined {
+    const [budget, fn, options] = args as [number, () => unknown, BudgetOptions?]
+    if (args.length > 1) {
+      return this.judge('expectWithin(ms, fn)', () => this.#findClock('expectWithin', test), (place) => judgeRunTime(place, budget, fn, options))
+    }
+    check('The budget of expectWithin()', budget, MS)
+    const clock = this.#findClock('expectWithin', test)
+    const body = clock.task.type === 'test' && !clock.ended ? this.#bodyOf(clock) : undefined
+    if (!body || body.done) {
+      throw new Error(`${PREFIX} expectWithin(ms) budgets a test's body, and none is running or about to. Use await expectWithin(ms, fn) here.`)
+    }
+    body.called = { budget, origin: new Error() }
+    return undefined
+  }
+
+  async precompile<T>(fn: () => T): Promise<Precompiled<Awaited<T>>> {
+    return warmUp(this.ownerFor('precompile'), fn)
+  }
+
+  currentTiming(): Timing {
+    const clock = this.#findClock('currentTiming')
+    this.#bodies.get(clock)?.noteBudget()
+    return clock.timing()
+  }
+
+  /** Runs a block, and rejects unless its outcome is `wanted`. The test fails if its body ends first. */
+  async judge(name: string, findClock: () => TaskClock, block: (place: Place) => Promise<Outcome>, wanted = true, prefix = ''): Promise<unknown> {
+    const pending: Pending = { name, origin: new Error() }
+    const clock = findClock()
+    const body = clock.task.type === 'test' && !clock.ended ? this.#bodyOf(clock) : undefined
+    if (!body?.done) body?.pending.add(pending)
+    try {
+      const outcome = await block({ run: this.run, longest: this.#longest, clock })
+      if (pending.abandoned) return outcome.value
+      const { used } = outcome
+      // The column shows the body's budget, or else the block's that came closest.
+      if (used && wanted && body && !body.hasBudget && used.limit < Infinity) {
+        if (!clock.budget || used.used * clock.budget.limit > clock.budget.used * used.limit) clock.budget = used
+      }
+      if (outcome.holds !== !wanted) return outcome.value
+      const [first, ...rest] = outcome.describe()
+      throw errorAt(pending.origin, [prefix + first, ...rest])
+    } finally {
+      body?.pending.delete(pending)
+    }
+  }
+
+  /** Who is running, which may be "one of several tests". */
+  ownerFor(call: string): TaskClock {
+    const clock = this.run.findOwner()
+    if (!clock) throw new Error(`${PREFIX} ${call}() was called after its test file had ended. Await the work that calls it.`)
+    return clock
+  }
+
+  #findClock(call: string, test?: Test): TaskClock {
+    const clock = (test && this.run.clockOf(test)) ?? this.ownerFor(call)
+    if (!clock.shared) return clock
+    const mend = call === 'expectWithin' ? "Take it from the test's context: test(name, ({ expectWithin }) => …)." : 'Take `concurrent` off this test.'
+    throw new Error(`${PREFIX} ${call}() cannot tell which test is running, as several are. ${mend}`)
+  }
+
+  #bodyOf(clock: TaskClock): Body {
+    let body = this.#bodies.get(clock)
+    if (!body) this.#bodies.set(clock, (body = new Body(this.run, this.#longest, clock)))
+    return body
+  }
+
+  #end(clock: TaskClock | undefined): void {
+    if (!clock) return
+    this.timeouts.explainResult(clock)
+    this.run.end(clock)
+    this.#bodies.delete(clock)
+  }
+}

@@ -1,0 +1,5 @@
+// Vitest evaluates a setup file afresh for each test file, so the work is in a module that it can cache.
+import { afterAll, aroundEach, expect, inject, TestRunner, vi } from 'vitest'
+import { install } from './install.js'
+
+await install({ afterAll, aroundEach, expect, inject, TestRunner, vi })

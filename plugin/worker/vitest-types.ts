@@ -1,0 +1,32 @@
+// What the plugin adds to Vitest's types.
+import type {} from 'vitest'
+import type { Timing } from '../protocol.js'
+import type { BudgetOptions, CompileExpectation, ExpectWithin } from './api.js'
+
+declare module 'vitest' {
+  // With no type parameters: the one form that compiles on both 4.1 and 5.
+  interface Matchers {
+    /** The function's run time, compile time not counted, is at most `ms`. */
+    expectWithin(ms: number, options?: BudgetOptions): Promise<void>
+    /** The function compiles: at least once, or as `expectation` says. */
+    toCompile(expectation?: CompileExpectation): Promise<void>
+    /** The function compiles something that this test file has compiled before. */
+    toRecompile(options?: Pick<CompileExpectation, 'kind'>): Promise<void>
+  }
+
+  interface TaskMeta {
+    /** Most ms of run time for the test's body. `false`: none. */
+    runBudget?: number | false
+    /** Most ms of compile time for the test's body. `false`: none. */
+    compileBudget?: number | false
+    /** Most ms of compile time that the test, or one of its hooks, may pause for. `false` or 0: no limit. */
+    compileTimeout?: number | false
+    /** Written by the plugin when the task ends. */
+    compileClock?: Timing
+  }
+
+  interface TestContext {
+    /** The same as the imported one, and right in concurrent tests everywhere. */
+    expectWithin: ExpectWithin
+  }
+}
