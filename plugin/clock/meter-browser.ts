@@ -19,7 +19,7 @@ function realHeartbeat(): Heartbeat {
   const postTask = scheduler?.postTask?.bind(scheduler)
   // Nested timers are clamped to 4 ms, and have no lower priority.
   if (!postTask) return { now, post: timers.setTimeout, period: 4, slack: 1 }
-  return { now, post: (callback, delay) => postTask(callback, { delay, priority: 'background' }), period: 1, slack: 0.5 }
+  return { now, post: (callback, delay) => postTask(callback, { delay, priority: 'background' }), period: 2, slack: 2 }
 }
 
 /**

@@ -87,10 +87,13 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       config.server.fs.allow.push(DIST) // a linked install lies outside the root
     },
 
-    configureServer(server) {
-      if (!underVitest || options.sources?.transform === false || seen.servers.has(server.config)) return
-      seen.servers.add(server.config)
-      announceTransforms(server)
+    configureServer: {
+      order: 'pre', // before Vitest's middleware answers for the test page
+      handler(server) {
+        if (!underVitest || options.sources?.transform === false || seen.servers.has(server.config)) return
+        seen.servers.add(server.config)
+        announceTransforms(server)
+      },
     },
 
     transformIndexHtml: {

@@ -86,6 +86,8 @@ export function pageSourceMaps(page: PageApi, root: string): (position: Site) =>
     if (!maps.has(url)) maps.set(url, load(url, file))
     const map = maps.get(url)
     const original = map ? page.getOriginalPosition(map as never, { line, column: column - 1 }) : null
-    return original ? { file: original.source ?? file, line: original.line, column: original.column + 1 } : { file, line, column }
+    if (!original) return { file, line, column }
+    // The map that Vite makes for an untransformed module names it with its query.
+    return { file: original.source?.replace(/\?.*/, '') ?? file, line: original.line, column: original.column + 1 }
   }
 }
