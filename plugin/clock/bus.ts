@@ -52,12 +52,13 @@ export class Bus {
     return span
   }
 
-  /** Changes how an open span earns. One that was queued starts now. */
+  /** Changes how an open span earns. One that has been queued from the outset starts now. */
   shift(span: LiveSpan, mode: Mode): void {
     if (!span.open || mode === span.mode) return
     const time = this.ledger.advance()
     this.ledger.remove(span)
-    if (span.mode === 'queued') {
+    if (!span.begun) {
+      span.begun = true
       span.start = time
       span.expiresAt = time + (span.owner?.compileTimeout ?? Infinity)
     }

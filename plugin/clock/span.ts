@@ -5,7 +5,7 @@ import type { Owner } from './owner.js'
 
 /**
  * How a span earns. `blocking` and `foreground` count whole, and `blocking` also holds the thread. `background`
- * counts while the thread is free. `queued` has been asked for and has not begun, so it earns nothing.
+ * counts while the thread is free. `queued` may be waiting for other work, so it earns nothing.
  */
 export type Mode = 'queued' | 'blocking' | 'foreground' | 'background'
 
@@ -38,6 +38,7 @@ export class LiveSpan implements Entry, Nested<LiveSpan> {
   readonly warm: boolean
   counting: Counting
   mode: Mode = 'queued'
+  begun = false
   start = 0
   end: number | undefined
   error: unknown

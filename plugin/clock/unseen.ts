@@ -1,7 +1,7 @@
 // Signs of compiling that no span can cover. A timeout's message mentions those that fell within it.
 import { now, shared } from './realm.js'
 
-export type Sign = 'worker' | 'first use' | 'dawn' | 'dawn under fake timers'
+export type Sign = 'worker' | 'first use' | 'dawn' | 'dawn under fake timers' | 'lavapipe busy'
 
 const lastSeen = shared('unseen', () => new Map<Sign, number>())
 

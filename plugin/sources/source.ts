@@ -36,11 +36,11 @@ export function here(): CallSite {
 }
 
 /** A span for a call that holds the thread and, if it returns a promise, goes on in the background. */
-export function timeCall<T>(init: Omit<SpanInit, 'mode'>, call: (span: LiveSpan) => T, then: 'background' | 'queued' = 'background'): T {
+export function timeCall<T>(init: Omit<SpanInit, 'mode'>, call: (span: LiveSpan) => T): T {
   const span = bus.open({ ...init, mode: 'blocking' })
   return whenDone(
     () => call(span),
     (error) => bus.close(span, error),
-    () => bus.shift(span, then),
+    () => bus.shift(span, 'background'),
   )
 }

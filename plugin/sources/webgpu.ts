@@ -6,7 +6,8 @@ import { builtin } from '../clock/realm.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { noteSign } from '../clock/unseen.js'
 import { pollIsFaked, watchAddons, withRealPoll } from './dawn.js'
-import { adapters, here, hookOnce, nextId, timeCall } from './source.js'
+import { isLavapipe, SharedLock } from './lavapipe.js'
+import { adapters, here, hookOnce, nextId } from './source.js'
 import { fingerprintOf, moduleLabel, pipelineLabel, rememberLayout, rememberModule } from './webgpu-identity.js'
 import { expectFirstUse, hookPrimers, PASSES, unused, type WebGpuGlobals } from './webgpu-primers.js'
 
@@ -27,28 +28,49 @@ class DeviceState implements GpuWork {
   readonly compiles = true
   mark = 0
   lastCompile: Promise<unknown> | undefined
+  /** Set where compiles wait for kernels. */
+  lock: SharedLock | undefined
 
   finish(): Promise<unknown> | undefined {
     return this.lastCompile
   }
+
+  runInBackground(span: LiveSpan): void {
+    if (this.lock && span.open) this.lock.admit(span)
+    else bus.shift(span, 'background')
+  }
+
+  close(span: LiveSpan, error?: unknown): void {
+    this.lock?.release(span)
+    bus.close(span, error)
+  }
 }
 
 const devices = new WeakMap<GPUDevice, DeviceState>()
+const locks = new WeakMap<GPUQueue, SharedLock>()
 
 function stateOf(device: GPUDevice): DeviceState {
   let state = devices.get(device)
   if (state) return state
   devices.set(device, (state = new DeviceState()))
-  const { description, vendor, architecture, device: name } = (device.adapterInfo as GPUAdapterInfo | undefined) ?? {}
-  const adapter = [vendor, architecture].filter(Boolean).join(' ') || name || description
+  const info: Partial<GPUAdapterInfo> = device.adapterInfo ?? {}
+  const adapter = [info.vendor, info.architecture].filter(Boolean).join(' ') || info.device || info.description
   if (adapter) adapters.add(adapter)
+  if (isLavapipe(info)) locks.set(device.queue, (state.lock = new SharedLock()))
   return state
 }
 
 /** Dawn compiles in the call, or behind its promise. */
-const timeInProcess: Time = (_, init, call) => {
+const timeInProcess: Time = (device, init, call) => {
   noteSign('dawn')
-  return timeCall(init, call, pollIsFaked() ? 'queued' : 'background')
+  const state = stateOf(device)
+  const isPipeline = init.counting === 'always'
+  const span = bus.open({ ...init, mode: isPipeline && state.lock?.busy ? 'queued' : 'blocking' })
+  return whenDone(
+    () => call(span),
+    (error) => state.close(span, error),
+    () => (pollIsFaked() ? bus.shift(span, 'queued') : state.runInBackground(span)),
+  )
 }
 
 /**
@@ -63,13 +85,13 @@ function timeInGpuProcess({ pushErrorScope, popErrorScope }: Record<string, Meth
   return (device, init, call) => {
     const state = stateOf(device)
     const span = bus.open({ ...init, mode: 'queued' })
-    void fence(device, () => bus.shift(span, 'background'))
+    void fence(device, () => state.runInBackground(span))
     let isAsync = false
     return whenDone(
       () => call(span),
       (error) => {
-        if (isAsync || error !== undefined) return bus.close(span, error)
-        state.lastCompile = fence(device, () => bus.close(span))
+        if (isAsync || error !== undefined) return state.close(span, error)
+        state.lastCompile = fence(device, () => state.close(span))
         addGpuWork(state)
       },
       () => (isAsync = true),
@@ -122,6 +144,7 @@ function hookUse(patches: Patches, globals: WebGpuGlobals): void {
     let work = queues.get(this)
     if (!work) queues.set(this, (work = queueWork(new WeakRef(this))))
     addGpuWork(work)
+    locks.get(this)?.onSubmit(this)
     return result
   })
 

@@ -40,6 +40,9 @@ export function hints({ options }: FileRun, time: number): string[] {
   if (seenSince('dawn under fake timers', time)) {
     lines.push("- Dawn was used under fake timers, which hold back its promises: leave setImmediate out of vi.useFakeTimers({ toFake }).")
   }
+  if (seenSince('lavapipe busy', time)) {
+    lines.push('- On lavapipe a compile waits for running kernels, so one that met a busy queue counted as run time: await the queue first.')
+  }
   if (seenSince('dawn', time) && /threads/i.test(options.pool)) {
     lines.push(`- Dawn ran in the ${options.pool} pool, where a compile left pending can abort the process: set pool: 'forks'.`)
   }
