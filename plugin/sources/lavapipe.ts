@@ -9,6 +9,8 @@ export function isLavapipe(info: Partial<GPUAdapterInfo>): boolean {
   return (info.vendor === 'mesa' && info.architecture === 'software') || /llvmpipe|lavapipe/i.test(`${info.device} ${info.description}`)
 }
 
+export const locks = new WeakMap<GPUQueue, SharedLock>()
+
 export class SharedLock {
   #submitted = 0
   #finished = 0

@@ -5,6 +5,8 @@ import { isThenable } from '../clock/check.js'
 import type { Method, Patches } from '../clock/patch.js'
 import type { LiveSpan } from '../clock/span.js'
 import { pollIsFaked } from './dawn.js'
+import { locks } from './lavapipe.js'
+import { timeCall } from './source.js'
 
 export const PASSES = ['GPUComputePassEncoder', 'GPURenderPassEncoder', 'GPURenderBundleEncoder'] as const
 
@@ -97,8 +99,11 @@ function prime(needs: Unprimed, setup: Setup): void {
   // The user's resources may not be ready for a submit yet. That only costs the primer, and must not show.
   for (const filter of ERROR_FILTERS) device.pushErrorScope(filter)
   try {
-    const commands = encodePrimer(needs, setup, scratch)
-    const span = bus.open({ kind: compile.kind, label: compile.label, mode: 'queued', counting: 'never', stepOf: compile })
+    const step = { kind: compile.kind, label: compile.label, counting: 'never', stepOf: compile } as const
+    const encode = (): GPUCommandBuffer => encodePrimer(needs, setup, scratch)
+    // Dawn builds a pipeline of its own to check an indirect dispatch, which may wait for a kernel like any other.
+    const commands = locks.get(device.queue)?.busy ? encode() : timeCall(step, encode)
+    const span = bus.open({ ...step, mode: 'queued' })
     const [start, end] = [() => bus.shift(span, 'background'), () => bus.close(span)]
     device.queue.submit([]) // pending uploads go first, on their own
     device.queue.onSubmittedWorkDone().then(start, end)

@@ -6,7 +6,7 @@ import { builtin } from '../clock/realm.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { noteSign } from '../clock/unseen.js'
 import { pollIsFaked, watchAddons, withRealPoll } from './dawn.js'
-import { isLavapipe, SharedLock } from './lavapipe.js'
+import { isLavapipe, locks, SharedLock } from './lavapipe.js'
 import { adapters, here, hookOnce, nextId } from './source.js'
 import { fingerprintOf, moduleLabel, pipelineLabel, rememberLayout, rememberModule } from './webgpu-identity.js'
 import { expectFirstUse, hookPrimers, PASSES, unused, type WebGpuGlobals } from './webgpu-primers.js'
@@ -47,7 +47,6 @@ class DeviceState implements GpuWork {
 }
 
 const devices = new WeakMap<GPUDevice, DeviceState>()
-const locks = new WeakMap<GPUQueue, SharedLock>()
 
 function stateOf(device: GPUDevice): DeviceState {
   let state = devices.get(device)

@@ -1,6 +1,6 @@
 // Each entry is one file that stands alone: a worker loads it for every test file, and each import there costs time.
 // The copies of the clock share their state through a global.
-import { defineConfig } from 'rolldown'
+import { build } from 'rolldown'
 
 const external = [/^node:/, /^vitest(\/|$)/, 'tinyrainbow']
 
@@ -18,7 +18,7 @@ const setup = (realm) => bundle(`worker/setup-${realm}`, `setup-${realm}.js`, {
   plugins: [{ name: 'keep-install-apart', resolveId: (id) => (id === './install.js' ? { id, external: 'absolute' } : null) }],
 })
 
-export default defineConfig([
+await build([
   bundle('index', 'index.js'),
   bundle('core', 'core.js'),
   bundle('plugin', 'plugin.js'),

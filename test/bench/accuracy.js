@@ -1,0 +1,58 @@
+// How much of the compile time is credited, and how much run time wrongly is. See docs/benchmarks.md.
+import { parseArgs } from 'node:util'
+import { dawnEnv } from '../../fixtures/support/machine.js'
+import { median, mustPass, prepareWorkloads, printTable, workloadProject } from './tools.js'
+
+const { values: flags, positionals: filters } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: 'string', default: '3' }, lavapipe: { type: 'string' }, only: { type: 'string', default: '' } },
+})
+
+const PLACES = [
+  { name: 'Dawn, SwiftShader' },
+  { name: 'Chromium', browser: true },
+  ...(flags.lavapipe ? [{ name: 'Dawn, lavapipe', env: { ...dawnEnv(flags.lavapipe), MESA_SHADER_CACHE_DISABLE: 'true' } }] : []),
+].filter(({ name }) => name.includes(flags.only))
+
+const LIBRARIES = ['@jax-js/jax', 'three', 'three/webgpu', ...['core', 'backend-webgl', 'backend-webgpu'].map((part) => `@tensorflow/tfjs-${part}`)]
+
+async function measure({ browser, env }, eager) {
+  const test = { fileParallelism: false, testTimeout: 300_000, exclude: browser ? [] : ['**/*.browser.*'] }
+  const project = workloadProject({ copy: ['workloads/accuracy'], libraries: LIBRARIES, browser, options: { eager, compileTimeout: 0 }, test })
+  try {
+    return mustPass(await project.run(filters, env)).tests
+  } finally {
+    project.remove()
+  }
+}
+
+prepareWorkloads()
+const rows = new Map()
+for (let round = 1; round <= Number(flags.rounds); round++) {
+  for (const place of PLACES) {
+    for (const eager of [false, true]) {
+      console.error(`round ${round}: ${place.name}${eager ? ', eager' : ''}`)
+      for (const { name, meta } of await measure(place, eager)) {
+        const key = `${name} | ${place.name}`
+        if (!rows.has(key)) rows.set(key, { wrong: Boolean(meta.wrong), samples: [[], []] })
+        rows.get(key).samples[Number(eager)].push(meta.seen ?? meta.wrong)
+      }
+    }
+  }
+}
+
+const middle = (samples, read) => Math.round(median(samples.map(read)))
+const sorted = [...rows].toSorted(([a], [b]) => a.localeCompare(b))
+const seen = (samples) => [middle(samples, (s) => s.cold), middle(samples, (s) => s.warm), `${middle(samples, (s) => (100 * s.credited) / (s.cold - s.warm))}%`]
+const wrong = (samples) => [middle(samples, (s) => s.slow), middle(samples, (s) => s.credited)]
+
+printTable(
+  'Share of cold minus warm that is credited',
+  ['workload', 'where', 'cold ms', 'warm ms', 'credited', 'eager: cold ms', 'warm ms', 'credited'],
+  sorted.filter(([, row]) => !row.wrong).map(([key, { samples }]) => [key, ...samples.flatMap(seen)]),
+)
+printTable(
+  'Run time wrongly credited',
+  ['slow part', 'where', 'run ms', 'credited ms', 'eager: run ms', 'credited ms'],
+  sorted.filter(([, row]) => row.wrong).map(([key, { samples }]) => [key, ...samples.flatMap(wrong)]),
+)
