@@ -1,7 +1,7 @@
 import type { Site } from '../protocol.js'
 import { builtin, shared } from './realm.js'
 
-/** Deep enough to get from a library's compile call out to the user's code. */
+/** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
 const FRAMES = 100
 const LIBRARY = /[\\/]node_modules[\\/]|\/__vitest/
 const NO_SOURCE = /^(?:node:|wasm:|$)/
@@ -82,7 +82,10 @@ function* framesOf(trace: Error): Generator<Frame> {
   }
 }
 
-/** Where a call came from. Capturing is cheap; the stack is read, and source-mapped, only on demand. */
+/**
+ * Where a call came from. The stack is read, and source-mapped, only on demand. Capturing costs a little for each
+ * frame, so make it in the function that the user called.
+ */
 export class CallSite {
   #trace: Error | undefined
   #place: Place | undefined
@@ -90,9 +93,9 @@ export class CallSite {
 
   constructor() {
     const limit = Error.stackTraceLimit
-    Reflect.set(Error, 'stackTraceLimit', FRAMES)
+    if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', FRAMES)
     this.#trace = new Error()
-    Reflect.set(Error, 'stackTraceLimit', limit)
+    if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', limit)
   }
 
   /** The first frame in the user's code, or else in a library's. */

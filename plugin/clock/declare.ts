@@ -50,13 +50,13 @@ function readDetails(where: string, details: string | CompileDetails): CompileDe
   return details
 }
 
-function open({ kind = 'custom', label = kind, source, data }: CompileDetails, mode: Mode, callSite = new CallSite()): LiveSpan {
+function open({ kind = 'custom', label = kind, source, data }: CompileDetails, mode: Mode, callSite: CallSite): LiveSpan {
   const counting = kind === 'warmup' ? 'never' : 'leaf'
   const hash = source === undefined ? undefined : fingerprint(source)
   return bus.open({ kind, label, data, mode, counting, declared: true, callSite }, hash)
 }
 
-export function runInSpan<T>(details: CompileDetails, fn: () => T, callSite?: CallSite): T {
+export function runInSpan<T>(details: CompileDetails, fn: () => T, callSite: CallSite): T {
   const span = open(details, details.background ? 'background' : 'blocking', callSite)
   return whenDone(
     () => bus.nesting.run(span, fn),
@@ -75,7 +75,7 @@ export function runInSpan<T>(details: CompileDetails, fn: () => T, callSite?: Ca
 export function compile<T>(details: string | CompileDetails, fn: () => T): T {
   const checked = readDetails('compile()', details)
   check('The second argument of compile()', fn, FUNCTION)
-  return runInSpan(checked, fn)
+  return runInSpan(checked, fn, new CallSite())
 }
 
 /**
@@ -84,7 +84,7 @@ export function compile<T>(details: string | CompileDetails, fn: () => T): T {
  */
 export function startCompile(details: string | CompileDetails): OpenSpan {
   const checked = readDetails('startCompile()', details)
-  const span = open(checked, checked.background ? 'background' : 'foreground')
+  const span = open(checked, checked.background ? 'background' : 'foreground', new CallSite())
   bus.nesting.enter(span)
 
   // If it ends before any other code has had a turn, it blocked the thread throughout.
@@ -115,7 +115,7 @@ export function instrument<T extends object>(object: T, method: keyof T, details
   }
 
   let active = true
-  const timed = <R>(call: () => R): R => (active ? runInSpan(spanDetails, call) : call())
+  const timed = <R>(call: () => R): R => (active ? runInSpan(spanDetails, call, new CallSite()) : call())
   const wrapper = new Proxy(original as Method, {
     apply: (target, self, args) => timed(() => Reflect.apply(target, self, args)),
     construct: (target, args, newTarget) => timed(() => Reflect.construct(target, args, newTarget) as object),

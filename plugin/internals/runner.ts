@@ -24,11 +24,13 @@ const willRun = (task: Test | Suite): boolean => (task.mode === 'run' || task.mo
 
 /** `events` gives the listener of the file that is running. */
 export function followTasks(runner: Runner, { TestRunner }: VitestApi, timeouts: Timeouts, events: () => TaskEvents): void {
-  function wrap(name: string, around: (original: () => unknown, subject: never) => unknown): void {
+  function before(name: string, listener: (subject: never) => void): void {
     const original = runner[name]
-    runner[name] = (...args) => around(() => original?.apply(runner, args), args[0] as never)
+    runner[name] = (subject, detail) => {
+      listener(subject as never)
+      return original?.call(runner, subject, detail)
+    }
   }
-  const before = (name: string, listener: (subject: never) => void): void => wrap(name, (original, subject) => (listener(subject), original()))
 
   function retimeAroundHooks(suite: Suite): void {
     const hooks = TestRunner.getSuiteHooks(suite) as unknown as Record<string, AroundHook[]> | undefined
@@ -39,20 +41,20 @@ export function followTasks(runner: Runner, { TestRunner }: VitestApi, timeouts:
   }
 
   before('extendTaskContext', (context: TestContext) => events().onDeclare(context))
-  wrap('onBeforeRunSuite', (original, suite: Suite) => {
+  const { onBeforeRunSuite, runTask } = runner
+  runner.onBeforeRunSuite = (suite: Suite) => {
     events().onSuiteStart(suite)
     retimeAroundHooks(suite)
     // Vitest says no more of a suite that is skipped, or that failed to load.
     const endIfIdle = (): void => void (willRun(suite) || events().onSuiteEnd(suite))
-    const result = original()
+    const result = onBeforeRunSuite?.call(runner, suite)
     return isThenable(result) ? result.then(endIfIdle) : endIfIdle()
-  })
+  }
   before('onAfterRunSuite', (suite: Suite) => events().onSuiteEnd(suite))
   before('onBeforeRunTask', (test: Test) => willRun(test) && events().onTestStart(test))
   before('onBeforeTryTask', (test: Test) => events().onAttemptStart(test))
   before('onAfterRetryTask', (test: Test) => events().onAttemptEnd(test))
   before('onAfterRunTask', (test: Test) => events().onTestEnd(test))
 
-  const { runTask } = runner
   runner.runTask = (test: Test) => events().runBody(test, () => (runTask ? runTask.call(runner, test) : TestRunner.getTestFn(test)()))
 }

@@ -1,5 +1,6 @@
 // Puts deadlines that pause in the place of the timers behind Vitest's timeouts. On expiry Vitest's own callback runs,
 // so the error and the abort signal are its own.
+import { Patches } from '../clock/patch.js'
 import { now } from '../clock/realm.js'
 import type { Split } from '../protocol.js'
 import { getTaps, type Tap } from './clock-taps.js'
@@ -24,16 +25,19 @@ interface SafeTimers {
 interface TaskDeadline {
   timer: unknown
   startTime: number
-  exceeded(): boolean
+  endTime: number
 }
 
 class Handle {
   readonly limit: Limit
-  readonly onClear: ((overrun: boolean) => void) | undefined
+  readonly timeout: number
+  /** 4.1: when the task began, on the clock that checks it. */
+  readonly startTime: number | undefined
 
-  constructor(limit: Limit, onClear?: (overrun: boolean) => void) {
+  constructor(limit: Limit, timeout: number, startTime?: number) {
     this.limit = limit
-    this.onClear = onClear
+    this.timeout = timeout
+    this.startTime = startTime
   }
 
   unref(): this {
@@ -54,10 +58,10 @@ export class Timeouts {
   /** The watched runner that last started a task. */
   lastRunner: object | undefined
   #start: StartLimit
-  readonly #tables = new WeakSet<SafeTimers>()
+  readonly #patched = new WeakSet<object>()
   /** 4.1: the task that is about to set its timer, the last one that did, and the clock that checks them. */
   #announced: { startTime: number; timeout?: number } | undefined
-  #running: { limit: Limit; timeout: number } | undefined
+  #running: Handle | undefined
   #tap: Tap | undefined
   /** 5: the last ordinary timer, which may turn out to be a task's. */
   #lastTimer: { id: unknown; callback: () => void; ms: number; table: SafeTimers } | undefined
@@ -88,8 +92,8 @@ export class Timeouts {
     if (!symbols.length) throw moved('its table of safe timers was not found')
     for (const symbol of symbols) {
       const table = Reflect.get(globalThis, symbol) as SafeTimers
-      if (!this.#tables.has(table)) this.#swap(table)
-      this.#tables.add(table)
+      if (!this.#patched.has(table)) this.#swap(table)
+      this.#patched.add(table)
     }
   }
 
@@ -127,23 +131,17 @@ export class Timeouts {
     table.setTimeout = (callback, ms, ...args) => {
       const task = this.#announced
       this.#announced = undefined
-      if (task?.timeout === ms && ms > 0) return this.#startAnnounced(task.startTime, ms, callback)
-      if (ms > 0 && ms <= LONGEST_TIMER && isPollTimeout(callback)) return new Handle(this.#start('poll', ms, callback))
+      if (task?.timeout === ms && ms > 0) return (this.#running = new Handle(this.start(ms, callback), ms, task.startTime))
+      if (ms > 0 && ms <= LONGEST_TIMER && isPollTimeout(callback)) return new Handle(this.#start('poll', ms, callback), ms)
       this.#lastTimer = { id: setTimeout(callback, ms, ...args), callback, ms, table }
       return this.#lastTimer.id
     }
     table.clearTimeout = (handle) => {
       if (!(handle instanceof Handle)) return clearTimeout(handle)
       const { overrun } = handle.limit.stop()
-      handle.onClear?.(Boolean(overrun))
+      // Vitest 4.1's next statement is `now() - startTime >= timeout`.
+      if (this.#tap && handle.startTime !== undefined) this.#tap.next = handle.startTime + (overrun ? handle.timeout + 1 : 0)
     }
-  }
-
-  /** Vitest 4.1's next statement after clearing the timer is `now() - startTime >= timeout`. */
-  #startAnnounced(startTime: number, timeout: number, onExpire: () => void): Handle {
-    const limit = this.start(timeout, onExpire)
-    this.#running = { limit, timeout }
-    return new Handle(limit, (overrun) => this.#tap && (this.#tap.next = startTime + (overrun ? timeout + 1 : 0)))
   }
 
   /** Vitest 5 stores a deadline just after that has set its timer. */
@@ -152,10 +150,26 @@ export class Timeouts {
     this.#lastTimer = undefined
     if (!deadline || !timer || deadline.timer !== timer.id || !(timer.ms > 0)) return
     timer.table.clearTimeout(timer.id)
-    const limit = this.start(timer.ms, timer.callback)
-    deadline.timer = new Handle(limit).unref()
-    deadline.exceeded = () => Boolean(limit.stop().overrun)
-    Object.defineProperty(deadline, 'endTime', { get: () => deadline.startTime + timer.ms + limit.read().compile })
+    deadline.timer = new Handle(this.start(timer.ms, timer.callback), timer.ms).unref()
+    const prototype = Object.getPrototypeOf(deadline) as TaskDeadline
+    if (this.#patched.has(prototype)) return
+    this.#patched.add(prototype)
+    followHandles(prototype)
+  }
+}
+
+/** Makes Vitest 5's deadlines ask their handles. On the class, as an accessor on each would slow every test. */
+function followHandles(prototype: TaskDeadline): void {
+  const patches = new Patches()
+  patches.method(prototype, 'exceeded', (original) => function () {
+    return this.timer instanceof Handle ? Boolean(this.timer.limit.stop().overrun) : original.call(this)
+  })
+  // Polls and browser actions learn from these how long they may take.
+  for (const name of ['remaining', 'settle']) {
+    patches.method(prototype, name, (original) => function (...args) {
+      if (this.timer instanceof Handle) this.endTime = this.startTime + this.timer.timeout + this.timer.limit.read().compile
+      return original.apply(this, args)
+    })
   }
 }
 
