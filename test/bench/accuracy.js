@@ -1,17 +1,17 @@
 // How much of the compile time is credited, and how much run time wrongly is. See docs/benchmarks.md.
 import { parseArgs } from 'node:util'
-import { dawnEnv } from '../../fixtures/support/machine.js'
+import { dawnEnv, lavapipe } from '../../fixtures/support/machine.js'
 import { median, mustPass, prepareWorkloads, printTable, workloadProject } from './tools.js'
 
 const { values: flags, positionals: filters } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: 'string', default: '3' }, lavapipe: { type: 'string' }, only: { type: 'string', default: '' } },
+  options: { rounds: { type: 'string', default: '3' }, only: { type: 'string', default: '' } },
 })
 
 const PLACES = [
   { name: 'Dawn, SwiftShader' },
   { name: 'Chromium', browser: true },
-  ...(flags.lavapipe ? [{ name: 'Dawn, lavapipe', env: { ...dawnEnv(flags.lavapipe), MESA_SHADER_CACHE_DISABLE: 'true' } }] : []),
+  ...(lavapipe ? [{ name: 'Dawn, lavapipe', env: dawnEnv(lavapipe) }] : []),
 ].filter(({ name }) => name.includes(flags.only))
 
 const LIBRARIES = ['@jax-js/jax', 'three', 'three/webgpu', ...['core', 'backend-webgl', 'backend-webgpu'].map((part) => `@tensorflow/tfjs-${part}`)]

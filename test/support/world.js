@@ -1,0 +1,45 @@
+// A bus of its own, with a clock, a meter and timers that the test drives.
+import { Bus } from '../../plugin/clock/bus.ts'
+import { Deadline } from '../../plugin/clock/deadline.ts'
+import { Ledger } from '../../plugin/clock/ledger.ts'
+import { Nesting } from '../../plugin/clock/nesting.ts'
+
+export const SEEDED = { seed: 20_261, numRuns: 300 }
+
+export class World {
+  time = 0
+  busy = false
+  metering = false
+  timers = new Set()
+  ledger = new Ledger(() => this.time, (tick) => {
+    this.tick = tick
+    return { start: () => (this.metering = true), stop: () => (this.metering = false), free: (from, to) => (this.busy ? 0 : to - from) }
+  })
+  bus = new Bus(this.ledger, new Nesting(false))
+
+  open(mode, { kind = 'custom', compileTimeout = Infinity } = {}) {
+    this.bus.findOwner = () => ({ compileTimeout })
+    return this.bus.open({ kind, label: kind, mode, counting: 'leaf' })
+  }
+
+  deadline(timeout, compileTimeout, onExpire) {
+    const setTimeout = (callback, ms) => {
+      const timer = { callback, at: this.time + ms }
+      this.timers.add(timer)
+      return timer
+    }
+    return new Deadline({ timeout, compileTimeout, onExpire }, this.ledger, { setTimeout, clearTimeout: (timer) => this.timers.delete(timer) })
+  }
+
+  /** Timers fire only while the thread is free. `onMs` is called after each ms, before they do. */
+  pass(ms, { busy = false, onMs } = {}) {
+    if (busy !== this.busy && this.metering) this.tick()
+    this.busy = busy
+    for (let i = 0; i < ms; i++) {
+      this.time++
+      onMs?.()
+      const due = busy ? [] : [...this.timers].filter(({ at }) => at <= this.time)
+      for (const timer of due) if (this.timers.delete(timer)) timer.callback()
+    }
+  }
+}

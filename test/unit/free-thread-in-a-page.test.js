@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest'
+import { Ledger } from '../../plugin/clock/ledger.ts'
+import { browserMeter } from '../../plugin/clock/meter-browser.ts'
+
+function page() {
+  const state = { time: 0, beats: [] }
+  const now = () => state.time
+  const ledger = new Ledger(now, (tick) => browserMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2 }))
+  const span = { kind: 'a', background: true, expiresAt: Infinity, ms: 0, inner: 0, innerForeground: 0 }
+  ledger.add(span)
+  function beatAfter(ms) {
+    state.time += ms
+    state.beats.shift()()
+  }
+  return { state, ledger, span, beatAfter }
+}
+
+test('the time between punctual beats is free', () => {
+  const { ledger, beatAfter } = page()
+  for (const ms of [0, 2, 3, 4]) beatAfter(ms)
+  expect(ledger.compile).toBe(9)
+})
+
+test('the code that opened the span is not free', () => {
+  const { ledger, beatAfter } = page()
+  beatAfter(3)
+  expect(ledger.compile).toBe(0)
+})
+
+test('a late beat earns one period, however often the clock is read before it', () => {
+  const { state, ledger, beatAfter } = page()
+  beatAfter(0)
+  for (; state.time < 500; state.time++) ledger.advance()
+  beatAfter(0)
+  expect(ledger.compile).toBe(2)
+})
+
+test('the heartbeat ends with the last background span', () => {
+  const { state, ledger, span, beatAfter } = page()
+  ledger.remove(span)
+  beatAfter(2)
+  expect(state.beats).toEqual([])
+})

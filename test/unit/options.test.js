@@ -1,0 +1,44 @@
+import { afterEach, expect, test, vi } from 'vitest'
+import { addWasmFlag } from '../../plugin/host/eager-browser.ts'
+import { budgetScaleOf } from '../../plugin/host/options.ts'
+import { checkVersion } from '../../plugin/host/version.ts'
+import { compileClock } from '../../plugin/plugin.ts'
+
+afterEach(() => vi.unstubAllEnvs())
+
+test.each([
+  [null, /options of compileClock\(\) must be an object, but is null/],
+  [{ timeout: 1 }, /no option "timeout". Use one of: compileTimeout, runBudget/],
+  [{ compileTimeout: -1 }, /"compileTimeout".*0 or more, but is -1/],
+  [{ runBudget: '50' }, /"runBudget".*but is "50"/],
+  [{ budgetScale: 0 }, /"budgetScale".*above 0, but is 0/],
+  [{ sources: { webgpu: 'no' } }, /"sources.webgpu".*true or false, but is "no"/],
+  [{ sources: { cuda: true } }, /no option "sources.cuda"/],
+  [{ eager: 1 }, /"eager".*but is 1/],
+  [{ reporter: { top: 1.5 } }, /"reporter.top".*whole number/],
+  [{ outputFile: 'a.json' }, /"outputFile".*{ json, trace }/],
+  [{ outputFile: { json: 'a', trace: 'a' } }, /both "a"/],
+])('%j is refused', (options, message) => {
+  expect(() => compileClock(options)).toThrow(message)
+})
+
+test('the environment overrides budgetScale', () => {
+  vi.stubEnv('COMPILE_CLOCK_BUDGET_SCALE', '2.5')
+  expect(budgetScaleOf({ budgetScale: 4 })).toBe(2.5)
+})
+
+test.each(['fast', '-1', '0', 'Infinity'])('a scale of %s in the environment is refused', (value) => {
+  vi.stubEnv('COMPILE_CLOCK_BUDGET_SCALE', value)
+  expect(() => budgetScaleOf({})).toThrow(`COMPILE_CLOCK_BUDGET_SCALE must be a finite number above 0, but is "${value}"`)
+})
+
+test.each(['3.2.4', '4.0.18', '6.0.0'])('Vitest %s is refused', (version) => {
+  expect(() => checkVersion(version)).toThrow(`Vitest ${version} is not supported`)
+})
+
+test("the Wasm flag joins the user's own --js-flags, and only in Playwright's Chromium", () => {
+  const config = (name, browser) => ({ provider: { name, options: { launchOptions: { args: ['--js-flags=--expose-gc'] } } }, instances: [{ browser }] })
+  const chromium = config('playwright', 'chromium')
+  expect([chromium, chromium, config('playwright', 'firefox'), config('webdriverio', 'chromium')].map(addWasmFlag)).toEqual([true, true, false, false])
+  expect(chromium.provider.options.launchOptions.args).toEqual(['--js-flags=--expose-gc --no-wasm-lazy-compilation'])
+})
