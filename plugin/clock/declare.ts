@@ -2,7 +2,7 @@
 import { bus } from './bus.js'
 import { CallSite } from './call-site.js'
 import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, PREFIX, type Rule, show, STRING } from './check.js'
-import { fingerprint, isSource } from './fingerprint.js'
+import { fingerprint, isBytes } from './fingerprint.js'
 import { DISPOSE, type Handle, handle } from './handle.js'
 import { whenDone } from './outcome.js'
 import { type Method, replace } from './patch.js'
@@ -37,7 +37,7 @@ export interface OpenSpan extends Handle {
 const DETAILS: Record<keyof CompileDetails, Rule> = {
   label: STRING,
   kind: { allows: (value) => typeof value === 'string' && value !== '', wanted: 'a string that is not empty' },
-  source: { allows: isSource, wanted: 'a string, an ArrayBuffer or a typed array' },
+  source: { allows: (value) => typeof value === 'string' || isBytes(value), wanted: 'a string, an ArrayBuffer or a typed array' },
   data: { allows: () => true, wanted: 'anything' },
   background: BOOLEAN,
 }

@@ -1,8 +1,8 @@
-export type Source = string | ArrayBufferLike | ArrayBufferView
+type Bytes = ArrayBufferLike | ArrayBufferView
 
-export function isSource(value: unknown): value is Source {
+export function isBytes(value: unknown): value is Bytes {
   // By tag, as a buffer may come from another realm.
-  return typeof value === 'string' || ArrayBuffer.isView(value) || /ArrayBuffer]$/.test(Object.prototype.toString.call(value))
+  return ArrayBuffer.isView(value) || /ArrayBuffer]$/.test(Object.prototype.toString.call(value))
 }
 
 function avalanche(value: number): string {
@@ -11,7 +11,7 @@ function avalanche(value: number): string {
 }
 
 /** A 64-bit hash in hex. It tells sources apart so that none has to be kept; it is not cryptographic. */
-export function fingerprint(source: Source): string {
+export function fingerprint(source: string | Bytes): string {
   let low = 0x243f6a88
   let high = 0x13198a2e
   function mix(word: number): void {

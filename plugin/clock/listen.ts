@@ -60,6 +60,18 @@ function viewOf(span: LiveSpan): Span {
   return view
 }
 
+/** Whoever holds the view of an open span sees it end. */
+function updateWhenEnded(spans: LiveSpan[]): void {
+  if (!spans.length) return
+  const open = new Set(spans)
+  const unsubscribe = bus.subscribe({
+    onEnd(span) {
+      if (open.delete(span)) viewOf(span)
+      if (!open.size) unsubscribe()
+    },
+  })
+}
+
 /**
  * Listens to every span in the realm. A listener that throws is reported on the console and harms no one.
  * @throws TypeError if `listener` is ill-formed.
@@ -115,7 +127,9 @@ export async function recordCompiles<T>(fn: () => T, options: { kind?: string } 
     const read = bus.ledger.stretch(gauge)
     const value = await fn()
     await settleCompiles(mark)
-    return { value, ...read(), spans: spans.map(viewOf) }
+    const split = read()
+    updateWhenEnded(spans.filter(({ open }) => open))
+    return { value, ...split, spans: spans.map(viewOf) }
   } finally {
     unsubscribe()
     bus.ledger.unwatch(gauge)

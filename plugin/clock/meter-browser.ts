@@ -11,7 +11,7 @@ export interface Heartbeat {
 }
 
 interface Scheduler {
-  postTask(callback: () => void, options: { delay: number; priority: 'background' }): Promise<void>
+  postTask(callback: () => void, options: { priority: 'background' }): Promise<void>
 }
 
 function realHeartbeat(): Heartbeat {
@@ -19,7 +19,9 @@ function realHeartbeat(): Heartbeat {
   const postTask = scheduler?.postTask?.bind(scheduler)
   // Nested timers are clamped to 4 ms, and have no lower priority.
   if (!postTask) return { now, post: timers.setTimeout, period: 4, slack: 1 }
-  return { now, post: (callback, delay) => postTask(callback, { delay, priority: 'background' }), period: 2, slack: 2 }
+  // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
+  const post: Heartbeat['post'] = (callback, delay) => timers.setTimeout(() => void postTask(callback, { priority: 'background' }), delay)
+  return { now, post, period: 2, slack: 2 }
 }
 
 /**

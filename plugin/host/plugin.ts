@@ -4,6 +4,7 @@ import type { TestProject, Vitest } from 'vitest/node'
 import { PREFIX } from '../clock/check.js'
 import { shared } from '../clock/realm.js'
 import { tapClock } from '../internals/clock-taps.js'
+import { rerunForEachFile } from '../internals/setup-file.js'
 import { WORKER_OPTIONS, type WorkerOptions } from '../protocol.js'
 import { addWasmFlag, WASM_FLAG } from './eager-browser.js'
 import { budgetScaleOf, checkPluginOptions, type CompileClockOptions, mergeOptions } from './options.js'
@@ -38,7 +39,9 @@ function workerOptions(options: CompileClockOptions, { config, vitest }: TestPro
 
 function wireProject(project: TestProject): void {
   const { config, vitest } = project
-  config.setupFiles = [`${DIST}setup-${config.browser.enabled ? 'browser' : 'node'}.js`, ...config.setupFiles]
+  const setupFile = `${DIST}setup-${config.browser.enabled ? 'browser' : 'node'}.js`
+  config.setupFiles = [setupFile, ...config.setupFiles]
+  rerunForEachFile(project, setupFile)
   // In parallel, the user's setup files could register hooks before the timers are swapped.
   config.sequence = { ...config.sequence, setupFiles: 'list' }
   if (vitest.version.startsWith('4.')) config.execArgv = [...config.execArgv, '--require', `${DIST}preload.cjs`]

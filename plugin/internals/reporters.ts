@@ -1,5 +1,5 @@
 // Adds to what Vitest's own reporters write, through their private methods.
-import type { TestCase, TestModule, Vitest } from 'vitest/node'
+import type { TestCase, TestModule, TestSpecification, Vitest } from 'vitest/node'
 import type { Method } from '../clock/patch.js'
 
 type Reporter = Record<string, unknown>
@@ -20,6 +20,8 @@ export interface Property {
 const MARK = '\0compile-clock\0'
 /** Room for a duration such as ` 12345ms`. */
 const DURATION = 8
+/** And for `(12 tests) 12345ms`. */
+const FILE_FIGURES = 18
 const MACHINES: Record<string, string | undefined> = { JsonReporter: 'json', JUnitReporter: 'junit', TapReporter: 'tap', TapFlatReporter: 'tap' }
 const QUIET = new Set(['BlobReporter', 'GithubActionsReporter', 'HTMLReporter', 'HangingProcessReporter', 'WebSocketReporter'])
 
@@ -47,14 +49,29 @@ function editLines(reporter: Reporter, print: () => unknown, edit: (lines: unkno
   }
 }
 
-/** The default and tree reporters print a file's lines together, so those line up exactly. */
+/** The default and tree reporters print each file's lines as it ends, so room is left for the longest file name. */
 function addToModules(reporter: Reporter, columns: Columns): void {
+  const nameWidth = ({ moduleId, project }: TestModule | TestSpecification): number => columns.width(project.name + moduleId) - columns.width(project.config.root)
+  let longestName = 0
+  let at = 0
   let printing = false
+  wrap(reporter, 'onTestRunStart', (original, files: TestSpecification[]) => {
+    longestName = files.reduce((most, file) => Math.max(most, nameWidth(file)), 0)
+    at = 0
+    return original()
+  })
   const mark = (line: unknown, task: TestCase | TestModule): unknown => {
     const column = printing && typeof line === 'string' && columns.of(task)
     return column ? line + MARK + column : line
   }
-  wrap(reporter, 'getModuleLog', (original, module: TestModule) => mark(original(), module))
+  wrap(reporter, 'getModuleLog', (original, module: TestModule) => {
+    const line = original()
+    if (printing && typeof line === 'string') {
+      const untilFigures = columns.width(line.slice(0, line.lastIndexOf('(')))
+      at = Math.max(at, untilFigures - nameWidth(module) + longestName + FILE_FIGURES)
+    }
+    return mark(line, module)
+  })
   wrap(reporter, 'printTestCase', (original, _state, test: TestCase) =>
     editLines(reporter, original, (lines) => lines.map((line, index) => (index ? line : mark(line, test)))),
   )
@@ -63,7 +80,7 @@ function addToModules(reporter: Reporter, columns: Columns): void {
     return editLines(reporter, original, (lines) => {
       printing = false
       const parts = lines.map((line) => (typeof line === 'string' ? line.split(MARK) : []))
-      const at = parts.reduce((most, [line, column]) => (column ? Math.max(most, columns.width(line!)) : most), 0)
+      at = parts.reduce((most, [line, column]) => (column ? Math.max(most, columns.width(line!)) : most), at)
       return parts.map(([line, column], index) => (column ? columns.join(line!, column, at) : lines[index]))
     })
   })
@@ -89,7 +106,7 @@ function addToTests(reporter: Reporter, columns: Columns): void {
 
 /** Does nothing to a reporter that has no such lines. */
 export function addColumn(reporter: Reporter, columns: Columns): void {
-  if (has(reporter, 'log', 'printTestModule', 'printTestCase', 'getModuleLog')) addToModules(reporter, columns)
+  if (has(reporter, 'log', 'onTestRunStart', 'printTestModule', 'printTestCase', 'getModuleLog')) addToModules(reporter, columns)
   if (reporter.verbose && has(reporter, 'log', 'onTestCaseResult', 'getTestCaseSuffix')) addToTests(reporter, columns)
 }
 

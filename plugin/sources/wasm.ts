@@ -1,5 +1,5 @@
 import { bus } from '../clock/bus.js'
-import { fingerprint, isSource } from '../clock/fingerprint.js'
+import { fingerprint, isBytes } from '../clock/fingerprint.js'
 import { whenDone } from '../clock/outcome.js'
 import type { Method, Patches, Undo } from '../clock/patch.js'
 import { builtin } from '../clock/realm.js'
@@ -14,7 +14,7 @@ function timeCompile<T>(label: string, bytes: unknown, call: () => T): T {
   if (callSite.fromNode) return timeCall({ kind, label: "Node's own Wasm", counting: 'never', callSite }, call)
   noteSign('first use')
   return timeCall({ kind, label, counting: 'always', callSite }, (span) => {
-    if (isSource(bytes)) bus.identify(span, fingerprint(bytes))
+    if (isBytes(bytes)) bus.identify(span, fingerprint(bytes))
     return call()
   })
 }
@@ -94,7 +94,7 @@ function hook(patches: Patches, wasm: typeof WebAssembly): void {
   )
   patches.method(wasm, 'instantiate', (original) => (...args) => {
     const [bytes, imports, ...options] = args
-    if (!isSource(bytes) || !isImports(imports)) {
+    if (!isBytes(bytes) || !isImports(imports)) {
       noteSign('first use')
       return original.apply(wasm, args)
     }

@@ -10,6 +10,7 @@ import type { File, Task } from '../internals/vitest.js'
 import { FILE_DETAIL, type FileDetail, type Site, type WorkerOptions } from '../protocol.js'
 import { adapters } from '../sources/source.js'
 import { limitOf } from './meta.js'
+import { relativePath } from './paths.js'
 import { TaskClock } from './task-clock.js'
 
 const parentOf = (task: Task): Task | undefined => (task === task.file ? undefined : (task.suite ?? task.file))
@@ -108,14 +109,12 @@ export class FileRun {
     this.#log(span)
   }
 
-  /** A path as reports show it. */
-  relative(path: string): string {
-    const [file, root] = [path.replaceAll('\\', '/'), `${this.options.root}/`]
-    return file.startsWith(root) ? file.slice(root.length) : file
+  formatSite(site: Site): string {
+    return formatSite(this.#relative(site))
   }
 
-  formatSite(site: Site): string {
-    return formatSite({ ...site, file: this.relative(site.file) })
+  #relative(site: Site): Site {
+    return { ...site, file: relativePath(this.options.root, site.file) }
   }
 
   #log(span: LiveSpan): void {
@@ -144,7 +143,7 @@ export class FileRun {
     const detail: FileDetail = { version: 1, startTime: roundMs(timeOrigin + origin), adapters: [...adapters], starts: [], tasks: {} }
     const visit = (task: Task): void => {
       const clock = this.#clocks.get(task)
-      if (clock?.log) detail.tasks[detail.starts.length] = clock.log.toDetail(origin, (site) => ({ ...site, file: this.relative(site.file) }))
+      if (clock?.log) detail.tasks[detail.starts.length] = clock.log.toDetail(origin, (site) => this.#relative(site))
       detail.starts.push(clock ? roundMs(clock.start - origin) : null)
       if (task.type === 'suite') task.tasks.forEach(visit)
     }

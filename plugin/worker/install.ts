@@ -19,8 +19,8 @@ import { watchWorkers } from '../sources/workers.js'
 import { scopes } from '../timers/scope.js'
 import { slot } from './api.js'
 import { addScope } from './budget.js'
-import type { FileRun } from './file-run.js'
 import { createMatchers } from './matchers.js'
+import { relativePath } from './paths.js'
 import { Session } from './session.js'
 
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
@@ -57,9 +57,9 @@ class Realm {
       followTasks(runner, vitest, this.#timeouts, () => this.#session)
     }
 
-    function watchTransforms(run: FileRun): Undo | undefined {
+    function watchTransforms(): Undo | undefined {
       if (!options.sources.transform) return undefined
-      const labelOf = (url: string): string => run.relative(url.startsWith('/') ? pathOf(url, options.root) : url)
+      const labelOf = (url: string): string => relativePath(options.root, url.startsWith('/') ? pathOf(url, options.root) : url)
       return page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(labelOf)
     }
     slot.api = this.#session = new Session(currentFile(vitest), options, watchTransforms)

@@ -21,11 +21,11 @@ export class Session implements TaskEvents, TestApi {
   readonly #longest = new Longest()
   readonly #bodies = new Map<TaskClock, Body>()
   readonly #declared = new Map<Test, Error>()
-  readonly #watchTransforms: (run: FileRun) => Undo | undefined
+  readonly #watchTransforms: () => Undo | undefined
   #stopTransforms: Undo | undefined
 
   /** Transforms are watched only while tests run: nothing times a file's own imports. */
-  constructor(file: File, options: WorkerOptions, watchTransforms: (run: FileRun) => Undo | undefined) {
+  constructor(file: File, options: WorkerOptions, watchTransforms: () => Undo | undefined) {
     this.run = new FileRun(file, options)
     this.timeouts = new TaskTimeouts(this.run, this.#longest)
     this.#watchTransforms = watchTransforms
@@ -44,7 +44,7 @@ export class Session implements TaskEvents, TestApi {
   }
 
   onSuiteStart(suite: Suite): void {
-    if (suite === suite.file) this.#stopTransforms = this.#watchTransforms(this.run)
+    if (suite === suite.file) this.#stopTransforms = this.#watchTransforms()
     else this.run.start(suite)
   }
 
