@@ -1,0 +1,55 @@
+// The package as users get it, in folders outside the checkout. These tests need the npm registry.
+import { cpSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { afterAll, beforeAll, expect, test } from 'vitest'
+import { expectVerdicts, hasGpu, makeProject } from '../support/cases.js'
+import { configText, exec, LINE, ROOT } from '../support/project.js'
+
+const LOWEST = { 4: '4.1.0', 5: '5.0.0' }[LINE]
+const HIGHEST = { 4: '^4.1', 5: '^5' }[LINE]
+const parent = mkdtempSync(join(tmpdir(), 'compile-clock-'))
+const source = join(parent, 'source')
+let tarball
+
+async function sh(cwd, command, ...args) {
+  const { code, output, stdout } = await exec(command, args, { cwd })
+  expect(code, output).toBe(0)
+  return stdout
+}
+const npm = (cwd, ...args) => sh(cwd, 'npm', ...args, '--no-audit', '--no-fund', '--prefer-offline')
+
+async function installAndRun(install) {
+  const project = makeProject({ parent, copy: ['cases/basics.test.js'] })
+  project.bin = project.path('node_modules/vitest/vitest.mjs')
+  await install(project.root)
+  expect(expectVerdicts(await project.run()).stdout).toMatch(/blocking compile pauses the timeout.* compile \d/)
+  return project
+}
+
+beforeAll(async () => {
+  for (const part of ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', '.ci', 'plugin']) cpSync(join(ROOT, part), join(source, part), { recursive: true })
+  await sh(source, 'git', 'init')
+  await sh(source, 'git', 'add', '.')
+  await sh(source, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.invalid', '-c', 'commit.gpgsign=false', 'commit', '-m', 'source')
+  // `prepare` would build anew under the other tests' feet.
+  await npm(ROOT, 'pack', '--ignore-scripts', '--pack-destination', parent)
+  tarball = join(parent, readdirSync(parent).find((name) => name.endsWith('.tgz')))
+})
+afterAll(() => rmSync(parent, { recursive: true, force: true }))
+
+test(`from a tarball, on Vitest ${LOWEST}`, () => installAndRun((root) => npm(root, 'install', tarball, `vitest@${LOWEST}`)))
+
+test(`with pnpm, on the highest Vitest ${LINE}`, () =>
+  installAndRun((root) => sh(root, join(ROOT, 'node_modules/.bin/pnpm'), 'add', tarball, `vitest@${HIGHEST}`, '--store-dir', join(parent, 'store'))))
+
+test('from a git URL', () => installAndRun((root) => npm(root, 'install', `git+${pathToFileURL(source)}`, `vitest@${HIGHEST}`)))
+
+test('as a linked folder, in Node and in a page', async () => {
+  const browser = hasGpu ? [`@vitest/browser-playwright@${HIGHEST}`, 'playwright'] : []
+  const project = await installAndRun((root) => npm(root, 'install', '--ignore-scripts', '--install-links=false', ROOT, `vitest@${HIGHEST}`, ...browser))
+  if (!hasGpu) return
+  project.write({ 'vitest.config.js': configText({ browser: true }) })
+  expectVerdicts(await project.run())
+})

@@ -1,0 +1,67 @@
+import { describe, expect, test } from 'vitest'
+import { dawnEnv, lavapipe } from '../../fixtures/support/machine.js'
+import { hasGpu, makeProject, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
+
+const SLOW_TRANSFORM = "{ name: 'slow', transform: (_, id) => (/[?&]slow/.test(id) ? new Promise((done) => setTimeout(done, 1500)) : undefined) }"
+
+describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
+  test('Wasm compiles are credited, and nothing around them', () => runCases(['wasm'], { browser }))
+
+  test('transforms are credited, and evaluation is not', () => runCases(['transform'], { browser, copy: ['cases/modules'], plugins: SLOW_TRANSFORM }))
+
+  test.runIf(hasGpu)('WebGPU compiles are credited, and kernels are not', async () => {
+    const { output } = await runCases(['webgpu', 'kernels'], { browser })
+    expect(output).toMatch(/GPU: .*swiftshader/i)
+  })
+})
+
+test.runIf(hasGpu && lavapipe).for([false, true])('on lavapipe, a compile that waits for a kernel is not credited (eager: %s)', async (eager) => {
+  const { output } = await runCases(['kernels'], { options: { eager }, env: dawnEnv(lavapipe) })
+  expect(output).toMatch(/On lavapipe a compile waits for running kernels/)
+})
+
+test.runIf(hasGpu)('WebGL compiles are credited, and draws are not', () =>
+  runCases(['webgl', 'draws'], { browser: ['--enable-angle-features=enableParallelCompileAndLink'] }))
+
+test.runIf(hasGpu)("a page gains nothing from another page's transform of a module that both load", async () => {
+  const head = `import { test } from 'vitest'
+const wait = (name) => fetch('/gate/' + name)
+`
+  // The server holds the transform until the second page has had a stretch of its own beside it.
+  const gates = `(() => {
+    const gates = {}
+    const gate = (name) => (gates[name] ??= (({ promise, open } = {}) => ((promise = new Promise((done) => (open = done))), { promise, open }))())
+    return {
+      name: 'gates',
+      configureServer: (server) => void server.middlewares.use('/gate', async ({ url }, response) => {
+        if (url === '/done') gate('/done').open()
+        await gate(url).promise
+        response.end()
+      }),
+      transform: (_, id) => (id.includes('?held') ? (gate('/transforming').open(), gate('/done').promise) : undefined),
+    }
+  })()`
+  const files = {
+    'first.test.js': `${head}test('importer', () => import('./support/shaders.js?held'), 60_000)`,
+    'second.test.js': `${head}import './support/shaders.js'
+test('bystander', async () => {
+  await wait('transforming')
+  await new Promise((done) => setTimeout(done, 500))
+  await wait('done')
+  await import('./support/shaders.js?held')
+}, 60_000)`,
+  }
+  const run = await makeProject({ browser: true, files, plugins: gates, test: { maxWorkers: 2 } }).run()
+  expect(run.code, run.output).toBe(0)
+  expect(run.test('importer').meta.compileClock.compile).toBeGreaterThan(100)
+  expect(run.test('bystander').meta.compileClock.run).toBeGreaterThan(490)
+})
+
+test('a source can be switched off', async () => {
+  const files = {
+    'off.test.js': `import { test } from 'vitest'
+test('off', async () => WebAssembly.compile((await import('./support/wasm.js')).wasmModule(1)))`,
+  }
+  const run = await makeProject({ files, options: { sources: { wasm: false, transform: false } } }).run()
+  expect(run.test('off')).toMatchObject({ state: 'passed', meta: { compileClock: { compile: 0, count: 0 } } })
+})

@@ -1,0 +1,81 @@
+import { stripVTControlCharacters } from 'node:util'
+import { afterAll, describe, expect, test } from 'vitest'
+import { makeProject } from '../support/cases.js'
+import { Project } from '../support/project.js'
+
+const project = new Project({ copy: ['reports'], options: { reporter: { top: 10 } } })
+afterAll(() => project.remove())
+
+const cells = (text) => text.replace(/[\p{Script=Han}🎨]/gu, '  ').length
+const summaryOf = (output) => output.slice(output.indexOf(' Compile time by kind'))
+const linesOf = (output, pattern) => output.slice(0, output.indexOf('Test Files')).split('\n').filter((line) => pattern.test(line))
+const columnStarts = (lines) => new Set(lines.map((line) => cells(line.slice(0, line.search(/ compile \d/)))))
+
+describe('the column', () => {
+  test.for(['default', 'verbose', 'tree'])('lines up in the %s reporter', async (reporter) => {
+    const { stdout } = await project.vitest(['run', 'blur', `--reporter=${reporter}`])
+    expect(stdout).toMatch(/saved +\d+ms +compile \S+ \d+% \(1\) +run \S+\n/)
+    expect(stdout).toMatch(/over budget +\d+ms +run \S+ +budget \d+\/10ms\n/)
+    expect(linesOf(stdout, /plain.*run/)).toEqual([])
+    expect(columnStarts(linesOf(stdout, / compile \d/)).size).toBe(1)
+    expect(stdout).not.toMatch('Compile and run time')
+  })
+
+  test("lines up over the default reporter's files", async () => {
+    const source = "import { test } from 'vitest'\nimport { compile } from 'vitest-compile-clock/core'\ntest('a', () => compile('a', () => {}))"
+    const files = { 'a.test.js': source, '着色器.test.js': source, 'a-much-longer-name.test.js': source }
+    const lines = linesOf((await makeProject({ files }).vitest(['run', '--reporter=default'])).stdout, / compile \d/)
+    expect([lines.length, columnStarts(lines).size]).toEqual([3, 1])
+  })
+
+  test('is coloured where colour is on', async () => {
+    const { stdout } = await project.vitest(['run', 'blur', '--reporter=verbose'], { NO_COLOR: undefined, FORCE_COLOR: '1' })
+    expect(stdout).toContain('compile\u001b[22m \u001b[35m')
+    expect(columnStarts(linesOf(stripVTControlCharacters(stdout), / compile \d/)).size).toBe(1)
+  })
+
+  test('becomes a block where a reporter has no lines for it', async () => {
+    const { stdout } = await project.vitest(['run', 'blur', '--reporter=dot'])
+    expect(stdout).toMatch(/Compile and run time\n +compile \S+ \d+% \(1\) +run .*saved\n/)
+  })
+})
+
+describe('the summary', () => {
+  test('says what to fix, in 80 columns of plain text', async () => {
+    const { stdout } = await project.vitest(['run', '--reporter=default'])
+    const summary = summaryOf(stdout)
+    expect(stdout.indexOf('Duration')).toBeLessThan(stdout.indexOf(summary))
+    for (const pattern of [
+      /Compile time by kind\n +jit \S+ \(5\)/,
+      /Tests by compile time.*\n(.*\n)*? +█+░* +\S+ \+ \S+ +reports\/blur.test.js > saved\n/,
+      /Costliest compiles.*\n(.*\n)*? +heavy +1× +\S+ +reports\/blur.test.js:5\n/,
+      /tiny +1000×/,
+      /Recompiles wasted \S+\n +small +1× /,
+      /Compiled in several files\n +heavy +2 files /,
+      /Saved from a timeout\n +timeout 400ms +reports\/blur.test.js > saved\n/,
+      /Budgets over 80% used\n +\d+\/10ms +reports\/blur.test.js > suite > over budget\n/,
+      /800 spans omitted/,
+      /Compile +\S+ \(\d+%\) in 1010 compiles, run /,
+    ]) expect(summary).toMatch(pattern)
+    expect(summary).toContain(String.raw`\u001b[31m"<&>\n::error::`)
+    expect(summary.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u)
+    expect(summary.split('\n').filter((line) => cells(line) > 80)).toEqual([])
+  })
+
+  test('keeps to `top` rows', async () => {
+    const { stdout } = await makeProject({ copy: ['reports'], options: { reporter: { top: 1 } } }).vitest(['run', 'blur'])
+    expect(stdout).toMatch(/Costliest compiles \(1 of 4\)\n.*\n Recompiles/)
+  })
+
+  test('is absent when nothing compiled and no budget is set', async () => {
+    const { output } = await makeProject({ files: { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" } }).run()
+    expect(output).toMatch('1 passed')
+    expect(output).not.toMatch(/compile/i)
+  })
+
+  test('is absent, with the column, under reporter: false', async () => {
+    const { stdout } = await makeProject({ copy: ['reports'], options: { reporter: false } }).run(['odd'])
+    expect(stdout).toMatch('3 passed')
+    expect(stdout).not.toMatch(/compile/i)
+  })
+})
