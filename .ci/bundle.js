@@ -14,9 +14,12 @@ function bundle(input, file, options = {}) {
   }
 }
 
-const setup = (realm) => bundle(`worker/setup-${realm}`, `setup-${realm}.js`, {
-  plugins: [{ name: 'keep-install-apart', resolveId: (id) => (id === './install.js' ? { id, external: 'absolute' } : null) }],
-})
+const setup = (realm) =>
+  bundle(`worker/setup-${realm}`, `setup-${realm}.js`, {
+    plugins: [
+      { name: 'keep-install-apart', resolveId: (id) => (id === './install.js' ? { id, external: 'absolute' } : null) },
+    ],
+  })
 
 await build([
   bundle('index', 'index.js'),

@@ -6,5 +6,12 @@ export { type ChromeTrace, toChromeTrace } from './clock/trace.js'
 export type { Site, Timing } from './protocol.js'
 export { installSources, type SourceOptions } from './sources/install.js'
 export type { Reduction } from './timers/reductions.js'
-export { getGlobalTimer, resetGlobalTimer, setGlobalTimer, timed, type TimedOptions, timedScope } from './timers/timed.js'
+export {
+  getGlobalTimer,
+  resetGlobalTimer,
+  setGlobalTimer,
+  timed,
+  type TimedOptions,
+  timedScope,
+} from './timers/timed.js'
 export { Timer } from './timers/timer.js'

@@ -38,7 +38,8 @@ function detach(frame: NodeJS.CallSite): NodeJS.CallSite {
   const methods: Record<string, () => unknown> = {}
   for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(frame))) {
     if (!/^(?:is|get|toString)/.test(name)) continue
-    const value: unknown = name === 'getThis' || name === 'getFunction' ? undefined : (Reflect.get(frame, name) as () => unknown).call(frame)
+    const value: unknown =
+      name === 'getThis' || name === 'getFunction' ? undefined : (Reflect.get(frame, name) as () => unknown).call(frame)
     methods[name] = () => value
   }
   return Object.create(methods) as NodeJS.CallSite

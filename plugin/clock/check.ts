@@ -28,10 +28,16 @@ export const BOOLEAN: Rule = { allows: (value) => typeof value === 'boolean', wa
 export const STRING: Rule = { allows: (value) => typeof value === 'string', wanted: 'a string' }
 export const FUNCTION: Rule = { allows: (value) => typeof value === 'function', wanted: 'a function' }
 export const OBJECT: Rule = { allows: isRecord, wanted: 'an object' }
-export const MS: Rule = { allows: (value) => typeof value === 'number' && value >= 0, wanted: 'a number of ms, 0 or more' }
+export const MS: Rule = {
+  allows: (value) => typeof value === 'number' && value >= 0,
+  wanted: 'a number of ms, 0 or more',
+}
 
 export function wholeNumber(least: number): Rule {
-  return { allows: (value) => Number.isInteger(value) && (value as number) >= least, wanted: `a whole number, ${least} or more` }
+  return {
+    allows: (value) => Number.isInteger(value) && (value as number) >= least,
+    wanted: `a whole number, ${least} or more`,
+  }
 }
 
 export function oneOf(choices: readonly string[]): Rule {
@@ -48,7 +54,9 @@ export function checkOptions(where: string, options: unknown, rules: Record<stri
   for (const key in options) {
     const rule = Object.hasOwn(rules, key) ? rules[key] : undefined
     if (!rule) {
-      throw new TypeError(`${PREFIX} ${where} has no option ${show(path + key)}. Use one of: ${Object.keys(rules).join(', ')}.`)
+      throw new TypeError(
+        `${PREFIX} ${where} has no option ${show(path + key)}. Use one of: ${Object.keys(rules).join(', ')}.`,
+      )
     }
     const value = options[key]
     if (value !== undefined && !rule.allows(value)) check(`Option "${path}${key}" of ${where}`, value, rule)

@@ -36,7 +36,11 @@ export class Deadline {
   #keepsAlive = true
   #result: DeadlineResult | undefined
 
-  constructor({ timeout, compileTimeout, onExpire }: DeadlineOptions, ledger: Ledger<LiveSpan>, clock: Timers = timers) {
+  constructor(
+    { timeout, compileTimeout, onExpire }: DeadlineOptions,
+    ledger: Ledger<LiveSpan>,
+    clock: Timers = timers,
+  ) {
     this.timeout = timeout
     this.compileTimeout = compileTimeout
     this.#onExpire = onExpire
@@ -77,7 +81,10 @@ export class Deadline {
     const compileLeft = this.compileTimeout - compile - this.#overdue(time)
     const overrun = compileLeft <= ROUNDING ? 'compile' : run >= this.timeout ? 'run' : undefined
     // Neither clock outruns the wall, so sleeping for the smaller remainder is never late.
-    return { reading: { start: this.#start, wall, compile, run, overrun }, left: Math.min(this.timeout - run, compileLeft) }
+    return {
+      reading: { start: this.#start, wall, compile, run, overrun },
+      left: Math.min(this.timeout - run, compileLeft),
+    }
   }
 
   /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */

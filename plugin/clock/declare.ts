@@ -37,7 +37,10 @@ export interface OpenSpan extends Handle {
 const DETAILS: Record<keyof CompileDetails, Rule> = {
   label: STRING,
   kind: { allows: (value) => typeof value === 'string' && value !== '', wanted: 'a string that is not empty' },
-  source: { allows: (value) => typeof value === 'string' || isBytes(value), wanted: 'a string, an ArrayBuffer or a typed array' },
+  source: {
+    allows: (value) => typeof value === 'string' || isBytes(value),
+    wanted: 'a string, an ArrayBuffer or a typed array',
+  },
   data: { allows: () => true, wanted: 'anything' },
   background: BOOLEAN,
 }
@@ -50,7 +53,11 @@ function readDetails(where: string, details: string | CompileDetails): CompileDe
   return details
 }
 
-function open({ kind = 'custom', label = kind, source, data }: CompileDetails, mode: Mode, callSite: CallSite): LiveSpan {
+function open(
+  { kind = 'custom', label = kind, source, data }: CompileDetails,
+  mode: Mode,
+  callSite: CallSite,
+): LiveSpan {
   const counting = kind === 'warmup' ? 'never' : 'leaf'
   const hash = source === undefined ? undefined : fingerprint(source)
   return bus.open({ kind, label, data, mode, counting, declared: true, callSite }, hash)
@@ -99,19 +106,33 @@ export function startCompile(details: string | CompileDetails): OpenSpan {
     bus.nesting.leave()
   }
   const dispose = (): void => end()
-  return { id: span.id, kind: span.kind, label: span.label, start: span.start, end, dispose, [DISPOSE]: dispose } as unknown as OpenSpan
+  return {
+    id: span.id,
+    kind: span.kind,
+    label: span.label,
+    start: span.start,
+    end,
+    dispose,
+    [DISPOSE]: dispose,
+  } as unknown as OpenSpan
 }
 
 /**
  * Makes every call of `object[method]` a span, labelled with the method's name unless `details` gives a label.
  * @throws TypeError if that is no function, or cannot be replaced (as on an ES module's namespace).
  */
-export function instrument<T extends object>(object: T, method: keyof T, details: string | CompileDetails = {}): Handle {
+export function instrument<T extends object>(
+  object: T,
+  method: keyof T,
+  details: string | CompileDetails = {},
+): Handle {
   const checked = readDetails('instrument()', details)
   const spanDetails = { ...checked, label: checked.label ?? String(method) }
   const original: unknown = (object as T | undefined)?.[method]
   if (typeof original !== 'function') {
-    throw new TypeError(`${PREFIX} instrument() needs a method, but ${show(method)} is ${show(original)} on that object.`)
+    throw new TypeError(
+      `${PREFIX} instrument() needs a method, but ${show(method)} is ${show(original)} on that object.`,
+    )
   }
 
   let active = true

@@ -2,7 +2,7 @@ type Bytes = ArrayBufferLike | ArrayBufferView
 
 export function isBytes(value: unknown): value is Bytes {
   // By tag, as a buffer may come from another realm.
-  return ArrayBuffer.isView(value) || /ArrayBuffer]$/.test(Object.prototype.toString.call(value))
+  return ArrayBuffer.isView(value) || Object.prototype.toString.call(value).endsWith('ArrayBuffer]')
 }
 
 function avalanche(value: number): string {
@@ -27,7 +27,9 @@ export function fingerprint(source: string | Bytes): string {
   } else {
     const size = source.byteLength // 0 for a detached buffer, which no view can be made of
     if (size) {
-      const bytes = ArrayBuffer.isView(source) ? new DataView(source.buffer, source.byteOffset, size) : new DataView(source)
+      const bytes = ArrayBuffer.isView(source)
+        ? new DataView(source.buffer, source.byteOffset, size)
+        : new DataView(source)
       let i = 0
       for (; i + 4 <= size; i += 4) mix(bytes.getInt32(i, true))
       for (; i < size; i++) mix(bytes.getUint8(i))

@@ -80,13 +80,18 @@ export function onCompile(listener: CompileListener): Handle {
   const { kind, onStart, onEnd } = (listener as CompileListener | undefined) ?? {}
   // An instance of a listener class has state of its own besides.
   const isInstance = typeof listener === 'object' && listener?.constructor?.name !== 'Object'
-  checkOptions('onCompile()', isInstance ? { kind, onStart, onEnd } : listener, { kind: STRING, onStart: FUNCTION, onEnd: FUNCTION })
+  checkOptions('onCompile()', isInstance ? { kind, onStart, onEnd } : listener, {
+    kind: STRING,
+    onStart: FUNCTION,
+    onEnd: FUNCTION,
+  })
   check('One of onStart and onEnd of onCompile()', onStart ?? onEnd, FUNCTION)
 
   let depth = 0
   function tell(callback: CompileListener['onStart'], span: LiveSpan): void {
     if (!callback || depth >= MAX_DEPTH || (kind !== undefined && kind !== span.kind)) return
-    const report = (error: unknown): void => console.error(`${PREFIX} An onCompile listener threw on ${show(span.label)}:`, error)
+    const report = (error: unknown): void =>
+      console.error(`${PREFIX} An onCompile listener threw on ${show(span.label)}:`, error)
     depth++
     try {
       const result = callback.call(listener, viewOf(span))

@@ -20,7 +20,8 @@ function realHeartbeat(): Heartbeat {
   // Nested timers are clamped to 4 ms, and have no lower priority.
   if (!postTask) return { now, post: timers.setTimeout, period: 4, slack: 1 }
   // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
-  const post: Heartbeat['post'] = (callback, delay) => timers.setTimeout(() => void postTask(callback, { priority: 'background' }), delay)
+  const post: Heartbeat['post'] = (callback, delay) =>
+    timers.setTimeout(() => void postTask(callback, { priority: 'background' }), delay)
   return { now, post, period: 2, slack: 2 }
 }
 

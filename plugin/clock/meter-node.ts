@@ -3,7 +3,11 @@ import { builtin, immediates } from './realm.js'
 
 /** Dawn's poll: a nameless native function that it passes to setImmediate over and over. It runs no JS. */
 function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
-  return typeof callback === 'function' && !callback.name && Function.prototype.toString.call(callback).includes('[native code]')
+  return (
+    typeof callback === 'function' &&
+    !callback.name &&
+    Function.prototype.toString.call(callback).includes('[native code]')
+  )
 }
 
 /** The thread is busy from any JS callback until the next turn of the event loop. */

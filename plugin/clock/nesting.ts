@@ -102,7 +102,7 @@ export function nearestOpen<T extends Nested<T>>(item: T | undefined): T | undef
   let open = item
   while (open && !open.open) open = open.parent
   // Shorten the chain, so that thousands of overlapping items are not walked again and again.
-  for (let closed = item; closed && closed !== open; ) {
+  for (let closed = item; closed && closed !== open;) {
     const next: T | undefined = closed.parent
     closed.parent = open
     closed = next

@@ -22,7 +22,7 @@ export function whenDone<T>(fn: () => T, finish: (error?: unknown) => void, onPe
     result.then(() => finish(), finish)
     return result
   }
-  // Watching a promise marks it handled. The caller gets a derived one, so a rejection left unhandled is still reported.
+  // Watching a promise marks it handled. The caller gets a derived one, so an unhandled rejection is still reported.
   const derived = result.then(
     (value) => {
       finish()

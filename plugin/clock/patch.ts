@@ -3,6 +3,7 @@ import { PREFIX, show } from './check.js'
 export type Undo = () => void
 // oxlint-disable-next-line typescript/no-explicit-any -- a wrapper fits any signature
 export type Method<Self = any> = (this: Self, ...args: any[]) => unknown
+type Around<Self> = (this: Self, original: Method<Self>, args: Parameters<Method>) => unknown
 
 /** Replaces a property, keeping its attributes. The undo leaves alone what someone else has put there since. */
 export function replace(target: object, key: PropertyKey, value: unknown): Undo {
@@ -27,10 +28,12 @@ export class Patches {
   }
 
   /** Wraps a method, if it exists. A plain function, as a Proxy is too slow for draw calls. */
-  method<Self extends object>(target: Self, key: string, wrap: (original: Method<Self>) => Method<Self>): void {
+  method<Self extends object>(target: Self, key: string, around: Around<Self>): void {
     const original: unknown = Reflect.get(target, key)
     if (typeof original !== 'function') return
-    const wrapper = wrap(original as Method<Self>)
+    function wrapper(this: Self, ...args: unknown[]): unknown {
+      return around.call(this, original as Method<Self>, args)
+    }
     Object.defineProperties(wrapper, { name: { value: original.name }, length: { value: original.length } })
     this.add(replace(target, key, wrapper))
   }
@@ -40,7 +43,8 @@ export class Patches {
     const original: unknown = Reflect.get(target, key)
     if (typeof original !== 'function') return
     const proxy = new Proxy(original, {
-      construct: (base, args: unknown[], newTarget) => wrap(() => Reflect.construct(base, args, newTarget) as object, args),
+      construct: (base, args: unknown[], newTarget) =>
+        wrap(() => Reflect.construct(base, args, newTarget) as object, args),
     })
     this.add(replace(target, key, proxy))
     const prototype = original.prototype as object | undefined

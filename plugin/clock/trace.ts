@@ -44,7 +44,11 @@ const micros = (ms: number): number => Math.round(ms * 1000)
  * Slices on one thread must nest, and a viewer takes nesting to mean "called by". So a slice goes under its parent
  * where it fits there, and otherwise on the first lane that is empty. Lanes are thread ids from `firstTid` on.
  */
-export function layOut(slices: readonly Slice[], pid: number, firstTid: number): { events: TraceEvent[]; lanes: number } {
+export function layOut(
+  slices: readonly Slice[],
+  pid: number,
+  firstTid: number,
+): { events: TraceEvent[]; lanes: number } {
   const lanes: number[][] = []
   const placed = new Map<number | undefined, Placed>()
   const timed = slices.map((slice) => ({ slice, ts: micros(slice.start), end: micros(slice.end) }))
@@ -61,7 +65,16 @@ export function layOut(slices: readonly Slice[], pid: number, firstTid: number):
     if (lane < 0) lane = lanes.push([]) - 1
     const stack = lanes[lane]!
     placed.set(slice.id, { lane, stack, depth: stack.push(end), end })
-    return { name: slice.name, cat: slice.category, ph: 'X', ts, dur: end - ts, pid, tid: firstTid + lane, args: slice.args }
+    return {
+      name: slice.name,
+      cat: slice.category,
+      ph: 'X',
+      ts,
+      dur: end - ts,
+      pid,
+      tid: firstTid + lane,
+      args: slice.args,
+    }
   })
   return { events, lanes: lanes.length }
 }
@@ -90,7 +103,10 @@ function asJson(data: unknown): unknown {
 
 /** Turns spans into a trace for Perfetto or chrome://tracing. A span that is still open ends now. */
 export function toChromeTrace(spans: readonly Span[]): ChromeTrace {
-  check('The argument of toChromeTrace()', spans, { allows: Array.isArray, wanted: 'an array of spans, as recordCompiles() gives' })
+  check('The argument of toChromeTrace()', spans, {
+    allows: Array.isArray,
+    wanted: 'an array of spans, as recordCompiles() gives',
+  })
   const slices = spans.map(({ id, parentId, kind, label, start, end, site, fingerprint, data, error }): Slice => {
     const args = {
       site: site && formatSite(site),

@@ -21,6 +21,9 @@ export function addWasmFlag({ provider, instances = [], name }: BrowserConfig): 
   const flags = args.findLast((arg) => arg.startsWith('--js-flags='))
   if (flags?.includes(WASM_FLAG)) return true
   const others = args.filter((arg) => arg !== flags)
-  provider.options.launchOptions = { ...launchOptions, args: [...others, flags ? `${flags} ${WASM_FLAG}` : `--js-flags=${WASM_FLAG}`] }
+  provider.options.launchOptions = {
+    ...launchOptions,
+    args: [...others, flags ? `${flags} ${WASM_FLAG}` : `--js-flags=${WASM_FLAG}`],
+  }
   return true
 }

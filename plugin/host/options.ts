@@ -1,4 +1,15 @@
-import { BOOLEAN, check, checkOptions, isRecord, MS, OBJECT, PREFIX, type Rule, show, wholeNumber } from '../clock/check.js'
+import {
+  BOOLEAN,
+  check,
+  checkOptions,
+  isRecord,
+  MS,
+  OBJECT,
+  PREFIX,
+  type Rule,
+  show,
+  wholeNumber,
+} from '../clock/check.js'
 import type { Sources } from '../protocol.js'
 
 export interface CompileClockOptions {
@@ -32,7 +43,10 @@ export interface CompileClockOptions {
 
 const WHERE = 'compileClock()'
 const SCALE_VARIABLE = 'COMPILE_CLOCK_BUDGET_SCALE'
-const SCALE: Rule = { allows: (value) => Number.isFinite(value) && (value as number) > 0, wanted: 'a finite number above 0' }
+const SCALE: Rule = {
+  allows: (value) => Number.isFinite(value) && (value as number) > 0,
+  wanted: 'a finite number above 0',
+}
 const PATH: Rule = { allows: (value) => typeof value === 'string' && value.trim() !== '', wanted: 'the path of a file' }
 
 export function checkPluginOptions(options: CompileClockOptions): void {
@@ -50,7 +64,9 @@ export function checkPluginOptions(options: CompileClockOptions): void {
   checkOptions(WHERE, outputFile, { json: PATH, trace: PATH }, 'outputFile.')
   if (isRecord(reporter)) checkOptions(WHERE, reporter, { top: wholeNumber(0) }, 'reporter.')
   if (outputFile.json !== undefined && outputFile.json === outputFile.trace) {
-    throw new TypeError(`${PREFIX} outputFile.json and outputFile.trace are both ${show(outputFile.json)}. Give each a path of its own.`)
+    throw new TypeError(
+      `${PREFIX} outputFile.json and outputFile.trace are both ${show(outputFile.json)}. Give each a path of its own.`,
+    )
   }
 }
 

@@ -16,7 +16,7 @@ const NAME = 'vitest-compile-clock'
 /** Where the bundles lie, this one among them. */
 const DIST = fileURLToPath(new URL('.', import.meta.url)).replaceAll('\\', '/')
 
-/** The options so far of each project's config and each run's, and the servers that are wired: a plugin may be listed twice. */
+/** A plugin may be listed twice. These are the options so far of each project and run, and the servers wired. */
 const seen = shared('host', () => ({
   projects: new WeakMap<object, CompileClockOptions>(),
   runs: new WeakMap<object, CompileClockOptions>(),
@@ -55,8 +55,12 @@ function wireReporter(vitest: Vitest, options: CompileClockOptions): void {
   seen.runs.set(vitest.config, mergeOptions(earlier ?? {}, options))
   if (earlier) return
   // The root config has the last word, also where its plugins reach no project.
-  const atRoot = vitest.vite.config.plugins.filter(({ name }) => name === NAME).map(({ api }) => api.options as CompileClockOptions)
-  vitest.config.reporters.push(new CompileClockReporter(() => atRoot.reduce(mergeOptions, seen.runs.get(vitest.config)!)))
+  const atRoot = vitest.vite.config.plugins
+    .filter(({ name }) => name === NAME)
+    .map(({ api }) => api.options as CompileClockOptions)
+  vitest.config.reporters.push(
+    new CompileClockReporter(() => atRoot.reduce(mergeOptions, seen.runs.get(vitest.config)!)),
+  )
 }
 
 /**
@@ -101,7 +105,8 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
 
     transformIndexHtml: {
       order: 'pre',
-      handler: () => (underVitest ? [{ tag: 'script', children: `(${tapClock.toString()})()`, injectTo: 'head-prepend' }] : []),
+      handler: () =>
+        underVitest ? [{ tag: 'script', children: `(${tapClock.toString()})()`, injectTo: 'head-prepend' }] : [],
     },
 
     configureVitest({ project, vitest }) {
@@ -118,7 +123,9 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       wireReporter(vitest, options)
 
       if (wantsWasmFlag && config.browser.enabled && !addWasmFlag(config.browser)) {
-        vitest.logger.warn(`${PREFIX} eager cannot switch off lazy Wasm compilation in ${project.name}. Launch Chromium with --js-flags=${WASM_FLAG}.`)
+        vitest.logger.warn(
+          `${PREFIX} eager cannot switch off lazy Wasm compilation in ${project.name}. Launch Chromium with --js-flags=${WASM_FLAG}.`,
+        )
       }
     },
   }

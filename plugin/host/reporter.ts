@@ -2,7 +2,8 @@ import { resolve } from 'node:path'
 import type { Reporter, TestModule, Vitest } from 'vitest/node'
 import { PREFIX } from '../clock/check.js'
 import { errorText } from '../clock/trace.js'
-import { addColumn, addJUnitProperties, type Columns, type Property, reportersOf, streamForPeople } from '../internals/reporters.js'
+import { addColumn, type Columns } from '../internals/reporter-lines.js'
+import { addJUnitProperties, type Property, reportersOf, streamForPeople } from '../internals/reporters.js'
 import type { Timing } from '../protocol.js'
 import { formatColumn, visibleWidth, withColumn } from '../report/column.js'
 import { buildReport, timingOf } from '../report/model.js'
@@ -18,7 +19,13 @@ const LINE_COLUMNS = 200
 function propertiesOf({ compileClock: timing }: { compileClock?: Timing }): Property[] {
   if (!timing) return []
   const { wall, compile, run, count, budget } = timing
-  const values = { wall, compile, run, count, ...(budget && { 'budget.limit': budget.limit, 'budget.used': budget.used }) }
+  const values = {
+    wall,
+    compile,
+    run,
+    count,
+    ...(budget && { 'budget.limit': budget.limit, 'budget.used': budget.used }),
+  }
   return Object.entries(values).map(([name, value]) => ({ type: `compileClock.${name}`, message: String(value) }))
 }
 
@@ -80,7 +87,9 @@ export class CompileClockReporter implements Reporter {
       await writeJson(path, content)
     } catch (error) {
       process.exitCode = 1
-      this.#vitest.logger.error(`${PREFIX} Cannot write ${path}: ${errorText(error)}. Set outputFile.${option} to a file that can be written.`)
+      this.#vitest.logger.error(
+        `${PREFIX} Cannot write ${path}: ${errorText(error)}. Set outputFile.${option} to a file that can be written.`,
+      )
     }
   }
 }

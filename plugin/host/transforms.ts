@@ -15,7 +15,10 @@ const VITESTS_OWN = /^\/(?:@vite\/|__vitest|@id\/(?:__x00__)?@?vitest)|\/node_mo
 
 /** Vite drops parts of the query, and unwraps virtual ids, between the request and the transform. */
 function pathOf(url: string): string {
-  const path = url.replace(/[?#].*/s, '').replace(/^\/@id\//, '').replace('__x00__', '\0')
+  const path = url
+    .replace(/[?#].*/s, '')
+    .replace(/^\/@id\//, '')
+    .replace('__x00__', '\0')
   try {
     return decodeURI(path)
   } catch {
@@ -36,13 +39,17 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
   const requests = new Set<ModuleRequest>()
   let lastId = 0
 
-  const tell = ({ session }: ModuleRequest, event: TransformEvent): void => listeners.get(session)?.send(TRANSFORM_CHANNEL, event)
+  const tell = ({ session }: ModuleRequest, event: TransformEvent): void =>
+    listeners.get(session)?.send(TRANSFORM_CHANNEL, event)
   function end(request: ModuleRequest, error?: string): void {
     if (requests.delete(request) && request.transforming) tell(request, { id: request.id, error })
   }
 
   server.ws.on(TRANSFORM_CHANNEL, ({ session, listening }: TransformRequest, client: Vite.WebSocketClient) => {
-    if (!listening) return void (listeners.get(session) === client && listeners.delete(session))
+    if (!listening) {
+      if (listeners.get(session) === client) listeners.delete(session)
+      return
+    }
     listeners.set(session, client)
     // The first test's import may have overtaken this message.
     for (const request of requests) {
@@ -72,7 +79,10 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
     if (!request) return result
     request.transforming = true
     tell(request, { id: request.id, url: request.url })
-    result.then(() => end(request), (error: unknown) => end(request, errorText(error)))
+    result.then(
+      () => end(request),
+      (error: unknown) => end(request, errorText(error)),
+    )
     return result
   }
 }

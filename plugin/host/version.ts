@@ -4,7 +4,9 @@ import { PREFIX } from '../clock/check.js'
 
 export function checkVersion(version: string): void {
   if (/^(?:4\.[1-9]|5\.)/.test(version)) return
-  throw new Error(`${PREFIX} Vitest ${version} is not supported. Install Vitest 4.1 or 5, or take compileClock() out of the config.`)
+  throw new Error(
+    `${PREFIX} Vitest ${version} is not supported. Install Vitest 4.1 or 5, or take compileClock() out of the config.`,
+  )
 }
 
 /** Before 3.1 Vitest never calls `configureVitest`, so the plugin would silently do nothing. */

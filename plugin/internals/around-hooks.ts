@@ -1,14 +1,17 @@
 // Vitest times `aroundEach` and `aroundAll` with a timer that it captured at import. Its timeout is set to none here,
 // and both phases are timed again, with the same errors.
 import { type Method, replace } from '../clock/patch.js'
-import { inertLimit, type Limit, type Timeouts } from './timeouts.js'
+import { inertLimit, type Limit, type StartLimit, type Timeouts } from './timeouts.js'
 import type { TestContext } from './vitest.js'
 
 export const AROUND_TIMEOUT = Symbol.for('VITEST_AROUND_TIMEOUT')
 const AROUND_STACK = Symbol.for('VITEST_AROUND_STACK_TRACE')
 
 type Phase = 'setup' | 'teardown'
-export type AroundHook = ((run: () => Promise<void>, ...rest: unknown[]) => unknown) & { [AROUND_TIMEOUT]?: number; [AROUND_STACK]?: Error }
+export type AroundHook = ((run: () => Promise<void>, ...rest: unknown[]) => unknown) & {
+  [AROUND_TIMEOUT]?: number
+  [AROUND_STACK]?: Error
+}
 
 function timeoutError(hook: AroundHook, name: string, phase: Phase): Error {
   const error = new Error(`The ${phase} phase of "${name}" hook timed out after ${hook[AROUND_TIMEOUT]}ms.`)
@@ -28,8 +31,11 @@ export function abortSignal(context: TestContext, reason: Error, timeouts: Timeo
   task.onFinished = registered
 
   let expire = (): void => {}
-  const hanging = timeouts.divert((_role, _timeout, onExpire) => ((expire = onExpire), inertLimit()), () => hook(context))
-  ;(hanging as Promise<unknown>).catch(() => {})
+  const keepCallback: StartLimit = (_role, _timeout, onExpire) => {
+    expire = onExpire
+    return inertLimit()
+  }
+  timeouts.divert(keepCallback, () => hook(context) as Promise<unknown>).catch(() => {})
   const restore = replace(AbortController.prototype, 'abort', function (this: AbortController) {
     restore()
     this.abort(reason)
@@ -38,7 +44,12 @@ export function abortSignal(context: TestContext, reason: Error, timeouts: Timeo
   restore()
 }
 
-export function retimeAroundHook(hook: AroundHook, name: 'aroundEach' | 'aroundAll', timeouts: Timeouts, onCall: (context: TestContext) => void): AroundHook {
+export function retimeAroundHook(
+  hook: AroundHook,
+  name: 'aroundEach' | 'aroundAll',
+  timeouts: Timeouts,
+  onCall: (context: TestContext) => void,
+): AroundHook {
   const timeout = hook[AROUND_TIMEOUT] ?? 0
 
   const retimed: AroundHook = (run, ...rest) => {

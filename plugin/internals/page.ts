@@ -16,7 +16,10 @@ interface Hot {
 export interface PageApi {
   hot: Hot | undefined
   DecodedMap: new (map: never, from: string) => unknown
-  getOriginalPosition(map: never, position: { line: number; column: number }): { source: string | null; line: number; column: number } | null
+  getOriginalPosition(
+    map: never,
+    position: { line: number; column: number },
+  ): { source: string | null; line: number; column: number } | null
 }
 
 /** `/src/a.ts?x`, `/@fs/work/a.ts` and `/work/a.ts` as a path on the host. */
@@ -36,7 +39,16 @@ export function watchPageTransforms({ hot }: PageApi, labelOf: (url: string) => 
 
   function onEvent({ id, url, error }: TransformEvent): void {
     if (url !== undefined) {
-      open.set(id, bus.open({ kind: 'transform', label: labelOf(url), mode: 'background', counting: 'always', callSite: lastImport }))
+      open.set(
+        id,
+        bus.open({
+          kind: 'transform',
+          label: labelOf(url),
+          mode: 'background',
+          counting: 'always',
+          callSite: lastImport,
+        }),
+      )
       return
     }
     const span = open.get(id)
@@ -45,7 +57,7 @@ export function watchPageTransforms({ hot }: PageApi, labelOf: (url: string) => 
   }
 
   const patches = new Patches()
-  patches.method(runner, 'wrapDynamicImport', (original) => function (...args) {
+  patches.method(runner, 'wrapDynamicImport', function (original, args) {
     lastImport = new CallSite().release()
     return original.apply(this, args)
   })
@@ -70,7 +82,9 @@ export function pageSourceMaps(page: PageApi, root: string): (position: Site) =>
       request.open('GET', url, false)
       request.send()
       const text = request.responseText
-      const encoded = /^sourceMappingURL=data:application\/json;.*?base64,(\S+)/.exec(text.slice(text.lastIndexOf('sourceMappingURL=data:')))?.[1]
+      const encoded = /^sourceMappingURL=data:application\/json;.*?base64,(\S+)/.exec(
+        text.slice(text.lastIndexOf('sourceMappingURL=data:')),
+      )?.[1]
       if (!encoded) return undefined
       const json = new TextDecoder().decode(Uint8Array.from(atob(encoded), (char) => char.charCodeAt(0)))
       return new page.DecodedMap(JSON.parse(json) as never, path)

@@ -20,10 +20,16 @@ export interface TaskEvents {
 
 export type Runner = Record<string, Method | undefined>
 
-const willRun = (task: Test | Suite): boolean => (task.mode === 'run' || task.mode === 'queued') && task.result?.state !== 'fail'
+const willRun = (task: Test | Suite): boolean =>
+  (task.mode === 'run' || task.mode === 'queued') && task.result?.state !== 'fail'
 
 /** `events` gives the listener of the file that is running. */
-export function followTasks(runner: Runner, { TestRunner }: VitestApi, timeouts: Timeouts, events: () => TaskEvents): void {
+export function followTasks(
+  runner: Runner,
+  { TestRunner }: VitestApi,
+  timeouts: Timeouts,
+  events: () => TaskEvents,
+): void {
   function before(name: string, listener: (subject: never) => void): void {
     const original = runner[name]
     runner[name] = (subject, detail) => {
@@ -36,7 +42,9 @@ export function followTasks(runner: Runner, { TestRunner }: VitestApi, timeouts:
     const hooks = TestRunner.getSuiteHooks(suite) as unknown as Record<string, AroundHook[]> | undefined
     for (const name of ['aroundEach', 'aroundAll'] as const) {
       if (!hooks?.[name]?.length) continue
-      hooks[name] = hooks[name].map((hook) => retimeAroundHook(hook, name, timeouts, ({ task }) => events().onAttemptStart(task)))
+      hooks[name] = hooks[name].map((hook) =>
+        retimeAroundHook(hook, name, timeouts, ({ task }) => events().onAttemptStart(task)),
+      )
     }
   }
 
@@ -46,7 +54,9 @@ export function followTasks(runner: Runner, { TestRunner }: VitestApi, timeouts:
     events().onSuiteStart(suite)
     retimeAroundHooks(suite)
     // Vitest says no more of a suite that is skipped, or that failed to load.
-    const endIfIdle = (): void => void (willRun(suite) || events().onSuiteEnd(suite))
+    function endIfIdle(): void {
+      if (!willRun(suite)) events().onSuiteEnd(suite)
+    }
     const result = onBeforeRunSuite?.call(runner, suite)
     return isThenable(result) ? result.then(endIfIdle) : endIfIdle()
   }
@@ -56,5 +66,6 @@ export function followTasks(runner: Runner, { TestRunner }: VitestApi, timeouts:
   before('onAfterRetryTask', (test: Test) => events().onAttemptEnd(test))
   before('onAfterRunTask', (test: Test) => events().onTestEnd(test))
 
-  runner.runTask = (test: Test) => events().runBody(test, () => (runTask ? runTask.call(runner, test) : TestRunner.getTestFn(test)()))
+  runner.runTask = (test: Test) =>
+    events().runBody(test, () => (runTask ? runTask.call(runner, test) : TestRunner.getTestFn(test)()))
 }

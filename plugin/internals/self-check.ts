@@ -56,7 +56,12 @@ export async function findRunner(vitest: VitestApi, timeouts: Timeouts): Promise
     timeouts.lastRunner = undefined
     for (const field of RUNNER_FIELDS) Object.defineProperty(prototype, field, { configurable: true, set })
     try {
-      await withoutStacks(() => timeouts.divert(() => inertLimit(), () => runProbe(vitest)))
+      await withoutStacks(() =>
+        timeouts.divert(
+          () => inertLimit(),
+          () => runProbe(vitest),
+        ),
+      )
     } finally {
       for (const field of RUNNER_FIELDS) Reflect.deleteProperty(prototype, field)
     }
@@ -67,14 +72,22 @@ export async function findRunner(vitest: VitestApi, timeouts: Timeouts): Promise
 }
 
 /** Runs `probe`, whose timer must be taken over. It is then made to expire, or to have been overrun. */
-async function mustTimeOut(timeouts: Timeouts, what: string, how: 'expire' | 'overrun', probe: () => Promise<unknown>): Promise<void> {
+async function mustTimeOut(
+  timeouts: Timeouts,
+  what: string,
+  how: 'expire' | 'overrun',
+  probe: () => Promise<unknown>,
+): Promise<void> {
   let expire: (() => void) | undefined
   const outcome = withoutStacks(() =>
     timeouts.divert((_role, timeout, onExpire) => {
       if (timeout === PROBE_TIMEOUT) expire = onExpire
       return inertLimit(how === 'overrun')
     }, probe),
-  ).then(() => false, (error: unknown) => /timed out/i.test(String(error)))
+  ).then(
+    () => false,
+    (error: unknown) => /timed out/i.test(String(error)),
+  )
   if (!expire) throw moved(`the timer of ${what} was not found`)
   if (how === 'expire') withoutStacks(expire)
   if (!(await outcome)) throw moved(`the clock that checks ${what} is out of reach`)

@@ -8,7 +8,8 @@ import { moved } from './moved.js'
 export function rerunForEachFile(project: TestProject, path: string): void {
   const { browser, isolate, pool } = project.config
   if (browser.enabled || (isolate && (pool === 'forks' || pool === 'threads'))) return
-  const files = (Reflect.get(project, '_resolver') as { options?: { inlineFiles?: unknown } } | undefined)?.options?.inlineFiles
+  const files = (Reflect.get(project, '_resolver') as { options?: { inlineFiles?: unknown } } | undefined)?.options
+    ?.inlineFiles
   if (!Array.isArray(files)) throw moved('its list of setup files was not found')
   files.push(path)
 }

@@ -52,7 +52,8 @@ export const POLL_CALLBACK = /hasTimedOut = true|timeoutController\.abort/
 /** Those of `vi.waitFor` and `vi.waitUntil`. */
 const WAIT_CALLBACKS = new Set(['handleTimeout', 'onReject'])
 
-const isPollTimeout = (callback: () => void): boolean => WAIT_CALLBACKS.has(callback.name) || POLL_CALLBACK.test(String(callback))
+const isPollTimeout = (callback: () => void): boolean =>
+  WAIT_CALLBACKS.has(callback.name) || POLL_CALLBACK.test(String(callback))
 
 export class Timeouts {
   /** The watched runner that last started a task. */
@@ -88,7 +89,9 @@ export class Timeouts {
   /** Vitest keeps real timers in a table, safe from fake ones. A page can hold several, under unregistered symbols. */
   takeOverTimers(): void {
     getTaps()?.restore()
-    const symbols = Object.getOwnPropertySymbols(globalThis).filter(({ description }) => description === 'vitest:SAFE_TIMERS')
+    const symbols = Object.getOwnPropertySymbols(globalThis).filter(
+      ({ description }) => description === 'vitest:SAFE_TIMERS',
+    )
     if (!symbols.length) throw moved('its table of safe timers was not found')
     for (const symbol of symbols) {
       const table = Reflect.get(globalThis, symbol) as SafeTimers
@@ -113,7 +116,9 @@ export class Timeouts {
       },
       _currentTaskTimeout: {
         get: () => this.#running?.timeout,
-        set: (timeout: number | undefined) => void (this.#announced && (this.#announced.timeout = timeout)),
+        set: (timeout: number | undefined) => {
+          if (this.#announced) this.#announced.timeout = timeout
+        },
       },
       _deadline: {
         get: () => deadline,
@@ -123,7 +128,9 @@ export class Timeouts {
         },
       },
     }
-    for (const key in fields) Object.defineProperty(runner, key, { ...fields[key], configurable: true, enumerable: false })
+    for (const key in fields) {
+      Object.defineProperty(runner, key, { ...fields[key], configurable: true, enumerable: false })
+    }
   }
 
   #swap(table: SafeTimers): void {
@@ -131,8 +138,12 @@ export class Timeouts {
     table.setTimeout = (callback, ms, ...args) => {
       const task = this.#announced
       this.#announced = undefined
-      if (task?.timeout === ms && ms > 0) return (this.#running = new Handle(this.start(ms, callback), ms, task.startTime))
-      if (ms > 0 && ms <= LONGEST_TIMER && isPollTimeout(callback)) return new Handle(this.#start('poll', ms, callback), ms)
+      if (task?.timeout === ms && ms > 0) {
+        return (this.#running = new Handle(this.start(ms, callback), ms, task.startTime))
+      }
+      if (ms > 0 && ms <= LONGEST_TIMER && isPollTimeout(callback)) {
+        return new Handle(this.#start('poll', ms, callback), ms)
+      }
       this.#lastTimer = { id: setTimeout(callback, ms, ...args), callback, ms, table }
       return this.#lastTimer.id
     }
@@ -140,7 +151,9 @@ export class Timeouts {
       if (!(handle instanceof Handle)) return clearTimeout(handle)
       const { overrun } = handle.limit.stop()
       // Vitest 4.1's next statement is `now() - startTime >= timeout`.
-      if (this.#tap && handle.startTime !== undefined) this.#tap.next = handle.startTime + (overrun ? handle.timeout + 1 : 0)
+      if (this.#tap && handle.startTime !== undefined) {
+        this.#tap.next = handle.startTime + (overrun ? handle.timeout + 1 : 0)
+      }
     }
   }
 
@@ -161,13 +174,15 @@ export class Timeouts {
 /** Makes Vitest 5's deadlines ask their handles. On the class, as an accessor on each would slow every test. */
 function followHandles(prototype: TaskDeadline): void {
   const patches = new Patches()
-  patches.method(prototype, 'exceeded', (original) => function () {
+  patches.method(prototype, 'exceeded', function (original) {
     return this.timer instanceof Handle ? Boolean(this.timer.limit.stop().overrun) : original.call(this)
   })
   // Polls and browser actions learn from these how long they may take.
   for (const name of ['remaining', 'settle']) {
-    patches.method(prototype, name, (original) => function (...args) {
-      if (this.timer instanceof Handle) this.endTime = this.startTime + this.timer.timeout + this.timer.limit.read().compile
+    patches.method(prototype, name, function (original, args) {
+      if (this.timer instanceof Handle) {
+        this.endTime = this.startTime + this.timer.timeout + this.timer.limit.read().compile
+      }
       return original.apply(this, args)
     })
   }

@@ -5,7 +5,13 @@ import { whenDone } from '../clock/outcome.js'
 import type { Undo } from '../clock/patch.js'
 import { moved } from './moved.js'
 
-type Fetch = (id: string, importer: unknown, environment: unknown, options?: { cached?: boolean }, ...rest: unknown[]) => Promise<object>
+type Fetch = (
+  id: string,
+  importer: unknown,
+  environment: unknown,
+  options?: { cached?: boolean },
+  ...rest: unknown[]
+) => Promise<object>
 
 /** Makes each transform a span until the undo. Evaluation comes after the fetch, and stays run time. */
 export function watchNodeTransforms(labelOf: (id: string) => string): Undo {
@@ -16,7 +22,13 @@ export function watchNodeTransforms(labelOf: (id: string) => string): Undo {
   const fetch: Fetch = (...args) => {
     const [id, , , options] = args
     if (options?.cached) return rpc.fetch!(...args)
-    const span = bus.open({ kind: 'transform', label: labelOf(id), mode: 'background', counting: 'leaf', callSite: new CallSite().release() })
+    const span = bus.open({
+      kind: 'transform',
+      label: labelOf(id),
+      mode: 'background',
+      counting: 'leaf',
+      callSite: new CallSite().release(),
+    })
     async function call(): Promise<object> {
       const result = await rpc!.fetch!(...args)
       if ('externalize' in result) span.counting = 'never'

@@ -6,11 +6,15 @@ import { width } from '../clock/width.js'
 import type { Timing } from '../protocol.js'
 
 export const TIGHT_BUDGET = 0.8
-/** Node's own Wasm and the look-up of an external module add time and no count. Below this they are not worth a word. */
+/** Node's own Wasm and the look-up of an external module add time and no count. Below this they go unsaid. */
 const BACKGROUND_NOISE = 100
 
 export function compiled({ count, compile, byKind }: Timing): boolean {
-  return count > 0 || compile >= BACKGROUND_NOISE || Object.keys(byKind).some((kind) => kind !== 'wasm' && kind !== 'transform')
+  return (
+    count > 0 ||
+    compile >= BACKGROUND_NOISE ||
+    Object.keys(byKind).some((kind) => kind !== 'wasm' && kind !== 'transform')
+  )
 }
 
 export function visibleWidth(text: string): number {

@@ -27,7 +27,9 @@ function costsOfTask({ spans, omitted }: TaskDetail, file: string): Cost[] {
   const rest = omitted.map(({ label, ...group }) => {
     // Their sites were not kept. If the kept spans of that label all share one, it is taken to be theirs.
     const [like, ...others] = kept.filter((span) => span.kind === group.kind && span.label === label)
-    const site = others.every((span) => span.site?.file === like?.site?.file && span.site?.line === like?.site?.line) ? like?.site : undefined
+    const site = others.every((span) => span.site?.file === like?.site?.file && span.site?.line === like?.site?.line)
+      ? like?.site
+      : undefined
     return { ...group, file, label: label ?? `other ${group.kind} compiles`, site }
   })
   return [...kept, ...rest]
@@ -48,7 +50,12 @@ function groupBy(costs: Cost[], keyOf: (cost: Cost) => unknown[]): Cost[][] {
 
 function total(costs: Cost[]): Group {
   const { label, site } = costs[0]!
-  return { label, site, count: costs.reduce((sum, { count }) => sum + count, 0), ms: costs.reduce((sum, { ms }) => sum + ms, 0) }
+  return {
+    label,
+    site,
+    count: costs.reduce((sum, { count }) => sum + count, 0),
+    ms: costs.reduce((sum, { ms }) => sum + ms, 0),
+  }
 }
 
 const byTime = (groups: Group[]): Group[] => groups.toSorted((a, b) => b.ms - a.ms)
@@ -63,8 +70,15 @@ export function recompiles(costs: Cost[]): Group[] {
 
 /** `count` is the number of files. */
 export function inSeveralFiles(costs: Cost[]): Group[] {
-  const sources = groupBy(costs.filter((cost) => cost.fingerprint && !cost.recompile), ({ kind, fingerprint }) => [kind, fingerprint])
-  return byTime(sources.map((same) => ({ ...total(same), count: new Set(same.map(({ file }) => file)).size })).filter(({ count }) => count > 1))
+  const sources = groupBy(
+    costs.filter((cost) => cost.fingerprint && !cost.recompile),
+    ({ kind, fingerprint }) => [kind, fingerprint],
+  )
+  return byTime(
+    sources
+      .map((same) => ({ ...total(same), count: new Set(same.map(({ file }) => file)).size }))
+      .filter(({ count }) => count > 1),
+  )
 }
 
 const fileTitle = ({ project, file }: FileReport): string => (project ? `|${project}| ${file}` : file)

@@ -51,7 +51,8 @@ function sum(timings: (Timing | undefined)[]): Timing {
   return { ...total, byKind: Object.fromEntries(kinds) }
 }
 
-const detailOf = (module: TestModule): FileDetail | undefined => Reflect.get(module.meta(), FILE_DETAIL) as FileDetail | undefined
+const detailOf = (module: TestModule): FileDetail | undefined =>
+  Reflect.get(module.meta(), FILE_DETAIL) as FileDetail | undefined
 
 function fileReport(module: TestModule): FileReport {
   const detail = detailOf(module)
@@ -64,16 +65,36 @@ function fileReport(module: TestModule): FileReport {
     for (const task of children) {
       const { name, fullName } = task
       const state = task.type === 'test' ? task.result().state : task.state()
-      const report = { name, fullName, state, start: detail?.starts[++index] ?? undefined, timing: timingOf(task), ...taskDetail(index) }
-      ;(task.type === 'test' ? tests : suites).push(report)
-      if (task.type === 'suite') visit(task)
+      const report = {
+        name,
+        fullName,
+        state,
+        start: detail?.starts[++index] ?? undefined,
+        timing: timingOf(task),
+        ...taskDetail(index),
+      }
+      if (task.type === 'test') {
+        tests.push(report)
+      } else {
+        suites.push(report)
+        visit(task)
+      }
     }
   }
   visit(module)
 
   const timing = timingOf(module) ?? sum(tests.map((test) => test.timing))
   const { relativeModuleId: file, project } = module
-  return { file, project: project.name, state: module.state(), startTime: detail?.startTime, timing, ...taskDetail(0), suites, tests }
+  return {
+    file,
+    project: project.name,
+    state: module.state(),
+    startTime: detail?.startTime,
+    timing,
+    ...taskDetail(0),
+    suites,
+    tests,
+  }
 }
 
 const compare = (a: string, b: string): number => Number(a > b) - Number(a < b)

@@ -2,7 +2,16 @@ import colors from 'tinyrainbow'
 import { formatMs, percent, plain, plural } from '../clock/text.js'
 import { padEnd, truncate, widest } from '../clock/width.js'
 import { compiled, formatBudget, formatColumn, padVisible, TIGHT_BUDGET, visibleWidth } from './column.js'
-import { costliest, costsOf, type Group, hooksOf, inSeveralFiles, type NamedTask, recompiles, testsOf } from './findings.js'
+import {
+  costliest,
+  costsOf,
+  type Group,
+  hooksOf,
+  inSeveralFiles,
+  type NamedTask,
+  recompiles,
+  testsOf,
+} from './findings.js'
 import type { Report } from './model.js'
 
 export interface SummaryOptions {
@@ -30,7 +39,10 @@ function bars(tests: NamedTask[], columns: number): string[] {
     const filled = Math.max(1, Math.round((BAR * compile) / longest))
     const rest = Math.max(0, Math.round((BAR * wall) / longest) - filled)
     const bar = colors.magenta('█'.repeat(filled)) + colors.cyan('░'.repeat(rest))
-    return [`${padVisible(bar, BAR)} ${colors.magenta(formatMs(compile).padStart(6))} + ${colors.cyan(formatMs(run))}`, title]
+    return [
+      `${padVisible(bar, BAR)} ${colors.magenta(formatMs(compile).padStart(6))} + ${colors.cyan(formatMs(run))}`,
+      title,
+    ]
   })
   return titled(rows, columns)
 }
@@ -43,7 +55,10 @@ function groupLines(groups: Group[], columns: number, countOf: (count: number) =
   }))
   const figuresSize = widest(rows.map(({ figures }) => figures))
   const room = Math.max(24, columns - INDENT.length - figuresSize - 4)
-  const labelSize = Math.min(widest(rows.map(({ label }) => label)), Math.max(room >> 1, room - widest(rows.map(({ site }) => site))))
+  const labelSize = Math.min(
+    widest(rows.map(({ label }) => label)),
+    Math.max(room >> 1, room - widest(rows.map(({ site }) => site))),
+  )
   return rows.map(({ label, figures, site }) => {
     const place = site && `  ${colors.dim(truncate(site, room - labelSize, 'end'))}`
     return `${padEnd(truncate(label, labelSize), labelSize)}  ${colors.magenta(figures.padStart(figuresSize))}${place}`
@@ -79,31 +94,68 @@ export function formatSummary(report: Report, { top, columns, withRows }: Summar
     lines.push(` ${colors.bold(heading)}${cut}`, ...format(items.slice(0, most)).map((line) => INDENT + line))
   }
   const rows = (figures: (task: NamedTask['task']) => string) => (shown: NamedTask[]) =>
-    titled(shown.map(({ task, title }) => [figures(task), title]), columns)
+    titled(
+      shown.map(({ task, title }) => [figures(task), title]),
+      columns,
+    )
   const times = (count: number): string => (count ? `${count}×` : 'step')
-  const usedShare = ({ task }: NamedTask): number => task.timing!.budget!.used / (task.timing!.budget!.limit || Number.MIN_VALUE)
+  const usedShare = ({ task }: NamedTask): number =>
+    task.timing!.budget!.used / (task.timing!.budget!.limit || Number.MIN_VALUE)
 
   const costs = costsOf(report)
   const repeated = recompiles(costs)
   const kinds = Object.entries(report.total.byKind).toSorted(([, a], [, b]) => b.ms - a.ms)
   const totals = kinds.map(([kind, { ms, count }]) => `${plain(kind)} ${formatMs(ms)} (${count})`)
-  const slowest = tests.filter(({ task }) => task.timing && compiled(task.timing)).toSorted((a, b) => b.task.timing!.compile - a.task.timing!.compile)
+  const slowest = tests
+    .filter(({ task }) => task.timing && compiled(task.timing))
+    .toSorted((a, b) => b.task.timing!.compile - a.task.timing!.compile)
   const saved = [...tests, ...hooksOf(report)].filter(({ task }) => task.savedFromTimeout !== undefined)
-  const tight = budgeted.filter((test) => usedShare(test) > TIGHT_BUDGET).toSorted((a, b) => usedShare(b) - usedShare(a))
+  const tight = budgeted
+    .filter((test) => usedShare(test) > TIGHT_BUDGET)
+    .toSorted((a, b) => usedShare(b) - usedShare(a))
 
   const withColumn = withRows ? tests.filter(({ task }) => formatColumn(task.timing)) : []
-  section('Compile and run time', withColumn, rows(({ timing }) => formatColumn(timing)!), MOST_ROWS)
-  section('Compile time by kind', [...totals, ...report.adapters.map((name) => `GPU: ${plain(name)}`)], (items) => wrap(items, columns), Infinity)
+  section(
+    'Compile and run time',
+    withColumn,
+    rows(({ timing }) => formatColumn(timing)!),
+    MOST_ROWS,
+  )
+  section(
+    'Compile time by kind',
+    [...totals, ...report.adapters.map((name) => `GPU: ${plain(name)}`)],
+    (items) => wrap(items, columns),
+    Infinity,
+  )
   section('Tests by compile time: █ compile + ░ run', slowest, (shown) => bars(shown, columns))
   section('Costliest compiles', costliest(costs), (shown) => groupLines(shown, columns, times))
-  section(`Recompiles wasted ${formatMs(repeated.reduce((sum, { ms }) => sum + ms, 0))}`, repeated, (shown) => groupLines(shown, columns, times))
-  section('Compiled in several files', inSeveralFiles(costs), (shown) => groupLines(shown, columns, (count) => `${count} files`))
-  section('Saved from a timeout', saved, rows(({ savedFromTimeout }) => `timeout ${savedFromTimeout}ms`))
-  section('Budgets over 80% used', tight, rows(({ timing }) => formatBudget(timing!.budget!)))
+  section(`Recompiles wasted ${formatMs(repeated.reduce((sum, { ms }) => sum + ms, 0))}`, repeated, (shown) =>
+    groupLines(shown, columns, times),
+  )
+  section('Compiled in several files', inSeveralFiles(costs), (shown) =>
+    groupLines(shown, columns, (count) => `${count} files`),
+  )
+  section(
+    'Saved from a timeout',
+    saved,
+    rows(({ savedFromTimeout }) => `timeout ${savedFromTimeout}ms`),
+  )
+  section(
+    'Budgets over 80% used',
+    tight,
+    rows(({ timing }) => formatBudget(timing!.budget!)),
+  )
 
   const omitted = report.files.flatMap((file) => [file, ...file.suites, ...file.tests]).flatMap((task) => task.omitted)
   if (omitted.length) {
-    lines.push(colors.dim(` ${plural(omitted.reduce((sum, { spans }) => sum + spans, 0), 'span')} omitted from the detail; the totals include them.`))
+    lines.push(
+      colors.dim(
+        ` ${plural(
+          omitted.reduce((sum, { spans }) => sum + spans, 0),
+          'span',
+        )} omitted from the detail; the totals include them.`,
+      ),
+    )
   }
   return [...lines, ...(lines.length ? [''] : []), totalLine(report), '']
 }

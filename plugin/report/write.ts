@@ -7,7 +7,10 @@ const RAW_CONTROLS = /[\u007f-\u009f\u2028\u2029]/g
 
 /** A reader finds the old file or the whole new one, never a part. */
 export async function writeJson(path: string, value: unknown): Promise<void> {
-  const text = JSON.stringify(value).replace(RAW_CONTROLS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
+  const text = JSON.stringify(value).replace(
+    RAW_CONTROLS,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
   const draft = `${path}.${randomUUID()}.tmp`
   await mkdir(dirname(path), { recursive: true })
   try {

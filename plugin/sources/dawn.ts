@@ -6,7 +6,8 @@ import { hookOnce } from './source.js'
 
 const listeners = shared('dawn-listeners', () => new Set<(globals: unknown) => void>())
 
-const globalsOf = (addon: { exports?: unknown } | undefined): unknown => (addon?.exports as { globals?: unknown } | undefined)?.globals
+const globalsOf = (addon: { exports?: unknown } | undefined): unknown =>
+  (addon?.exports as { globals?: unknown } | undefined)?.globals
 
 /** Dawn installs no globals. This calls back with the `globals` of each native addon, loaded so far or later. */
 export function watchAddons(onGlobals: (globals: unknown) => void): Undo {
@@ -17,7 +18,7 @@ export function watchAddons(onGlobals: (globals: unknown) => void): Undo {
   }
   const process = builtin('process')
   const unhook = hookOnce(process, 'dlopen', (patches) =>
-    patches.method(process, 'dlopen', (original) => function (...args) {
+    patches.method(process, 'dlopen', function (original, args) {
       const result = original.apply(this, args)
       for (const listener of listeners) listener(globalsOf(args[0]))
       return result

@@ -28,7 +28,10 @@ export interface SourceOptions {
  */
 export function installSources(options: SourceOptions = {}): Handle {
   checkOptions('installSources()', options, {
-    webgpu: { allows: (value) => BOOLEAN.allows(value) || isWebGpu(value), wanted: 'true, false or the `globals` of the webgpu package' },
+    webgpu: {
+      allows: (value) => BOOLEAN.allows(value) || isWebGpu(value),
+      wanted: 'true, false or the `globals` of the webgpu package',
+    },
     webgl: BOOLEAN,
     wasm: BOOLEAN,
     eager: BOOLEAN,

@@ -6,7 +6,10 @@ import { noteSign } from '../clock/unseen.js'
 import { pollIsFaked } from './dawn.js'
 
 export function isLavapipe(info: Partial<GPUAdapterInfo>): boolean {
-  return (info.vendor === 'mesa' && info.architecture === 'software') || /llvmpipe|lavapipe/i.test(`${info.device} ${info.description}`)
+  return (
+    (info.vendor === 'mesa' && info.architecture === 'software') ||
+    /llvmpipe|lavapipe/i.test(`${info.device} ${info.description}`)
+  )
 }
 
 export const locks = new WeakMap<GPUQueue, SharedLock>()

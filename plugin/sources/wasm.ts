@@ -28,12 +28,20 @@ async function download(response: Response, span: LiveSpan): Promise<Uint8Array 
     chunks.push(chunk.value)
   }
   const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0))
-  chunks.reduce((offset, chunk) => (bytes.set(chunk, offset), offset + chunk.length), 0)
+  let offset = 0
+  for (const chunk of chunks) {
+    bytes.set(chunk, offset)
+    offset += chunk.length
+  }
   return bytes
 }
 
 /** Streaming overlaps the download with the compile, so the span earns only once the body has arrived. */
-function timeStreaming(label: string, source: unknown, compile: (source: Promise<unknown>) => unknown): Promise<unknown> {
+function timeStreaming(
+  label: string,
+  source: unknown,
+  compile: (source: Promise<unknown>) => unknown,
+): Promise<unknown> {
   noteSign('first use')
   // A response that never comes, or is refused, is no compile.
   const span = bus.open({ kind, label, mode: 'queued', counting: 'never', callSite: here() })
@@ -88,24 +96,34 @@ function hook(patches: Patches, wasm: typeof WebAssembly): void {
   }
 
   patches.construction(wasm, 'Module', (construct, [bytes]) => timeCompile('new WebAssembly.Module', bytes, construct))
-  patches.method(wasm, 'compile', (original) => (...args) => timeCompile('WebAssembly.compile', args[0], () => original.apply(wasm, args)))
-  patches.method(wasm, 'compileStreaming', (original) => (source, ...options) =>
+  patches.method(wasm, 'compile', (original, args) =>
+    timeCompile('WebAssembly.compile', args[0], () => original.apply(wasm, args)),
+  )
+  patches.method(wasm, 'compileStreaming', (original, [source, ...options]) =>
     timeStreaming('WebAssembly.compileStreaming', source, (watched) => original.call(wasm, watched, ...options)),
   )
-  patches.method(wasm, 'instantiate', (original) => (...args) => {
+  patches.method(wasm, 'instantiate', (original, args) => {
     const [bytes, imports, ...options] = args
     if (!isBytes(bytes) || !isImports(imports)) {
       noteSign('first use')
       return original.apply(wasm, args)
     }
     const label = 'WebAssembly.instantiate'
-    return instantiateAfter(label, timeCompile(label, bytes, () => compile!(bytes, ...options)), imports)
+    return instantiateAfter(
+      label,
+      timeCompile(label, bytes, () => compile!(bytes, ...options)),
+      imports,
+    )
   })
-  patches.method(wasm, 'instantiateStreaming', (original) => (...args) => {
+  patches.method(wasm, 'instantiateStreaming', (original, args) => {
     const [source, imports, ...options] = args
     if (!isImports(imports)) return original.apply(wasm, args)
     const label = 'WebAssembly.instantiateStreaming'
-    return instantiateAfter(label, timeStreaming(label, source, (watched) => compileStreaming!(watched, ...options)), imports)
+    return instantiateAfter(
+      label,
+      timeStreaming(label, source, (watched) => compileStreaming!(watched, ...options)),
+      imports,
+    )
   })
 }
 

@@ -26,14 +26,22 @@ export function blockOnDraws(gl: Gl): void {
     set(value)
   }
 
-  const [target, binding] = isGl2(gl) ? [gl.READ_FRAMEBUFFER, gl.READ_FRAMEBUFFER_BINDING] : [gl.FRAMEBUFFER, gl.FRAMEBUFFER_BINDING]
+  const [target, binding] = isGl2(gl)
+    ? [gl.READ_FRAMEBUFFER, gl.READ_FRAMEBUFFER_BINDING]
+    : [gl.FRAMEBUFFER, gl.FRAMEBUFFER_BINDING]
   const framebuffer = gl.createFramebuffer()
   const renderbuffer = gl.createRenderbuffer()
   change(binding, (value) => gl.bindFramebuffer(target, value), framebuffer)
   change(gl.RENDERBUFFER_BINDING, (value) => gl.bindRenderbuffer(gl.RENDERBUFFER, value), renderbuffer)
   if (isGl2(gl)) {
-    change<WebGLBuffer | null>(gl.PIXEL_PACK_BUFFER_BINDING, (value) => gl.bindBuffer(gl.PIXEL_PACK_BUFFER, value), null)
-    for (const name of [gl.PACK_ROW_LENGTH, gl.PACK_SKIP_PIXELS, gl.PACK_SKIP_ROWS]) change(name, (value: number) => gl.pixelStorei(name, value), 0)
+    change<WebGLBuffer | null>(
+      gl.PIXEL_PACK_BUFFER_BINDING,
+      (value) => gl.bindBuffer(gl.PIXEL_PACK_BUFFER, value),
+      null,
+    )
+    for (const name of [gl.PACK_ROW_LENGTH, gl.PACK_SKIP_PIXELS, gl.PACK_SKIP_ROWS]) {
+      change(name, (value: number) => gl.pixelStorei(name, value), 0)
+    }
   }
   gl.renderbufferStorage(gl.RENDERBUFFER, gl.RGBA4, 1, 1)
   gl.framebufferRenderbuffer(target, gl.COLOR_ATTACHMENT0, gl.RENDERBUFFER, renderbuffer)
@@ -60,7 +68,9 @@ export function primerFor(gl: Gl, name: string, args: unknown[]): unknown[] | un
   const [vertices, instances] = COUNTS[name] ?? []
   // Transform feedback would record the primer's vertices.
   if (vertices === undefined || (isGl2(gl) && gl.getParameter(gl.TRANSFORM_FEEDBACK_ACTIVE))) return undefined
-  return args.map((value, index) => (index === vertices ? Math.min(3, Number(value)) : index === instances ? Math.min(1, Number(value)) : value))
+  return args.map((value, index) =>
+    index === vertices ? Math.min(3, Number(value)) : index === instances ? Math.min(1, Number(value)) : value,
+  )
 }
 
 /** Draws where no fragment passes, so that no pixel, depth, stencil or occlusion query changes. */

@@ -26,8 +26,13 @@ function describe(value: unknown, key: string, depth: number): string {
     if (!hashes.has(value)) hashes.set(value, `#${nextId()}`)
     return hashes.get(value)!
   }
-  const members = Object.entries(value).filter(([name, member]) => member !== undefined && (depth > 0 || name !== 'label'))
-  return `{${members.map(([name, member]) => `${name}:${describe(member, name, depth + 1)}`).toSorted().join()}}`
+  const members = Object.entries(value).filter(
+    ([name, member]) => member !== undefined && (depth > 0 || name !== 'label'),
+  )
+  return `{${members
+    .map(([name, member]) => `${name}:${describe(member, name, depth + 1)}`)
+    .toSorted()
+    .join()}}`
 }
 
 export function fingerprintOf(descriptor: unknown): string {

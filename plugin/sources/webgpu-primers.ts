@@ -31,7 +31,14 @@ interface Unprimed {
 type Setup = Map<string, [method: string, args: unknown[]]>
 
 const SETTERS = ['setPipeline', 'setBindGroup', 'setVertexBuffer', 'setImmediates']
-const USES = ['dispatchWorkgroups', 'dispatchWorkgroupsIndirect', 'draw', 'drawIndexed', 'drawIndirect', 'drawIndexedIndirect']
+const USES = [
+  'dispatchWorkgroups',
+  'dispatchWorkgroupsIndirect',
+  'draw',
+  'drawIndexed',
+  'drawIndirect',
+  'drawIndexedIndirect',
+]
 const ERROR_FILTERS: GPUErrorFilter[] = ['validation', 'out-of-memory', 'internal']
 // Dawn's constants are not global.
 const INDIRECT_BUFFER = 0x100
@@ -42,13 +49,23 @@ export const unused = new WeakSet<object>()
 const unprimed = new WeakMap<object, Unprimed>()
 let priming = 0
 
-function attachmentsOf({ vertex, fragment, depthStencil, multisample }: Partial<GPURenderPipelineDescriptor>): Attachments | undefined {
+function attachmentsOf({
+  vertex,
+  fragment,
+  depthStencil,
+  multisample,
+}: Partial<GPURenderPipelineDescriptor>): Attachments | undefined {
   const colors = Array.from(fragment?.targets ?? [], (target) => target?.format)
   return vertex && { colors, depth: depthStencil?.format, sampleCount: multisample?.count ?? 1 }
 }
 
 /** `result` is a new pipeline, or the promise of one. */
-export function expectFirstUse(result: object, device: GPUDevice, descriptor: object | undefined, compile: LiveSpan): void {
+export function expectFirstUse(
+  result: object,
+  device: GPUDevice,
+  descriptor: object | undefined,
+  compile: LiveSpan,
+): void {
   const needs = priming ? { device, compile, attachments: attachmentsOf(descriptor ?? {}) } : undefined
   function remember(pipeline: unknown): void {
     unused.add(pipeline as object)
@@ -58,9 +75,17 @@ export function expectFirstUse(result: object, device: GPUDevice, descriptor: ob
   else remember(result)
 }
 
-function encodePrimer({ device, attachments }: Unprimed, setup: Setup, scratch: { destroy(): void }[]): GPUCommandBuffer {
-  const keep = <T extends { destroy(): void }>(resource: T): T => (scratch.push(resource), resource)
-  const replay = (pass: object): void => setup.forEach(([method, args]) => (Reflect.get(pass, method) as Method).apply(pass, args))
+function encodePrimer(
+  { device, attachments }: Unprimed,
+  setup: Setup,
+  scratch: { destroy(): void }[],
+): GPUCommandBuffer {
+  function keep<T extends { destroy(): void }>(resource: T): T {
+    scratch.push(resource)
+    return resource
+  }
+  const replay = (pass: object): void =>
+    setup.forEach(([method, args]) => (Reflect.get(pass, method) as Method).apply(pass, args))
   const encoder = device.createCommandEncoder()
 
   if (!attachments) {
@@ -76,7 +101,9 @@ function encodePrimer({ device, attachments }: Unprimed, setup: Setup, scratch: 
   const view = (format: GPUTextureFormat): GPUTextureView =>
     keep(device.createTexture({ size: [1, 1], format, sampleCount, usage: RENDER_ATTACHMENT })).createView()
   const pass = encoder.beginRenderPass({
-    colorAttachments: colors.map((format) => (format ? { view: view(format), loadOp: 'clear', storeOp: 'store' } : null)),
+    colorAttachments: colors.map((format) =>
+      format ? { view: view(format), loadOp: 'clear', storeOp: 'store' } : null,
+    ),
     ...(depth && {
       depthStencilAttachment: {
         view: view(depth),
@@ -125,7 +152,7 @@ export function hookPrimers(patches: Patches, globals: WebGpuGlobals): void {
   for (const pass of PASSES) {
     const prototype = globals[pass]?.prototype ?? {}
     for (const name of SETTERS) {
-      patches.method(prototype, name, (original) => function (...args) {
+      patches.method(prototype, name, function (original, args) {
         const result = original.apply(this, args)
         if (!setups.has(this)) setups.set(this, new Map())
         setups.get(this)!.set(name === 'setPipeline' ? name : `${name} ${args[0]}`, [name, args])
@@ -133,7 +160,7 @@ export function hookPrimers(patches: Patches, globals: WebGpuGlobals): void {
       })
     }
     for (const name of USES) {
-      patches.method(prototype, name, (original) => function (...args) {
+      patches.method(prototype, name, function (original, args) {
         const setup = setups.get(this)
         const pipeline = setup?.get('setPipeline')?.[1][0] as object
         const needs = unprimed.get(pipeline)

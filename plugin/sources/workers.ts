@@ -7,7 +7,11 @@ import { hookOnce } from './source.js'
 export function watchWorkers(): Undo {
   const note = (): void => noteSign('worker')
   if (!builtin) {
-    return hookOnce(globalThis, 'workers', (patches) => patches.construction(globalThis, 'Worker', (construct) => (note(), construct())))
+    const noted = (construct: () => object): object => {
+      note()
+      return construct()
+    }
+    return hookOnce(globalThis, 'workers', (patches) => patches.construction(globalThis, 'Worker', noted))
   }
   const process = builtin('process').on('worker', note)
   return () => process.off('worker', note)

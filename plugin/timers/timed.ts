@@ -55,7 +55,11 @@ function run(label: string, fn: () => unknown, { timer, force = true, gpu, sync 
 }
 
 /** Times `fn` now, and returns what it returns. */
-export function timedScope<T, Options extends ScopeOptions = object>(label: string, fn: () => T, options?: Options): Timed<T, Options> {
+export function timedScope<T, Options extends ScopeOptions = object>(
+  label: string,
+  fn: () => T,
+  options?: Options,
+): Timed<T, Options> {
   check('A label', label, STRING)
   check('The second argument of timedScope()', fn, FUNCTION)
   checkOptions('timedScope()', options ?? {}, SCOPE_RULES)

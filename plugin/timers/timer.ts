@@ -28,12 +28,18 @@ export interface Stats {
 }
 
 export const WAIT_RULES: Record<keyof WaitOptions, Rule> = {
-  gpu: { allows: (value) => FUNCTION.allows((value as WaitOptions['gpu'] | null)?.queue?.onSubmittedWorkDone), wanted: 'a GPUDevice' },
+  gpu: {
+    allows: (value) => typeof (value as WaitOptions['gpu'] | null)?.queue?.onSubmittedWorkDone === 'function',
+    wanted: 'a GPUDevice',
+  },
   sync: FUNCTION,
 }
 const MEASURE = oneOf(['run', 'wall', 'compile'])
 const REDUCTION = oneOf(Object.keys(REDUCTIONS))
-const FINITE_MS: Rule = { allows: (value) => Number.isFinite(value) && (value as number) >= 0, wanted: 'a finite number of ms, 0 or more' }
+const FINITE_MS: Rule = {
+  allows: (value) => Number.isFinite(value) && (value as number) >= 0,
+  wanted: 'a finite number of ms, 0 or more',
+}
 
 export function waitOf({ gpu, sync }: WaitOptions): (() => Promise<void>) | undefined {
   if (!gpu && !sync) return undefined
@@ -65,7 +71,9 @@ export class Timer {
   start(label: string): void {
     check('A label', label, STRING)
     const earlier = this.#started.get(label)
-    if (earlier && !earlier.owner?.ended) throw new Error(`${PREFIX} Timer ${show(label)} is already started. Call stop() on it first.`)
+    if (earlier && !earlier.owner?.ended) {
+      throw new Error(`${PREFIX} Timer ${show(label)} is already started. Call stop() on it first.`)
+    }
     this.#started.set(label, new Scope(label, this.#sink))
   }
 
@@ -131,13 +139,18 @@ export class Timer {
   metrics(options: Required<MeasureOptions>): Record<string, number>
   /** A reduction for each label. A label that is left out gives its samples. */
   metrics(ops: Record<string, Reduction>, options?: MeasureOptions): Record<string, number | number[]>
-  metrics(ops: Reduction | Record<string, string> = 'mean', options?: MeasureOptions): Record<string, number | number[]> {
+  metrics(
+    ops: Reduction | Record<string, string> = 'mean',
+    options?: MeasureOptions,
+  ): Record<string, number | number[]> {
     if (!isRecord(ops)) {
       check('A reduction', ops, REDUCTION)
       return this.#byLabel((label) => this.reduce(label, ops, options))
     }
     if (MEASURE.allows(ops.measure)) return this.metrics('mean', ops)
-    const reduced = new Map(Object.entries(ops).map(([label, op]) => [label, this.reduce(label, op as Reduction, options)]))
+    const reduced = new Map(
+      Object.entries(ops).map(([label, op]) => [label, this.reduce(label, op as Reduction, options)]),
+    )
     return this.#byLabel((label) => reduced.get(label) ?? this.samples(label, options))
   }
 
@@ -185,7 +198,9 @@ export class Timer {
   #splits(label: string): Split[] {
     const splits = this.#samples.get(label)
     if (splits) return splits
-    const known = this.#samples.size ? `It has: ${[...this.#samples.keys()].map(show).join(', ')}.` : 'Time or record it first.'
+    const known = this.#samples.size
+      ? `It has: ${[...this.#samples.keys()].map(show).join(', ')}.`
+      : 'Time or record it first.'
     throw new Error(`${PREFIX} The timer has no samples for ${show(label)}. ${known}`)
   }
 

@@ -7,7 +7,9 @@ export type Measure = keyof Split
 /** Lines up cells; the first column to the left, the others to the right. */
 export function alignRows(rows: string[][]): string[] {
   const sizes = rows[0]?.map((_, column) => widest(rows.map((row) => row[column]!))) ?? []
-  return rows.map((row) => row.map((cell, column) => (column ? cell.padStart(sizes[column]!) : padEnd(cell, sizes[0]!))).join('  '))
+  return rows.map((row) =>
+    row.map((cell, column) => (column ? cell.padStart(sizes[column]!) : padEnd(cell, sizes[0]!))).join('  '),
+  )
 }
 
 /** Scopes by their nesting. Siblings with the same label add up. */
@@ -74,7 +76,13 @@ export class Tree {
       const last = index === this.children.size - 1
       const { split } = child
       const name = (indent === undefined ? '' : indent + (last ? '└─ ' : '├─ ')) + plain(label)
-      const row = [name, percent(split[measure], whole), formatMs(split.run), formatMs(split.compile), String(child.calls)]
+      const row = [
+        name,
+        percent(split[measure], whole),
+        formatMs(split.run),
+        formatMs(split.compile),
+        String(child.calls),
+      ]
       return [row, ...child.#rows(measure, indent === undefined ? '' : indent + (last ? '   ' : '│  '))]
     })
   }

@@ -34,9 +34,18 @@ export interface Outcome {
   used?: Timing['budget']
 }
 
-const BUDGET_OPTIONS = { warmup: wholeNumber(0), samples: wholeNumber(1), reduce: oneOf(['median', 'mean', 'min', 'max', 'sum']) }
+const BUDGET_OPTIONS = {
+  warmup: wholeNumber(0),
+  samples: wholeNumber(1),
+  reduce: oneOf(['median', 'mean', 'min', 'max', 'sum']),
+}
 
-export async function judgeRunTime({ run, longest, clock }: Place, budget: number, fn: () => unknown, options: BudgetOptions = {}): Promise<Outcome> {
+export async function judgeRunTime(
+  { run, longest, clock }: Place,
+  budget: number,
+  fn: () => unknown,
+  options: BudgetOptions = {},
+): Promise<Outcome> {
   check('The budget of expectWithin()', budget, MS)
   check('What expectWithin() measures', fn, FUNCTION)
   checkOptions('expectWithin()', options, BUDGET_OPTIONS)
@@ -71,16 +80,31 @@ export async function judgeRunTime({ run, longest, clock }: Place, budget: numbe
     value,
     used: { limit, used: split.run },
     holds: run.options.enforceBudgets ? split.run <= limit : undefined,
-    describe: () => describeVerdict(run, longest, { budget, limit, split, lap: slowest!.lap }, samples > 1 ? ` (${reduce} of ${samples} samples)` : ''),
+    describe: () =>
+      describeVerdict(
+        run,
+        longest,
+        { budget, limit, split, lap: slowest!.lap },
+        samples > 1 ? ` (${reduce} of ${samples} samples)` : '',
+      ),
   }
 }
 
 /** Calls `fn`, and gives the spans that it started and their compile time. */
-async function watchCompiles(clock: TaskClock, fn: () => unknown, kind: string | undefined): Promise<{ spans: LiveSpan[]; ms: number }> {
+async function watchCompiles(
+  clock: TaskClock,
+  fn: () => unknown,
+  kind: string | undefined,
+): Promise<{ spans: LiveSpan[]; ms: number }> {
   const wanted = (span: LiveSpan): boolean =>
-    (kind === undefined ? span.kind !== 'transform' && span.kind !== 'warmup' : span.kind === kind) && mayBelongTo(span.owner, clock)
+    (kind === undefined ? span.kind !== 'transform' && span.kind !== 'warmup' : span.kind === kind) &&
+    mayBelongTo(span.owner, clock)
   const spans = new Set<LiveSpan>()
-  const unsubscribe = bus.subscribe({ onStart: (span) => void (wanted(span) && spans.add(span)) })
+  const unsubscribe = bus.subscribe({
+    onStart(span) {
+      if (wanted(span)) spans.add(span)
+    },
+  })
   const gauge = bus.ledger.watch(new Gauge((span) => spans.has(span)))
   try {
     const mark = markGpuWork()
@@ -98,7 +122,11 @@ function listWithNote(run: FileRun, heading: string, spans: LiveSpan[]): string[
   return [...listSpans(run, heading, spans), ...(spans.some(({ owner }) => owner?.shared) ? [SHARED_NOTE] : [])]
 }
 
-export async function judgeCompiles({ run, clock }: Place, fn: () => unknown, expectation: CompileExpectation = {}): Promise<Outcome> {
+export async function judgeCompiles(
+  { run, clock }: Place,
+  fn: () => unknown,
+  expectation: CompileExpectation = {},
+): Promise<Outcome> {
   check('What toCompile() is expected of', fn, FUNCTION)
   checkOptions('toCompile()', expectation, { times: wholeNumber(0), atMost: wholeNumber(0), budget: MS, kind: STRING })
   const { times, atMost, budget, kind } = expectation
@@ -109,10 +137,19 @@ export async function judgeCompiles({ run, clock }: Place, fn: () => unknown, ex
   if (times !== undefined) terms.push([`exactly ${plural(times, 'time')}`, compiles.length === times])
   if (atMost !== undefined) terms.push([`at most ${plural(atMost, 'time')}`, compiles.length <= atMost])
   if (budget !== undefined) {
-    terms.push([`within a budget of ${describeLimit(run, budget)}`, ms <= budget * run.options.budgetScale || !run.options.enforceBudgets])
+    terms.push([
+      `within a budget of ${describeLimit(run, budget)}`,
+      ms <= budget * run.options.budgetScale || !run.options.enforceBudgets,
+    ])
   }
   const holds = terms.length ? terms.every(([, term]) => term) : compiles.length > 0
-  const wanted = [holds ? 'not to compile' : 'to compile', kind && plain(kind), terms.map(([words]) => words).join(' and ')].filter(Boolean).join(' ')
+  const wanted = [
+    holds ? 'not to compile' : 'to compile',
+    kind && plain(kind),
+    terms.map(([words]) => words).join(' and '),
+  ]
+    .filter(Boolean)
+    .join(' ')
   return {
     holds,
     describe: () => [
@@ -122,7 +159,11 @@ export async function judgeCompiles({ run, clock }: Place, fn: () => unknown, ex
   }
 }
 
-export async function judgeRecompiles({ run, clock }: Place, fn: () => unknown, options: { kind?: string } = {}): Promise<Outcome> {
+export async function judgeRecompiles(
+  { run, clock }: Place,
+  fn: () => unknown,
+  options: { kind?: string } = {},
+): Promise<Outcome> {
   check('What toRecompile() is expected of', fn, FUNCTION)
   checkOptions('toRecompile()', options, { kind: STRING })
   const { spans } = await watchCompiles(clock, fn, options.kind)
@@ -132,7 +173,13 @@ export async function judgeRecompiles({ run, clock }: Place, fn: () => unknown, 
     holds,
     describe: () => [
       `Expected the function ${holds ? 'not ' : ''}to recompile, but it made ${plural(recompiles.length, 'recompile')}.`,
-      ...(holds ? listWithNote(run, 'Recompiles', recompiles) : listWithNote(run, 'Compiles', spans.filter(({ counted }) => counted))),
+      ...(holds
+        ? listWithNote(run, 'Recompiles', recompiles)
+        : listWithNote(
+            run,
+            'Compiles',
+            spans.filter(({ counted }) => counted),
+          )),
     ],
   }
 }
@@ -144,12 +191,16 @@ export async function warmUp<T>(clock: TaskClock, fn: () => T): Promise<Precompi
   const earlier = waitForGpu(clock, 0)
   if (earlier) await earlier
   const { value, spans } = await recordCompiles(() =>
-    runInSpan({ kind: 'warmup', label: fn.name || 'precompile' }, async () => {
-      const mark = markGpuWork()
-      const result = await fn()
-      await waitForGpu(clock, Infinity, mark)
-      return result
-    }, callSite),
+    runInSpan(
+      { kind: 'warmup', label: fn.name || 'precompile' },
+      async () => {
+        const mark = markGpuWork()
+        const result = await fn()
+        await waitForGpu(clock, Infinity, mark)
+        return result
+      },
+      callSite,
+    ),
   )
   return { value: value as Awaited<T>, spans: spans.slice(1) }
 }

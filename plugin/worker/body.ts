@@ -58,14 +58,19 @@ export class Body {
     if (this.hasBudget) await waitForGpu(clock, 0)
 
     const compileBudget = limitOf(clock.task, 'compileBudget')
-    const charged = (span: LiveSpan): boolean => span.kind !== 'transform' && !span.warm && mayBelongTo(span.owner, clock)
+    const charged = (span: LiveSpan): boolean =>
+      span.kind !== 'transform' && !span.warm && mayBelongTo(span.owner, clock)
     const compiles = compileBudget < Infinity ? bus.ledger.watch(new Gauge(charged)) : undefined
     const lap = (this.#lap = new Lap(clock))
     const readCompiles = compiles && bus.ledger.stretch(compiles)
     try {
       await this.#run.runAs(clock.task, body)
       const [forgotten] = this.pending
-      if (forgotten) throw errorAt(forgotten.origin, [`${forgotten.name} was not awaited: it was still running when the test ended. Put await before it.`])
+      if (forgotten) {
+        throw errorAt(forgotten.origin, [
+          `${forgotten.name} was not awaited: it was still running when the test ended. Put await before it.`,
+        ])
+      }
 
       const budget = this.#budget
       const limit = budget * budgetScale
@@ -76,13 +81,18 @@ export class Body {
         clock.budget = { limit, used: split.run }
         this.done = true
         if (split.run > limit && enforceBudgets) {
-          throw errorAt(this.called?.origin ?? declared, describeVerdict(this.#run, this.#longest, { budget, limit, split, lap }))
+          throw errorAt(
+            this.called?.origin ?? declared,
+            describeVerdict(this.#run, this.#longest, { budget, limit, split, lap }),
+          )
         }
       }
       if (!readCompiles) return
       await waitForGpu(clock, 0, lap.mark, settleCompiles)
       const { compile } = readCompiles()
-      if (compile > compileBudget * budgetScale && enforceBudgets) throw errorAt(declared, this.#describeCompiles(compile, compileBudget, charged))
+      if (compile > compileBudget * budgetScale && enforceBudgets) {
+        throw errorAt(declared, this.#describeCompiles(compile, compileBudget, charged))
+      }
     } finally {
       this.noteBudget()
       this.done = true

@@ -49,14 +49,19 @@ export class Lap {
   }
 }
 
-/** Waits for the GPU work since `mark`, for no more run time than the task's timeout or `limit`. Undefined if there is none. */
-export function waitForGpu({ task, compileTimeout }: TaskClock, limit: number, mark = 0, settle = settleGpu): Promise<void> | undefined {
+/** Waits for the GPU work since `mark`, if any, for no more run time than the task's timeout or `limit`. */
+export function waitForGpu(
+  { task, compileTimeout }: TaskClock,
+  limit: number,
+  mark = 0,
+  settle = settleGpu,
+): Promise<void> | undefined {
   const settled = settle(mark)
   if (!settled) return undefined
   const timeout = task.type === 'test' && task.timeout > 0 ? Math.max(task.timeout, limit + 1) : Infinity
   return new Promise((resolve) => {
     const deadline = new Deadline({ timeout, compileTimeout, onExpire: resolve }, bus.ledger)
-    void settled.then(() => (deadline.stop(), resolve()))
+    void settled.then(() => deadline.stop()).then(() => resolve())
   })
 }
 
@@ -73,13 +78,22 @@ export function describeLimit({ options }: FileRun, budget: number): string {
   return options.budgetScale === 1 ? limit : `${limit} (${budget}ms × budgetScale ${options.budgetScale})`
 }
 
-export function describeVerdict(run: FileRun, longest: Longest, { budget, limit, split, lap }: Verdict, how = ''): string[] {
+export function describeVerdict(
+  run: FileRun,
+  longest: Longest,
+  { budget, limit, split, lap }: Verdict,
+  how = '',
+): string[] {
   const { clock, start, scopes } = lap
   const verb = split.run > limit ? 'is over' : 'was expected to be over, but is within'
   const isShared = (span: LiveSpan): boolean => span.owner?.shared === true
   return [
     `Run time ${formatMs(split.run)}${how} ${verb} the budget of ${describeLimit(run, budget)}. Compile time left out: ${formatMs(split.compile)}.`,
-    ...listSpans(run, 'Longest compiles', longest.since(start, (span) => isOwn(span, clock) || isShared(span))),
+    ...listSpans(
+      run,
+      'Longest compiles',
+      longest.since(start, (span) => isOwn(span, clock) || isShared(span)),
+    ),
     ...(longest.since(start, isShared).length || [...bus.ledger.live].some(isShared) ? [SHARED_NOTE] : []),
     ...hints(run, start),
     ...(scopes ? ['- Where the time went:', scopes.render()] : []),

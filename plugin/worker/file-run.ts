@@ -14,7 +14,8 @@ import { relativePath } from './paths.js'
 import { TaskClock } from './task-clock.js'
 
 const parentOf = (task: Task): Task | undefined => (task === task.file ? undefined : (task.suite ?? task.file))
-const isConcurrent = (task: Task | undefined): boolean => task !== undefined && (task.concurrent === true || isConcurrent(task.suite))
+const isConcurrent = (task: Task | undefined): boolean =>
+  task !== undefined && (task.concurrent === true || isConcurrent(task.suite))
 
 export class FileRun {
   readonly options: WorkerOptions
@@ -47,7 +48,9 @@ export class FileRun {
     while (clock?.running.length) {
       if (clock.running.length > 1) this.#endSkipped(clock)
       // What a finished task left behind is not the work of the neighbour that is left.
-      if (clock.running.length > 1 || known) return (clock.anyRunning ??= new TaskClock(clock.task, clock, clock.compileTimeout, bus.ledger, true))
+      if (clock.running.length > 1 || known) {
+        return (clock.anyRunning ??= new TaskClock(clock.task, clock, clock.compileTimeout, bus.ledger, true))
+      }
       if (!clock.running[0]) break
       clock = clock.running[0]
     }
@@ -66,7 +69,8 @@ export class FileRun {
     parent?.running.push(clock)
     if (builtin && isConcurrent(task)) {
       this.#concurrent++
-      ;(this.#storage ??= new (builtin('async_hooks').AsyncLocalStorage)()).enterWith(task)
+      this.#storage ??= new (builtin('async_hooks').AsyncLocalStorage)()
+      this.#storage.enterWith(task)
     }
     return clock
   }
@@ -99,7 +103,8 @@ export class FileRun {
   }
 
   onSpanStart(span: LiveSpan): void {
-    ;(span.owner as TaskClock | undefined)?.onSpanStart(span)
+    const owner = span.owner as TaskClock | undefined
+    owner?.onSpanStart(span)
   }
 
   onSpanEnd(span: LiveSpan): void {
@@ -140,7 +145,13 @@ export class FileRun {
     for (const span of this.#orphans) this.#log(span)
     this.#orphans.clear()
     const origin = this.#file.start
-    const detail: FileDetail = { version: 1, startTime: roundMs(timeOrigin + origin), adapters: [...adapters], starts: [], tasks: {} }
+    const detail: FileDetail = {
+      version: 1,
+      startTime: roundMs(timeOrigin + origin),
+      adapters: [...adapters],
+      starts: [],
+      tasks: {},
+    }
     const visit = (task: Task): void => {
       const clock = this.#clocks.get(task)
       if (clock?.log) detail.tasks[detail.starts.length] = clock.log.toDetail(origin, (site) => this.#relative(site))

@@ -23,6 +23,7 @@ import { createMatchers } from './matchers.js'
 import { relativePath } from './paths.js'
 import { Session } from './session.js'
 
+const SOURCES = { webgpu: hookWebGpu, webgl: hookWebGl, wasm: hookWasm }
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
 
 function hookSources({ sources, eager }: WorkerOptions): void {
@@ -32,12 +33,19 @@ function hookSources({ sources, eager }: WorkerOptions): void {
   const hooks = new Patches()
   Object.defineProperty(process, PROCESS_HOOKS, { value: hooks.undo, configurable: true })
 
-  for (const [name, hook] of [['webgpu', hookWebGpu], ['webgl', hookWebGl], ['wasm', hookWasm], ['Worker', watchWorkers]] as const) {
+  for (const name of Object.keys(SOURCES) as (keyof typeof SOURCES)[]) {
     try {
-      if (name === 'Worker' || sources[name]) hooks.add(hook(eager))
+      if (sources[name]) hooks.add(SOURCES[name](eager))
     } catch (error) {
-      if (name !== 'Worker') console.warn(`${errorText(error)} So ${name} compiles count as run time. Set sources: { ${name}: false } to accept that.`)
+      console.warn(
+        `${errorText(error)} So ${name} compiles count as run time. Set sources: { ${name}: false } to accept that.`,
+      )
     }
+  }
+  try {
+    hooks.add(watchWorkers())
+  } catch {
+    // That costs only a hint in a timeout's message.
   }
 }
 
@@ -59,7 +67,8 @@ class Realm {
 
     function watchTransforms(): Undo | undefined {
       if (!options.sources.transform) return undefined
-      const labelOf = (url: string): string => relativePath(options.root, url.startsWith('/') ? pathOf(url, options.root) : url)
+      const labelOf = (url: string): string =>
+        relativePath(options.root, url.startsWith('/') ? pathOf(url, options.root) : url)
       return page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(labelOf)
     }
     slot.api = this.#session = new Session(currentFile(vitest), options, watchTransforms)
@@ -68,7 +77,10 @@ class Realm {
     await selfCheck(vitest, this.#timeouts)
     this.#ready = true
     bus.findOwner = () => this.#session.run.findOwner()
-    bus.subscribe({ onStart: (span) => this.#session.run.onSpanStart(span), onEnd: (span) => this.#session.onSpanEnd(span) })
+    bus.subscribe({
+      onStart: (span) => this.#session.run.onSpanStart(span),
+      onEnd: (span) => this.#session.onSpanEnd(span),
+    })
     scopes.onEnd = addScope
     if (page) sourceMaps.resolve = pageSourceMaps(page, options.root)
     vitest.expect.extend(createMatchers(() => this.#session))
@@ -78,6 +90,10 @@ class Realm {
 
 export async function install(vitest: VitestApi, page?: PageApi): Promise<void> {
   const options = vitest.inject(WORKER_OPTIONS as never) as WorkerOptions | undefined
-  if (!options) throw new Error(`${PREFIX} Its setup file ran without the plugin. Add compileClock() to \`plugins\`, and nothing to \`setupFiles\`.`)
+  if (!options) {
+    throw new Error(
+      `${PREFIX} Its setup file ran without the plugin. Add compileClock() to \`plugins\`, and nothing to \`setupFiles\`.`,
+    )
+  }
   await shared('realm', () => new Realm()).startFile(vitest, options, page)
 }

@@ -16,7 +16,10 @@ export class Longest {
     // Only what a message needs, so that the user's data and stack are let go.
     const { kind, label, start, end, owner, warm, mode } = span
     const copy = { kind, label, start, end, owner, warm, mode, callSite: span.callSite?.release() } as LiveSpan
-    this.#kept = this.#kept.filter((kept) => (kept.outlasted += Number(lengthOf(kept.span) < lengthOf(span))) < SHOWN)
+    for (const kept of this.#kept) {
+      if (lengthOf(kept.span) < lengthOf(span)) kept.outlasted++
+    }
+    this.#kept = this.#kept.filter(({ outlasted }) => outlasted < SHOWN)
     if (this.#kept.length === MOST_KEPT) this.#kept.pop()
     this.#kept.push({ span: copy, outlasted: 0 })
   }

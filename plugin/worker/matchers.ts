@@ -15,7 +15,13 @@ export function createMatchers(session: () => Session): Matchers {
   async function match({ isNot, assertion }: MatcherState, name: string, block: (place: Place) => Promise<Outcome>) {
     const current = session()
     const message = (assertion as { __flags?: { message?: string } } | undefined)?.__flags?.message
-    await current.judge(`expect(fn).${isNot ? 'not.' : ''}${name}()`, () => current.ownerFor(name), block, !isNot, message ? `${message}: ` : '')
+    await current.judge(
+      `expect(fn).${isNot ? 'not.' : ''}${name}()`,
+      () => current.ownerFor(name),
+      block,
+      !isNot,
+      message ? `${message}: ` : '',
+    )
     return { pass: !isNot, message: () => '' }
   }
 

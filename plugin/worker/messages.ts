@@ -3,19 +3,20 @@ import { now } from '../clock/realm.js'
 import type { LiveSpan } from '../clock/span.js'
 import { formatMs, plain } from '../clock/text.js'
 import { seenSince } from '../clock/unseen.js'
+import type { Site } from '../protocol.js'
 import type { FileRun } from './file-run.js'
 
 const MOST_LISTED = 20
 
 export const SHARED_NOTE =
   '- Several tests were running, so compiles are "shared": a page cannot tell which test started one. ' +
-  'They may be a neighbour\'s, and a budget credits them only while they block the thread. Take `concurrent` off this test.'
+  "They may be a neighbour's, and a budget credits them only while they block the thread. Take `concurrent` off this test."
 
-export function describeSpan(run: FileRun, span: LiveSpan): string {
-  const at = ({ callSite }: Pick<LiveSpan, 'callSite'>): string => (callSite?.site ? plain(run.formatSite(callSite.site)) : '')
-  const notes = [plain(span.kind), span.owner?.shared && 'shared', span.end === undefined && 'still open'].filter(Boolean).join(', ')
-  const first = span.first && `; first compiled ${span.first.callSite?.site ? `at ${at({ callSite: span.first.callSite })}` : 'earlier in this file'}`
-  return `${plain(span.label)} (${notes}) ${formatMs((span.end ?? now()) - span.start)}${at(span) && ` at ${at(span)}`}${first ?? ''}`
+function describeSpan(run: FileRun, { label, kind, owner, start, end, callSite, first }: LiveSpan): string {
+  const at = (site: Site | undefined): string | undefined => site && ` at ${plain(run.formatSite(site))}`
+  const notes = [plain(kind), owner?.shared && 'shared', end === undefined && 'still open'].filter(Boolean).join(', ')
+  const line = `${plain(label)} (${notes}) ${formatMs((end ?? now()) - start)}${at(callSite?.site) ?? ''}`
+  return first ? `${line}; first compiled${at(first.callSite?.site) ?? ' earlier in this file'}` : line
 }
 
 export function listSpans(run: FileRun, heading: string, spans: readonly LiveSpan[]): string[] {
@@ -29,7 +30,9 @@ export function listSpans(run: FileRun, heading: string, spans: readonly LiveSpa
 export function hints({ options }: FileRun, time: number): string[] {
   const lines: string[] = []
   if (seenSince('worker', time)) {
-    lines.push('- A Worker was started. What compiles there is unseen and counts as run time: wrap the wait in compile() or precompile().')
+    lines.push(
+      '- A Worker was started. What compiles there is unseen and counts as run time: wrap the wait in compile() or precompile().',
+    )
   }
   if (seenSince('first use', time) && !options.eager) {
     lines.push(
@@ -38,13 +41,19 @@ export function hints({ options }: FileRun, time: number): string[] {
     )
   }
   if (seenSince('dawn under fake timers', time)) {
-    lines.push("- Dawn was used under fake timers, which hold back its promises: leave setImmediate out of vi.useFakeTimers({ toFake }).")
+    lines.push(
+      '- Dawn was used under fake timers, which hold back its promises: leave setImmediate out of vi.useFakeTimers({ toFake }).',
+    )
   }
   if (seenSince('lavapipe busy', time)) {
-    lines.push('- On lavapipe a compile waits for running kernels, so one that met a busy queue counted as run time: await the queue first.')
+    lines.push(
+      '- On lavapipe a compile waits for running kernels, so one that met a busy queue counted as run time: await the queue first.',
+    )
   }
   if (seenSince('dawn', time) && /threads/i.test(options.pool)) {
-    lines.push(`- Dawn ran in the ${options.pool} pool, where a compile left pending can abort the process: set pool: 'forks'.`)
+    lines.push(
+      `- Dawn ran in the ${options.pool} pool, where a compile left pending can abort the process: set pool: 'forks'.`,
+    )
   }
   return lines
 }
@@ -54,6 +63,8 @@ export function errorAt(origin: Error | undefined, lines: string[]): Error {
   const error = new Error(lines.join('\n'))
   const frames = (origin?.stack ?? '').split('\n').filter((line) => /:\d+:\d+\)?$/.test(line))
   const own = /[^\s(@]*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frames[0] ?? '')?.[0]
-  if (frames.length) error.stack = [`Error: ${error.message}`, ...frames.filter((frame) => !own || !frame.includes(own))].join('\n')
+  if (frames.length) {
+    error.stack = [`Error: ${error.message}`, ...frames.filter((frame) => !own || !frame.includes(own))].join('\n')
+  }
   return error
 }

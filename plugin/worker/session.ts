@@ -89,13 +89,19 @@ export class Session implements TaskEvents, TestApi {
   expectWithin(args: unknown[], test?: Test): Promise<unknown> | undefined {
     const [budget, fn, options] = args as [number, () => unknown, BudgetOptions?]
     if (args.length > 1) {
-      return this.judge('expectWithin(ms, fn)', () => this.#findClock('expectWithin', test), (place) => judgeRunTime(place, budget, fn, options))
+      return this.judge(
+        'expectWithin(ms, fn)',
+        () => this.#findClock('expectWithin', test),
+        (place) => judgeRunTime(place, budget, fn, options),
+      )
     }
     check('The budget of expectWithin()', budget, MS)
     const clock = this.#findClock('expectWithin', test)
     const body = clock.task.type === 'test' && !clock.ended ? this.#bodyOf(clock) : undefined
     if (!body || body.done) {
-      throw new Error(`${PREFIX} expectWithin(ms) budgets a test's body, and none is running or about to. Use await expectWithin(ms, fn) here.`)
+      throw new Error(
+        `${PREFIX} expectWithin(ms) budgets a test's body, and none is running or about to. Use await expectWithin(ms, fn) here.`,
+      )
     }
     body.called = { budget, origin: new Error() }
     return undefined
@@ -112,7 +118,13 @@ export class Session implements TaskEvents, TestApi {
   }
 
   /** Runs a block, and rejects unless its outcome is `wanted`. The test fails if its body ends first. */
-  async judge(name: string, findClock: () => TaskClock, block: (place: Place) => Promise<Outcome>, wanted = true, prefix = ''): Promise<unknown> {
+  async judge(
+    name: string,
+    findClock: () => TaskClock,
+    block: (place: Place) => Promise<Outcome>,
+    wanted = true,
+    prefix = '',
+  ): Promise<unknown> {
     const pending: Pending = { name, origin: new Error() }
     const clock = findClock()
     const body = clock.task.type === 'test' && !clock.ended ? this.#bodyOf(clock) : undefined
@@ -136,14 +148,19 @@ export class Session implements TaskEvents, TestApi {
   /** Who is running, which may be "one of several tests". */
   ownerFor(call: string): TaskClock {
     const clock = this.run.findOwner()
-    if (!clock) throw new Error(`${PREFIX} ${call}() was called after its test file had ended. Await the work that calls it.`)
+    if (!clock) {
+      throw new Error(`${PREFIX} ${call}() was called after its test file had ended. Await the work that calls it.`)
+    }
     return clock
   }
 
   #findClock(call: string, test?: Test): TaskClock {
     const clock = (test && this.run.clockOf(test)) ?? this.ownerFor(call)
     if (!clock.shared) return clock
-    const mend = call === 'expectWithin' ? "Take it from the test's context: test(name, ({ expectWithin }) => …)." : 'Take `concurrent` off this test.'
+    const mend =
+      call === 'expectWithin'
+        ? "Take it from the test's context: test(name, ({ expectWithin }) => …)."
+        : 'Take `concurrent` off this test.'
     throw new Error(`${PREFIX} ${call}() cannot tell which test is running, as several are. ${mend}`)
   }
 

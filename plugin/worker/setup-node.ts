@@ -1,4 +1,4 @@
-// Vitest evaluates a setup file afresh for each test file, so the work is in a module that it can cache.
+// This runs for each test file, so the work is in a module that Node can cache.
 import { afterAll, aroundEach, expect, inject, TestRunner, vi } from 'vitest'
 import { install } from './install.js'
 

@@ -41,7 +41,9 @@ export class SpanLog {
   add(span: LiveSpan, ms: number, time: number): void {
     if (this.#first.length < FIRST) return void this.#first.push(keep(span, ms, time))
     if (this.#costliest.length === COSTLIEST) {
-      if (ms <= this.#costliest[0]!.record.ms) return this.#omit(span.kind, span.label, Boolean(span.first), span.counted, ms)
+      if (ms <= this.#costliest[0]!.record.ms) {
+        return this.#omit(span.kind, span.label, Boolean(span.first), span.counted, ms)
+      }
       const { record } = this.#costliest.shift()!
       this.#omit(record.kind, record.label, Boolean(record.recompile), record.counted, record.ms)
     }
@@ -69,7 +71,14 @@ export class SpanLog {
     const key = this.#omitted.size < OMITTED_LABELS || this.#omitted.has(own) ? own : rest
     let group = this.#omitted.get(key)
     if (!group) {
-      group = { kind, ...(key === own && { label: cut(label) }), ...(recompile && { recompile }), spans: 0, count: 0, ms: 0 }
+      group = {
+        kind,
+        ...(key === own && { label: cut(label) }),
+        ...(recompile && { recompile }),
+        spans: 0,
+        count: 0,
+        ms: 0,
+      }
       this.#omitted.set(key, group)
     }
     group.spans++

@@ -31,7 +31,13 @@ export class TaskClock implements Owner {
   #open: Set<LiveSpan> | undefined
   #counts: Map<string, number> | undefined
 
-  constructor(task: Task, parent: TaskClock | undefined, compileTimeout: number, ledger: Ledger<LiveSpan>, shared = false) {
+  constructor(
+    task: Task,
+    parent: TaskClock | undefined,
+    compileTimeout: number,
+    ledger: Ledger<LiveSpan>,
+    shared = false,
+  ) {
     this.task = task
     this.parent = parent
     this.shared = shared
@@ -47,7 +53,8 @@ export class TaskClock implements Owner {
   }
 
   onSpanStart(span: LiveSpan): void {
-    ;(this.#open ??= new Set()).add(span)
+    this.#open ??= new Set()
+    this.#open.add(span)
   }
 
   onSpanEnd(span: LiveSpan): void {

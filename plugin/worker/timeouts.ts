@@ -43,7 +43,11 @@ export class TaskTimeouts {
       judged = true
       return result
     }
-    const deadline = new Deadline({ timeout, compileTimeout, onExpire: () => (stop(), onExpire()) }, bus.ledger)
+    function expire(): void {
+      stop()
+      onExpire()
+    }
+    const deadline = new Deadline({ timeout, compileTimeout, onExpire: expire }, bus.ledger)
     return { stop, read: () => deadline.read(), unref: () => deadline.unref() }
   }
 
@@ -54,7 +58,9 @@ export class TaskTimeouts {
     const { message, stack } = target
     if (typeof message !== 'string' || this.#explained.has(message)) return
     const [firstLine, subject, timeout] = TIMED_OUT.exec(message) ?? []
-    const matches = this.#overruns.filter((overrun) => overrun.timeout === Number(timeout) && mayBelongTo(overrun.owner, clock))
+    const matches = this.#overruns.filter(
+      (overrun) => overrun.timeout === Number(timeout) && mayBelongTo(overrun.owner, clock),
+    )
     const overrun = matches.find(({ owner }) => owner === clock) ?? matches[0]
     if (!firstLine || !overrun) return
     this.#overruns.splice(this.#overruns.indexOf(overrun), 1)
@@ -62,7 +68,10 @@ export class TaskTimeouts {
     const explained =
       overrun.compileTimeout === undefined
         ? [firstLine, ...overrun.lines].join('\n') + message.slice(firstLine.length)
-        : [`${subject} timed out: it waited for compiles for longer than its compileTimeout of ${overrun.compileTimeout}ms.`, ...overrun.lines].join('\n')
+        : [
+            `${subject} timed out: it waited for compiles for longer than its compileTimeout of ${overrun.compileTimeout}ms.`,
+            ...overrun.lines,
+          ].join('\n')
     this.#explained.add(explained)
     target.message = explained
     if (typeof stack === 'string') target.stack = stack.replace(message, () => explained)
@@ -77,7 +86,12 @@ export class TaskTimeouts {
 
   #judge(owner: TaskClock | undefined, { timeout, compileTimeout }: Deadline, result: DeadlineResult): void {
     if (result.overrun) {
-      this.#overruns.push({ owner, timeout, compileTimeout: result.overrun === 'compile' ? compileTimeout : undefined, lines: this.#describe(result) })
+      this.#overruns.push({
+        owner,
+        timeout,
+        compileTimeout: result.overrun === 'compile' ? compileTimeout : undefined,
+        lines: this.#describe(result),
+      })
     } else if (owner && !owner.shared && result.wall >= timeout) {
       owner.getLog().savedFromTimeout = timeout
     }
@@ -91,7 +105,9 @@ export class TaskTimeouts {
       ...listSpans(this.#run, 'Compiles still open', open),
       ...(overrun === 'compile' && open.length ? [] : listSpans(this.#run, 'Longest compiles', longest)),
       ...hints(this.#run, start),
-      ...(overrun === 'compile' ? ['If the compile is only slow, raise compileTimeout in the test\'s meta or in compileClock().'] : []),
+      ...(overrun === 'compile'
+        ? ["If the compile is only slow, raise compileTimeout in the test's meta or in compileClock()."]
+        : []),
     ]
   }
 }

@@ -14,11 +14,22 @@ const PLACES = [
   ...(lavapipe ? [{ name: 'Dawn, lavapipe', env: dawnEnv(lavapipe) }] : []),
 ].filter(({ name }) => name.includes(flags.only))
 
-const LIBRARIES = ['@jax-js/jax', 'three', 'three/webgpu', ...['core', 'backend-webgl', 'backend-webgpu'].map((part) => `@tensorflow/tfjs-${part}`)]
+const LIBRARIES = [
+  '@jax-js/jax',
+  'three',
+  'three/webgpu',
+  ...['core', 'backend-webgl', 'backend-webgpu'].map((part) => `@tensorflow/tfjs-${part}`),
+]
 
 async function measure({ browser, env }, eager) {
   const test = { fileParallelism: false, testTimeout: 300_000, exclude: browser ? [] : ['**/*.browser.*'] }
-  const project = workloadProject({ copy: ['workloads/accuracy'], libraries: LIBRARIES, browser, options: { eager, compileTimeout: 0 }, test })
+  const project = workloadProject({
+    copy: ['workloads/accuracy'],
+    libraries: LIBRARIES,
+    browser,
+    options: { eager, compileTimeout: 0 },
+    test,
+  })
   try {
     return mustPass(await project.run(filters, env)).tests
   } finally {
@@ -43,7 +54,11 @@ for (let round = 1; round <= Number(flags.rounds); round++) {
 
 const middle = (samples, read) => Math.round(median(samples.map(read)))
 const sorted = [...rows].toSorted(([a], [b]) => a.localeCompare(b))
-const seen = (samples) => [middle(samples, (s) => s.cold), middle(samples, (s) => s.warm), `${middle(samples, (s) => (100 * s.credited) / (s.cold - s.warm))}%`]
+const seen = (samples) => [
+  middle(samples, (s) => s.cold),
+  middle(samples, (s) => s.warm),
+  `${middle(samples, (s) => (100 * s.credited) / (s.cold - s.warm))}%`,
+]
 const wrong = (samples) => [middle(samples, (s) => s.slow), middle(samples, (s) => s.credited)]
 
 printTable(

@@ -1,7 +1,8 @@
 // The plugin beside stock Vitest, in turns.
 import { median, mustPass, printTable, workloadProject } from './tools.js'
 
-const emptyTests = (count) => `import { test } from 'vitest'\nfor (let i = 0; i < ${count}; i++) test('test ' + i, () => {})\n`
+const emptyTests = (count) =>
+  `import { test } from 'vitest'\nfor (let i = 0; i < ${count}; i++) test('test ' + i, () => {})\n`
 const manyFiles = Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`${index}.test.js`, emptyTests(5)]))
 const copy = (name) => [`workloads/cost/${name}.test.js`, 'workloads/cost/measure.js']
 
@@ -24,7 +25,9 @@ async function time(project, name) {
 
 /** For each thing timed, its ms without and with the plugin in each round. */
 async function compare({ name, ...settings }, line, rounds) {
-  const projects = [true, false].map((stock) => workloadProject({ ...settings, line, stock, test: { testTimeout: 120_000 } }))
+  const projects = [true, false].map((stock) =>
+    workloadProject({ ...settings, line, stock, test: { testTimeout: 120_000 } }),
+  )
   const samples = new Map()
   try {
     // Fills Vite's cache of bundled dependencies.
@@ -50,7 +53,14 @@ export async function measureCost({ lines, rounds, only }) {
       for (const [work, [stock, plugin]] of await compare(workload, line, rounds)) {
         const ratios = plugin.map((ms, round) => ms / stock[round])
         const range = [Math.min(...ratios), Math.max(...ratios)].map((ratio) => ratio.toFixed(2)).join('–')
-        rows.push([work, line, Math.round(median(stock)), Math.round(median(plugin)), `${median(ratios).toFixed(2)}×`, range])
+        rows.push([
+          work,
+          line,
+          Math.round(median(stock)),
+          Math.round(median(plugin)),
+          `${median(ratios).toFixed(2)}×`,
+          range,
+        ])
         console.error(rows.at(-1).join(' | '))
       }
     }

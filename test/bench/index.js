@@ -10,7 +10,11 @@ const PARTS = { cost: measureCost, spans: measureSpans, worth: measureWorth }
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: 'string', default: '5' }, only: { type: 'string', default: '' }, vitest: { type: 'string' } },
+  options: {
+    rounds: { type: 'string', default: '5' },
+    only: { type: 'string', default: '' },
+    vitest: { type: 'string' },
+  },
 })
 const unknown = positionals.find((name) => !PARTS[name])
 if (unknown) throw new Error(`There is no benchmark "${unknown}". Use one of: ${Object.keys(PARTS).join(', ')}.`)

@@ -16,7 +16,11 @@ export function printTable(heading, head, rows) {
 }
 
 export function prepareWorkloads(lines = [LINE]) {
-  if (!chromium) throw new Error('The benchmarks need Chromium. Install it (apt-get install chromium libvulkan1), or set CHROMIUM to its path.')
+  if (!chromium) {
+    throw new Error(
+      'The benchmarks need Chromium. Install it (apt-get install chromium libvulkan1), or set CHROMIUM to its path.',
+    )
+  }
   installOnce(WORKLOADS)
   for (const line of lines) prepareLine(line)
 }

@@ -23,7 +23,10 @@ export async function measureWorth({ lines }) {
   const line = lines.at(-1)
   const { laps } = mustPass(await run({ line, stock: true }, 'calibrate')).tests[0].meta
   const rows = []
-  for (const [machine, cores] of [['idle', 0], ['every core taken', availableParallelism()]]) {
+  for (const [machine, cores] of [
+    ['idle', 0],
+    ['every core taken', availableParallelism()],
+  ]) {
     const hogs = Array.from({ length: cores }, () => new Worker('for (;;);', { eval: true }))
     try {
       for (const { name, ...settings } of WAYS) {
@@ -32,12 +35,22 @@ export async function measureWorth({ lines }) {
         const hang = result.test('hang')
         if (hang?.state !== 'failed') throw new Error(`The suite did not run:\n${result.output}`)
         const failures = `${cold.filter(({ state }) => state !== 'passed').length} of ${cold.length}`
-        rows.push([machine, name, failures, result.test('slowdown').state === 'failed' ? 'caught' : 'missed', `${Math.round(hang.duration)} ms`])
+        rows.push([
+          machine,
+          name,
+          failures,
+          result.test('slowdown').state === 'failed' ? 'caught' : 'missed',
+          `${Math.round(hang.duration)} ms`,
+        ])
         console.error(rows.at(-1).join(' | '))
       }
     } finally {
       await Promise.all(hogs.map((hog) => hog.terminate()))
     }
   }
-  printTable(`Worth, on Vitest ${line}`, ['machine', 'set-up', 'false failures', '5× slowdown', 'hang caught after'], rows)
+  printTable(
+    `Worth, on Vitest ${line}`,
+    ['machine', 'set-up', 'false failures', '5× slowdown', 'hang caught after'],
+    rows,
+  )
 }

@@ -17,7 +17,12 @@ function propertiesByTest(xml) {
 
 test('JUnit gets the split as properties, and the terminal does not', async () => {
   const project = makeProject({ copy: ['reports'] })
-  const { stdout } = await project.vitest(['run', '--reporter=junit', '--reporter=verbose', '--outputFile.junit=junit.xml'])
+  const { stdout } = await project.vitest([
+    'run',
+    '--reporter=junit',
+    '--reporter=verbose',
+    '--outputFile.junit=junit.xml',
+  ])
   const tests = propertiesByTest(project.read('junit.xml'))
   expect(tests.get('saved')['compileClock.compile']).toBeGreaterThan(690)
   expect(tests.get('twice')['compileClock.count']).toBe(2)
@@ -31,13 +36,22 @@ test('JUnit on stdout stays XML', async () => {
 })
 
 test('JSON on stdout stays JSON, and has the split', async () => {
-  const { stdout } = await makeProject({ copy: ['reports'], test: { reporters: [['json', { stdout: true }]] } }).vitest(['run', 'odd'])
-  expect(JSON.parse(stdout).testResults[0].assertionResults.map(({ meta }) => meta.compileClock.count)).toEqual([1, 1, 1000])
+  const { stdout } = await makeProject({ copy: ['reports'], test: { reporters: [['json', { stdout: true }]] } }).vitest(
+    ['run', 'odd'],
+  )
+  expect(JSON.parse(stdout).testResults[0].assertionResults.map(({ meta }) => meta.compileClock.count)).toEqual([
+    1, 1, 1000,
+  ])
 })
 
 test('TAP on stdout stays TAP', async () => {
   const { stdout } = await makeProject({ copy: ['reports'] }).vitest(['run', 'odd', '--reporter=tap-flat'])
-  expect(stdout.trim().split('\n').map((line) => line.slice(0, 4))).toEqual(['TAP ', '1..3', 'ok 1', 'ok 2', 'ok 3'])
+  expect(
+    stdout
+      .trim()
+      .split('\n')
+      .map((line) => line.slice(0, 4)),
+  ).toEqual(['TAP ', '1..3', 'ok 1', 'ok 2', 'ok 3'])
 })
 
 test("github-actions points a budget failure at the user's line, and takes no command from a label", async () => {
@@ -58,5 +72,10 @@ test('meta', { meta: { runBudget: 1 } }, () => spin(9))`
   const project = makeProject({ copy: ['reports/odd-names.test.js'], files: { 'a.test.js': source } })
   const { stdout } = await project.vitest(['run', '--reporter=github-actions', '--reporter=default'])
   const commands = stdout.split('\n').filter((line) => line.trim().startsWith('::'))
-  expect(commands.map((line) => /a\.test\.js,.*line=(\d+).*over the budget/.exec(line)?.[1])).toEqual(['5', '9', '12', '14'])
+  expect(commands.map((line) => /a\.test\.js,.*line=(\d+).*over the budget/.exec(line)?.[1])).toEqual([
+    '5',
+    '9',
+    '12',
+    '14',
+  ])
 })

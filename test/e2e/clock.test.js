@@ -3,7 +3,8 @@ import { NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
 
 const LIBRARY = {
   'node_modules/some-library/package.json': '{ "name": "some-library", "type": "module", "exports": "./index.js" }',
-  'node_modules/some-library/index.js': "import { compile } from 'vitest-compile-clock/core'\nexport const build = () => compile('library', () => {})",
+  'node_modules/some-library/index.js':
+    "import { compile } from 'vitest-compile-clock/core'\nexport const build = () => compile('library', () => {})",
 }
 
 describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
@@ -15,7 +16,10 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   test('so do hooks, fixtures and polls', () => runCases(['hooks'], { browser }))
 
   test('budgets judge run time', async () => {
-    const run = await runCases(['budgets', 'concurrent'], { browser, test: { tags: [{ name: 'quick', meta: { runBudget: 10 } }] } })
+    const run = await runCases(['budgets', 'concurrent'], {
+      browser,
+      test: { tags: [{ name: 'quick', meta: { runBudget: 10 } }] },
+    })
     const breaches = run.tests.flatMap(({ errors }) => errors).filter(({ message }) => /is over the/.test(message))
     expect(breaches.filter(({ frames }) => !/cases\/\w+\.test\.js$/.test(frames[0]?.file))).toEqual([])
   })

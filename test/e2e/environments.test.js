@@ -8,34 +8,41 @@ const SECOND_FILE = { 'cases/second.test.js': BASICS }
 const count = (text, pattern) => text.match(new RegExp(pattern, 'g'))?.length ?? 0
 
 describe('the clock pauses', () => {
-  test.for([
-    { pool: 'threads' },
-    { pool: 'vmThreads' },
-    { pool: 'vmForks' },
-    { isolate: false },
-  ])('in two files with %j', async (config) => {
-    const run = await runCases(['basics'], { files: SECOND_FILE, test: { ...config, maxWorkers: 1 } })
-    expect(run.files.map(({ meta }) => meta.compileClock.byKind.wasm.count)).toEqual([1, 1])
-  })
+  test.for([{ pool: 'threads' }, { pool: 'vmThreads' }, { pool: 'vmForks' }, { isolate: false }])(
+    'in two files with %j',
+    async (config) => {
+      const run = await runCases(['basics'], { files: SECOND_FILE, test: { ...config, maxWorkers: 1 } })
+      expect(run.files.map(({ meta }) => meta.compileClock.byKind.wasm.count)).toEqual([1, 1])
+    },
+  )
 
-  test.runIf(hasGpu)('in two files of one page', () => runCases(['basics'], { files: SECOND_FILE, browser: true, test: { isolate: false } }))
+  test.runIf(hasGpu)('in two files of one page', () =>
+    runCases(['basics'], { files: SECOND_FILE, browser: true, test: { isolate: false } }),
+  )
   test('in jsdom', () => runCases(['basics'], { test: { environment: 'jsdom' } }))
 
   test('under coverage, which does not list the plugin', async () => {
-    const { stdout } = await runCases(['basics'], { test: { coverage: { enabled: true, reportOnFailure: true, reporter: ['text'] } } })
+    const { stdout } = await runCases(['basics'], {
+      test: { coverage: { enabled: true, reportOnFailure: true, reporter: ['text'] } },
+    })
     expect(stdout).toMatch(/wasm\.js +\|/)
     expect(stdout).not.toMatch(/(install|setup-node)\.js +\|/)
   })
 
   test("in a setup file's hooks, even if setup files run in parallel", () => {
-    const setup = "import { beforeAll } from 'vitest'\nimport { asyncCompile, LIMIT } from './support/cases.js'\nbeforeAll(() => asyncCompile(), LIMIT)"
-    return runCases(['basics'], { files: { 'setup.js': setup }, test: { setupFiles: ['setup.js'], sequence: { setupFiles: 'parallel' } } })
+    const setup =
+      "import { beforeAll } from 'vitest'\nimport { asyncCompile, LIMIT } from './support/cases.js'\nbeforeAll(() => asyncCompile(), LIMIT)"
+    return runCases(['basics'], {
+      files: { 'setup.js': setup },
+      test: { setupFiles: ['setup.js'], sequence: { setupFiles: 'parallel' } },
+    })
   })
 })
 
 describe('with projects', () => {
   test('it pauses in each, and one summary covers them', async () => {
-    const projects = "[{ extends: true, test: { name: 'a' } }, { extends: false, plugins: [compileClock()], test: { name: 'b' } }]"
+    const projects =
+      "[{ extends: true, test: { name: 'a' } }, { extends: false, plugins: [compileClock()], test: { name: 'b' } }]"
     const { output, tests } = await runCases(['basics'], { test: `{ projects: ${projects} }` })
     expect(new Set(tests.map(({ project }) => project))).toEqual(new Set(['a', 'b']))
     expect([count(output, 'Compile time by kind'), count(output, 'does not reach')]).toEqual([1, 0])
@@ -43,7 +50,10 @@ describe('with projects', () => {
 
   test('one that the plugin does not reach is named', async () => {
     const files = { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" }
-    const { stderr } = await makeProject({ files, test: { projects: [{ extends: false, test: { name: 'missed' } }] } }).run()
+    const { stderr } = await makeProject({
+      files,
+      test: { projects: [{ extends: false, test: { name: 'missed' } }] },
+    }).run()
     expect(stderr).toMatch(/does not reach this project.*"missed".*extends: true/)
   })
 })
@@ -79,12 +89,23 @@ test('stuck', { meta: { runBudget: false } }, () => compile('stuck', hang))`,
 
   test('the scale in the environment', async () => {
     const project = makeProject({ files, options })
-    expect((await project.run([], { COMPILE_CLOCK_BUDGET_SCALE: '1000' })).test('slow')).toMatchObject({ state: 'passed', meta: { compileClock: { budget: { limit: 10_000 } } } })
-    expect(await project.run([], { COMPILE_CLOCK_BUDGET_SCALE: 'x' })).toMatchObject({ code: 1, stderr: expect.stringContaining('COMPILE_CLOCK_BUDGET_SCALE must be') })
+    expect((await project.run([], { COMPILE_CLOCK_BUDGET_SCALE: '1000' })).test('slow')).toMatchObject({
+      state: 'passed',
+      meta: { compileClock: { budget: { limit: 10_000 } } },
+    })
+    expect(await project.run([], { COMPILE_CLOCK_BUDGET_SCALE: 'x' })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('COMPILE_CLOCK_BUDGET_SCALE must be'),
+    })
   })
 
   test('under the debugger a budget is shown and not enforced', async () => {
-    const run = await makeProject({ files, options }).run(['--inspect=127.0.0.1:0', '--no-file-parallelism', '-t', 'slow'])
+    const run = await makeProject({ files, options }).run([
+      '--inspect=127.0.0.1:0',
+      '--no-file-parallelism',
+      '-t',
+      'slow',
+    ])
     expect(run.test('slow').state).toBe('passed')
     expect(run.stdout).toMatch(/budget \d+\/20ms/)
   })

@@ -35,8 +35,13 @@ test('restores', () => void vi.unstubAllGlobals())`
 })
 
 test('a global that is frozen beforehand gives a warning, and the rest works', async () => {
-  const files = { 'freeze.cjs': 'Object.freeze(WebAssembly)', 'a.test.js': `${HEAD}test('pauses', TIGHT, () => blockingCompile())` }
-  const { stderr } = expectVerdicts(await makeProject({ files, test: { execArgv: ['--require', './freeze.cjs'] } }).run())
+  const files = {
+    'freeze.cjs': 'Object.freeze(WebAssembly)',
+    'a.test.js': `${HEAD}test('pauses', TIGHT, () => blockingCompile())`,
+  }
+  const { stderr } = expectVerdicts(
+    await makeProject({ files, test: { execArgv: ['--require', './freeze.cjs'] } }).run(),
+  )
   expect(stderr).toMatch(/frozen.*wasm compiles count as run time. Set sources: { wasm: false }/)
 })
 
@@ -50,7 +55,11 @@ test('pauses', TIGHT, () => {
   new WebAssembly.Module(new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]))
   expect([other.compile === compile, currentTiming().count]).toEqual([false, 2])
 })`
-  const project = makeProject({ files: { 'a.test.js': source }, head: "import * as other from 'other-copy/plugin'", plugins: 'other.compileClock()' })
+  const project = makeProject({
+    files: { 'a.test.js': source },
+    head: "import * as other from 'other-copy/plugin'",
+    plugins: 'other.compileClock()',
+  })
   installPackage(project.root, 'other-copy')
   expect(expectVerdicts(await project.run()).stdout.match(/in 2 compiles/g)).toHaveLength(1)
 })

@@ -29,26 +29,57 @@ async function installAndRun(install) {
 }
 
 beforeAll(async () => {
-  for (const part of ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', '.ci', 'plugin']) cpSync(join(ROOT, part), join(source, part), { recursive: true })
+  for (const part of ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', '.ci', 'plugin']) {
+    cpSync(join(ROOT, part), join(source, part), { recursive: true })
+  }
   await sh(source, 'git', 'init')
   await sh(source, 'git', 'add', '.')
-  await sh(source, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.invalid', '-c', 'commit.gpgsign=false', 'commit', '-m', 'source')
+  await sh(
+    source,
+    'git',
+    '-c',
+    'user.name=test',
+    '-c',
+    'user.email=test@example.invalid',
+    '-c',
+    'commit.gpgsign=false',
+    'commit',
+    '-m',
+    'source',
+  )
   // `prepare` would build anew under the other tests' feet.
   await npm(ROOT, 'pack', '--ignore-scripts', '--pack-destination', parent)
-  tarball = join(parent, readdirSync(parent).find((name) => name.endsWith('.tgz')))
+  tarball = join(
+    parent,
+    readdirSync(parent).find((name) => name.endsWith('.tgz')),
+  )
 })
 afterAll(() => rmSync(parent, { recursive: true, force: true }))
 
-test(`from a tarball, on Vitest ${LOWEST}`, () => installAndRun((root) => npm(root, 'install', tarball, `vitest@${LOWEST}`)))
+test(`from a tarball, on Vitest ${LOWEST}`, () =>
+  installAndRun((root) => npm(root, 'install', tarball, `vitest@${LOWEST}`)))
 
 test(`with pnpm, on the highest Vitest ${LINE}`, () =>
-  installAndRun((root) => sh(root, join(ROOT, 'node_modules/.bin/pnpm'), 'add', tarball, `vitest@${HIGHEST}`, '--store-dir', join(parent, 'store'))))
+  installAndRun((root) =>
+    sh(
+      root,
+      join(ROOT, 'node_modules/.bin/pnpm'),
+      'add',
+      tarball,
+      `vitest@${HIGHEST}`,
+      '--store-dir',
+      join(parent, 'store'),
+    ),
+  ))
 
-test('from a git URL', () => installAndRun((root) => npm(root, 'install', `git+${pathToFileURL(source)}`, `vitest@${HIGHEST}`)))
+test('from a git URL', () =>
+  installAndRun((root) => npm(root, 'install', `git+${pathToFileURL(source)}`, `vitest@${HIGHEST}`)))
 
 test('as a linked folder, in Node and in a page', async () => {
   const browser = hasGpu ? [`@vitest/browser-playwright@${HIGHEST}`, 'playwright'] : []
-  const project = await installAndRun((root) => npm(root, 'install', '--ignore-scripts', '--install-links=false', ROOT, `vitest@${HIGHEST}`, ...browser))
+  const project = await installAndRun((root) =>
+    npm(root, 'install', '--ignore-scripts', '--install-links=false', ROOT, `vitest@${HIGHEST}`, ...browser),
+  )
   if (!hasGpu) return
   project.write({ 'vitest.config.js': configText({ browser: true }) })
   expectVerdicts(await project.run())

@@ -5,7 +5,10 @@ import { makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
 import { LINE, ROOT } from '../support/project.js'
 import { checkTrace } from '../support/trace-format.js'
 
-const SETTINGS = { copy: ['reports'], options: { outputFile: { json: 'out/deep/report.json', trace: 'out/trace.json' } } }
+const SETTINGS = {
+  copy: ['reports'],
+  options: { outputFile: { json: 'out/deep/report.json', trace: 'out/trace.json' } },
+}
 const outputs = (project) => ({ report: project.json('out/deep/report.json'), trace: project.json('out/trace.json') })
 const total = (items, key) => items.reduce((sum, item) => sum + Number(item[key]), 0)
 
@@ -17,9 +20,15 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
     const [blur, odd] = report.files
     const [saved, twice, , plain, skipped] = blur.tests
 
-    expect(report).toMatchObject({ version: 1, total: { count: 1010 }, files: [{ file: 'reports/blur.test.js', state: 'failed' }, { state: 'passed' }] })
+    expect(report).toMatchObject({
+      version: 1,
+      total: { count: 1010 },
+      files: [{ file: 'reports/blur.test.js', state: 'failed' }, { state: 'passed' }],
+    })
     expect(saved).toMatchObject({ timing: run.test('saved').meta.compileClock, savedFromTimeout: 400, omitted: [] })
-    expect(saved.spans).toMatchObject([{ kind: 'jit', label: 'heavy', counted: true, site: { file: 'reports/blur.test.js', line: 5 } }])
+    expect(saved.spans).toMatchObject([
+      { kind: 'jit', label: 'heavy', counted: true, site: { file: 'reports/blur.test.js', line: 5 } },
+    ])
     expect(twice.spans.map(({ recompile }) => recompile)).toEqual([undefined, true])
     expect([plain.timing.count, skipped.state, skipped.timing]).toEqual([0, 'skipped', undefined])
     expect([blur.suites[0].spans[0].label, odd.spans[0].label]).toEqual(['in a hook', 'on import'])
@@ -33,7 +42,11 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
     const slices = checkTrace(trace)
     const named = (name) => slices.filter((slice) => slice.name === name)
     const [[heavy], [around]] = [named('heavy'), named('saved')]
-    expect([heavy.ts >= around.ts, heavy.ts + heavy.dur <= around.ts + around.dur + 2, heavy.pid]).toEqual([true, true, around.pid])
+    expect([heavy.ts >= around.ts, heavy.ts + heavy.dur <= around.ts + around.dur + 2, heavy.pid]).toEqual([
+      true,
+      true,
+      around.pid,
+    ])
     expect(named('async')).toHaveLength(3)
     // The files ran one after the other, so on one time axis they do not overlap.
     const [first, second] = slices.filter(({ cat }) => cat === 'file').toSorted((a, b) => a.ts - b.ts)
@@ -50,14 +63,23 @@ test('two shards, merged, give what the shards had and what one run gives', asyn
     await project.vitest(['run', `--shard=${shard}/2`, '--reporter=blob', `--outputFile.blob=blobs/${shard}.json`])
     shardFiles.push(...outputs(project).report.files)
   }
-  const merged = { ...(await project.vitest(['run', '--merge-reports=blobs', '--reporter=verbose'])), ...outputs(project) }
+  const merged = {
+    ...(await project.vitest(['run', '--merge-reports=blobs', '--reporter=verbose'])),
+    ...outputs(project),
+  }
 
   expect(merged.report.files).toEqual(shardFiles.toSorted((a, b) => a.file.localeCompare(b.file)))
   const withoutTimes = (line) => line.replace(/[\d.]+(ms|s|%|\/)|[█░ ]/g, '').replace(/.*….*/, 'cut')
   const shape = ({ stdout, trace }) => ({
-    columns: stdout.split('\n').filter((line) => /^ [✓×].* run \d/.test(line)).map(withoutTimes).toSorted(),
+    columns: stdout
+      .split('\n')
+      .filter((line) => /^ [✓×].* run \d/.test(line))
+      .map(withoutTimes)
+      .toSorted(),
     summary: stdout.slice(stdout.indexOf('Tests by compile time')).split('\n').map(withoutTimes).toSorted(),
-    slices: checkTrace(trace).map(({ name }) => name).toSorted(),
+    slices: checkTrace(trace)
+      .map(({ name }) => name)
+      .toSorted(),
   })
   expect(shape(whole).columns).toHaveLength(7)
   expect(shape(merged)).toEqual(shape(whole))
@@ -67,21 +89,32 @@ test('a path that cannot be written is an error, and loses no result', async () 
   const options = { outputFile: { json: 'package.json/report.json', trace: 'trace.json' } }
   const project = makeProject({ copy: ['reports'], options })
   const run = await project.run(['odd'])
-  expect(run).toMatchObject({ code: 1, stderr: expect.stringMatching(/Cannot write .*report\.json: .*Set outputFile\.json/) })
+  expect(run).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Cannot write .*report\.json: .*Set outputFile\.json/),
+  })
   expect(run.tests.map(({ state }) => state)).toEqual(['passed', 'passed', 'passed'])
   expect(project.json('trace.json').traceEvents).not.toEqual([])
 })
 
 // What users stored must open, whole, in every later release. Never regenerate these files; add a folder.
-test.for(readdirSync(join(ROOT, 'fixtures/saved')))('the blob saved as %s still gives the report saved with it', async (version) => {
-  const saved = (name) => join(ROOT, 'fixtures/saved', version, `vitest-${LINE}.${name}.json`)
-  const project = makeProject(SETTINGS)
-  cpSync(saved('blob'), project.path('blobs/blob.json'))
-  // Vitest merges only blobs of its own version.
-  const { version: vitest } = JSON.parse(readFileSync(join(project.bin, '../package.json'), 'utf8'))
-  project.write({ 'blobs/blob.json': project.read('blobs/blob.json').replace(/"[45]\.\d+\.\d+"/, `"${vitest}"`).replaceAll('<root>', project.root) })
+test.for(readdirSync(join(ROOT, 'fixtures/saved')))(
+  'the blob saved as %s still gives the report saved with it',
+  async (version) => {
+    const saved = (name) => join(ROOT, 'fixtures/saved', version, `vitest-${LINE}.${name}.json`)
+    const project = makeProject(SETTINGS)
+    cpSync(saved('blob'), project.path('blobs/blob.json'))
+    // Vitest merges only blobs of its own version.
+    const { version: vitest } = JSON.parse(readFileSync(join(project.bin, '../package.json'), 'utf8'))
+    project.write({
+      'blobs/blob.json': project
+        .read('blobs/blob.json')
+        .replace(/"[45]\.\d+\.\d+"/, `"${vitest}"`)
+        .replaceAll('<root>', project.root),
+    })
 
-  const { stdout } = await project.vitest(['run', '--merge-reports=blobs'])
-  expect(stdout).toMatch(/Costliest compiles.*\n +heavy/)
-  expect(outputs(project).report).toMatchObject(JSON.parse(readFileSync(saved('report'), 'utf8')))
-})
+    const { stdout } = await project.vitest(['run', '--merge-reports=blobs'])
+    expect(stdout).toMatch(/Costliest compiles.*\n +heavy/)
+    expect(outputs(project).report).toMatchObject(JSON.parse(readFileSync(saved('report'), 'utf8')))
+  },
+)

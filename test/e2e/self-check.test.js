@@ -22,14 +22,20 @@ function runRewritten(from, to) {
 test.for([
   ['its table of safe timers', /vitest:SAFE_TIMERS/g, 'vitest:MOVED'],
   ['its runner', /\b_(currentTask\w+|deadline)\b/g, '_moved$1'],
-  ['the clock that checks tests and hooks', ...(LINE === 4 ? [/now\S*\(\) - startTime >= timeout/g, 'false'] : [/\bexceeded\(/g, 'moved('])],
+  [
+    'the clock that checks tests and hooks',
+    ...(LINE === 4 ? [/now\S*\(\) - startTime >= timeout/g, 'false'] : [/\bexceeded\(/g, 'moved(']),
+  ],
   ['the timeout of aroundEach', /VITEST_AROUND_TIMEOUT/g, 'MOVED'],
   ['the timer of vi.waitFor', /\bhandleTimeout\b/g, 'moved'],
   ['the timer of vi.waitUntil', /\bonReject\b/g, 'moved'],
   ['the timer of expect.poll', /\b(hasTimedOut|timeoutController)\b/g, 'moved'],
 ])('if %s has moved, no test runs and the error says so', async ([what, from, to]) => {
   const run = await runRewritten(from, to)
-  expect(run.files[0]?.errors.map(({ message }) => message), run.output).toEqual([expect.stringContaining(`Cannot pause this Vitest's timeouts: ${what}`)])
+  expect(
+    run.files[0]?.errors.map(({ message }) => message),
+    run.output,
+  ).toEqual([expect.stringContaining(`Cannot pause this Vitest's timeouts: ${what}`)])
   expect([run.code, run.tests]).toEqual([1, []])
 })
 
@@ -42,5 +48,7 @@ test('without the plugin, the test API says how to add it', async () => {
   const calls = ['expectWithin(1)', 'expectWithin(1, () => {})', 'precompile(() => {})', 'currentTiming()']
   const source = `import { test } from 'vitest'\nimport * as api from 'vitest-compile-clock'\n${calls.map((call) => `test('${call}', () => api.${call})`).join('\n')}`
   const { tests } = await makeProject({ files: { 'a.test.js': source }, stock: true }).run()
-  expect(tests.map(({ errors }) => errors[0].message)).toEqual(calls.map(() => expect.stringContaining('plugins: [compileClock()]')))
+  expect(tests.map(({ errors }) => errors[0].message)).toEqual(
+    calls.map(() => expect.stringContaining('plugins: [compileClock()]')),
+  )
 })

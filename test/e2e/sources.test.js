@@ -2,12 +2,14 @@ import { describe, expect, test } from 'vitest'
 import { dawnEnv, lavapipe } from '../../fixtures/support/machine.js'
 import { hasGpu, makeProject, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
 
-const SLOW_TRANSFORM = "{ name: 'slow', transform: (_, id) => (/[?&]slow/.test(id) ? new Promise((done) => setTimeout(done, 1500)) : undefined) }"
+const SLOW_TRANSFORM =
+  "{ name: 'slow', transform: (_, id) => (/[?&]slow/.test(id) ? new Promise((done) => setTimeout(done, 1500)) : undefined) }"
 
 describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   test('Wasm compiles are credited, and nothing around them', () => runCases(['wasm'], { browser }))
 
-  test('transforms are credited, and evaluation is not', () => runCases(['transform'], { browser, copy: ['cases/modules'], plugins: SLOW_TRANSFORM }))
+  test('transforms are credited, and evaluation is not', () =>
+    runCases(['transform'], { browser, copy: ['cases/modules'], plugins: SLOW_TRANSFORM }))
 
   test.runIf(hasGpu)('WebGPU compiles are credited, and kernels are not', async () => {
     const { output } = await runCases(['webgpu', 'kernels'], { browser })
@@ -15,13 +17,17 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   })
 })
 
-test.runIf(hasGpu && lavapipe).for([false, true])('on lavapipe, a compile that waits for a kernel is not credited (eager: %s)', async (eager) => {
-  const { output } = await runCases(['kernels'], { options: { eager }, env: dawnEnv(lavapipe) })
-  expect(output).toMatch(/On lavapipe a compile waits for running kernels/)
-})
+test.runIf(hasGpu && lavapipe).for([false, true])(
+  'on lavapipe, a compile that waits for a kernel is not credited (eager: %s)',
+  async (eager) => {
+    const { output } = await runCases(['kernels'], { options: { eager }, env: dawnEnv(lavapipe) })
+    expect(output).toMatch(/On lavapipe a compile waits for running kernels/)
+  },
+)
 
 test.runIf(hasGpu)('WebGL compiles are credited, and draws are not', () =>
-  runCases(['webgl', 'draws'], { browser: ['--enable-angle-features=enableParallelCompileAndLink'] }))
+  runCases(['webgl', 'draws'], { browser: ['--enable-angle-features=enableParallelCompileAndLink'] }),
+)
 
 test.runIf(hasGpu)("a page gains nothing from another page's transform of a module that both load", async () => {
   const head = `import { test } from 'vitest'

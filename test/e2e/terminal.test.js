@@ -8,7 +8,11 @@ afterAll(() => project.remove())
 
 const cells = (text) => text.replace(/[\p{Script=Han}🎨]/gu, '  ').length
 const summaryOf = (output) => output.slice(output.indexOf(' Compile time by kind'))
-const linesOf = (output, pattern) => output.slice(0, output.indexOf('Test Files')).split('\n').filter((line) => pattern.test(line))
+const linesOf = (output, pattern) =>
+  output
+    .slice(0, output.indexOf('Test Files'))
+    .split('\n')
+    .filter((line) => pattern.test(line))
 const columnStarts = (lines) => new Set(lines.map((line) => cells(line.slice(0, line.search(/ compile \d/)))))
 
 describe('the column', () => {
@@ -22,14 +26,18 @@ describe('the column', () => {
   })
 
   test("lines up over the default reporter's files", async () => {
-    const source = "import { test } from 'vitest'\nimport { compile } from 'vitest-compile-clock/core'\ntest('a', () => compile('a', () => {}))"
+    const source =
+      "import { test } from 'vitest'\nimport { compile } from 'vitest-compile-clock/core'\ntest('a', () => compile('a', () => {}))"
     const files = { 'a.test.js': source, '着色器.test.js': source, 'a-much-longer-name.test.js': source }
     const lines = linesOf((await makeProject({ files }).vitest(['run', '--reporter=default'])).stdout, / compile \d/)
     expect([lines.length, columnStarts(lines).size]).toEqual([3, 1])
   })
 
   test('is coloured where colour is on', async () => {
-    const { stdout } = await project.vitest(['run', 'blur', '--reporter=verbose'], { NO_COLOR: undefined, FORCE_COLOR: '1' })
+    const { stdout } = await project.vitest(['run', 'blur', '--reporter=verbose'], {
+      NO_COLOR: undefined,
+      FORCE_COLOR: '1',
+    })
     expect(stdout).toContain('compile\u001b[22m \u001b[35m')
     expect(columnStarts(linesOf(stripVTControlCharacters(stdout), / compile \d/)).size).toBe(1)
   })
@@ -56,19 +64,26 @@ describe('the summary', () => {
       /Budgets over 80% used\n +\d+\/10ms +reports\/blur.test.js > suite > over budget\n/,
       /800 spans omitted/,
       /Compile +\S+ \(\d+%\) in 1010 compiles, run /,
-    ]) expect(summary).toMatch(pattern)
+    ]) {
+      expect(summary).toMatch(pattern)
+    }
     expect(summary).toContain(String.raw`\u001b[31m"<&>\n::error::`)
     expect(summary.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u)
     expect(summary.split('\n').filter((line) => cells(line) > 80)).toEqual([])
   })
 
   test('keeps to `top` rows', async () => {
-    const { stdout } = await makeProject({ copy: ['reports'], options: { reporter: { top: 1 } } }).vitest(['run', 'blur'])
+    const { stdout } = await makeProject({ copy: ['reports'], options: { reporter: { top: 1 } } }).vitest([
+      'run',
+      'blur',
+    ])
     expect(stdout).toMatch(/Costliest compiles \(1 of 4\)\n.*\n Recompiles/)
   })
 
   test('is absent when nothing compiled and no budget is set', async () => {
-    const { output } = await makeProject({ files: { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" } }).run()
+    const { output } = await makeProject({
+      files: { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" },
+    }).run()
     expect(output).toMatch('1 passed')
     expect(output).not.toMatch(/compile/i)
   })

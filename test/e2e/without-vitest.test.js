@@ -25,7 +25,10 @@ export default async function probe() {
   sources.dispose()
   return [installed, await kinds()]
 }`
-const PAGES = { '/probe.js': PROBE, '/worker.js': "import probe from '/probe.js'\nprobe().then(postMessage, (error) => postMessage(String(error)))" }
+const PAGES = {
+  '/probe.js': PROBE,
+  '/worker.js': "import probe from '/probe.js'\nprobe().then(postMessage, (error) => postMessage(String(error)))",
+}
 
 test.runIf(hasGpu)('installSources works, and can be undone, in a page and in a Worker', async () => {
   const server = createServer(({ url }, response) => {
@@ -41,11 +44,16 @@ test.runIf(hasGpu)('installSources works, and can be undone, in a page and in a 
 
   const wanted = [['wasm', 'webgl', 'webgpu'], []]
   expect(await page.evaluate("import('/probe.js').then((module) => module.default())")).toEqual(wanted)
-  expect(await page.evaluate("new Promise((done) => (new Worker('/worker.js', { type: 'module' }).onmessage = ({ data }) => done(data)))")).toEqual(wanted)
+  expect(
+    await page.evaluate(
+      "new Promise((done) => (new Worker('/worker.js', { type: 'module' }).onmessage = ({ data }) => done(data)))",
+    ),
+  ).toEqual(wanted)
 })
 
 test('/core runs in a vm context that has only a clock', () => {
   const script = readFileSync(join(ROOT, 'dist/core.js'), 'utf8').replace(/^export \{.*$/m, '')
-  const use = 'const watch = new Stopwatch().start(); startCompile("a").dispose(); JSON.stringify([watch.compile > 0, compile("b", () => 42)])'
+  const use =
+    'const watch = new Stopwatch().start(); startCompile("a").dispose(); JSON.stringify([watch.compile > 0, compile("b", () => 42)])'
   expect(runInNewContext(script + use, { performance })).toBe('[true,42]')
 })

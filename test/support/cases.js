@@ -21,13 +21,22 @@ function mismatch({ name, state, errors }, pattern, otherwise) {
 /** Checks that each case ended as its meta says. */
 export function expectVerdicts(run) {
   const wrong = [
-    ...run.tests.flatMap((test) => mismatch(test, test.meta.failsWith, test.meta.suiteFailsWith || test.meta.skips ? ['passed', 'skipped'] : ['passed'])),
+    ...run.tests.flatMap((test) =>
+      mismatch(
+        test,
+        test.meta.failsWith,
+        test.meta.suiteFailsWith || test.meta.skips ? ['passed', 'skipped'] : ['passed'],
+      ),
+    ),
     ...run.files.flatMap(({ suites }) => suites).flatMap((suite) => mismatch(suite, suite.meta.suiteFailsWith)),
     ...[...run.errors, ...run.files.flatMap(({ errors }) => errors)].map(({ message }) => message),
   ]
   expect(wrong).toEqual([])
   expect(run.tests.length, run.output).toBeGreaterThan(0)
-  const unbalanced = run.tests.filter(({ meta: { compileClock: time } }) => time && !(Math.abs(time.wall - time.compile - time.run) < 0.01 && time.run >= 0))
+  const unbalanced = run.tests.filter(
+    ({ meta: { compileClock: time } }) =>
+      time && !(Math.abs(time.wall - time.compile - time.run) < 0.01 && time.run >= 0),
+  )
   expect(unbalanced).toEqual([])
   return run
 }

@@ -8,8 +8,13 @@ function skipping(message) {
 }
 
 export function setup() {
-  if (!chromium || !swiftShader) skipping('Skipping the GPU suites: run `apt-get install chromium libvulkan1`, or set CHROMIUM to its path.')
-  else if (!lavapipe) skipping('Skipping the lavapipe test: install mesa-lavapipe from conda-forge, and set LAVAPIPE to its lvp_icd JSON file.')
+  if (!chromium || !swiftShader) {
+    skipping('Skipping the GPU suites: run `apt-get install chromium libvulkan1`, or set CHROMIUM to its path.')
+  } else if (!lavapipe) {
+    skipping(
+      'Skipping the lavapipe test: install mesa-lavapipe from conda-forge, and set LAVAPIPE to its lvp_icd JSON file.',
+    )
+  }
   rmSync(scratchOf(), { recursive: true, force: true })
   prepareLine()
 }

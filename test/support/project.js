@@ -15,12 +15,16 @@ export const scratchOf = (line = LINE) => join(HOMES[line], '.tmp')
 export const vitestOf = (line = LINE) => join(HOMES[line], 'node_modules/vitest/vitest.mjs')
 
 export function installOnce(folder) {
-  if (!existsSync(join(folder, 'node_modules'))) execSync('npm ci --ignore-scripts', { cwd: folder, stdio: ['ignore', 2, 2] })
+  if (!existsSync(join(folder, 'node_modules'))) {
+    execSync('npm ci --ignore-scripts', { cwd: folder, stdio: ['ignore', 2, 2] })
+  }
 }
 
 /** Gets a line of Vitest ready, with the package as it was last built. */
 export function prepareLine(line = LINE) {
-  if (line === 5 && !canRunVitest5) throw new Error(`Vitest 5 needs Node 22.12 or later, and this is ${process.version}.`)
+  if (line === 5 && !canRunVitest5) {
+    throw new Error(`Vitest 5 needs Node 22.12 or later, and this is ${process.version}.`)
+  }
   installOnce(HOMES[line])
   installPackage(scratchOf(line))
 }
@@ -37,7 +41,9 @@ export function installPackage(folder, name = 'vitest-compile-clock') {
 
 /** What the outer Vitest, a terminal or a CI system has set would change the inner one's behaviour. */
 function cleanEnv() {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(VITEST|NODE_ENV$|FORCE_COLOR|GITHUB_|COMPILE_CLOCK|npm_)/.test(name))
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(VITEST|NODE_ENV$|FORCE_COLOR|GITHUB_|COMPILE_CLOCK|npm_)/.test(name),
+  )
   return { ...Object.fromEntries(inherited), ...dawnEnv(), NO_COLOR: '1' }
 }
 
@@ -50,14 +56,24 @@ export function start(command, args, { cwd, env } = {}) {
       result.output += text
     })
   }
-  const done = new Promise((resolve, reject) => child.on('error', reject).on('close', (code) => resolve({ ...result, code })))
+  const done = new Promise((resolve, reject) =>
+    child.on('error', reject).on('close', (code) => resolve({ ...result, code })),
+  )
   return { child, result, done }
 }
 
 export const exec = (...args) => start(...args).done
 
 /** `options`, `test` and `plugins` are source text, or values to be written as JSON. */
-export function configText({ options = {}, test = {}, browser = false, stock = false, plugins = '', head = '', vite = {} } = {}) {
+export function configText({
+  options = {},
+  test = {},
+  browser = false,
+  stock = false,
+  plugins = '',
+  head = '',
+  vite = {},
+} = {}) {
   const text = (value) => (typeof value === 'string' ? value : JSON.stringify(value))
   return `import { compileClock } from 'vitest-compile-clock/plugin'
 import { browserConfig } from './support/machine.js'
@@ -79,7 +95,11 @@ export class Project {
     this.root = mkdtempSync(join(parent, 'project-'))
     for (const path of ['support', ...copy]) cpSync(join(ROOT, 'fixtures', path), this.path(path), { recursive: true })
     cpSync(new URL('./results-reporter.js', import.meta.url), this.path('results-reporter.js'))
-    this.write({ 'package.json': '{ "private": true, "type": "module" }', 'vitest.config.js': configText(settings), ...files })
+    this.write({
+      'package.json': '{ "private": true, "type": "module" }',
+      'vitest.config.js': configText(settings),
+      ...files,
+    })
   }
 
   path(...parts) {
@@ -110,7 +130,9 @@ export class Project {
     rmSync(this.path('results.json'), { force: true })
     const reporter = args.some((arg) => arg.startsWith('--reporter')) ? [] : ['--reporter=verbose']
     const result = await this.vitest(['run', ...args, ...reporter, '--reporter=./results-reporter.js'], env)
-    const results = existsSync(this.path('results.json')) ? this.json('results.json') : { tests: [], files: [], errors: [] }
+    const results = existsSync(this.path('results.json'))
+      ? this.json('results.json')
+      : { tests: [], files: [], errors: [] }
     return { ...result, ...results, test: (name) => results.tests.find((test) => test.name === name) }
   }
 

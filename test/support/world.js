@@ -11,10 +11,17 @@ export class World {
   busy = false
   metering = false
   timers = new Set()
-  ledger = new Ledger(() => this.time, (tick) => {
-    this.tick = tick
-    return { start: () => (this.metering = true), stop: () => (this.metering = false), free: (from, to) => (this.busy ? 0 : to - from) }
-  })
+  ledger = new Ledger(
+    () => this.time,
+    (tick) => {
+      this.tick = tick
+      return {
+        start: () => (this.metering = true),
+        stop: () => (this.metering = false),
+        free: (from, to) => (this.busy ? 0 : to - from),
+      }
+    },
+  )
   bus = new Bus(this.ledger, new Nesting(false))
 
   open(mode, { kind = 'custom', compileTimeout = Infinity } = {}) {
@@ -28,7 +35,10 @@ export class World {
       this.timers.add(timer)
       return timer
     }
-    return new Deadline({ timeout, compileTimeout, onExpire }, this.ledger, { setTimeout, clearTimeout: (timer) => this.timers.delete(timer) })
+    return new Deadline({ timeout, compileTimeout, onExpire }, this.ledger, {
+      setTimeout,
+      clearTimeout: (timer) => this.timers.delete(timer),
+    })
   }
 
   /** Timers fire only while the thread is free. `onMs` is called after each ms, before they do. */

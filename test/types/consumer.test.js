@@ -8,7 +8,9 @@ const consumer = readFileSync(new URL('consumer.ts', import.meta.url), 'utf8')
 test.for([
   { module: 'nodenext' },
   { module: 'preserve', moduleResolution: 'bundler', experimentalDecorators: true, exactOptionalPropertyTypes: true },
-])('a strict consumer compiles with %j', (options) => expectTypesHold(makeProject({ files: { 'consumer.ts': consumer } }), ['consumer.ts'], options))
+])('a strict consumer compiles with %j', (options) =>
+  expectTypesHold(makeProject({ files: { 'consumer.ts': consumer } }), ['consumer.ts'], options),
+)
 
 test.for(['vitest-compile-clock', 'vitest-compile-clock/plugin'])('importing %s alone brings the matchers', (entry) => {
   const source = `import '${entry}'\nimport { expect } from 'vitest'\nawait expect(() => {}).toCompile()`
@@ -16,7 +18,10 @@ test.for(['vitest-compile-clock', 'vitest-compile-clock/plugin'])('importing %s 
 })
 
 test('the entries export what is documented, and no more', async () => {
-  const names = async (file) => Object.keys(await import(`../../dist/${file}.js`)).toSorted().join(' ')
+  const names = async (file) =>
+    Object.keys(await import(`../../dist/${file}.js`))
+      .toSorted()
+      .join(' ')
   expect(await names('plugin')).toBe('compileClock')
   expect(await names('index')).toBe('currentTiming expectWithin precompile')
   expect(await names('core')).toBe(

@@ -1,27 +1,46 @@
 // Type-checked against the built package, under `strict`, with no DOM types and no set-up. It is never run.
 import { describe, expect, expectTypeOf, test } from 'vitest'
 import { currentTiming, expectWithin, precompile, type Timing } from 'vitest-compile-clock'
-import { compile, instrument, onCompile, recordCompiles, type Span, startCompile, timed, timedScope, Timer } from 'vitest-compile-clock/core'
+import {
+  compile,
+  instrument,
+  onCompile,
+  recordCompiles,
+  type Span,
+  startCompile,
+  timed,
+  timedScope,
+  Timer,
+} from 'vitest-compile-clock/core'
 import { compileClock, type Report } from 'vitest-compile-clock/plugin'
 import { defineConfig } from 'vitest/config'
 
-defineConfig({ plugins: [compileClock(), compileClock({ reporter: { top: 3 }, sources: { wasm: false }, outputFile: { json: 'a' } })] })
+defineConfig({
+  plugins: [
+    compileClock(),
+    compileClock({ reporter: { top: 3 }, sources: { wasm: false }, outputFile: { json: 'a' } }),
+  ],
+})
 // @ts-expect-error: no such option
 compileClock({ timeout: 1 })
 
 describe('suite', { meta: { runBudget: false } }, () => {
-  test('api', { meta: { runBudget: 5, compileBudget: 5, compileTimeout: 0 } }, async ({ task, expectWithin: within }) => {
-    expectTypeOf(expectWithin(5)).toEqualTypeOf<void>()
-    expectTypeOf(within(5, async () => 'a', { samples: 3, reduce: 'min' })).toEqualTypeOf<Promise<string>>()
-    expectTypeOf(task.meta.compileClock).toEqualTypeOf<Timing | undefined>()
-    expectTypeOf(currentTiming().run).toBeNumber()
-    expectTypeOf(await precompile(async () => 1)).toEqualTypeOf<{ value: number; spans: Span[] }>()
-    await expect(() => {}).expectWithin(5, { warmup: 1 })
-    await expect.soft(() => {}).not.toCompile({ kind: 'wasm' })
-    await expect(() => {}).not.toRecompile()
-    // @ts-expect-error: a budget is a number
-    await expect(() => {}).expectWithin('5')
-  })
+  test(
+    'api',
+    { meta: { runBudget: 5, compileBudget: 5, compileTimeout: 0 } },
+    async ({ task, expectWithin: within }) => {
+      expectTypeOf(expectWithin(5)).toEqualTypeOf<void>()
+      expectTypeOf(within(5, async () => 'a', { samples: 3, reduce: 'min' })).toEqualTypeOf<Promise<string>>()
+      expectTypeOf(task.meta.compileClock).toEqualTypeOf<Timing | undefined>()
+      expectTypeOf(currentTiming().run).toBeNumber()
+      expectTypeOf(await precompile(async () => 1)).toEqualTypeOf<{ value: number; spans: Span[] }>()
+      await expect(() => {}).expectWithin(5, { warmup: 1 })
+      await expect.soft(() => {}).not.toCompile({ kind: 'wasm' })
+      await expect(() => {}).not.toRecompile()
+      // @ts-expect-error: a budget is a number
+      await expect(() => {}).expectWithin('5')
+    },
+  )
 })
 
 // @ts-expect-error: a budget is a number

@@ -7,12 +7,21 @@ const mode = fc.constantFrom('queued', 'blocking', 'foreground', 'background')
 const limit = fc.oneof(fc.constant(Infinity), fc.integer({ min: 1, max: 60 }))
 const steps = fc.array(
   fc.oneof(
-    fc.record({ do: fc.constant('open'), mode, kind: fc.constantFrom('a', 'b'), compileTimeout: limit, nested: fc.boolean() }),
+    fc.record({
+      do: fc.constant('open'),
+      mode,
+      kind: fc.constantFrom('a', 'b'),
+      compileTimeout: limit,
+      nested: fc.boolean(),
+    }),
     fc.record({ do: fc.constant('shift'), which: fc.nat(), mode }),
     fc.record({ do: fc.constant('close'), which: fc.nat() }),
     fc.record({ do: fc.constant('deadline'), timeout: fc.integer({ min: 1, max: 60 }) }),
     fc.record({ do: fc.constant('stop'), which: fc.nat() }),
-    { weight: 3, arbitrary: fc.record({ do: fc.constant('pass'), ms: fc.integer({ min: 1, max: 20 }), busy: fc.boolean() }) },
+    {
+      weight: 3,
+      arbitrary: fc.record({ do: fc.constant('pass'), ms: fc.integer({ min: 1, max: 20 }), busy: fc.boolean() }),
+    },
   ),
   { maxLength: 60, size: 'max' },
 )
@@ -47,7 +56,9 @@ function play(script, world = new World()) {
       deadlines.push(entry)
     }
     const entry = deadlines[step.which % deadlines.length]
-    if (step.do === 'stop' && entry && !entry.fired.length) entry.stopped ??= { result: entry.deadline.stop(), run: runSince(entry.start) }
+    if (step.do === 'stop' && entry && !entry.fired.length) {
+      entry.stopped ??= { result: entry.deadline.stop(), run: runSince(entry.start) }
+    }
   }
   world.ledger.advance()
   return { world, spans, deadlines, earners, runSince, onMs }
@@ -56,40 +67,59 @@ function play(script, world = new World()) {
 const union = (earners, wanted) => earners.filter((earned) => earned.some(wanted)).length
 
 test('the ledger equals a brute-force union, in all, by kind and for a budget', () => {
-  fc.assert(fc.property(steps, (script) => {
-    const world = new World()
-    const budget = world.ledger.watch(new Gauge((span) => span.kind === 'a', true))
-    const read = world.ledger.stretch()
-    const { earners } = play(script, world)
-    const compile = union(earners, () => true)
-    expect(read()).toEqual({ wall: earners.length, compile, run: earners.length - compile })
-    for (const name of ['a', 'b']) expect(world.ledger.kindTotals.get(name) ?? 0).toBe(union(earners, ({ kind }) => kind === name))
-    expect(budget.total).toBe(union(earners, (span) => span.kind === 'a' || span.mode === 'blocking'))
-  }), SEEDED)
+  fc.assert(
+    fc.property(steps, (script) => {
+      const world = new World()
+      const budget = world.ledger.watch(new Gauge((span) => span.kind === 'a', true))
+      const read = world.ledger.stretch()
+      const { earners } = play(script, world)
+      const compile = union(earners, () => true)
+      expect(read()).toEqual({ wall: earners.length, compile, run: earners.length - compile })
+      for (const name of ['a', 'b']) {
+        expect(world.ledger.kindTotals.get(name) ?? 0).toBe(union(earners, ({ kind }) => kind === name))
+      }
+      expect(budget.total).toBe(union(earners, (span) => span.kind === 'a' || span.mode === 'blocking'))
+    }),
+    SEEDED,
+  )
 })
 
 test("the spans' shares add up to the compile time", () => {
-  fc.assert(fc.property(steps, (script) => {
-    const { world: { ledger }, spans } = play(script)
-    expect(spans.reduce((sum, { live }) => sum + ledger.shareOf(live), 0)).toBeCloseTo(ledger.compile, 6)
-  }), SEEDED)
+  fc.assert(
+    fc.property(steps, (script) => {
+      const {
+        world: { ledger },
+        spans,
+      } = play(script)
+      expect(spans.reduce((sum, { live }) => sum + ledger.shareOf(live), 0)).toBeCloseTo(ledger.compile, 6)
+    }),
+    SEEDED,
+  )
 })
 
 test('a deadline fires once, never early and never lost', () => {
-  fc.assert(fc.property(steps, (script) => {
-    const { world, spans, deadlines, runSince, onMs } = play(script)
-    // While paused it looks every 5 ms.
-    const due = deadlines.filter(({ start, timeout, stopped }) => !stopped && runSince(start) >= timeout)
-    world.pass(5, { onMs })
-    for (const { fired } of due) expect(fired).toHaveLength(1)
+  fc.assert(
+    fc.property(steps, (script) => {
+      const { world, spans, deadlines, runSince, onMs } = play(script)
+      // While paused it looks every 5 ms.
+      const due = deadlines.filter(({ start, timeout, stopped }) => !stopped && runSince(start) >= timeout)
+      world.pass(5, { onMs })
+      for (const { fired } of due) expect(fired).toHaveLength(1)
 
-    for (const span of spans) world.bus.close(Object.assign(span, { closed: true }).live)
-    world.pass(70, { onMs })
-    for (const { fired, timeout, stopped } of deadlines) {
-      expect(fired.map((run) => run >= timeout)).toEqual(stopped ? [] : [true])
-      if (stopped) expect(stopped.result).toMatchObject({ run: stopped.run, overrun: stopped.run >= timeout ? 'run' : undefined })
-    }
-    expect(world.timers.size).toBe(0)
-    expect(world.metering).toBe(false)
-  }), SEEDED)
+      for (const span of spans) world.bus.close(Object.assign(span, { closed: true }).live)
+      world.pass(70, { onMs })
+      for (const { fired, timeout, stopped } of deadlines) {
+        expect(fired.map((run) => run >= timeout)).toEqual(stopped ? [] : [true])
+        if (stopped) {
+          expect(stopped.result).toMatchObject({
+            run: stopped.run,
+            overrun: stopped.run >= timeout ? 'run' : undefined,
+          })
+        }
+      }
+      expect(world.timers.size).toBe(0)
+      expect(world.metering).toBe(false)
+    }),
+    SEEDED,
+  )
 })

@@ -9,7 +9,9 @@ const total = (items, key) => items.reduce((sum, item) => sum + Number(item[key]
 test('a log keeps 200 spans, the costliest among them, and exact totals', () => {
   const log = new SpanLog()
   const costs = Array.from({ length: 5000 }, (_, id) => (id === 4000 ? 9999 : id % 7))
-  costs.forEach((ms, id) => log.add({ id, kind: 'custom', label: `label ${id}`, start: 0, end: ms, counted: id % 2 === 0 }, ms, ms))
+  costs.forEach((ms, id) =>
+    log.add({ id, kind: 'custom', label: `label ${id}`, start: 0, end: ms, counted: id % 2 === 0 }, ms, ms),
+  )
   const { spans, omitted } = log.toDetail(0, (site) => site)
   expect(spans).toHaveLength(200)
   expect(spans.map(({ id }) => id)).toContain(4000)
@@ -20,9 +22,21 @@ test('a log keeps 200 spans, the costliest among them, and exact totals', () => 
 })
 
 test('the three longest spans since any time are known', () => {
-  fc.assert(fc.property(fc.array(fc.integer({ min: 1, max: 50 }), { maxLength: 60, size: 'max' }), fc.nat(60), (lengths, since) => {
-    const longest = new Longest()
-    lengths.forEach((length, index) => longest.add({ start: index + 1 - length, end: index + 1, mode: 'blocking' }))
-    expect(longest.since(since).map(({ start, end }) => end - start)).toEqual(lengths.slice(since).toSorted((a, b) => b - a).slice(0, 3))
-  }), SEEDED)
+  fc.assert(
+    fc.property(
+      fc.array(fc.integer({ min: 1, max: 50 }), { maxLength: 60, size: 'max' }),
+      fc.nat(60),
+      (lengths, since) => {
+        const longest = new Longest()
+        lengths.forEach((length, index) => longest.add({ start: index + 1 - length, end: index + 1, mode: 'blocking' }))
+        expect(longest.since(since).map(({ start, end }) => end - start)).toEqual(
+          lengths
+            .slice(since)
+            .toSorted((a, b) => b - a)
+            .slice(0, 3),
+        )
+      },
+    ),
+    SEEDED,
+  )
 })

@@ -7,11 +7,18 @@ import { SEEDED } from '../support/world.js'
 const span = (id, start, end, rest) => ({ id, kind: 'custom', label: String(id), start, end, ...rest })
 
 test('slices on one thread never cross, and none is lost or moved', () => {
-  fc.assert(fc.property(fc.array(fc.tuple(fc.nat(30), fc.nat(30), fc.nat(12))), (rows) => {
-    const spans = rows.map(([start, length, parent], id) => span(id, start, start + length, parent < id && { parentId: parent }))
-    const slices = checkTrace(toChromeTrace(spans)).toSorted((a, b) => a.name - b.name)
-    expect(slices.map(({ ts, dur }) => [ts, dur])).toEqual(rows.map(([start, length]) => [1000 * start, 1000 * length]))
-  }), SEEDED)
+  fc.assert(
+    fc.property(fc.array(fc.tuple(fc.nat(30), fc.nat(30), fc.nat(12))), (rows) => {
+      const spans = rows.map(([start, length, parent], id) =>
+        span(id, start, start + length, parent < id && { parentId: parent }),
+      )
+      const slices = checkTrace(toChromeTrace(spans)).toSorted((a, b) => a.name - b.name)
+      expect(slices.map(({ ts, dur }) => [ts, dur])).toEqual(
+        rows.map(([start, length]) => [1000 * start, 1000 * length]),
+      )
+    }),
+    SEEDED,
+  )
 })
 
 test('a pass is drawn under its compile, and a mere neighbour beside it', () => {

@@ -25,7 +25,13 @@ test('overlapping spans count as their union', async () => {
     clock.pass(5)
     return 'value'
   })
-  expect(recording).toMatchObject({ value: 'value', wall: 35, compile: 30, run: 5, spans: [{ label: 'first', kind: 'custom' }, { label: 'other' }] })
+  expect(recording).toMatchObject({
+    value: 'value',
+    wall: 35,
+    compile: 30,
+    run: 5,
+    spans: [{ label: 'first', kind: 'custom' }, { label: 'other' }],
+  })
   expect(recording.spans[1].parentId).toBeUndefined()
 })
 
@@ -36,12 +42,18 @@ test('recordCompiles with a kind lists and credits only that kind', async () => 
 
 test('passes know their parent across an await, and carry data and errors', async () => {
   const error = new Error('bad pass')
-  const job = (name) => compile(name, async () => {
-    await Promise.resolve()
-    expect(() => compile({ label: `${name} pass`, data: { name } }, failWith(error))).toThrow(error)
-  })
-  const { spans: [a, b, ...passes] } = await recordCompiles(() => Promise.all([job('a'), job('b')]))
-  expect(passes).toMatchObject([{ parentId: a.id, data: { name: 'a' }, error }, { parentId: b.id, data: { name: 'b' }, error }])
+  const job = (name) =>
+    compile(name, async () => {
+      await Promise.resolve()
+      expect(() => compile({ label: `${name} pass`, data: { name } }, failWith(error))).toThrow(error)
+    })
+  const {
+    spans: [a, b, ...passes],
+  } = await recordCompiles(() => Promise.all([job('a'), job('b')]))
+  expect(passes).toMatchObject([
+    { parentId: a.id, data: { name: 'a' }, error },
+    { parentId: b.id, data: { name: 'b' }, error },
+  ])
   expect(b.parentId).toBeUndefined()
 })
 
@@ -56,7 +68,13 @@ test('a span ended twice ends once', () => {
 })
 
 test('equal sources have equal fingerprints, and their text is not kept', async () => {
-  const sources = ['secret text', 'secret text', 'secret texu', new Uint8Array([9, 1, 2]).subarray(1), new Uint8Array([1, 2]).buffer]
+  const sources = [
+    'secret text',
+    'secret text',
+    'secret texu',
+    new Uint8Array([9, 1, 2]).subarray(1),
+    new Uint8Array([1, 2]).buffer,
+  ]
   const { spans } = await recordCompiles(() => sources.map((source) => compile({ source }, take(0))))
   const hashes = spans.map(({ fingerprint }) => fingerprint)
   expect(hashes.map((hash) => hashes.indexOf(hash))).toEqual([0, 0, 2, 3, 3])
@@ -99,7 +117,11 @@ test('instrument keeps the receiver, name and length, and can be undone', async 
   const jit = new Jit()
   const handle = instrument(jit, 'build', { kind: 'jit' })
   expect([jit.build.name, jit.build.length]).toEqual(['build', 1])
-  expect(await recordCompiles(() => jit.build(2))).toMatchObject({ value: 42, compile: 5, spans: [{ kind: 'jit', label: 'build' }] })
+  expect(await recordCompiles(() => jit.build(2))).toMatchObject({
+    value: 42,
+    compile: 5,
+    spans: [{ kind: 'jit', label: 'build' }],
+  })
   handle[Symbol.dispose]()
   expect(Object.hasOwn(jit, 'build')).toBe(false)
 })

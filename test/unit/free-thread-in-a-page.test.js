@@ -5,7 +5,9 @@ import { browserMeter } from '../../plugin/clock/meter-browser.ts'
 function page() {
   const state = { time: 0, beats: [] }
   const now = () => state.time
-  const ledger = new Ledger(now, (tick) => browserMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2 }))
+  const ledger = new Ledger(now, (tick) =>
+    browserMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2 }),
+  )
   const span = { kind: 'a', background: true, expiresAt: Infinity, ms: 0, inner: 0, innerForeground: 0 }
   ledger.add(span)
   function beatAfter(ms) {

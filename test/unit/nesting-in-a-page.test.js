@@ -27,7 +27,15 @@ test('scopes that follow one another nest rightly across awaits', async () => {
 
 test('after an await, what lies inside one of several scopes goes to their parent', async () => {
   const { scope, parents } = page()
-  const branch = (name) => scope(name, () => Promise.all([scope(`${name} early`), turn().then(() => scope(`${name} late`))]))
+  const branch = (name) =>
+    scope(name, () => Promise.all([scope(`${name} early`), turn().then(() => scope(`${name} late`))]))
   await scope('all', () => Promise.all([branch('a'), branch('b')]))
-  expect(parents).toMatchObject({ 'a': 'all', 'b': 'all', 'a early': 'a', 'b early': 'b', 'a late': 'all', 'b late': 'all' })
+  expect(parents).toMatchObject({
+    'a': 'all',
+    'b': 'all',
+    'a early': 'a',
+    'b early': 'b',
+    'a late': 'all',
+    'b late': 'all',
+  })
 })

@@ -29,7 +29,9 @@ test('the environment overrides budgetScale', () => {
 
 test.each(['fast', '-1', '0', 'Infinity'])('a scale of %s in the environment is refused', (value) => {
   vi.stubEnv('COMPILE_CLOCK_BUDGET_SCALE', value)
-  expect(() => budgetScaleOf({})).toThrow(`COMPILE_CLOCK_BUDGET_SCALE must be a finite number above 0, but is "${value}"`)
+  expect(() => budgetScaleOf({})).toThrow(
+    `COMPILE_CLOCK_BUDGET_SCALE must be a finite number above 0, but is "${value}"`,
+  )
 })
 
 test.each(['3.2.4', '4.0.18', '6.0.0'])('Vitest %s is refused', (version) => {
@@ -37,8 +39,13 @@ test.each(['3.2.4', '4.0.18', '6.0.0'])('Vitest %s is refused', (version) => {
 })
 
 test("the Wasm flag joins the user's own --js-flags, and only in Playwright's Chromium", () => {
-  const config = (name, browser) => ({ provider: { name, options: { launchOptions: { args: ['--js-flags=--expose-gc'] } } }, instances: [{ browser }] })
+  const config = (name, browser) => ({
+    provider: { name, options: { launchOptions: { args: ['--js-flags=--expose-gc'] } } },
+    instances: [{ browser }],
+  })
   const chromium = config('playwright', 'chromium')
-  expect([chromium, chromium, config('playwright', 'firefox'), config('webdriverio', 'chromium')].map(addWasmFlag)).toEqual([true, true, false, false])
+  expect(
+    [chromium, chromium, config('playwright', 'firefox'), config('webdriverio', 'chromium')].map(addWasmFlag),
+  ).toEqual([true, true, false, false])
   expect(chromium.provider.options.launchOptions.args).toEqual(['--js-flags=--expose-gc --no-wasm-lazy-compilation'])
 })

@@ -1,6 +1,14 @@
 import fc from 'fast-check'
 import { beforeEach, expect, test } from 'vitest'
-import { compile, getGlobalTimer, resetGlobalTimer, setGlobalTimer, timed, timedScope, Timer } from '../../plugin/core.ts'
+import {
+  compile,
+  getGlobalTimer,
+  resetGlobalTimer,
+  setGlobalTimer,
+  timed,
+  timedScope,
+  Timer,
+} from '../../plugin/core.ts'
 import { Tree } from '../../plugin/timers/tree.ts'
 import { clock } from '../support/fake-clock.js'
 import { SEEDED } from '../support/world.js'
@@ -9,7 +17,12 @@ function work(run, compileMs = 0) {
   clock.pass(run)
   compile('shader', () => clock.pass(compileMs))
 }
-const scopeNames = (timer) => timer.tree().split('\n').slice(2, -1).map((line) => /^│ (.*?) +\d+%/.exec(line)[1])
+const scopeNames = (timer) =>
+  timer
+    .tree()
+    .split('\n')
+    .slice(2, -1)
+    .map((line) => /^│ (.*?) +\d+%/.exec(line)[1])
 beforeEach(resetGlobalTimer)
 
 test('readers give run time unless asked for another measure', () => {
@@ -31,32 +44,57 @@ test('readers give run time unless asked for another measure', () => {
 })
 
 test('the reductions agree with their definitions', () => {
-  fc.assert(fc.property(fc.array(fc.nat(10_000), { minLength: 1 }), (values) => {
-    const timer = new Timer()
-    for (const value of values) timer.record('x', value)
-    const n = values.length
-    const sum = values.reduce((a, b) => a + b)
-    const sorted = Float64Array.from(values).toSorted()
-    const squares = values.flatMap((a) => values.map((b) => (a - b) ** 2)).reduce((a, b) => a + b)
-    const median = n % 2 ? sorted[(n - 1) / 2] : (sorted[n / 2 - 1] + sorted[n / 2]) / 2
-    const wanted = { mean: sum / n, median, min: sorted[0], max: sorted[n - 1], std: Math.sqrt(squares / 2) / n, sum, count: n }
-    for (const [op, value] of Object.entries(wanted)) expect(timer.reduce('x', op)).toBeCloseTo(value, 6)
-  }), SEEDED)
+  fc.assert(
+    fc.property(fc.array(fc.nat(10_000), { minLength: 1 }), (values) => {
+      const timer = new Timer()
+      for (const value of values) timer.record('x', value)
+      const n = values.length
+      const sum = values.reduce((a, b) => a + b)
+      const sorted = Float64Array.from(values).toSorted()
+      const squares = values.flatMap((a) => values.map((b) => (a - b) ** 2)).reduce((a, b) => a + b)
+      const median = n % 2 ? sorted[(n - 1) / 2] : (sorted[n / 2 - 1] + sorted[n / 2]) / 2
+      const wanted = {
+        mean: sum / n,
+        median,
+        min: sorted[0],
+        max: sorted[n - 1],
+        std: Math.sqrt(squares / 2) / n,
+        sum,
+        count: n,
+      }
+      for (const [op, value] of Object.entries(wanted)) expect(timer.reduce('x', op)).toBeCloseTo(value, 6)
+    }),
+    SEEDED,
+  )
 })
 
 test('a tree holds, for each path, the sum of what was added there', () => {
-  const entry = fc.record({ path: fc.array(fc.constantFrom('a', 'b', '界'), { minLength: 1, maxLength: 3 }), run: fc.nat(99), compile: fc.nat(99) })
-  fc.assert(fc.property(fc.array(entry), (entries) => {
-    const tree = new Tree()
-    for (const { path, run, compile: ms } of entries) tree.add(path, { wall: run + ms, compile: ms, run })
-    for (const { path } of entries) {
-      const same = entries.filter((other) => other.path.join() === path.join())
-      const [run, ms] = ['run', 'compile'].map((key) => same.reduce((sum, other) => sum + other[key], 0))
-      const node = path.reduce((parent, label) => parent.children.get(label), tree)
-      expect([node.calls, node.split]).toEqual([same.length, { wall: run + ms, compile: ms, run }])
-    }
-    expect(new Set(tree.render().split('\n').map((line) => line.replaceAll('界', '  ').length)).size).toBe(1)
-  }), SEEDED)
+  const entry = fc.record({
+    path: fc.array(fc.constantFrom('a', 'b', '界'), { minLength: 1, maxLength: 3 }),
+    run: fc.nat(99),
+    compile: fc.nat(99),
+  })
+  fc.assert(
+    fc.property(fc.array(entry), (entries) => {
+      const tree = new Tree()
+      for (const { path, run, compile: ms } of entries) tree.add(path, { wall: run + ms, compile: ms, run })
+      for (const { path } of entries) {
+        const same = entries.filter((other) => other.path.join() === path.join())
+        const [run, ms] = ['run', 'compile'].map((key) => same.reduce((sum, other) => sum + other[key], 0))
+        const node = path.reduce((parent, label) => parent.children.get(label), tree)
+        expect([node.calls, node.split]).toEqual([same.length, { wall: run + ms, compile: ms, run }])
+      }
+      expect(
+        new Set(
+          tree
+            .render()
+            .split('\n')
+            .map((line) => line.replaceAll('界', '  ').length),
+        ).size,
+      ).toBe(1)
+    }),
+    SEEDED,
+  )
 })
 
 test('the tree and the table line up', () => {
@@ -116,7 +154,12 @@ test('force: false times nothing outside a scope', () => {
 })
 
 test('timed keeps the receiver, and records on the global timer of the moment', () => {
-  const model = { size: 3, step: timed(function step(extra) { return this.size + extra }) }
+  const model = {
+    size: 3,
+    step: timed(function step(extra) {
+      return this.size + extra
+    }),
+  }
   const timer = new Timer()
   setGlobalTimer(timer)
   expect([model.step(1), model.step.name, model.step.length]).toEqual([4, 'step', 1])

@@ -1,0 +1,78 @@
+// What is known of each WebGL context, shader and program, and how one step of a compile is timed.
+import type { GpuWork } from '../clock/gpu-work.js'
+import type { Method } from '../clock/patch.js'
+import type { LiveSpan, SpanInit } from '../clock/span.js'
+import { nextId, timeCall } from './source.js'
+import { type Gl, waitForDraws } from './webgl-waits.js'
+
+export const kind = 'webgl'
+const LINE_WIDTH = 0x0b21
+
+/** A shader or a program. */
+export interface Unit {
+  /** A shader's source; a program's settings that affect its link. */
+  hash: string
+  name?: string
+  compile?: LiveSpan
+  /** Nothing has waited for its last compile or link yet. */
+  pending?: boolean
+  polled?: boolean
+  undrawn?: boolean
+}
+
+class Context implements GpuWork {
+  readonly id = nextId()
+  readonly gl: WeakRef<Gl>
+  mark = 0
+  program: Unit | undefined
+
+  constructor(gl: Gl) {
+    this.gl = new WeakRef(gl)
+  }
+
+  finish(): Promise<void> | undefined {
+    const gl = this.gl.deref()
+    return gl && waitForDraws(gl)
+  }
+}
+
+/** By context, and by each of its extensions. */
+export const contexts = new WeakMap<object, Context>()
+export const units = new WeakMap<object, Unit>()
+
+export function contextOf(gl: Gl): Context {
+  let context = contexts.get(gl)
+  if (!context) contexts.set(gl, (context = new Context(gl)))
+  return context
+}
+
+export function unitOf(object: object): Unit {
+  let unit = units.get(object)
+  if (!unit) units.set(object, (unit = { hash: '' }))
+  return unit
+}
+
+export function stepOf({ compile }: Unit): Omit<SpanInit, 'mode'> {
+  return { kind, label: compile!.label, counting: 'never', stepOf: compile }
+}
+
+export function methodsLike(object: object, pattern: RegExp): string[] {
+  return Object.keys(object).filter((name) => pattern.test(name))
+}
+
+export type TimeStep = <T>(gl: Gl, init: Omit<SpanInit, 'mode'>, call: (span: LiveSpan) => T) => T
+
+/**
+ * The GPU process works through commands in order, and a round trip to it waits for that but not for execution.
+ * One before the span keeps earlier commands out of it; one inside brings this call's work in.
+ */
+export function stepTimer(getParameter: Method<Gl>): TimeStep {
+  return (gl, init, call) => {
+    getParameter.call(gl, LINE_WIDTH)
+    return timeCall(init, (span) => {
+      const result = call(span)
+      getParameter.call(gl, LINE_WIDTH)
+      return result
+    })
+  }
+}

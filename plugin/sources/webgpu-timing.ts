@@ -1,0 +1,88 @@
+// When a WebGPU compile starts and ends, in Dawn and in a browser.
+import { bus } from '../clock/bus.js'
+import { addGpuWork, type GpuWork } from '../clock/gpu-work.js'
+import { whenDone } from '../clock/outcome.js'
+import type { Method } from '../clock/patch.js'
+import type { LiveSpan, SpanInit } from '../clock/span.js'
+import { noteSign } from '../clock/unseen.js'
+import { pollIsFaked } from './dawn.js'
+import { isLavapipe, locks, SharedLock } from './lavapipe.js'
+import { adapters, nextId } from './source.js'
+
+/** Makes `call` a span, by the rules of one implementation. */
+type Time = (device: GPUDevice, init: Omit<SpanInit, 'mode'>, call: (span: LiveSpan) => unknown) => unknown
+
+class DeviceState implements GpuWork {
+  readonly id = nextId()
+  readonly compiles = true
+  mark = 0
+  lastCompile: Promise<unknown> | undefined
+  /** Set where compiles wait for kernels. */
+  lock: SharedLock | undefined
+
+  finish(): Promise<unknown> | undefined {
+    return this.lastCompile
+  }
+
+  runInBackground(span: LiveSpan): void {
+    if (this.lock && span.open) this.lock.admit(span)
+    else bus.shift(span, 'background')
+  }
+
+  close(span: LiveSpan, error?: unknown): void {
+    this.lock?.release(span)
+    bus.close(span, error)
+  }
+}
+
+const devices = new WeakMap<GPUDevice, DeviceState>()
+
+export function stateOf(device: GPUDevice): DeviceState {
+  let state = devices.get(device)
+  if (state) return state
+  devices.set(device, (state = new DeviceState()))
+  const info: Partial<GPUAdapterInfo> = device.adapterInfo ?? {}
+  const adapter = [info.vendor, info.architecture].filter(Boolean).join(' ') || info.device || info.description
+  if (adapter) adapters.add(adapter)
+  if (isLavapipe(info)) locks.set(device.queue, (state.lock = new SharedLock()))
+  return state
+}
+
+/** Dawn compiles in the call, or behind its promise. */
+export const timeInProcess: Time = (device, init, call) => {
+  noteSign('dawn')
+  const state = stateOf(device)
+  const isPipeline = init.counting === 'always'
+  const span = bus.open({ ...init, mode: isPipeline && state.lock?.busy ? 'queued' : 'blocking' })
+  return whenDone(
+    () => call(span),
+    (error) => state.close(span, error),
+    () => (pollIsFaked() ? bus.shift(span, 'queued') : state.runInBackground(span)),
+  )
+}
+
+/**
+ * A browser's calls return at once, and its GPU process works through them in order. An empty error scope is a fence
+ * that waits for that process and not for kernels, and that swallows no error. A compile lies between two of them.
+ */
+export function timeInGpuProcess({ pushErrorScope, popErrorScope }: Record<string, Method>): Time {
+  function fence(device: GPUDevice, then: () => void): Promise<void> {
+    pushErrorScope!.call(device, 'validation')
+    return (popErrorScope!.call(device) as Promise<unknown>).then(then, then)
+  }
+  return (device, init, call) => {
+    const state = stateOf(device)
+    const span = bus.open({ ...init, mode: 'queued' })
+    void fence(device, () => state.runInBackground(span))
+    let isAsync = false
+    return whenDone(
+      () => call(span),
+      (error) => {
+        if (isAsync || error !== undefined) return state.close(span, error)
+        state.lastCompile = fence(device, () => state.close(span))
+        addGpuWork(state)
+      },
+      () => (isAsync = true),
+    )
+  }
+}
