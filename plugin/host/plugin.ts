@@ -1,12 +1,11 @@
 import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
 import type { TestProject, Vitest } from 'vitest/node'
-import { PREFIX } from '../clock/check.js'
 import { shared } from '../clock/realm.js'
+import { launchWithEagerWasm } from '../internals/chromium-flag.js'
 import { tapClock } from '../internals/clock-taps.js'
 import { rerunForEachFile } from '../internals/setup-file.js'
 import { WORKER_OPTIONS, type WorkerOptions } from '../protocol.js'
-import { addWasmFlag, WASM_FLAG } from './eager-browser.js'
 import { budgetScaleOf, checkPluginOptions, type CompileClockOptions, mergeOptions } from './options.js'
 import { CompileClockReporter } from './reporter.js'
 import { announceTransforms } from './transforms.js'
@@ -69,7 +68,6 @@ function wireReporter(vitest: Vitest, options: CompileClockOptions): void {
  */
 export function compileClock(options: CompileClockOptions = {}): Plugin {
   checkPluginOptions(options)
-  const wantsWasmFlag = options.eager === true && options.sources?.wasm !== false
   let underVitest = false
 
   return {
@@ -77,8 +75,6 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
     api: { options },
 
     config({ test }) {
-      // Vitest 5 launches the browser before `configureVitest`.
-      if (wantsWasmFlag && test?.browser) addWasmFlag(test.browser)
       return {
         // Or a page would load the package twice.
         optimizeDeps: { exclude: [NAME] },
@@ -94,13 +90,10 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       config.server.fs.allow.push(DIST) // a linked install lies outside the root
     },
 
-    configureServer: {
-      order: 'pre', // before Vitest's middleware answers for the test page
-      handler(server) {
-        if (!underVitest || options.sources?.transform === false || seen.servers.has(server.config)) return
-        seen.servers.add(server.config)
-        announceTransforms(server)
-      },
+    configureServer(server) {
+      if (!underVitest || options.sources?.transform === false || seen.servers.has(server.config)) return
+      seen.servers.add(server.config)
+      announceTransforms(server)
     },
 
     transformIndexHtml: {
@@ -121,12 +114,7 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       if (!earlier) wireProject(project)
       project.provide(WORKER_OPTIONS as never, workerOptions(merged, project) as never)
       wireReporter(vitest, options)
-
-      if (wantsWasmFlag && config.browser.enabled && !addWasmFlag(config.browser)) {
-        vitest.logger.warn(
-          `${PREFIX} eager cannot switch off lazy Wasm compilation in ${project.name}. Launch Chromium with --js-flags=${WASM_FLAG}.`,
-        )
-      }
+      if (config.browser.enabled && options.eager && merged.sources?.wasm !== false) launchWithEagerWasm(project)
     },
   }
 }

@@ -14,7 +14,6 @@ import type { CompileClockOptions } from './options.js'
 
 /** Where there is no terminal to ask. */
 const SUMMARY_COLUMNS = 80
-const LINE_COLUMNS = 200
 
 function propertiesOf({ compileClock: timing }: { compileClock?: Timing }): Property[] {
   if (!timing) return []
@@ -51,7 +50,7 @@ export class CompileClockReporter implements Reporter {
       width: visibleWidth,
       join: (line, column, at) => {
         this.#columnShown = true
-        return withColumn(line, column, at, this.#terminalColumns ?? LINE_COLUMNS)
+        return withColumn(line, column, at, this.#terminalColumns ?? Infinity)
       },
     }
     for (const reporter of reportersOf(vitest)) {

@@ -57,7 +57,7 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
     }
   })
 
-  server.middlewares.use((incoming, response, next) => {
+  const handle: Vite.Connect.NextHandleFunction = (incoming, response, next) => {
     const session = sessionOf(incoming, response)
     const { url = '', headers } = incoming
     // A fetch() of a module is a download.
@@ -67,7 +67,9 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
       response.once('close', () => end(request))
     }
     next()
-  })
+  }
+  // In front of Vitest's middleware, which answers for the test page.
+  server.middlewares.stack.unshift({ route: '', handle })
 
   // Only the transform counts: the rest of a request may be a slow middleware or a large file.
   const { client } = server.environments

@@ -61,9 +61,17 @@ function addToModules(reporter: Reporter, columns: Columns): void {
     }
     return mark(line, module)
   })
-  wrap(reporter, 'printTestCase', (original, _state, test: TestCase) =>
-    editLines(reporter, original, (lines) => lines.map((line, index) => (index ? line : mark(line, test)))),
-  )
+  // In Vitest 5, lines for a test's suites may come before its own.
+  let suiteLines: unknown[] = []
+  if (has(reporter, 'printAncestorSuites')) {
+    wrap(reporter, 'printAncestorSuites', (original) => editLines(reporter, original, (lines) => (suiteLines = lines)))
+  }
+  wrap(reporter, 'printTestCase', (original, _state, test: TestCase) => {
+    suiteLines = []
+    return editLines(reporter, original, (lines) =>
+      lines.map((line, index) => (index === suiteLines.length ? mark(line, test) : line)),
+    )
+  })
   wrap(reporter, 'printTestModule', (original) => {
     printing = true
     return editLines(reporter, original, (lines) => {

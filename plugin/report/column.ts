@@ -8,6 +8,11 @@ import type { Timing } from '../protocol.js'
 export const TIGHT_BUDGET = 0.8
 /** Node's own Wasm and the look-up of an external module add time and no count. Below this they go unsaid. */
 const BACKGROUND_NOISE = 100
+const GAP = '   '
+/** The width of a column that has no budget. */
+const WITHOUT_BUDGET = 35
+/** One very long name must not push every column out of sight. */
+const FURTHEST = 150
 
 export function compiled({ count, compile, byKind }: Timing): boolean {
   return (
@@ -44,7 +49,11 @@ export function formatColumn(timing: Timing | undefined): string | undefined {
   return cells.join('  ').trimEnd()
 }
 
-/** Puts `column` after `line`, starting at cell `at` if the line leaves room. */
+/** Puts `column` after `line`, from cell `at` on. In a narrow terminal it moves left, or else to the next line. */
 export function withColumn(line: string, column: string, at: number, columns: number): string {
-  return `${padVisible(line, Math.min(at, columns - 56))}   ${column}`
+  const cells = column.trimStart()
+  const lined = Math.min(at, FURTHEST, columns - GAP.length - WITHOUT_BUDGET) + column.length - cells.length
+  const last = columns - GAP.length - visibleWidth(cells)
+  const padded = (text: string): string => padVisible(text, Math.min(lined, last)) + GAP + cells
+  return visibleWidth(line) > last ? `${line}\n${padded('')}` : padded(line)
 }

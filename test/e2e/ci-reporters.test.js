@@ -31,7 +31,10 @@ test('JUnit gets the split as properties, and the terminal does not', async () =
 })
 
 test('JUnit on stdout stays XML', async () => {
-  const { stdout } = await makeProject({ copy: ['reports'] }).vitest(['run', 'odd', '--reporter=junit'])
+  const { stdout } = await makeProject({
+    copy: ['reports'],
+    test: { reporters: [['junit', { stdout: true }]] },
+  }).vitest(['run', 'odd'])
   expect(propertiesByTest(stdout).size).toBe(3)
 })
 

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest'
-import { addWasmFlag } from '../../plugin/host/eager-browser.ts'
+import { withWasmFlag } from '../../plugin/internals/chromium-flag.ts'
 import { budgetScaleOf } from '../../plugin/host/options.ts'
 import { checkVersion } from '../../plugin/host/version.ts'
 import { compileClock } from '../../plugin/plugin.ts'
@@ -38,14 +38,7 @@ test.each(['3.2.4', '4.0.18', '6.0.0'])('Vitest %s is refused', (version) => {
   expect(() => checkVersion(version)).toThrow(`Vitest ${version} is not supported`)
 })
 
-test("the Wasm flag joins the user's own --js-flags, and only in Playwright's Chromium", () => {
-  const config = (name, browser) => ({
-    provider: { name, options: { launchOptions: { args: ['--js-flags=--expose-gc'] } } },
-    instances: [{ browser }],
-  })
-  const chromium = config('playwright', 'chromium')
-  expect(
-    [chromium, chromium, config('playwright', 'firefox'), config('webdriverio', 'chromium')].map(addWasmFlag),
-  ).toEqual([true, true, false, false])
-  expect(chromium.provider.options.launchOptions.args).toEqual(['--js-flags=--expose-gc --no-wasm-lazy-compilation'])
+test("the Wasm flag joins the user's own --js-flags, once", () => {
+  const args = withWasmFlag(withWasmFlag(['--js-flags=--expose-gc', '--other']))
+  expect(args).toEqual(['--other', '--js-flags=--expose-gc --no-wasm-lazy-compilation'])
 })
