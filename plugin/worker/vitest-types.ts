@@ -1,7 +1,9 @@
 // What the plugin adds to Vitest's types.
-import type {} from 'vitest'
 import type { Timing } from '../protocol.js'
 import type { BudgetOptions, CompileExpectation, ExpectWithin } from './api.js'
+
+// Unlike an unused import, this stays in the declarations. Vitest's must load first, or 4.1's TaskMeta loses ours.
+export type { TaskMeta } from 'vitest'
 
 declare module 'vitest' {
   // With no type parameters: the one form that compiles on both 4.1 and 5.

@@ -12,10 +12,13 @@ test.for([
   expectTypesHold(makeProject({ files: { 'consumer.ts': consumer } }), ['consumer.ts'], options),
 )
 
-test.for(['vitest-compile-clock', 'vitest-compile-clock/plugin'])('importing %s alone brings the matchers', (entry) => {
-  const source = `import '${entry}'\nimport { expect } from 'vitest'\nawait expect(() => {}).toCompile()`
-  return expectTypesHold(makeProject({ files: { 'a.ts': source } }), ['a.ts'])
-})
+test.for(['vitest-compile-clock', 'vitest-compile-clock/plugin'])(
+  'importing %s first and alone brings the matchers and meta',
+  (entry) => {
+    const source = `import '${entry}'\nimport { expect, test } from 'vitest'\ntest('a', { meta: { runBudget: 1 } }, () => expect(() => {}).toCompile())`
+    return expectTypesHold(makeProject({ files: { 'a.ts': source } }), ['a.ts'])
+  },
+)
 
 test('the entries export what is documented, and no more', async () => {
   const names = async (file) =>
