@@ -3,12 +3,16 @@ import { now, timers } from './realm.js'
 
 export interface Heartbeat {
   now: () => number
-  post: (callback: () => void, delay: number) => unknown
+  /** `waited`: how long the beat stood in the queue once it was due, where that is known. */
+  post: (callback: (waited?: number) => void, delay: number) => unknown
   /** ms between beats, and so the most busy JS that one beat can miss. */
   period: number
   /** How late a beat may be and still count as on time. */
   slack: number
 }
+
+/** A beat that stands in the queue for longer was behind a task, maybe one of as low a priority as its own. */
+const LONGEST_WAIT = 0.5
 
 interface Scheduler {
   postTask(callback: () => void, options: { priority: 'background' }): Promise<void>
@@ -21,7 +25,10 @@ function realHeartbeat(): Heartbeat {
   if (!postTask) return { now, post: timers.setTimeout, period: 4, slack: 1 }
   // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
   const post: Heartbeat['post'] = (callback, delay) =>
-    timers.setTimeout(() => void postTask(callback, { priority: 'background' }), delay)
+    timers.setTimeout(() => {
+      const due = now()
+      void postTask(() => callback(now() - due), { priority: 'background' })
+    }, delay)
   return { now, post, period: 2, slack: 2 }
 }
 
@@ -32,14 +39,14 @@ function realHeartbeat(): Heartbeat {
 export function browserMeter(tick: () => void, { now: time, post, period, slack }: Heartbeat = realHeartbeat()): Meter {
   let chain: object | undefined
   let lastBeat = -Infinity
-  let beating = false
+  let beat: 'free' | 'crowded' | undefined
 
   function arm(mine: object, delay: number): void {
-    post(() => {
+    post((waited = 0) => {
       if (chain !== mine) return
-      beating = true
+      beat = waited > LONGEST_WAIT ? 'crowded' : 'free'
       tick()
-      beating = false
+      beat = undefined
       lastBeat = time()
       arm(mine, period)
     }, delay)
@@ -54,7 +61,8 @@ export function browserMeter(tick: () => void, { now: time, post, period, slack 
       chain = undefined
     },
     free(from, to) {
-      const onTime = beating && to <= lastBeat + period + slack
+      if (beat === 'crowded') return 0
+      const onTime = beat && to <= lastBeat + period + slack
       return onTime ? to - from : Math.max(0, Math.min(to, lastBeat + period) - from)
     },
   }

@@ -1,13 +1,13 @@
 import type { Meter } from './ledger.js'
-import { builtin, immediates } from './realm.js'
+import { builtin, immediates, shared } from './realm.js'
+
+/** How often the meter has seen Dawn poll. */
+export const nativePolls = shared('native-polls', () => ({ seen: 0 }))
 
 /** Dawn's poll: a nameless native function that it passes to setImmediate over and over. It runs no JS. */
 function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
-  return (
-    typeof callback === 'function' &&
-    !callback.name &&
-    Function.prototype.toString.call(callback).includes('[native code]')
-  )
+  if (typeof callback !== 'function' || callback.name || builtin!('util').types.isProxy(callback)) return false
+  return Function.prototype.toString.call(callback).includes('[native code]')
 }
 
 /** The thread is busy from any JS callback until the next turn of the event loop. */
@@ -34,7 +34,8 @@ export function nodeMeter(tick: () => void): Meter {
     const { createHook, executionAsyncResource } = builtin!('async_hooks')
     const callbacks = createHook({
       before() {
-        if (!busy && !isNativePoll(executionAsyncResource())) enter()
+        if (isNativePoll(executionAsyncResource())) nativePolls.seen++
+        else enter()
       },
     }).enable()
     // async_hooks misses the promises that were made before now.

@@ -44,17 +44,11 @@ export function abortSignal(context: TestContext, reason: Error, timeouts: Timeo
   restore()
 }
 
-export function retimeAroundHook(
-  hook: AroundHook,
-  name: 'aroundEach' | 'aroundAll',
-  timeouts: Timeouts,
-  onCall: (context: TestContext) => void,
-): AroundHook {
+export function retimeAroundHook(hook: AroundHook, name: 'aroundEach' | 'aroundAll', timeouts: Timeouts): AroundHook {
   const timeout = hook[AROUND_TIMEOUT] ?? 0
 
   const retimed: AroundHook = (run, ...rest) => {
     const context = name === 'aroundEach' ? (rest[0] as TestContext) : undefined
-    if (context) onCall(context)
     if (!(timeout > 0 && timeout < Infinity)) return hook(run, ...rest)
 
     return new Promise((resolve, reject) => {

@@ -17,3 +17,7 @@ if (process.execArgv.includes('--experimental-vm-modules')) {
   process.getBuiltinModule('module').syncBuiltinESMExports()
 }
 tapClock()
+
+// A process that a test forks would inherit this preload.
+const flag = process.execArgv.findIndex((arg) => /dist.preload\.cjs$/.test(arg)) - 1
+if (flag >= 0) process.execArgv.splice(flag, 2)

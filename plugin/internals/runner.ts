@@ -15,6 +15,8 @@ export interface TaskEvents {
   onAttemptStart(test: Test): void
   runBody(test: Test, body: () => unknown): Promise<void>
   onAttemptEnd(test: Test): void
+  /** One of its `aroundEach` hooks has ended, so whatever starts next is a new attempt. */
+  onAttemptOver(test: Test): void
   onTestEnd(test: Test): void
 }
 
@@ -38,14 +40,25 @@ export function followTasks(
     }
   }
 
-  function retimeAroundHooks(suite: Suite): void {
-    const hooks = TestRunner.getSuiteHooks(suite) as unknown as Record<string, AroundHook[]> | undefined
-    for (const name of ['aroundEach', 'aroundAll'] as const) {
-      if (!hooks?.[name]?.length) continue
-      hooks[name] = hooks[name].map((hook) =>
-        retimeAroundHook(hook, name, timeouts, ({ task }) => events().onAttemptStart(task)),
-      )
+  /** An attempt starts with its `aroundEach`, and may get no further. */
+  function asAttempt(hook: AroundHook): AroundHook {
+    async function attempt(...args: Parameters<AroundHook>): Promise<unknown> {
+      const { task } = args[1] as TestContext
+      events().onAttemptStart(task)
+      try {
+        return await hook(...args)
+      } finally {
+        events().onAttemptOver(task)
+      }
     }
+    return Object.assign(attempt, hook)
+  }
+
+  function retimeAroundHooks(suite: Suite): void {
+    const hooks = TestRunner.getSuiteHooks(suite) as unknown as Record<string, AroundHook[] | undefined> | undefined
+    if (!hooks) return
+    hooks.aroundAll &&= hooks.aroundAll.map((hook) => retimeAroundHook(hook, 'aroundAll', timeouts))
+    hooks.aroundEach &&= hooks.aroundEach.map((hook) => asAttempt(retimeAroundHook(hook, 'aroundEach', timeouts)))
   }
 
   before('extendTaskContext', (context: TestContext) => events().onDeclare(context))

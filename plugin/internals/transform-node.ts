@@ -2,7 +2,7 @@
 import { bus } from '../clock/bus.js'
 import { CallSite } from '../clock/call-site.js'
 import { whenDone } from '../clock/outcome.js'
-import type { Undo } from '../clock/patch.js'
+import { Patches, type Undo } from '../clock/patch.js'
 import { moved } from './moved.js'
 
 type Fetch = (
@@ -14,10 +14,18 @@ type Fetch = (
 ) => Promise<object>
 
 /** Makes each transform a span until the undo. Evaluation comes after the fetch, and stays run time. */
-export function watchNodeTransforms(labelOf: (id: string) => string): Undo {
+export function watchNodeTransforms(runner: object, labelOf: (id: string) => string): Undo {
   const worker = Reflect.get(globalThis, '__vitest_worker__') as { rpc?: { fetch?: Fetch } } | undefined
   const rpc = worker?.rpc
   if (!worker || typeof rpc?.fetch !== 'function') throw moved('the call that fetches modules was not found')
+
+  // By the time of the fetch, the stack may have lost the user's import().
+  const patches = new Patches()
+  const importedAt = new Map<unknown, CallSite>()
+  patches.method(Object(Reflect.get(runner, 'moduleRunner')) as object, 'cachedModule', function (original, args) {
+    importedAt.set(args[0], new CallSite())
+    return original.apply(this, args)
+  })
 
   const fetch: Fetch = (...args) => {
     const [id, , , options] = args
@@ -27,7 +35,7 @@ export function watchNodeTransforms(labelOf: (id: string) => string): Undo {
       label: labelOf(id),
       mode: 'background',
       counting: 'leaf',
-      callSite: new CallSite().release(),
+      callSite: (importedAt.get(id) ?? new CallSite()).release(),
     })
     async function call(): Promise<object> {
       const result = await rpc!.fetch!(...args)
@@ -37,5 +45,6 @@ export function watchNodeTransforms(labelOf: (id: string) => string): Undo {
     return whenDone(call, (error) => bus.close(span, error))
   }
   worker.rpc = new Proxy(rpc, { get: (target, key): unknown => (key === 'fetch' ? fetch : Reflect.get(target, key)) })
-  return () => (worker.rpc = rpc)
+  patches.add(() => (worker.rpc = rpc))
+  return patches.undo
 }

@@ -1,7 +1,10 @@
 // Dawn, the WebGPU of Node's `webgpu` package, and its quirks.
+import { bus } from '../clock/bus.js'
+import { nativePolls } from '../clock/meter-node.js'
 import type { Undo } from '../clock/patch.js'
-import { builtin, immediates, shared } from '../clock/realm.js'
-import { noteSign } from '../clock/unseen.js'
+import { builtin, immediates, shared, timers } from '../clock/realm.js'
+import type { LiveSpan } from '../clock/span.js'
+import { noteSign, seenSince } from '../clock/unseen.js'
 import { hookOnce } from './source.js'
 
 const listeners = shared('dawn-listeners', () => new Set<(globals: unknown) => void>())
@@ -36,6 +39,31 @@ export function pollIsFaked(): boolean {
   const faked = Boolean(builtin) && 'clock' in Object(globalThis.setImmediate)
   if (faked) noteSign('dawn under fake timers')
   return faked
+}
+
+const POLL_CHECK = 8
+/** Spans that end only if Dawn polls, with the count of polls at the last check. */
+const awaitingPoll = new Map<LiveSpan, number | undefined>()
+
+/** A poll that has once gone to a fake timer may never come back. Then `span` would earn long after its compile. */
+export function creditWhilePolling(span: LiveSpan): void {
+  if (!awaitingPoll.size) timers.setTimeout(checkPoll, POLL_CHECK).unref?.()
+  awaitingPoll.set(span, undefined)
+}
+
+function checkPoll(): void {
+  // A Dawn that does not poll at all has lost nothing.
+  const mayBeLost = pollIsFaked() || nativePolls.seen > 0 || seenSince('dawn under fake timers', 0)
+  for (const [span, polls] of awaitingPoll) {
+    const lost = mayBeLost && span.open && span.background && polls === nativePolls.seen
+    if (lost) {
+      noteSign('dawn under fake timers')
+      bus.shift(span, 'queued')
+    }
+    if (lost || !span.open) awaitingPoll.delete(span)
+    else awaitingPoll.set(span, span.background ? nativePolls.seen : undefined)
+  }
+  if (awaitingPoll.size) timers.setTimeout(checkPoll, POLL_CHECK).unref?.()
 }
 
 /** Lets one of the plugin's own waits finish under fake timers. */

@@ -9,6 +9,11 @@ import { here, hookOnce, timeCall } from './source.js'
 
 const kind = 'wasm'
 
+/** Node compiles some Wasm for itself, as at the first `fetch`. No test is to blame for that. */
+export function isNodesOwn(span: LiveSpan): boolean {
+  return span.kind === kind && span.callSite?.fromNode === true
+}
+
 function timeCompile<T>(label: string, bytes: unknown, call: () => T): T {
   const callSite = here()
   if (callSite.fromNode) return timeCall({ kind, label: "Node's own Wasm", counting: 'never', callSite }, call)

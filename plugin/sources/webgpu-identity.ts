@@ -17,12 +17,15 @@ const modules = new WeakMap<object, { label: string; entryPoints: Partial<Record
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '')
 
+/** Any other object may inherit members. */
+const isPlain = (value: object): boolean => !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value)
+
 function describe(value: unknown, key: string, depth: number): string {
   if (typeof value !== 'object' || value === null) return typeof value === 'function' ? '' : String(value)
   if (depth > DEPTH) return ''
   if (Array.isArray(value)) return `[${value.map((item) => describe(item, key, depth + 1)).join()}]`
   // Any other iterable may be good for one reading only, so like an object of unknown make it equals only itself.
-  if (OBJECTS.has(key) || Symbol.iterator in value) {
+  if (OBJECTS.has(key) || Symbol.iterator in value || !isPlain(value)) {
     if (!hashes.has(value)) hashes.set(value, `#${nextId()}`)
     return hashes.get(value)!
   }

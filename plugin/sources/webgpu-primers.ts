@@ -3,8 +3,9 @@
 import { bus } from '../clock/bus.js'
 import { isThenable } from '../clock/check.js'
 import type { Method, Patches } from '../clock/patch.js'
+import { builtin } from '../clock/realm.js'
 import type { LiveSpan } from '../clock/span.js'
-import { pollIsFaked } from './dawn.js'
+import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { locks } from './lavapipe.js'
 import { timeCall } from './source.js'
 
@@ -131,6 +132,7 @@ function prime(needs: Unprimed, setup: Setup): void {
     // Dawn builds a pipeline of its own to check an indirect dispatch, which may wait for a kernel like any other.
     const commands = locks.get(device.queue)?.busy ? encode() : timeCall(step, encode)
     const span = bus.open({ ...step, mode: 'queued' })
+    if (builtin) creditWhilePolling(span)
     const [start, end] = [() => bus.shift(span, 'background'), () => bus.close(span)]
     device.queue.submit([]) // pending uploads go first, on their own
     device.queue.onSubmittedWorkDone().then(start, end)

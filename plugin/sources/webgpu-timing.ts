@@ -5,7 +5,7 @@ import { whenDone } from '../clock/outcome.js'
 import type { Method } from '../clock/patch.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { noteSign } from '../clock/unseen.js'
-import { pollIsFaked } from './dawn.js'
+import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { isLavapipe, locks, SharedLock } from './lavapipe.js'
 import { adapters, nextId } from './source.js'
 
@@ -57,7 +57,11 @@ export const timeInProcess: Time = (device, init, call) => {
   return whenDone(
     () => call(span),
     (error) => state.close(span, error),
-    () => (pollIsFaked() ? bus.shift(span, 'queued') : state.runInBackground(span)),
+    () => {
+      if (pollIsFaked()) return bus.shift(span, 'queued')
+      state.runInBackground(span)
+      creditWhilePolling(span)
+    },
   )
 }
 

@@ -10,6 +10,7 @@ import { mayBelongTo } from '../clock/owner.js'
 import type { LiveSpan } from '../clock/span.js'
 import { formatMs, plain, plural } from '../clock/text.js'
 import type { Split, Timing } from '../protocol.js'
+import { isNodesOwn } from '../sources/wasm.js'
 import { REDUCTIONS } from '../timers/reductions.js'
 import type { BudgetOptions, CompileExpectation, Precompiled } from './api.js'
 import { describeLimit, describeVerdict, Lap, waitForGpu } from './budget.js'
@@ -98,6 +99,7 @@ async function watchCompiles(
 ): Promise<{ spans: LiveSpan[]; ms: number }> {
   const wanted = (span: LiveSpan): boolean =>
     (kind === undefined ? span.kind !== 'transform' && span.kind !== 'warmup' : span.kind === kind) &&
+    !isNodesOwn(span) &&
     mayBelongTo(span.owner, clock)
   const spans = new Set<LiveSpan>()
   const unsubscribe = bus.subscribe({
@@ -118,6 +120,12 @@ async function watchCompiles(
   }
 }
 
+/** A declared span leaves its count to what compiled inside it only if that is among `spans` too. */
+function compilesAmong(spans: LiveSpan[]): LiveSpan[] {
+  const around = new Set(spans.filter((span) => span.counted || span.hasCountedInside).map(({ parentId }) => parentId))
+  return spans.filter((span) => span.counted || (span.counting === 'leaf' && !around.has(span.id)))
+}
+
 function listWithNote(run: FileRun, heading: string, spans: LiveSpan[]): string[] {
   return [...listSpans(run, heading, spans), ...(spans.some(({ owner }) => owner?.shared) ? [SHARED_NOTE] : [])]
 }
@@ -131,7 +139,7 @@ export async function judgeCompiles(
   checkOptions('toCompile()', expectation, { times: wholeNumber(0), atMost: wholeNumber(0), budget: MS, kind: STRING })
   const { times, atMost, budget, kind } = expectation
   const { spans, ms } = await watchCompiles(clock, fn, kind)
-  const compiles = spans.filter(({ counted }) => counted)
+  const compiles = compilesAmong(spans)
 
   const terms: [words: string, holds: boolean][] = []
   if (times !== undefined) terms.push([`exactly ${plural(times, 'time')}`, compiles.length === times])
@@ -173,13 +181,7 @@ export async function judgeRecompiles(
     holds,
     describe: () => [
       `Expected the function ${holds ? 'not ' : ''}to recompile, but it made ${plural(recompiles.length, 'recompile')}.`,
-      ...(holds
-        ? listWithNote(run, 'Recompiles', recompiles)
-        : listWithNote(
-            run,
-            'Compiles',
-            spans.filter(({ counted }) => counted),
-          )),
+      ...(holds ? listWithNote(run, 'Recompiles', recompiles) : listWithNote(run, 'Compiles', compilesAmong(spans))),
     ],
   }
 }

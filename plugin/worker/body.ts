@@ -5,6 +5,7 @@ import { Gauge } from '../clock/ledger.js'
 import { mayBelongTo } from '../clock/owner.js'
 import type { LiveSpan } from '../clock/span.js'
 import { formatMs } from '../clock/text.js'
+import { isNodesOwn } from '../sources/wasm.js'
 import { describeLimit, describeVerdict, Lap, waitForGpu } from './budget.js'
 import type { FileRun } from './file-run.js'
 import type { Longest } from './longest.js'
@@ -59,12 +60,12 @@ export class Body {
 
     const compileBudget = limitOf(clock.task, 'compileBudget')
     const charged = (span: LiveSpan): boolean =>
-      span.kind !== 'transform' && !span.warm && mayBelongTo(span.owner, clock)
+      span.kind !== 'transform' && !span.warm && !isNodesOwn(span) && mayBelongTo(span.owner, clock)
     const compiles = compileBudget < Infinity ? bus.ledger.watch(new Gauge(charged)) : undefined
     const lap = (this.#lap = new Lap(clock))
     const readCompiles = compiles && bus.ledger.stretch(compiles)
     try {
-      await this.#run.runAs(clock.task, body)
+      await this.#run.asyncOwner.runAs(clock, body)
       const [forgotten] = this.pending
       if (forgotten) {
         throw errorAt(forgotten.origin, [

@@ -1,32 +1,28 @@
 // One test file's run: who is running, who owns each span, and what is sent to the host.
-import type { AsyncLocalStorage } from 'node:async_hooks'
 import { bus } from '../clock/bus.js'
 import { PREFIX, show } from '../clock/check.js'
-import { builtin, timeOrigin } from '../clock/realm.js'
+import { timeOrigin } from '../clock/realm.js'
 import type { LiveSpan } from '../clock/span.js'
 import { roundMs } from '../clock/text.js'
 import { formatSite } from '../clock/trace.js'
 import type { File, Task } from '../internals/vitest.js'
 import { FILE_DETAIL, type FileDetail, type Site, type WorkerOptions } from '../protocol.js'
 import { adapters } from '../sources/source.js'
+import { AsyncOwner } from './async-owner.js'
 import { limitOf } from './meta.js'
 import { relativePath } from './paths.js'
 import { TaskClock } from './task-clock.js'
 
 const parentOf = (task: Task): Task | undefined => (task === task.file ? undefined : (task.suite ?? task.file))
-const isConcurrent = (task: Task | undefined): boolean =>
-  task !== undefined && (task.concurrent === true || isConcurrent(task.suite))
 
 export class FileRun {
   readonly options: WorkerOptions
+  readonly asyncOwner = new AsyncOwner()
   readonly #file: TaskClock
   /** Each task's latest attempt. */
   readonly #clocks = new Map<Task, TaskClock>()
   /** Spans that have outlived their owner. */
   readonly #orphans = new Set<LiveSpan>()
-  /** It slows every promise on Node 20, so it is on only while concurrent tasks run. */
-  #storage: AsyncLocalStorage<Task> | undefined
-  #concurrent = 0
 
   constructor(file: File, options: WorkerOptions) {
     this.options = options
@@ -40,15 +36,14 @@ export class FileRun {
 
   /** Who the running code belongs to. Undefined once the file is done. */
   findOwner(): TaskClock | undefined {
-    const task = this.#concurrent ? this.#storage?.getStore() : undefined
-    const known = task && this.#clocks.get(task)
-    if (known && !known.ended) return known
+    const known = this.asyncOwner.get()
+    // What a finished task left behind is not the work of the test that is running now.
+    const isLeftover = known ? known.ended : this.asyncOwner.mayBeLeftover
     let clock: TaskClock | undefined = known ?? this.#file
     while (clock?.ended) clock = clock.parent
     while (clock?.running.length) {
       if (clock.running.length > 1) this.#endSkipped(clock)
-      // What a finished task left behind is not the work of the neighbour that is left.
-      if (clock.running.length > 1 || known) {
+      if (clock.running.length > 1 || isLeftover) {
         return (clock.anyRunning ??= new TaskClock(clock.task, clock, clock.compileTimeout, bus.ledger, true))
       }
       if (!clock.running[0]) break
@@ -67,17 +62,8 @@ export class FileRun {
     if (clock.log) clock.log.savedFromTimeout = undefined
     this.#clocks.set(task, clock)
     parent?.running.push(clock)
-    if (builtin && isConcurrent(task)) {
-      this.#concurrent++
-      this.#storage ??= new (builtin('async_hooks').AsyncLocalStorage)()
-      this.#storage.enterWith(task)
-    }
+    this.asyncOwner.onStart(clock)
     return clock
-  }
-
-  /** Calls `fn` as the work of `task`, whichever task's turn ended to let it start. */
-  runAs<T>(task: Task, fn: () => T): T {
-    return this.#concurrent ? this.#storage!.run(task, fn) : fn()
   }
 
   end(clock: TaskClock): void {
@@ -94,7 +80,7 @@ export class FileRun {
     if (task.type === 'suite') task.meta = { ...task.meta }
     task.meta.compileClock = clock.timing()
     clock.end()
-    if (builtin && isConcurrent(task) && !--this.#concurrent) this.#storage!.disable()
+    this.asyncOwner.onEnd(clock)
     if (!parent) return void Reflect.set(task.meta, FILE_DETAIL, this.#detail())
     parent.running.splice(parent.running.indexOf(clock), 1)
     if (parent.running.length || !parent.anyRunning) return

@@ -69,7 +69,7 @@ class Realm {
       if (!options.sources.transform) return undefined
       const labelOf = (url: string): string =>
         relativePath(options.root, url.startsWith('/') ? pathOf(url, options.root) : url)
-      return page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(labelOf)
+      return page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(runner, labelOf)
     }
     slot.api = this.#session = new Session(currentFile(vitest), options, watchTransforms)
     if (this.#ready) return

@@ -9,8 +9,8 @@ import type { FileRun } from './file-run.js'
 const MOST_LISTED = 20
 
 export const SHARED_NOTE =
-  '- Several tests were running, so compiles are "shared": a page cannot tell which test started one. ' +
-  "They may be a neighbour's, and a budget credits them only while they block the thread. Take `concurrent` off this test."
+  '- Some compiles are "shared": several tests were running, or one that had timed out, and there is no telling which ' +
+  'started them. A budget credits them only while they block the thread. Take `concurrent` off this test.'
 
 function describeSpan(run: FileRun, { label, kind, owner, start, end, callSite, first }: LiveSpan): string {
   const at = (site: Site | undefined): string | undefined => site && ` at ${plain(run.formatSite(site))}`

@@ -59,10 +59,13 @@ export class Session implements TaskEvents, TestApi {
 
   onAttemptStart(test: Test): void {
     const clock = this.run.clockOf(test)
-    // An attempt that failed in aroundEach was never tried, but the retry count has moved on.
-    if (clock && !clock.tried && clock.retry === (test.result?.retryCount ?? 0)) return
+    if (clock && !clock.tried) return
     this.#end(clock)
-    this.run.start(test).retry = test.result?.retryCount ?? 0
+    this.run.start(test)
+  }
+
+  onAttemptOver(test: Test): void {
+    this.run.clockOf(test)!.tried = true
   }
 
   async runBody(test: Test, body: () => unknown): Promise<void> {

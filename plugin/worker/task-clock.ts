@@ -16,8 +16,6 @@ export class TaskClock implements Owner {
   ended = false
   /** A test's attempt has been through its hooks; only `aroundEach` may still be running. */
   tried = false
-  /** The test's retry count when this attempt began. */
-  retry = 0
   /** The tasks inside it that are running. */
   readonly running: TaskClock[] = []
   /** Stands for one of `running`, where there is no telling which. */

@@ -86,6 +86,7 @@ export class TaskTimeouts {
 
   #judge(owner: TaskClock | undefined, { timeout, compileTimeout }: Deadline, result: DeadlineResult): void {
     if (result.overrun) {
+      this.#run.asyncOwner.expectLeftovers()
       this.#overruns.push({
         owner,
         timeout,

@@ -22,11 +22,7 @@ function mismatch({ name, state, errors }, pattern, otherwise) {
 export function expectVerdicts(run) {
   const wrong = [
     ...run.tests.flatMap((test) =>
-      mismatch(
-        test,
-        test.meta.failsWith,
-        test.meta.suiteFailsWith || test.meta.skips ? ['passed', 'skipped'] : ['passed'],
-      ),
+      mismatch(test, test.meta.failsWith, test.meta.suiteFailsWith ? ['passed', 'skipped'] : ['passed']),
     ),
     ...run.files.flatMap(({ suites }) => suites).flatMap((suite) => mismatch(suite, suite.meta.suiteFailsWith)),
     ...[...run.errors, ...run.files.flatMap(({ errors }) => errors)].map(({ message }) => message),

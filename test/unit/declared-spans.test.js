@@ -154,3 +154,18 @@ test.each([
 ])('bad input is named: %s', (call, message) => {
   expect(call).toThrow(message)
 })
+
+test('a lazy thenable does its work once, and is timed only if it is awaited', async () => {
+  // oxlint-disable-next-line unicorn/no-thenable -- that is what is being tested
+  const query = { then: vi.fn((resolve) => resolve(take(5, 'rows')())) }
+  expect(await recordCompiles(async () => await compile('query', () => query))).toMatchObject({
+    value: 'rows',
+    compile: 5,
+  })
+  const { spans } = await recordCompiles(() => {
+    expect(compile('unused', () => query)).toBe(query)
+    return new Promise((resolve) => setImmediate(resolve))
+  })
+  expect(query.then).toHaveBeenCalledOnce()
+  expect(spans[0].end).toBeDefined()
+})

@@ -10,9 +10,9 @@ function page() {
   )
   const span = { kind: 'a', background: true, expiresAt: Infinity, ms: 0, inner: 0, innerForeground: 0 }
   ledger.add(span)
-  function beatAfter(ms) {
+  function beatAfter(ms, waited) {
     state.time += ms
-    state.beats.shift()()
+    state.beats.shift()(waited)
   }
   return { state, ledger, span, beatAfter }
 }
@@ -42,4 +42,11 @@ test('the heartbeat ends with the last background span', () => {
   ledger.remove(span)
   beatAfter(2)
   expect(state.beats).toEqual([])
+})
+
+test('a punctual beat that stood behind another task earns nothing', () => {
+  const { ledger, beatAfter } = page()
+  beatAfter(0)
+  beatAfter(3, 1)
+  expect(ledger.compile).toBe(0)
 })
