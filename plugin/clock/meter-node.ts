@@ -1,8 +1,8 @@
 import type { Meter } from './ledger.js'
 import { builtin, immediates, shared } from './realm.js'
 
-/** How often the meter has seen Dawn poll. */
-export const nativePolls = shared('native-polls', () => ({ seen: 0 }))
+/** How often the meter has seen Dawn poll, and the plugin's timer that checks on that, which the meter overlooks. */
+export const nativePolls = shared('native-polls', (): { seen: number; checker?: object } => ({ seen: 0 }))
 
 /** Dawn's poll: a nameless native function that it passes to setImmediate over and over. It runs no JS. */
 function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
@@ -34,8 +34,9 @@ export function nodeMeter(tick: () => void): Meter {
     const { createHook, executionAsyncResource } = builtin!('async_hooks')
     const callbacks = createHook({
       before() {
-        if (isNativePoll(executionAsyncResource())) nativePolls.seen++
-        else enter()
+        const resource = executionAsyncResource()
+        if (isNativePoll(resource)) nativePolls.seen++
+        else if (resource !== nativePolls.checker) enter()
       },
     }).enable()
     // async_hooks misses the promises that were made before now.

@@ -47,8 +47,14 @@ const awaitingPoll = new Map<LiveSpan, number | undefined>()
 
 /** A poll that has once gone to a fake timer may never come back. Then `span` would earn long after its compile. */
 export function creditWhilePolling(span: LiveSpan): void {
-  if (!awaitingPoll.size) timers.setTimeout(checkPoll, POLL_CHECK).unref?.()
+  if (!awaitingPoll.size) checkSoon()
   awaitingPoll.set(span, undefined)
+}
+
+function checkSoon(): void {
+  const timer = timers.setTimeout(checkPoll, POLL_CHECK)
+  timer.unref?.()
+  nativePolls.checker = timer
 }
 
 function checkPoll(): void {
@@ -63,7 +69,7 @@ function checkPoll(): void {
     if (lost || !span.open) awaitingPoll.delete(span)
     else awaitingPoll.set(span, span.background ? nativePolls.seen : undefined)
   }
-  if (awaitingPoll.size) timers.setTimeout(checkPoll, POLL_CHECK).unref?.()
+  if (awaitingPoll.size) checkSoon()
 }
 
 /** Lets one of the plugin's own waits finish under fake timers. */
