@@ -1,6 +1,9 @@
 import type { Meter } from './ledger.js'
 import { builtin, immediates, shared } from './realm.js'
 
+/** In ms. */
+const NAP = 0.05
+
 /** How often the meter has seen Dawn poll, and the plugin's timer that checks on that, which the meter overlooks. */
 export const nativePolls = shared('native-polls', (): { seen: number; checker?: object } => ({ seen: 0 }))
 
@@ -12,12 +15,15 @@ function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): b
 
 /** The thread is busy from any JS callback until the next turn of the event loop. */
 export function nodeMeter(tick: () => void): Meter {
+  const nap = new Int32Array(new SharedArrayBuffer(4))
   let busy = false
+  let idlePolls = 0
   let marker: NodeJS.Immediate | undefined
   let stopHooks: (() => void) | undefined
 
   function becomeBusy(): void {
     busy = true
+    idlePolls = 0
     marker = immediates!.setImmediate(() => {
       tick()
       busy = false
@@ -30,12 +36,21 @@ export function nodeMeter(tick: () => void): Meter {
     becomeBusy()
   }
 
+  /**
+   * Each poll leaves garbage with a finalizer, and collecting what a compile's wait has piled up would be charged to
+   * the run time after it. So a loop that does nothing but poll is slowed down.
+   */
+  function onPoll(): void {
+    nativePolls.seen++
+    if (!busy && ++idlePolls > 2) Atomics.wait(nap, 0, 0, NAP)
+  }
+
   function startHooks(): () => void {
     const { createHook, executionAsyncResource } = builtin!('async_hooks')
     const callbacks = createHook({
       before() {
         const resource = executionAsyncResource()
-        if (isNativePoll(resource)) nativePolls.seen++
+        if (isNativePoll(resource)) onPoll()
         else if (resource !== nativePolls.checker) enter()
       },
     }).enable()
