@@ -13,21 +13,24 @@ function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): b
   return Function.prototype.toString.call(callback).includes('[native code]')
 }
 
-/** The thread is busy from any JS callback until the next turn of the event loop. */
+/** The thread is busy from any JS callback until the next turn of the event loop, or Dawn's next poll. */
 export function nodeMeter(tick: () => void): Meter {
   const nap = new Int32Array(new SharedArrayBuffer(4))
   let busy = false
   let idlePolls = 0
   let marker: NodeJS.Immediate | undefined
-  let stopHooks: (() => void) | undefined
+  let stopPromises: (() => void) | undefined
 
   function becomeBusy(): void {
     busy = true
     idlePolls = 0
-    marker = immediates!.setImmediate(() => {
-      tick()
-      busy = false
-    })
+    marker = immediates!.setImmediate(becomeFree)
+  }
+
+  function becomeFree(): void {
+    immediates!.clearImmediate(marker)
+    tick()
+    busy = false
   }
 
   function enter(): void {
@@ -42,35 +45,31 @@ export function nodeMeter(tick: () => void): Meter {
    */
   function onPoll(): void {
     nativePolls.seen++
-    if (!busy && ++idlePolls > 2) Atomics.wait(nap, 0, 0, NAP)
+    if (busy) becomeFree()
+    else if (++idlePolls > 2) Atomics.wait(nap, 0, 0, NAP)
   }
 
-  function startHooks(): () => void {
-    const { createHook, executionAsyncResource } = builtin!('async_hooks')
-    const callbacks = createHook({
-      before() {
-        const resource = executionAsyncResource()
-        if (isNativePoll(resource)) onPoll()
-        else if (resource !== nativePolls.checker) enter()
-      },
-    }).enable()
-    // async_hooks misses the promises that were made before now.
-    const stopPromises = builtin!('v8').promiseHooks.onBefore(enter) as () => void
-    return () => {
-      callbacks.disable()
-      stopPromises()
-    }
-  }
+  const { createHook, executionAsyncResource } = builtin!('async_hooks')
+  const callbacks = createHook({
+    before() {
+      const resource = executionAsyncResource()
+      if (isNativePoll(resource)) onPoll()
+      else if (resource !== nativePolls.checker) enter()
+    },
+  })
 
   return {
     start() {
       immediates!.clearImmediate(marker)
       becomeBusy() // the code that opened the span is still running
-      stopHooks = startHooks()
+      callbacks.enable()
+      // async_hooks misses the promises that were made before now.
+      stopPromises = builtin!('v8').promiseHooks.onBefore(enter) as () => void
     },
     stop() {
       immediates!.clearImmediate(marker)
-      stopHooks?.()
+      callbacks.disable()
+      stopPromises?.()
     },
     free: (from, to) => (busy ? 0 : to - from),
   }

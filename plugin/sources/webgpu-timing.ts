@@ -9,7 +9,7 @@ import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { isLavapipe, locks, SharedLock } from './lavapipe.js'
 import { adapters, nextId } from './source.js'
 
-/** Makes `call` a span, by the rules of one implementation. */
+/** Makes `call` a span, by the rules of one implementation. It lets the call site's stack go, as `here` does. */
 type Time = (device: GPUDevice, init: Omit<SpanInit, 'mode'>, call: (span: LiveSpan) => unknown) => unknown
 
 class DeviceState implements GpuWork {
@@ -54,6 +54,7 @@ export const timeInProcess: Time = (device, init, call) => {
   const state = stateOf(device)
   const isPipeline = init.counting === 'always'
   const span = bus.open({ ...init, mode: isPipeline && state.lock?.busy ? 'queued' : 'blocking' })
+  span.callSite?.release() // inside the span, as a library may build thousands of quick pipelines
   return whenDone(
     () => call(span),
     (error) => state.close(span, error),
@@ -77,6 +78,7 @@ export function timeInGpuProcess({ pushErrorScope, popErrorScope }: Record<strin
   return (device, init, call) => {
     const state = stateOf(device)
     const span = bus.open({ ...init, mode: 'queued' })
+    span.callSite?.release()
     void fence(device, () => state.runInBackground(span))
     let isAsync = false
     return whenDone(

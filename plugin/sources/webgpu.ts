@@ -1,11 +1,12 @@
 import { bus } from '../clock/bus.js'
+import { CallSite } from '../clock/call-site.js'
 import { addGpuWork, type GpuWork } from '../clock/gpu-work.js'
 import { type Method, Patches, type Undo } from '../clock/patch.js'
 import { builtin } from '../clock/realm.js'
 import { noteSign } from '../clock/unseen.js'
 import { pollIsFaked, watchAddons, withRealPoll } from './dawn.js'
 import { locks } from './lavapipe.js'
-import { here, hookOnce } from './source.js'
+import { hookOnce } from './source.js'
 import { fingerprintOf, moduleLabel, pipelineLabel, rememberLayout, rememberModule } from './webgpu-identity.js'
 import { expectFirstUse, hookPrimers, PASSES, unused, type WebGpuGlobals } from './webgpu-primers.js'
 import { stateOf, timeInGpuProcess, timeInProcess } from './webgpu-timing.js'
@@ -30,7 +31,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
 
   patches.method(prototype, 'createShaderModule', function (original, args) {
     if (!isDevice(this)) return original.apply(this, args)
-    return time(this, { kind, label: moduleLabel(args[0]), counting: 'never', callSite: here() }, () => {
+    return time(this, { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }, () => {
       const module = original.apply(this, args) as object
       rememberModule(module, args[0])
       return module
@@ -40,12 +41,16 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
   for (const name of PIPELINES) {
     patches.method(prototype, name, function (original, args) {
       if (!isDevice(this)) return original.apply(this, args)
-      return time(this, { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: here() }, (span) => {
-        const result = original.apply(this, args) as object
-        bus.identify(span, fingerprintOf(args[0]), stateOf(this).id)
-        expectFirstUse(result, this, args[0], span)
-        return result
-      })
+      return time(
+        this,
+        { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: new CallSite() },
+        (span) => {
+          const result = original.apply(this, args) as object
+          bus.identify(span, fingerprintOf(args[0]), stateOf(this).id)
+          expectFirstUse(result, this, args[0], span)
+          return result
+        },
+      )
     })
   }
 
