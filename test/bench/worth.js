@@ -9,6 +9,8 @@ const WAYS = [
   { name: 'stock, 30 s timeout', stock: true, test: { testTimeout: 30_000 } },
   { name: 'plugin, 1 s timeout, 200 ms budget', options: { runBudget: 200 }, test: { testTimeout: TIGHT } },
 ]
+/** With every core taken the kernel itself runs at half speed. */
+const SCALED = { ...WAYS[2], name: 'the same, `budgetScale: 2`', options: { runBudget: 200, budgetScale: 2 } }
 
 async function run(settings, file, env) {
   const project = workloadProject({ copy: ['workloads/worth'], ...settings })
@@ -29,7 +31,7 @@ export async function measureWorth({ lines }) {
   ]) {
     const hogs = Array.from({ length: cores }, () => new Worker('for (;;);', { eval: true }))
     try {
-      for (const { name, ...settings } of WAYS) {
+      for (const { name, ...settings } of cores ? [...WAYS, SCALED] : WAYS) {
         const result = await run({ line, ...settings }, 'suite', { LAPS: String(laps) })
         const cold = result.tests.filter((test) => test.name.startsWith('cold'))
         const hang = result.test('hang')
@@ -43,6 +45,7 @@ export async function measureWorth({ lines }) {
           `${Math.round(hang.duration)} ms`,
         ])
         console.error(rows.at(-1).join(' | '))
+        if (!settings.stock) for (const { message } of cold.flatMap(({ errors }) => errors)) console.error(message)
       }
     } finally {
       await Promise.all(hogs.map((hog) => hog.terminate()))
