@@ -1,16 +1,18 @@
 import { describe, test } from 'vitest'
 import { hasGpu, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
 
-describe.runIf(hasGpu).for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
+describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   const unchanged = browser ? ['eager', 'eager-webgl'] : ['eager']
   const settings = { browser, test: { testTimeout: 60_000 } }
 
-  test('the cases that eager must not change hold on stock Vitest', () =>
-    runCases(unchanged, { ...settings, stock: true }))
+  test.runIf(hasGpu)('the cases that eager must not change hold on stock Vitest', () =>
+    runCases(unchanged, { ...settings, stock: true }),
+  )
 
-  test('eager credits lazy compiles, changes no result and excuses no kernel', () =>
+  test.runIf(hasGpu)('eager credits lazy compiles, changes no result and excuses no kernel', () =>
     runCases([...unchanged, 'lazy', 'kernels', ...(browser ? ['draws'] : [])], {
       ...settings,
       options: { eager: true },
-    }))
+    }),
+  )
 })
