@@ -12,3 +12,8 @@ export type TestContext = Vitest.TestContext
 export function currentFile({ TestRunner }: VitestApi): File {
   return TestRunner.getCurrentSuite().file
 }
+
+/** The second argument of `expect(value, message)`. */
+export function customMessage(assertion: object | undefined): string | undefined {
+  return (assertion as { __flags?: { message?: string } } | undefined)?.__flags?.message
+}

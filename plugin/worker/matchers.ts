@@ -1,4 +1,4 @@
-import type { VitestApi } from '../internals/vitest.js'
+import { customMessage, type VitestApi } from '../internals/vitest.js'
 import type { BudgetOptions, CompileExpectation } from './api.js'
 import { judgeCompiles, judgeRecompiles, judgeRunTime, type Outcome, type Place } from './blocks.js'
 import type { Session } from './session.js'
@@ -14,7 +14,7 @@ interface MatcherState {
 export function createMatchers(session: () => Session): Matchers {
   async function match({ isNot, assertion }: MatcherState, name: string, block: (place: Place) => Promise<Outcome>) {
     const current = session()
-    const message = (assertion as { __flags?: { message?: string } } | undefined)?.__flags?.message
+    const message = customMessage(assertion)
     await current.judge(
       `expect(fn).${isNot ? 'not.' : ''}${name}()`,
       () => current.ownerFor(name),
