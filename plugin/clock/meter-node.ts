@@ -60,11 +60,12 @@ export function nodeMeter(tick: () => void): Meter {
 
   return {
     start() {
-      immediates!.clearImmediate(marker)
-      becomeBusy() // the code that opened the span is still running
       callbacks.enable()
       // async_hooks misses the promises that were made before now.
       stopPromises = builtin!('v8').promiseHooks.onBefore(enter) as () => void
+      // Switching the hooks on was no work of the test's, but the code that opened the span is still running.
+      busy = false
+      enter()
     },
     stop() {
       immediates!.clearImmediate(marker)

@@ -1,5 +1,6 @@
 // Written here, not taken from a library, because /core has no dependency.
-const ASCII = /^[ -~]*$/
+/** ASCII and the reporters' own marks, which need no segmenter: that takes some 15 ms to load. */
+const NARROW = /^[ -~✓×↓❯…█░]*$/
 const WIDE = new RegExp(
   String.raw`\p{Emoji_Presentation}|\p{Emoji}\ufe0f|[\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff` +
     String.raw`\ufe30-\ufe6f\uff01-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]`,
@@ -10,7 +11,7 @@ const INVISIBLE = /^[\p{Mark}\p{Cf}]+$/u
 let segmenter: Intl.Segmenter | undefined
 
 function graphemes(text: string): string[] {
-  if (ASCII.test(text)) return text.split('')
+  if (NARROW.test(text)) return text.split('')
   return Array.from((segmenter ??= new Intl.Segmenter()).segment(text), ({ segment }) => segment)
 }
 
@@ -18,7 +19,7 @@ const cells = (grapheme: string): number => (WIDE.test(grapheme) ? 2 : INVISIBLE
 
 /** How many terminal cells uncoloured text takes. */
 export function width(text: string): number {
-  return ASCII.test(text) ? text.length : graphemes(text).reduce((sum, grapheme) => sum + cells(grapheme), 0)
+  return NARROW.test(text) ? text.length : graphemes(text).reduce((sum, grapheme) => sum + cells(grapheme), 0)
 }
 
 export function widest(texts: string[]): number {

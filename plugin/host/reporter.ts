@@ -5,7 +5,7 @@ import { errorText } from '../clock/trace.js'
 import { addColumn, type Columns } from '../internals/reporter-lines.js'
 import { addJUnitProperties, type Property, reportersOf, streamForPeople } from '../internals/reporters.js'
 import type { Timing } from '../protocol.js'
-import { formatColumn, visibleWidth, withColumn } from '../report/column.js'
+import { formatColumn, isWorthShowing, visibleWidth, withColumn } from '../report/column.js'
 import { buildReport, timingOf } from '../report/model.js'
 import { formatSummary } from '../report/summary.js'
 import { buildTrace } from '../report/trace.js'
@@ -26,6 +26,11 @@ function propertiesOf({ compileClock: timing }: { compileClock?: Timing }): Prop
     ...(budget && { 'budget.limit': budget.limit, 'budget.used': budget.used }),
   }
   return Object.entries(values).map(([name, value]) => ({ type: `compileClock.${name}`, message: String(value) }))
+}
+
+/** Something in it compiled, or has a budget. */
+function hasNews(module: TestModule): boolean {
+  return [module, ...module.children.allTests()].some((task) => isWorthShowing(timingOf(task)))
 }
 
 /** One for a whole run, however many projects it has. */
@@ -65,7 +70,7 @@ export class CompileClockReporter implements Reporter {
 
   async onTestRunEnd(modules: readonly TestModule[]): Promise<void> {
     const { reporter = true, outputFile: { json, trace } = {} } = this.#options()
-    const stream = reporter && streamForPeople(this.#vitest, this)
+    const stream = reporter && modules.some(hasNews) && streamForPeople(this.#vitest, this)
     if (!stream && !json && !trace) return
     const report = buildReport(modules)
 
@@ -73,7 +78,7 @@ export class CompileClockReporter implements Reporter {
       const top = (reporter === true ? undefined : reporter.top) ?? 5
       const columns = Math.min(this.#terminalColumns ?? SUMMARY_COLUMNS, 120)
       const lines = formatSummary(report, { top, columns, withRows: !this.#columnShown })
-      if (lines.length) this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
+      this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
     }
     if (json) await this.#write('json', json, report)
     if (trace) await this.#write('trace', trace, buildTrace(report))

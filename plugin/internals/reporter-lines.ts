@@ -67,6 +67,7 @@ function addToModules(reporter: Reporter, columns: Columns): void {
     wrap(reporter, 'printAncestorSuites', (original) => editLines(reporter, original, (lines) => (suiteLines = lines)))
   }
   wrap(reporter, 'printTestCase', (original, _state, test: TestCase) => {
+    if (!columns.of(test)) return original()
     suiteLines = []
     return editLines(reporter, original, (lines) =>
       lines.map((line, index) => (index === suiteLines.length ? mark(line, test) : line)),

@@ -22,6 +22,10 @@ export function compiled({ count, compile, byKind }: Timing): boolean {
   )
 }
 
+export function isWorthShowing(timing: Timing | undefined): timing is Timing {
+  return timing !== undefined && (compiled(timing) || timing.budget !== undefined)
+}
+
 export function visibleWidth(text: string): number {
   return width(stripVTControlCharacters(text))
 }
@@ -38,7 +42,7 @@ export function formatBudget({ used, limit }: NonNullable<Timing['budget']>): st
 
 /** Undefined if there is nothing to say. Its cells have fixed widths, so that columns line up from line to line. */
 export function formatColumn(timing: Timing | undefined): string | undefined {
-  if (!timing || !(compiled(timing) || timing.budget)) return undefined
+  if (!isWorthShowing(timing)) return undefined
   const { wall, compile, run, count, budget } = timing
   const share = colors.dim(`${percent(compile, wall)} (${count})`)
   const cells = [

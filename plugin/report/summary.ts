@@ -81,11 +81,9 @@ function totalLine({ total: { wall, compile, run, count } }: Report): string {
   return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}`
 }
 
-/** No lines if nothing compiled and no budget is set. */
 export function formatSummary(report: Report, { top, columns, withRows }: SummaryOptions): string[] {
   const tests = testsOf(report)
   const budgeted = tests.filter(({ task }) => task.timing?.budget)
-  if (!report.files.some(({ timing }) => compiled(timing)) && !budgeted.length) return []
 
   const lines: string[] = []
   function section<T>(heading: string, items: T[], format: (shown: T[]) => string[], most = top): void {
