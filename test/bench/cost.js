@@ -1,30 +1,37 @@
 // The plugin beside stock Vitest, in turns.
 import { median, mustPass, printTable, workloadProject } from './tools.js'
+import { inTurns } from './turns.js'
 
 const emptyTests = (count) =>
   `import { test } from 'vitest'\nfor (let i = 0; i < ${count}; i++) test('test ' + i, () => {})\n`
 const manyFiles = Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`${index}.test.js`, emptyTests(5)]))
 const copy = (name) => [`workloads/cost/${name}.test.js`, 'workloads/cost/measure.js']
+const byFile = { files: manyFiles, copy: ['workloads/cost/turn-reporter.js'] }
+const TURN_REPORTER = ['--reporter=default', '--reporter=./workloads/cost/turn-reporter.js', '--maxWorkers=1']
 
 /** Those with a `name` are timed as a whole process. In the others each test times itself. */
 const WORKLOADS = [
-  { name: '10,000 empty tests in one file', files: { 'many.test.js': emptyTests(10_000) } },
-  { name: '100 files of 5 tests, Node', files: manyFiles },
-  { name: '100 files of 5 tests, Chromium', files: manyFiles, browser: true },
+  // It cannot be cut into turns, so it takes more rounds.
+  { name: '10,000 empty tests in one file', files: { 'many.test.js': emptyTests(10_000) }, weight: 5 },
+  { name: '100 files of 5 tests, Node', ...byFile, args: TURN_REPORTER, weight: 0.4 },
+  { name: '100 files of 5 tests, Chromium', ...byFile, args: TURN_REPORTER, weight: 0.4, browser: true },
   { copy: copy('jax') },
   { copy: copy('submits') },
   { copy: copy('draws'), browser: true },
 ]
 
-async function time(project, name) {
-  if (!name) return mustPass(await project.run()).tests.map((test) => [test.name, test.meta.ms])
-  const start = performance.now()
-  mustPass(await project.vitest(['run']))
-  return [[name, performance.now() - start]]
+/** For each project, what it timed and the ms. */
+async function time(projects, name, args) {
+  const start = (project) => (url) =>
+    name ? project.vitest(['run', ...args], { VITE_TURN_URL: url }) : project.run([], { VITE_TURN_URL: url })
+  return (await inTurns(projects.map(start))).map(({ result, ms }) => {
+    mustPass(result)
+    return name ? [[name, ms]] : result.tests.map((test) => [test.name, test.meta.ms])
+  })
 }
 
 /** For each thing timed, its ms without and with the plugin in each round. */
-async function compare({ name, ...settings }, line, rounds) {
+async function compare({ name, args = [], weight = 1, ...settings }, line, rounds) {
   const projects = [true, false].map((stock) =>
     workloadProject({ ...settings, line, stock, test: { testTimeout: 120_000 } }),
   )
@@ -32,9 +39,15 @@ async function compare({ name, ...settings }, line, rounds) {
   try {
     // Fills Vite's cache of bundled dependencies.
     if (name && settings.browser) for (const project of projects) mustPass(await project.vitest(['run', '99']))
-    for (let round = 0; round < rounds; round++) {
-      for (const side of round % 2 ? [1, 0] : [0, 1]) {
-        for (const [work, ms] of await time(projects[side], name)) {
+    for (let round = 0; round < rounds * weight; round++) {
+      const sides = round % 2 ? [1, 0] : [0, 1]
+      const times = await time(
+        sides.map((side) => projects[side]),
+        name,
+        args,
+      )
+      for (const [index, side] of sides.entries()) {
+        for (const [work, ms] of times[index]) {
           if (!samples.has(work)) samples.set(work, [[], []])
           samples.get(work)[side].push(ms)
         }
