@@ -1,6 +1,7 @@
 // In a page, import() fetches and evaluates in one step. So the server says when it is transforming for that page.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Vite } from 'vitest/node'
+import { PREFIX } from '../clock/check.js'
 import { errorText } from '../clock/trace.js'
 import { TRANSFORM_CHANNEL, type TransformEvent, type TransformRequest } from '../protocol.js'
 
@@ -12,6 +13,10 @@ interface ModuleRequest {
 }
 
 const VITESTS_OWN = /^\/(?:@vite\/|__vitest|@id\/(?:__x00__)?@?vitest)|\/node_modules\/@?vitest\//
+
+const UNKNOWN_PAGE =
+  `${PREFIX} Cannot tell which page asks for a module, so transforms count as run time in the browser. ` +
+  'Let the browser keep cookies, update vitest-compile-clock, or set sources: { transform: false } to accept that.'
 
 /** Vite drops parts of the query, and unwraps virtual ids, between the request and the transform. */
 function pathOf(url: string): string {
@@ -37,6 +42,8 @@ function sessionOf(request: IncomingMessage, response: ServerResponse): string |
 export function announceTransforms(server: Vite.ViteDevServer): void {
   const listeners = new Map<string, Vite.WebSocketClient>()
   const requests = new Set<ModuleRequest>()
+  /** Those whose cookie has come with a request. */
+  const sessions = new Set<string>()
   let lastId = 0
 
   const tell = ({ session }: ModuleRequest, event: TransformEvent): void =>
@@ -50,6 +57,8 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
       if (listeners.get(session) === client) listeners.delete(session)
       return
     }
+    // The page has loaded its test file by now.
+    if (!sessions.has(session)) server.config.logger.warnOnce(UNKNOWN_PAGE)
     listeners.set(session, client)
     // The first test's import may have overtaken this message.
     for (const request of requests) {
@@ -60,6 +69,7 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
   const handle: Vite.Connect.NextHandleFunction = (incoming, response, next) => {
     const session = sessionOf(incoming, response)
     const { url = '', headers } = incoming
+    if (session) sessions.add(session)
     // A fetch() of a module is a download.
     if (session && headers['sec-fetch-dest'] !== 'empty' && !VITESTS_OWN.test(url)) {
       const request = { id: ++lastId, session, url, transforming: false }

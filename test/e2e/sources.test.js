@@ -8,8 +8,10 @@ const SLOW_TRANSFORM =
 describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   test('Wasm compiles are credited, and nothing around them', () => runCases(['wasm'], { browser }))
 
-  test('transforms are credited, and evaluation is not', () =>
-    runCases(['transform'], { browser, copy: ['cases/modules'], plugins: SLOW_TRANSFORM }))
+  test('transforms are credited, and evaluation is not', async () => {
+    const { output } = await runCases(['transform'], { browser, copy: ['cases/modules'], plugins: SLOW_TRANSFORM })
+    expect(output).not.toMatch('Cannot tell which page')
+  })
 
   test.runIf(hasGpu)('WebGPU compiles are credited, and kernels are not', async () => {
     const { output } = await runCases(['webgpu', 'kernels'], { browser })
@@ -61,6 +63,21 @@ test('bystander', async () => {
   expect(run.code, run.output).toBe(0)
   expect(run.test('importer').meta.compileClock.compile).toBeGreaterThan(100)
   expect(run.test('bystander').meta.compileClock.run).toBeGreaterThan(490)
+})
+
+test.runIf(hasGpu)('where pages cannot be told apart, one warning says so and no transform is credited', async () => {
+  const dropCookies = `{
+    name: 'drop-cookies',
+    configureServer: ({ httpServer }) => void httpServer?.prependListener('request', ({ headers }) => delete headers.cookie),
+  }`
+  const source = "import { test } from 'vitest'\ntest('imports', () => import('./support/shaders.js'))"
+  const files = { 'a.test.js': source, 'b.test.js': source }
+  const run = await makeProject({ browser: true, files, plugins: dropCookies }).run()
+  expect(run.output.match(/Cannot tell which page.*sources: { transform: false }/g), run.output).toHaveLength(1)
+  expect(run.tests.map(({ state, meta }) => [state, meta.compileClock.compile])).toEqual([
+    ['passed', 0],
+    ['passed', 0],
+  ])
 })
 
 test('a source can be switched off', async () => {
