@@ -13,8 +13,8 @@ const TURN_REPORTER = ['--reporter=default', '--reporter=./workloads/cost/turn-r
 const WORKLOADS = [
   // It cannot be cut into turns, so it takes more rounds.
   { name: '10,000 empty tests in one file', files: { 'many.test.js': emptyTests(10_000) }, weight: 5 },
-  { name: '100 files of 5 tests, Node', ...byFile, args: TURN_REPORTER, weight: 0.4 },
-  { name: '100 files of 5 tests, Chromium', ...byFile, args: TURN_REPORTER, weight: 0.4, browser: true },
+  { name: '100 files of 5 tests, Node', ...byFile, args: TURN_REPORTER, weight: 0.6 },
+  { name: '100 files of 5 tests, Chromium', ...byFile, args: TURN_REPORTER, weight: 0.6, browser: true },
   { copy: copy('jax') },
   { copy: copy('submits') },
   { copy: copy('draws'), browser: true },
