@@ -34,6 +34,7 @@ export async function measureWorth({ lines }) {
       for (const { name, ...settings } of cores ? [...WAYS, SCALED] : WAYS) {
         const result = await run({ line, ...settings }, 'suite', { LAPS: String(laps) })
         const cold = result.tests.filter((test) => test.name.startsWith('cold'))
+        const controls = result.tests.filter((test) => test.name.startsWith('control')).map((test) => test.duration)
         const hang = result.test('hang')
         if (hang?.state !== 'failed') throw new Error(`The suite did not run:\n${result.output}`)
         const failures = `${cold.filter(({ state }) => state !== 'passed').length} of ${cold.length}`
@@ -43,6 +44,7 @@ export async function measureWorth({ lines }) {
           failures,
           result.test('slowdown').state === 'failed' ? 'caught' : 'missed',
           `${Math.round(hang.duration)} ms`,
+          `${Math.round(Math.min(...controls))}–${Math.round(Math.max(...controls))} ms`,
         ])
         console.error(rows.at(-1).join(' | '))
         if (!settings.stock) for (const { message } of cold.flatMap(({ errors }) => errors)) console.error(message)
@@ -53,7 +55,7 @@ export async function measureWorth({ lines }) {
   }
   printTable(
     `Worth, on Vitest ${line}`,
-    ['machine', 'set-up', 'false failures', '5× slowdown', 'hang caught after'],
+    ['machine', 'set-up', 'false failures', '5× slowdown', 'hang caught after', 'the kernel alone'],
     rows,
   )
 }
