@@ -41,6 +41,8 @@ export interface WorkerOptions {
   eager: boolean
   root: string
   pool: string
+  /** The worker was to be started with the preload for Vitest 4.1. */
+  preloaded: boolean
 }
 
 export const WORKER_OPTIONS = '__compileClock'
@@ -101,6 +103,10 @@ export interface FileDetail {
   /** When each task started, from the start of the file; null if it never ran. */
   starts: (number | null)[]
   tasks: Record<number, TaskDetail>
+  /** The part of the file's time before its first hook or test. */
+  loading?: Split
+  /** Warnings that the host prints once for the whole run. */
+  notices?: string[]
 }
 
 export const FILE_DETAIL = '__compileClock'

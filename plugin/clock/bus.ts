@@ -3,7 +3,7 @@ import { Ledger } from './ledger.js'
 import { browserMeter } from './meter-browser.js'
 import { nodeMeter } from './meter-node.js'
 import { nearestOpen, Nesting } from './nesting.js'
-import type { Owner } from './owner.js'
+import { isLaterAttempt, type Owner } from './owner.js'
 import { builtin, now, shared } from './realm.js'
 import { LiveSpan, type Mode, type SpanInit } from './span.js'
 
@@ -14,7 +14,6 @@ export interface Subscriber {
 
 /** Past this many distinct sources in a file, a recompile is still caught but the first compile's site is not kept. */
 const FIRST_SITES = 20_000
-const SITE_UNKNOWN = {}
 
 /** Opens and closes spans, keeps the ledger in step with them, and tells the subscribers. */
 export class Bus {
@@ -25,7 +24,7 @@ export class Bus {
 
   // Replaced, never changed, so that a subscriber may come or go while an event is being sent.
   #subscribers: readonly Subscriber[] = []
-  #compiled: Map<string, { callSite?: CallSite }> | undefined
+  #compiled: Map<string, { callSite?: CallSite; owner?: Owner }> | undefined
   #lastId = 0
 
   constructor(ledger: Ledger<LiveSpan>, nesting = new Nesting<LiveSpan>()) {
@@ -89,9 +88,10 @@ export class Bus {
     span.fingerprint = fingerprint
     if (!this.#compiled) return
     const key = `${fingerprint} ${device} ${span.kind}`
-    span.first = this.#compiled.get(key)
-    if (span.first) return
-    this.#compiled.set(key, this.#compiled.size < FIRST_SITES ? { callSite: span.callSite?.release() } : SITE_UNKNOWN)
+    const first = this.#compiled.get(key)
+    if (first && !isLaterAttempt(span.owner, first.owner)) return void (span.first = first)
+    const callSite = this.#compiled.size < FIRST_SITES ? span.callSite?.release() : undefined
+    this.#compiled.set(key, { callSite, owner: span.owner })
   }
 
   /** Starts looking for recompiles afresh. Outside Vitest nobody asks, so nothing is remembered. */

@@ -4,8 +4,15 @@ import { builtin, shared } from './realm.js'
 /** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
 const FRAMES = 100
 const LIBRARY = /[\\/]node_modules[\\/]|\/__vitest/
-const NO_SOURCE = /^(?:node:|wasm:|$)/
-const FRAME_LINE = /(?:\(|@|at (?:async )?(?!.*\())(.+?):(\d+):(\d+)\)?$/
+const NO_SOURCE = /^(?:node:|ext:|wasm:|$)/
+/** The libraries inside Node, such as its HTTP parser. Its other frames only pass on a call of the user's. */
+const NODES_OWN = /^node:internal\/deps\//
+/** `at name (file:1:2)`, `at file:1:2` and `name@file:1:2`. A path may hold brackets and `@` too. */
+const FRAME_LINES = [
+  /^\s*at .*? \((.+):(\d+):(\d+)\)$/,
+  /^\s*at (?:async )?(.+):(\d+):(\d+)$/,
+  /^[^@]*@(.+):(\d+):(\d+)$/,
+]
 
 type Formatter = (error: Error, frames: NodeJS.CallSite[]) => unknown
 
@@ -58,12 +65,14 @@ function mapInNode(frame: NodeJS.CallSite | undefined): Site | undefined {
 }
 
 function withPath(site: Site): Site {
-  return builtin && site.file.startsWith('file:') ? { ...site, file: builtin('url').fileURLToPath(site.file) } : site
+  if (!builtin || !site.file.startsWith('file:')) return site
+  // A source map may leave a % in its URL unescaped.
+  return { ...site, file: builtin('url').fileURLToPath(site.file.replace(/%(?![\da-f]{2})/gi, '%25')) }
 }
 
 function parseStack(stack: string): Frame[] {
   return stack.split('\n').flatMap((text) => {
-    const [, file, line, column] = FRAME_LINE.exec(text) ?? []
+    const [, file, line, column] = FRAME_LINES.map((pattern) => pattern.exec(text)).find(Boolean) ?? []
     return file ? [{ file, line: Number(line), column: Number(column) }] : []
   })
 }
@@ -71,7 +80,9 @@ function parseStack(stack: string): Frame[] {
 /** Innermost first. Asking V8 for its frames skips the formatting, which is most of the cost of a stack. */
 function* framesOf(trace: Error): Generator<Frame> {
   const format = Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace')
-  Reflect.set(Error, 'prepareStackTrace', ((_, frames) => frames) satisfies Formatter)
+  // Defined and not assigned, which would overwrite the value behind an accessor.
+  const value: Formatter = (_, frames) => frames
+  Reflect.defineProperty(Error, 'prepareStackTrace', { value, configurable: format?.configurable ?? true })
   const stack = trace.stack as string | NodeJS.CallSite[] | undefined
   if (format) Reflect.defineProperty(Error, 'prepareStackTrace', format)
   else Reflect.deleteProperty(Error, 'prepareStackTrace')
@@ -104,7 +115,7 @@ export class CallSite {
     return this.release().#place?.site
   }
 
-  /** The direct caller is Node itself. */
+  /** The direct caller is a library inside Node. */
   get fromNode(): boolean {
     return this.release().#fromNode
   }
@@ -130,7 +141,7 @@ export class CallSite {
       own ??= /^.*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frame.file)?.[0] ?? frame.file
       if (frame.file.startsWith(own)) continue
       caller ??= frame
-      this.#fromNode = caller.file.startsWith('node:')
+      this.#fromNode = NODES_OWN.test(caller.file) && !caller.v8?.isAsync()
       if (NO_SOURCE.test(frame.file)) continue
       if (!LIBRARY.test(frame.file)) return frame
       library ??= frame

@@ -1,5 +1,5 @@
 // Checks of what users pass in. Each error names the value and what is allowed.
-import { plain } from './text.js'
+import { brief } from './text.js'
 
 export const PREFIX = '[compile-clock]'
 
@@ -9,7 +9,7 @@ export interface Rule {
 }
 
 export function show(value: unknown): string {
-  if (typeof value === 'string') return plain(JSON.stringify(value))
+  if (typeof value === 'string') return `"${brief(JSON.stringify(value).slice(1, -1))}"`
   if (typeof value === 'function') return 'a function'
   if (typeof value === 'bigint') return `${value}n`
   if (typeof value !== 'object' || value === null) return String(value)
@@ -26,6 +26,10 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 export const BOOLEAN: Rule = { allows: (value) => typeof value === 'boolean', wanted: 'true or false' }
 export const STRING: Rule = { allows: (value) => typeof value === 'string', wanted: 'a string' }
+export const KIND: Rule = {
+  allows: (value) => STRING.allows(value) && value !== '',
+  wanted: 'a string that is not empty',
+}
 export const FUNCTION: Rule = { allows: (value) => typeof value === 'function', wanted: 'a function' }
 export const OBJECT: Rule = { allows: isRecord, wanted: 'an object' }
 export const MS: Rule = {

@@ -32,7 +32,8 @@ export class Deadline {
   readonly #timers: Timers
   readonly #start: number
   readonly #compileAtStart: number
-  #timer: TimerHandle | undefined
+  #runTimer: TimerHandle | undefined
+  #compileTimer: TimerHandle | undefined
   #keepsAlive = true
   #result: DeadlineResult | undefined
 
@@ -48,7 +49,8 @@ export class Deadline {
     this.#timers = clock
     this.#start = ledger.advance()
     this.#compileAtStart = ledger.compile
-    this.#arm(Math.min(timeout, compileTimeout))
+    this.#watchRunTime(timeout, 0)
+    if (compileTimeout < timeout) this.#watchCompileTime(compileTimeout)
   }
 
   /** Set once it has expired or been stopped. */
@@ -62,29 +64,27 @@ export class Deadline {
 
   /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
   stop(): DeadlineResult {
-    this.#timers.clearTimeout(this.#timer)
+    this.#timers.clearTimeout(this.#runTimer)
+    if (this.#compileTimer) this.#timers.clearTimeout(this.#compileTimer)
     return (this.#result = this.read())
   }
 
   /** Like a Node timer's: the deadline no longer keeps the process alive. */
   unref(): this {
     this.#keepsAlive = false
-    this.#timer?.unref?.()
+    this.#runTimer?.unref?.()
+    this.#compileTimer?.unref?.()
     return this
   }
 
-  #measure(): { reading: DeadlineResult; left: number } {
+  #measure(): { reading: DeadlineResult; compileLeft: number } {
     const time = this.#ledger.advance()
     const wall = time - this.#start
     const compile = Math.min(wall, this.#ledger.compile - this.#compileAtStart)
     const run = wall - compile
     const compileLeft = this.compileTimeout - compile - this.#overdue(time)
     const overrun = compileLeft <= ROUNDING ? 'compile' : run >= this.timeout ? 'run' : undefined
-    // Neither clock outruns the wall, so sleeping for the smaller remainder is never late.
-    return {
-      reading: { start: this.#start, wall, compile, run, overrun },
-      left: Math.min(this.timeout - run, compileLeft),
-    }
+    return { reading: { start: this.#start, wall, compile, run, overrun }, compileLeft }
   }
 
   /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */
@@ -96,15 +96,39 @@ export class Deadline {
     return overdue
   }
 
-  #arm(ms: number): void {
-    this.#timer = this.#timers.setTimeout(() => this.#check(), Math.min(Math.ceil(ms), LONGEST_TIMER))
-    if (!this.#keepsAlive) this.#timer.unref?.()
+  #setTimer(callback: () => void, ms: number): TimerHandle {
+    const timer = this.#timers.setTimeout(callback, Math.min(ms, LONGEST_TIMER))
+    if (!this.#keepsAlive) timer.unref?.()
+    return timer
   }
 
-  #check(): void {
-    const { reading, left } = this.#measure()
-    if (!reading.overrun) return this.#arm(Math.max(left, this.#ledger.live.size ? PAUSED_POLL : 0))
-    this.#result = reading
+  /** Neither clock outruns the wall, so a timer for what is left of one is never late. */
+  #watchRunTime(ms: number, compileSoFar: number): void {
+    this.#runTimer = this.#setTimer(() => {
+      const { reading, compileLeft } = this.#measure()
+      // A timer may fire up to 1 ms early by the clock. If nothing has compiled, it has the last word, as Vitest's has.
+      if (reading.compile === compileSoFar && ms <= LONGEST_TIMER) reading.overrun ??= 'run'
+      if (reading.overrun) return this.#expire(reading)
+      this.#watchRunTime(this.#sleepFor(this.timeout - reading.run), reading.compile)
+      if (!this.#compileTimer && compileLeft < Infinity) this.#watchCompileTime(compileLeft)
+    }, ms)
+  }
+
+  #watchCompileTime(ms: number): void {
+    this.#compileTimer = this.#setTimer(() => {
+      const { reading, compileLeft } = this.#measure()
+      if (reading.overrun === 'compile') this.#expire(reading)
+      else this.#watchCompileTime(compileLeft)
+    }, this.#sleepFor(ms))
+  }
+
+  #sleepFor(left: number): number {
+    return Math.max(Math.ceil(left), this.#ledger.live.size ? PAUSED_POLL : 0)
+  }
+
+  #expire(result: DeadlineResult): void {
+    this.#result = result
+    this.stop()
     this.#onExpire()
   }
 }

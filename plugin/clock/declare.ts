@@ -1,9 +1,11 @@
 // Spans that the user, or a library, declares.
 import { bus } from './bus.js'
 import { CallSite } from './call-site.js'
-import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, PREFIX, type Rule, show, STRING } from './check.js'
+import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, KIND, PREFIX, type Rule, show, STRING } from './check.js'
 import { fingerprint, isBytes } from './fingerprint.js'
 import { DISPOSE, type Handle, handle } from './handle.js'
+import { watchedKinds } from './kinds.js'
+import { notify } from './notices.js'
 import { whenDone } from './outcome.js'
 import { type Method, replace } from './patch.js'
 import { afterThisCode } from './realm.js'
@@ -36,7 +38,7 @@ export interface OpenSpan extends Handle {
 
 const DETAILS: Record<keyof CompileDetails, Rule> = {
   label: STRING,
-  kind: { allows: (value) => typeof value === 'string' && value !== '', wanted: 'a string that is not empty' },
+  kind: KIND,
   source: {
     allows: (value) => typeof value === 'string' || isBytes(value),
     wanted: 'a string, an ArrayBuffer or a typed array',
@@ -50,6 +52,7 @@ function readDetails(where: string, details: string | CompileDetails): CompileDe
   if (typeof details === 'string') return { label: details }
   check(`The details of ${where}`, details, LABEL_OR_DETAILS)
   checkOptions(where, details, DETAILS)
+  if (details.kind) watchedKinds.add(details.kind)
   return details
 }
 
@@ -79,7 +82,11 @@ export function runInSpan<T>(details: CompileDetails, fn: () => T, callSite: Cal
  * Runs `fn`, sync or async, inside a span, and returns what it returns.
  * @throws TypeError if `details` is ill-formed; and whatever `fn` throws.
  */
-export function compile<T>(details: string | CompileDetails, fn: () => T): T {
+export function compile<T>(details: string | CompileDetails, fn: () => T): T
+export function compile<T>(details: string | CompileDetails, fn: () => T, extra?: unknown): T {
+  if (extra !== undefined) {
+    notify('compile() ignores its third argument. Give the details first: compile({ label, kind, background }, fn).')
+  }
   const checked = readDetails('compile()', details)
   check('The second argument of compile()', fn, FUNCTION)
   return runInSpan(checked, fn, new CallSite())
@@ -89,7 +96,11 @@ export function compile<T>(details: string | CompileDetails, fn: () => T): T {
  * Opens a span that lasts until its `end()`. It is also the way to pause a test's clock by hand.
  * @throws TypeError if `details` is ill-formed.
  */
-export function startCompile(details: string | CompileDetails): OpenSpan {
+export function startCompile(details: string | CompileDetails): OpenSpan
+export function startCompile(details: string | CompileDetails, extra?: unknown): OpenSpan {
+  if (isRecord(extra)) {
+    notify('startCompile() ignores its second argument. Give the details in one: startCompile({ label, kind }).')
+  }
   const checked = readDetails('startCompile()', details)
   const span = open(checked, checked.background ? 'background' : 'foreground', new CallSite())
   bus.nesting.enter(span)

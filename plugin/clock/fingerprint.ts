@@ -5,6 +5,15 @@ export function isBytes(value: unknown): value is Bytes {
   return ArrayBuffer.isView(value) || Object.prototype.toString.call(value).endsWith('ArrayBuffer]')
 }
 
+/** 0 for a detached buffer, whose DataView throws where other views give 0. */
+function sizeOf(bytes: Bytes): number {
+  try {
+    return bytes.byteLength
+  } catch {
+    return 0
+  }
+}
+
 function avalanche(value: number): string {
   const mixed = Math.imul(value ^ (value >>> 16), 0x85ebca6b)
   return ((mixed ^ (mixed >>> 13)) >>> 0).toString(16).padStart(8, '0')
@@ -25,7 +34,7 @@ export function fingerprint(source: string | Bytes): string {
     for (let i = 0; i < source.length; i++) mix(source.charCodeAt(i))
     mix(source.length)
   } else {
-    const size = source.byteLength // 0 for a detached buffer, which no view can be made of
+    const size = sizeOf(source)
     if (size) {
       const bytes = ArrayBuffer.isView(source)
         ? new DataView(source.buffer, source.byteOffset, size)

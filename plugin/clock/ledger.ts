@@ -41,7 +41,9 @@ export class Ledger<E extends Entry = Entry> {
   /** Spans that are still open and too old to be credited. */
   readonly stale = new Set<E>()
 
-  readonly #meter: Meter
+  readonly #createMeter: CreateMeter
+  /** Made for the first background span. */
+  #meter: Meter | undefined
   readonly #shares = new Shares()
   readonly #live = new Set<E>()
   readonly #all = new Gauge()
@@ -54,7 +56,7 @@ export class Ledger<E extends Entry = Entry> {
 
   constructor(now: () => number, createMeter: CreateMeter) {
     this.now = now
-    this.#meter = createMeter(() => void this.advance())
+    this.#createMeter = createMeter
   }
 
   /** The realm's compile ms, as of the last `advance`. */
@@ -141,7 +143,7 @@ export class Ledger<E extends Entry = Entry> {
     this.#bookedUntil = until
     if (!this.#all.open) return
     const wall = until - from
-    const free = this.#backgroundSpans ? this.#meter.free(from, until) : 0
+    const free = this.#backgroundSpans ? this.#meter!.free(from, until) : 0
     for (const gauge of this.#active) gauge.total += gauge.foreground ? wall : free
     this.#shares.book(free, wall - free)
     this.#kindTotals = undefined
@@ -174,6 +176,7 @@ export class Ledger<E extends Entry = Entry> {
     this.#shares.update(entry, sign)
 
     if (!entry.background) return
+    this.#meter ??= this.#createMeter(() => void this.advance())
     if (!this.#backgroundSpans) this.#meter.stop()
     else if (sign > 0 && this.#backgroundSpans === 1) this.#meter.start()
   }

@@ -1,4 +1,5 @@
 import type { Meter } from './ledger.js'
+import { holdingMeter, postByMessage } from './meter-holding.js'
 import { now, timers } from './realm.js'
 
 export interface Heartbeat {
@@ -18,11 +19,7 @@ interface Scheduler {
   postTask(callback: () => void, options: { priority: 'background' }): Promise<void>
 }
 
-function realHeartbeat(): Heartbeat {
-  const { scheduler } = globalThis as { scheduler?: Partial<Scheduler> }
-  const postTask = scheduler?.postTask?.bind(scheduler)
-  // Nested timers are clamped to 4 ms, and have no lower priority.
-  if (!postTask) return { now, post: timers.setTimeout, period: 4, slack: 1 }
+function backgroundHeartbeat(postTask: Scheduler['postTask']): Heartbeat {
   // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
   const post: Heartbeat['post'] = (callback, delay) =>
     timers.setTimeout(() => {
@@ -36,7 +33,7 @@ function realHeartbeat(): Heartbeat {
  * A heartbeat at the lowest priority, which starves while any other task can run. The time between two beats is
  * free if the second came on time; otherwise one period at most, however often the clock is read in between.
  */
-export function browserMeter(tick: () => void, { now: time, post, period, slack }: Heartbeat = realHeartbeat()): Meter {
+export function heartbeatMeter(tick: () => void, { now: time, post, period, slack }: Heartbeat): Meter {
   let chain: object | undefined
   let lastBeat = -Infinity
   let beat: 'free' | 'crowded' | undefined
@@ -66,4 +63,11 @@ export function browserMeter(tick: () => void, { now: time, post, period, slack 
       return onTime ? to - from : Math.max(0, Math.min(to, lastBeat + period) - from)
     },
   }
+}
+
+export function browserMeter(tick: () => void): Meter {
+  const { scheduler } = globalThis as { scheduler?: Partial<Scheduler> }
+  const postTask = scheduler?.postTask?.bind(scheduler)
+  // With no low priority, a heartbeat cannot tell a free thread from one that is busy in short tasks.
+  return postTask ? heartbeatMeter(tick, backgroundHeartbeat(postTask)) : holdingMeter(tick, now, postByMessage())
 }

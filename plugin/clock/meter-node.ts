@@ -1,77 +1,112 @@
 import type { Meter } from './ledger.js'
-import { builtin, immediates, shared } from './realm.js'
+import { notify } from './notices.js'
+import { builtin, immediates, now, runtimeName, shared } from './realm.js'
 
 /** In ms. */
 const NAP = 0.05
+/** A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
+const LONGEST_EMPTY_TURN = 0.25
 
 /** How often the meter has seen Dawn poll, and the plugin's timer that checks on that, which the meter overlooks. */
 export const nativePolls = shared('native-polls', (): { seen: number; checker?: object } => ({ seen: 0 }))
 
-/** Dawn's poll: a nameless native function that it passes to setImmediate over and over. It runs no JS. */
+/**
+ * Dawn's poll is a nameless native function that it passes to setImmediate over and over. A promise's `resolve` looks
+ * the same, but takes an argument.
+ */
 function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
-  if (typeof callback !== 'function' || callback.name || builtin!('util').types.isProxy(callback)) return false
-  return Function.prototype.toString.call(callback).includes('[native code]')
+  if (typeof callback !== 'function' || builtin!('util').types.isProxy(callback)) return false
+  return !callback.name && !callback.length && Function.prototype.toString.call(callback).includes('[native code]')
 }
 
-/** The thread is busy from any JS callback until the next turn of the event loop, or Dawn's next poll. */
-export function nodeMeter(tick: () => void): Meter {
-  const nap = new Int32Array(new SharedArrayBuffer(4))
-  let busy = false
-  let idlePolls = 0
-  let marker: NodeJS.Immediate | undefined
-  let stopPromises: (() => void) | undefined
-
-  function becomeBusy(): void {
-    busy = true
-    idlePolls = 0
-    marker = immediates!.setImmediate(becomeFree)
-  }
-
-  function becomeFree(): void {
-    immediates!.clearImmediate(marker)
-    tick()
-    busy = false
-  }
-
-  function enter(): void {
-    if (busy) return
-    tick()
-    becomeBusy()
-  }
-
-  /**
-   * Each poll leaves garbage with a finalizer, and collecting what a compile's wait has piled up would be charged to
-   * the run time after it. So a loop that does nothing but poll is slowed down.
-   */
-  function onPoll(): void {
-    nativePolls.seen++
-    if (busy) becomeFree()
-    else if (++idlePolls > 2) Atomics.wait(nap, 0, 0, NAP)
-  }
-
+/**
+ * The thread is free while the event loop waits for events, by libuv's own count. Dawn's poll and V8's garbage
+ * collector can keep the loop from ever waiting, so a turn that is too short to have run any JS is free as well.
+ */
+function loopMeter(): Meter {
   const { createHook, executionAsyncResource } = builtin!('async_hooks')
+  const { nodeTiming } = builtin!('perf_hooks').performance
+  const { wait } = Atomics
+  const neverSet = new Int32Array(new SharedArrayBuffer(4))
+  let marker: NodeJS.Immediate | undefined
+  let emptyTurns = 0
+  let turnStart = 0
+  let idleSoFar = 0
+  let unbooked = 0
+
+  function takeIdleTime(): number {
+    const before = idleSoFar
+    idleSoFar = nodeTiming.idleTime
+    return idleSoFar - before
+  }
+
+  /** An unref'd immediate runs once in each turn, and lets the loop wait as it would. */
+  function markNextTurn(): void {
+    marker = immediates!.setImmediate(endTurn).unref()
+  }
+
+  function endTurn(): void {
+    const end = now()
+    const idle = takeIdleTime()
+    unbooked += emptyTurns && end - turnStart - idle < LONGEST_EMPTY_TURN ? end - turnStart : idle
+    // Each of Dawn's polls leaves garbage with a finalizer, which would be collected in the run time after the compile.
+    if (++emptyTurns > 2) wait(neverSet, 0, 0, NAP)
+    markNextTurn()
+    turnStart = now()
+    unbooked += turnStart - end
+  }
+
   const callbacks = createHook({
     before() {
       const resource = executionAsyncResource()
-      if (isNativePoll(resource)) onPoll()
-      else if (resource !== nativePolls.checker) enter()
+      if (isNativePoll(resource)) nativePolls.seen++
+      else if (resource !== marker && resource !== nativePolls.checker) emptyTurns = 0
     },
   })
 
   return {
     start() {
       callbacks.enable()
-      // async_hooks misses the promises that were made before now.
-      stopPromises = builtin!('v8').promiseHooks.onBefore(enter) as () => void
-      // Switching the hooks on was no work of the test's, but the code that opened the span is still running.
-      busy = false
-      enter()
+      takeIdleTime()
+      unbooked = emptyTurns = 0
+      markNextTurn()
     },
     stop() {
-      immediates!.clearImmediate(marker)
       callbacks.disable()
-      stopPromises?.()
+      immediates!.clearImmediate(marker)
     },
-    free: (from, to) => (busy ? 0 : to - from),
+    free(from, to) {
+      emptyTurns = 0 // only JS reads the clock
+      unbooked += takeIdleTime()
+      const free = Math.min(unbooked, to - from)
+      unbooked -= free
+      return free
+    },
   }
+}
+
+/** Bun, Deno and workerd have the API, but it throws, or gives zeros where Node does not. */
+function loopIsMeasured(): boolean {
+  try {
+    const { performance } = builtin!('perf_hooks')
+    // Node's figures start with its event loop, which a script's first lines come before.
+    return (
+      performance.eventLoopUtilization().active > 0 ||
+      (performance.nodeTiming.loopStart < 0 && runtimeName() === 'Node')
+    )
+  } catch {
+    return false
+  }
+}
+
+function noMeter(): Meter {
+  notify(
+    `${runtimeName()} does not say when its thread is free, so async compiles and transforms count as run time. ` +
+      'Wrap them in compile() or precompile(), or use Node.',
+  )
+  return { start() {}, stop() {}, free: () => 0 }
+}
+
+export function nodeMeter(): Meter {
+  return loopIsMeasured() ? loopMeter() : noMeter()
 }

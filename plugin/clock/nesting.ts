@@ -1,6 +1,6 @@
 import type { AsyncLocalStorage } from 'node:async_hooks'
 import { encloses, type Owner } from './owner.js'
-import { afterThisCode, builtin, immediates } from './realm.js'
+import { afterThisCode, createAsyncStorage, immediates } from './realm.js'
 
 export interface Nested<T> {
   parent: T | undefined
@@ -18,12 +18,16 @@ interface Context<T> {
 
 /** Exact. On Node 20 a store slows every promise, so it is on only while something is open. */
 class NodeContext<T> implements Context<T> {
-  #storage: AsyncLocalStorage<T> | undefined
+  readonly #storage: AsyncLocalStorage<T>
   #open = 0
   #closing = false
 
+  constructor(storage: AsyncLocalStorage<T>) {
+    this.#storage = storage
+  }
+
   get(): T | undefined {
-    return this.#open ? this.#storage!.getStore() : undefined
+    return this.#open ? this.#storage.getStore() : undefined
   }
 
   run<R>(item: T, fn: () => R): R {
@@ -39,14 +43,14 @@ class NodeContext<T> implements Context<T> {
     this.#closing = true
     const close = (): void => {
       this.#closing = false
-      if (!this.#open) this.#storage!.disable()
+      if (!this.#open) this.#storage.disable()
     }
     immediates!.setImmediate(close).unref()
   }
 
   #acquire(): AsyncLocalStorage<T> {
     this.#open++
-    return (this.#storage ??= new (builtin!('async_hooks').AsyncLocalStorage)())
+    return this.#storage
   }
 }
 
@@ -111,30 +115,38 @@ export function nearestOpen<T extends Nested<T>>(item: T | undefined): T | undef
 }
 
 export class Nesting<T extends Nested<T>> {
-  readonly #context: Context<T>
+  readonly #mayUseAsyncContext: boolean
+  /** Chosen when the first item opens, so that loading the package switches nothing on. */
+  #context: Context<T> | undefined
 
-  constructor(hasAsyncContext = Boolean(builtin)) {
-    this.#context = hasAsyncContext ? new NodeContext() : new PageContext()
+  constructor(mayUseAsyncContext = true) {
+    this.#mayUseAsyncContext = mayUseAsyncContext
+  }
+
+  #chooseContext(): Context<T> {
+    const storage = this.#mayUseAsyncContext ? createAsyncStorage<T>() : undefined
+    return storage ? new NodeContext(storage) : new PageContext()
   }
 
   /** The innermost open item around the running code. What another test opened is never it. */
   current(owner: Owner | undefined): T | undefined {
-    let item = nearestOpen(this.#context.get())
+    let item = nearestOpen(this.#context?.get())
     while (item && !encloses(item.owner, owner)) item = nearestOpen(item.parent)
     return item
   }
 
   /** Calls `fn` inside `item`. Call `leave` once the item has closed. */
   run<R>(item: T, fn: () => R): R {
-    return this.#context.run(item, fn)
+    return (this.#context ??= this.#chooseContext()).run(item, fn)
   }
 
   /** Puts the code that follows inside `item`. Call `leave` once the item has closed. */
   enter(item: T): void {
+    this.#context ??= this.#chooseContext()
     this.#context.enter(item)
   }
 
   leave(): void {
-    this.#context.leave()
+    this.#context?.leave()
   }
 }

@@ -1,6 +1,8 @@
 /** Whoever starts a span: one attempt at a test, a suite or a file. The test worker supplies them. */
 export interface Owner {
   readonly parent: Owner | undefined
+  /** The same for all attempts at one test. */
+  readonly task: object
   /** It stands for "one of the tests now running", where there is no telling which. */
   readonly shared: boolean
   readonly ended: boolean
@@ -20,4 +22,10 @@ export function encloses(outer: Owner | undefined, inner: Owner | undefined): bo
 export function mayBelongTo(starter: Owner | undefined, owner: Owner | undefined): boolean {
   if (starter?.shared) return encloses(starter.parent, owner) || encloses(owner, starter)
   return encloses(owner, starter) || (owner?.shared === true && encloses(owner.parent, starter))
+}
+
+export function isLaterAttempt(owner: Owner | undefined, earlier: Owner | undefined): boolean {
+  if (!owner || !earlier || owner === earlier || owner.task !== earlier.task) return false
+  // With several tests running there is no telling, and the test that made the first compile may be another.
+  return !owner.shared && !earlier.shared
 }

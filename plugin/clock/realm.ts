@@ -1,3 +1,5 @@
+import type { AsyncLocalStorage } from 'node:async_hooks'
+
 const registry: Record<string, unknown> = ((globalThis as Record<symbol, Record<string, unknown>>)[
   Symbol.for('vitest-compile-clock.v1')
 ] ??= {})
@@ -43,4 +45,24 @@ export const immediates = shared('immediates', () => {
 /** `queueMicrotask` that fake timers cannot hold back. */
 export function afterThisCode(callback: () => void): void {
   void Promise.resolve().then(callback)
+}
+
+/** For messages. It is "Node", "Bun", "Deno" or "workerd". */
+export function runtimeName(): string {
+  const versions: Record<string, unknown> = builtin?.('process').versions ?? {}
+  if (globalThis.navigator?.userAgent === 'Cloudflare-Workers') return 'workerd'
+  return versions.bun ? 'Bun' : versions.deno ? 'Deno' : 'Node'
+}
+
+/** Undefined in a page, and where the runtime has only a part of the class, as workerd does. */
+export function createAsyncStorage<T>(): AsyncLocalStorage<T> | undefined {
+  if (!builtin) return undefined
+  try {
+    const storage = new (builtin('async_hooks').AsyncLocalStorage<T>)()
+    storage.enterWith(undefined as T)
+    storage.disable()
+    return storage
+  } catch {
+    return undefined
+  }
 }

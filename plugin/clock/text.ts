@@ -7,6 +7,13 @@ export function plain(text: string): string {
   return text.replace(UNSAFE, (char) => ESCAPES[char] ?? `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
 }
 
+const LONGEST_LABEL = 200
+
+/** The same for a label, which may be a whole shader. */
+export function brief(text: string): string {
+  return plain(text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL).replace(/[\ud800-\udbff]$/, '')}…` : text)
+}
+
 export function formatMs(ms: number): string {
   if (ms >= 999.5) return `${(ms / 1000).toFixed(2)}s`
   return `${ms < 10 ? Number(ms.toFixed(ms < 1 ? 2 : 1)) : Math.round(ms)}ms`
@@ -23,4 +30,13 @@ export function plural(count: number, noun: string): string {
 /** Whole microseconds keep reports small. */
 export function roundMs(ms: number): number {
   return Math.round(ms * 1000) / 1000
+}
+
+/** Undoes a URL's escapes. A module's id may be a plain path too, in which a % is just that. */
+export function decodePath(path: string): string {
+  try {
+    return decodeURIComponent(path)
+  } catch {
+    return path
+  }
 }

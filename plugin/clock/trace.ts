@@ -32,10 +32,9 @@ export interface Slice {
 
 interface Placed {
   lane: number
-  /** The ends of the slices that are open on its lane, outermost first. */
-  stack: number[]
-  depth: number
   end: number
+  /** When the last slice that was put directly under it ends. */
+  childEnd: number
 }
 
 const micros = (ms: number): number => Math.round(ms * 1000)
@@ -49,22 +48,29 @@ export function layOut(
   pid: number,
   firstTid: number,
 ): { events: TraceEvent[]; lanes: number } {
-  const lanes: number[][] = []
   const placed = new Map<number | undefined, Placed>()
-  const timed = slices.map((slice) => ({ slice, ts: micros(slice.start), end: micros(slice.end) }))
+  const timed = slices.map((slice) => ({ slice, ts: micros(slice.start), end: micros(slice.end), ownsLane: -1 }))
   const order = timed.toSorted((a, b) => a.ts - b.ts || b.end - a.end || (a.slice.id ?? 0) - (b.slice.id ?? 0))
+  const lastToEndFirst = timed.toSorted((a, b) => b.end - a.end)
+  const taken = new Uint8Array(slices.length)
+  let lowestEmpty = 0
+  let lanes = 0
 
-  const events = order.map(({ slice, ts, end }): TraceEvent => {
-    const depthAtStart = (stack: number[]): number => {
-      while (stack.length && stack.at(-1)! <= ts) stack.pop()
-      return stack.length
+  const events = order.map((entry): TraceEvent => {
+    const { slice, ts, end } = entry
+    while (lastToEndFirst.length && lastToEndFirst.at(-1)!.end <= ts) {
+      const { ownsLane } = lastToEndFirst.pop()!
+      if (ownsLane < 0) continue
+      taken[ownsLane] = 0
+      lowestEmpty = Math.min(lowestEmpty, ownsLane)
     }
     const parent = slice.parentId === undefined ? undefined : placed.get(slice.parentId)
-    const fits = parent && parent.end > ts && end <= parent.end && depthAtStart(parent.stack) === parent.depth
-    let lane = fits ? parent.lane : lanes.findIndex((stack) => !depthAtStart(stack))
-    if (lane < 0) lane = lanes.push([]) - 1
-    const stack = lanes[lane]!
-    placed.set(slice.id, { lane, stack, depth: stack.push(end), end })
+    const fits = parent && parent.end > ts && end <= parent.end && parent.childEnd <= ts
+    const lane = fits ? parent.lane : (lowestEmpty = taken.indexOf(0, lowestEmpty))
+    if (fits) parent.childEnd = end
+    else if (end > ts) taken[(entry.ownsLane = lane)] = 1
+    lanes = Math.max(lanes, lane + 1)
+    placed.set(slice.id, { lane, end, childEnd: ts })
     return {
       name: slice.name,
       cat: slice.category,
@@ -76,7 +82,7 @@ export function layOut(
       args: slice.args,
     }
   })
-  return { events, lanes: lanes.length }
+  return { events, lanes }
 }
 
 export function formatSite({ file, line, column }: Site): string {

@@ -1,6 +1,6 @@
 // Written here, not taken from a library, because /core has no dependency.
 /** ASCII and the reporters' own marks, which need no segmenter: that takes some 15 ms to load. */
-const NARROW = /^[ -~✓×↓❯…█░]*$/
+const NARROW = /^[ -~✓×↓❯…█░│├└─±]*$/
 const WIDE = new RegExp(
   String.raw`\p{Emoji_Presentation}|\p{Emoji}\ufe0f|[\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff` +
     String.raw`\ufe30-\ufe6f\uff01-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]`,

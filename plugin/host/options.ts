@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import {
   BOOLEAN,
   check,
@@ -63,10 +64,21 @@ export function checkPluginOptions(options: CompileClockOptions): void {
   checkOptions(WHERE, sources, { webgpu: BOOLEAN, webgl: BOOLEAN, wasm: BOOLEAN, transform: BOOLEAN }, 'sources.')
   checkOptions(WHERE, outputFile, { json: PATH, trace: PATH }, 'outputFile.')
   if (isRecord(reporter)) checkOptions(WHERE, reporter, { top: wholeNumber(0) }, 'reporter.')
-  if (outputFile.json !== undefined && outputFile.json === outputFile.trace) {
-    throw new TypeError(
-      `${PREFIX} outputFile.json and outputFile.trace are both ${show(outputFile.json)}. Give each a path of its own.`,
-    )
+  checkPathsDiffer(outputFile, resolve)
+}
+
+/** @throws TypeError if two reports would be written to one file. */
+export function checkPathsDiffer(paths: CompileClockOptions['outputFile'], locate: (path: string) => string): void {
+  const users = new Map<string, string>()
+  for (const [option, path] of Object.entries(paths ?? {}) as [string, string | undefined][]) {
+    if (path === undefined) continue
+    const other = users.get(locate(path))
+    if (other) {
+      throw new TypeError(
+        `${PREFIX} outputFile.${other} and outputFile.${option} are both ${show(path)}. Give each a path of its own.`,
+      )
+    }
+    users.set(locate(path), option)
   }
 }
 

@@ -1,6 +1,8 @@
 // A global set-up, added when the plugin's config has `projects`. It runs even if the plugin reaches none of them.
+import { relative, resolve } from 'node:path'
 import type { TestProject } from 'vitest/node'
 import { PREFIX, show } from '../clock/check.js'
+import { plain } from '../clock/text.js'
 import { WORKER_OPTIONS } from '../protocol.js'
 
 const CHECKED = Symbol.for('vitest-compile-clock.reach-checked')
@@ -11,7 +13,25 @@ export function setup({ vitest }: TestProject): void {
   const missed = vitest.projects.filter((project) => !(WORKER_OPTIONS in project.getProvidedContext()))
   if (!missed.length) return
   vitest.logger.warn(
-    `${PREFIX} The plugin does not reach ${missed.length > 1 ? 'these projects' : 'this project'}, so timeouts do not pause there: ` +
-      `${missed.map(({ name }) => show(name)).join(', ')}. Give each \`extends: true\`, or its own \`plugins: [compileClock()]\`.`,
+    [
+      `${PREFIX} The plugin does not reach ${missed.length > 1 ? 'these projects' : 'this project'}, so timeouts do not pause there:`,
+      ...missed.map((project) => `${show(project.name)}: ${howToReach(project)}`),
+    ].join(missed.length > 1 ? '\n  ' : ' '),
   )
+}
+
+/** `extends` is an option of projects that are written inline. One that a glob found reads only its own config. */
+function howToReach({ vitest, vite, config }: TestProject): string {
+  const { root, projects } = vitest.config
+  const { configFile } = vite.config
+  if (configFile && configFile !== vitest.vite.config.configFile) {
+    return `add \`plugins: [compileClock()]\` to ${plain(relative(root, configFile))}.`
+  }
+  const rootOf = (entry: object): string => {
+    const { test, root: own } = entry as { root?: string; test?: { root?: string } }
+    return resolve(root, test?.root ?? own ?? '')
+  }
+  return projects?.some((entry) => typeof entry !== 'string' && rootOf(entry) === resolve(config.root))
+    ? 'give it `extends: true`, or its own `plugins: [compileClock()]`.'
+    : `put a Vitest config with \`plugins: [compileClock()]\` in ${plain(relative(root, config.root) || '.')}.`
 }

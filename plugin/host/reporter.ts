@@ -3,19 +3,25 @@ import type { Reporter, TestModule, Vitest } from 'vitest/node'
 import { PREFIX } from '../clock/check.js'
 import { errorText } from '../clock/trace.js'
 import { addColumn, type Columns } from '../internals/reporter-lines.js'
-import { addJUnitProperties, type Property, reportersOf, streamForPeople } from '../internals/reporters.js'
-import type { Timing } from '../protocol.js'
+import {
+  addJUnitProperties,
+  type Property,
+  reportersOf,
+  streamForPeople,
+  wantsTotalsOnly,
+} from '../internals/reporters.js'
 import { formatColumn, isWorthShowing, visibleWidth, withColumn } from '../report/column.js'
-import { buildReport, timingOf } from '../report/model.js'
-import { formatSummary } from '../report/summary.js'
+import { buildReport, noticesOf, timingIn, timingOf, whyUnreadable } from '../report/model.js'
+import { formatSummary, formatTotal } from '../report/summary.js'
 import { buildTrace } from '../report/trace.js'
-import { writeJson } from '../report/write.js'
-import type { CompileClockOptions } from './options.js'
+import { followLinks, writeJson } from '../report/write.js'
+import { checkPathsDiffer, type CompileClockOptions } from './options.js'
 
 /** Where there is no terminal to ask. */
 const SUMMARY_COLUMNS = 80
 
-function propertiesOf({ compileClock: timing }: { compileClock?: Timing }): Property[] {
+function propertiesOf(meta: object): Property[] {
+  const timing = timingIn(meta)
   if (!timing) return []
   const { wall, compile, run, count, budget } = timing
   const values = {
@@ -49,6 +55,7 @@ export class CompileClockReporter implements Reporter {
 
   onInit(vitest: Vitest): void {
     this.#vitest = vitest
+    checkPathsDiffer(this.#options().outputFile, (path) => followLinks(resolve(vitest.config.root, path)))
     if (this.#options().reporter === false) return
     const columns: Columns = {
       of: (task) => formatColumn(timingOf(task)),
@@ -70,6 +77,9 @@ export class CompileClockReporter implements Reporter {
 
   async onTestRunEnd(modules: readonly TestModule[]): Promise<void> {
     const { reporter = true, outputFile: { json, trace } = {} } = this.#options()
+    const problem = whyUnreadable(modules)
+    if (problem) return this.#fail(problem)
+    for (const notice of noticesOf(modules)) this.#vitest.logger.warn(`${PREFIX} ${notice}`)
     const stream = reporter && modules.some(hasNews) && streamForPeople(this.#vitest, this)
     if (!stream && !json && !trace) return
     const report = buildReport(modules)
@@ -77,23 +87,27 @@ export class CompileClockReporter implements Reporter {
     if (stream) {
       const top = (reporter === true ? undefined : reporter.top) ?? 5
       const columns = Math.min(this.#terminalColumns ?? SUMMARY_COLUMNS, 120)
-      const lines = formatSummary(report, { top, columns, withRows: !this.#columnShown })
+      const lines = wantsTotalsOnly(this.#vitest)
+        ? [formatTotal(report), '']
+        : formatSummary(report, { top, columns, withRows: !this.#columnShown })
       this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
     }
     if (json) await this.#write('json', json, report)
     if (trace) await this.#write('trace', trace, buildTrace(report))
   }
 
-  /** A throw here would cut the other reporters short. */
+  /** A throw would cut the other reporters short. */
+  #fail(message: string): void {
+    process.exitCode = 1
+    this.#vitest.logger.error(`${PREFIX} ${message}`)
+  }
+
   async #write(option: string, file: string, content: unknown): Promise<void> {
     const path = resolve(this.#vitest.config.root, file)
     try {
       await writeJson(path, content)
     } catch (error) {
-      process.exitCode = 1
-      this.#vitest.logger.error(
-        `${PREFIX} Cannot write ${path}: ${errorText(error)}. Set outputFile.${option} to a file that can be written.`,
-      )
+      this.#fail(`Cannot write ${path}: ${errorText(error)}. Set outputFile.${option} to a file that can be written.`)
     }
   }
 }

@@ -16,12 +16,16 @@ export interface Taps {
 /** Its source text is also run in pages and vm contexts, so it may use nothing from outside. */
 export function tapClock(): void {
   const key = Symbol.for('vitest-compile-clock.taps')
-  const clock = globalThis.performance
   if (key in globalThis) return
+  // In an environment with no `performance`, Vitest binds `Date.now`.
+  const clock: { now(): number } = globalThis.performance ?? Date
+  const own = Reflect.getOwnPropertyDescriptor(clock, 'now')
   const real = clock.now.bind(clock)
   const taps: Taps = {
     restore() {
-      if (Reflect.getOwnPropertyDescriptor(clock, 'now')?.get === get) Reflect.deleteProperty(clock, 'now')
+      if (Reflect.getOwnPropertyDescriptor(clock, 'now')?.get !== get) return
+      if (own) Reflect.defineProperty(clock, 'now', own)
+      else Reflect.deleteProperty(clock, 'now')
     },
   }
 
@@ -43,3 +47,6 @@ export function tapClock(): void {
 export function getTaps(): Taps | undefined {
   return Reflect.get(globalThis, Symbol.for('vitest-compile-clock.taps')) as Taps | undefined
 }
+
+/** The preload sets this environment data, which Workers inherit, so that it can leave a test's own Workers alone. */
+export const PRELOADED = 'vitest-compile-clock.preloaded'

@@ -1,8 +1,10 @@
 // What only a test page needs: transforms, which the Vite server announces, and source maps, which it serves.
 import { bus } from '../clock/bus.js'
 import { CallSite } from '../clock/call-site.js'
+import { captureMethods, unspied } from '../clock/originals.js'
 import { Patches, type Undo } from '../clock/patch.js'
 import type { LiveSpan } from '../clock/span.js'
+import { decodePath } from '../clock/text.js'
 import { type Site, TRANSFORM_CHANNEL, type TransformEvent, type TransformRequest } from '../protocol.js'
 import { moved } from './moved.js'
 
@@ -24,7 +26,7 @@ export interface PageApi {
 
 /** `/src/a.ts?x`, `/@fs/work/a.ts` and `/work/a.ts` as a path on the host. */
 export function pathOf(url: string, root: string): string {
-  const path = decodeURIComponent(new URL(url, 'http://page').pathname)
+  const path = decodePath(url.replace(/^\w+:\/\/[^/]*/, '').replace(/\?.*/s, ''))
   if (path.startsWith('/@fs/')) return path.slice(4).replace(/^\/(?=\w:)/, '')
   return path.startsWith(`${root}/`) ? path : root + path
 }
@@ -75,10 +77,11 @@ export function watchPageTransforms({ hot }: PageApi, labelOf: (url: string) => 
 export function pageSourceMaps(page: PageApi, root: string): (position: Site) => Site {
   const maps = new Map<string, unknown>()
   const { XMLHttpRequest: Request, atob, location } = globalThis
+  captureMethods(Request.prototype, ['open', 'send'])
 
   function load(url: string, path: string): unknown {
     try {
-      const request = new Request()
+      const request = unspied(new Request())
       request.open('GET', url, false)
       request.send()
       const text = request.responseText
@@ -102,6 +105,7 @@ export function pageSourceMaps(page: PageApi, root: string): (position: Site) =>
     const original = map ? page.getOriginalPosition(map as never, { line, column: column - 1 }) : null
     if (!original) return { file, line, column }
     // The map that Vite makes for an untransformed module names it with its query.
-    return { file: original.source?.replace(/\?.*/, '') ?? file, line: original.line, column: original.column + 1 }
+    const source = original.source && decodePath(original.source.replace(/\?.*/, ''))
+    return { file: source || file, line: original.line, column: original.column + 1 }
   }
 }

@@ -1,9 +1,9 @@
 // Node runs this first in each of Vitest 4.1's workers. See clock-taps.ts.
 import type { SourceTextModuleOptions } from 'node:vm'
-import { getTaps, tapClock } from './clock-taps.js'
+import { getTaps, PRELOADED, tapClock } from './clock-taps.js'
 
 // The vm pools load Vitest's runner afresh in each context, and the contexts may share one `performance`.
-if (process.execArgv.includes('--experimental-vm-modules')) {
+function tapContexts(): void {
   const vm = process.getBuiltinModule('vm')
   vm.SourceTextModule = class extends vm.SourceTextModule {
     constructor(code: string, options?: SourceTextModuleOptions) {
@@ -16,7 +16,13 @@ if (process.execArgv.includes('--experimental-vm-modules')) {
   }
   process.getBuiltinModule('module').syncBuiltinESMExports()
 }
-tapClock()
+
+const { getEnvironmentData, setEnvironmentData } = process.getBuiltinModule('worker_threads')
+if (!getEnvironmentData(PRELOADED)) {
+  setEnvironmentData(PRELOADED, true)
+  if (process.execArgv.includes('--experimental-vm-modules')) tapContexts()
+  tapClock()
+}
 
 // A process that a test forks would inherit this preload.
 const flag = process.execArgv.findIndex((arg) => /dist.preload\.cjs$/.test(arg)) - 1

@@ -61,3 +61,11 @@ export function streamForPeople(vitest: Vitest, own: object): 'stdout' | 'stderr
   // Nobody knows who reads a custom reporter's stdout.
   return reporters.some(({ constructor: { name } }) => !MACHINES[name] && !QUIET.has(name)) ? 'stderr' : undefined
 }
+
+/** The `minimal` and `agent` reporters are for readers who want failures and totals alone. */
+export function wantsTotalsOnly(vitest: Vitest): boolean {
+  const forPeople = reportersOf(vitest).filter((reporter) => has(reporter, 'reportSummary'))
+  return (
+    forPeople.length > 0 && forPeople.every(({ constructor: { name } }) => /^(?:Minimal|Agent)Reporter$/.test(name))
+  )
+}

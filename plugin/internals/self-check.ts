@@ -1,8 +1,11 @@
 // Pushes probes through Vitest's real timeouts, with no waiting, so that a private part that has moved is an error
 // at start-up and never a timeout that silently does not pause.
-import type { Method } from '../clock/patch.js'
+import { type Method, replace } from '../clock/patch.js'
+import { builtin } from '../clock/realm.js'
+import type { WorkerOptions } from '../protocol.js'
 import { AROUND_TIMEOUT, type AroundHook } from './around-hooks.js'
-import { moved } from './moved.js'
+import { getTaps } from './clock-taps.js'
+import { moved, notPreloaded } from './moved.js'
 import type { Runner } from './runner.js'
 import { inertLimit, POLL_CALLBACK, type Timeouts } from './timeouts.js'
 import type { VitestApi } from './vitest.js'
@@ -93,17 +96,26 @@ async function mustTimeOut(
   if (!(await outcome)) throw moved(`the clock that checks ${what} is out of reach`)
 }
 
-export async function selfCheck(vitest: VitestApi, timeouts: Timeouts): Promise<void> {
+export async function selfCheck(vitest: VitestApi, timeouts: Timeouts, options: WorkerOptions): Promise<void> {
   const { aroundEach, expect, vi } = vitest
+  if (options.preloaded && builtin && !getTaps()) throw notPreloaded(options.pool)
   await mustTimeOut(timeouts, 'tests and hooks', 'overrun', () => runProbe(vitest))
 
   const around = withoutStacks(() => makeHook(vitest, () => aroundEach(async () => {}, PROBE_TIMEOUT))) as AroundHook
   if (around[AROUND_TIMEOUT] !== PROBE_TIMEOUT) throw moved('the timeout of aroundEach was not found')
 
-  const options = { timeout: PROBE_TIMEOUT, interval: 1 }
   const never = (): Promise<never> => new Promise(() => {})
-  await mustTimeOut(timeouts, 'vi.waitFor', 'expire', () => vi.waitFor(never, options))
-  await mustTimeOut(timeouts, 'vi.waitUntil', 'expire', () => vi.waitUntil(never, options))
+  for (const name of ['waitFor', 'waitUntil'] as const) {
+    await mustTimeOut(timeouts, `vi.${name}`, 'expire', () => {
+      // The real one builds Vitest's fake timers, which would then never fake what a setup file adds to the realm.
+      const restore = replace(vi, 'isFakeTimers', () => false)
+      try {
+        return timeouts.withoutIntervals(() => vi[name](never, PROBE_TIMEOUT))
+      } finally {
+        restore()
+      }
+    })
+  }
   // It refuses to run outside a test.
   if (!POLL_CALLBACK.test(String(Reflect.get(expect, 'poll')))) throw moved('the timer of expect.poll was not found')
 }

@@ -1,6 +1,6 @@
 // Puts deadlines that pause in the place of the timers behind Vitest's timeouts. On expiry Vitest's own callback runs,
 // so the error and the abort signal are its own.
-import { Patches } from '../clock/patch.js'
+import { Patches, replace } from '../clock/patch.js'
 import { now } from '../clock/realm.js'
 import type { Split } from '../protocol.js'
 import { getTaps, type Tap } from './clock-taps.js'
@@ -47,13 +47,20 @@ class Handle {
 }
 
 const LONGEST_TIMER = 2 ** 31 - 1
-/** The timeout callback of `expect.poll`, in 4.1 and in 5. */
-export const POLL_CALLBACK = /hasTimedOut = true|timeoutController\.abort/
+/** The timeout callback of `expect.poll`, in 4.1 and in 5. Bun prints `true` as `!0`. */
+export const POLL_CALLBACK = /hasTimedOut = (?:true|!0)|timeoutController\.abort/
 /** Those of `vi.waitFor` and `vi.waitUntil`. */
 const WAIT_CALLBACKS = new Set(['handleTimeout', 'onReject'])
 
 const isPollTimeout = (callback: () => void): boolean =>
   WAIT_CALLBACKS.has(callback.name) || POLL_CALLBACK.test(String(callback))
+
+/** Vitest keeps real timers in a table, safe from fake ones. A page can hold several, under unregistered symbols. */
+function safeTimerTables(): SafeTimers[] {
+  return Object.getOwnPropertySymbols(globalThis)
+    .filter(({ description }) => description === 'vitest:SAFE_TIMERS')
+    .map((symbol) => Reflect.get(globalThis, symbol) as SafeTimers)
+}
 
 export class Timeouts {
   /** The watched runner that last started a task. */
@@ -86,15 +93,21 @@ export class Timeouts {
     }
   }
 
-  /** Vitest keeps real timers in a table, safe from fake ones. A page can hold several, under unregistered symbols. */
+  /** For probes of polls, as an environment need not have `setInterval`. */
+  withoutIntervals<T>(fn: () => T): T {
+    const undos = safeTimerTables().map((table) => replace(table, 'setInterval', () => undefined))
+    try {
+      return fn()
+    } finally {
+      for (const undo of undos) undo()
+    }
+  }
+
   takeOverTimers(): void {
     getTaps()?.restore()
-    const symbols = Object.getOwnPropertySymbols(globalThis).filter(
-      ({ description }) => description === 'vitest:SAFE_TIMERS',
-    )
-    if (!symbols.length) throw moved('its table of safe timers was not found')
-    for (const symbol of symbols) {
-      const table = Reflect.get(globalThis, symbol) as SafeTimers
+    const tables = safeTimerTables()
+    if (!tables.length) throw moved('its table of safe timers was not found')
+    for (const table of tables) {
       if (!this.#patched.has(table)) this.#swap(table)
       this.#patched.add(table)
     }

@@ -2,6 +2,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Vite } from 'vitest/node'
 import { PREFIX } from '../clock/check.js'
+import { decodePath } from '../clock/text.js'
 import { errorText } from '../clock/trace.js'
 import { TRANSFORM_CHANNEL, type TransformEvent, type TransformRequest } from '../protocol.js'
 
@@ -14,6 +15,13 @@ interface ModuleRequest {
 
 const VITESTS_OWN = /^\/(?:@vite\/|__vitest|@id\/(?:__x00__)?@?vitest)|\/node_modules\/@?vitest\//
 
+/** The page that Vitest opens for each session. An app may have a `sessionId` of its own in any other URL. */
+const ORCHESTRATOR = /^[^?]*\/__vitest_test__\/\?(?:.*&)?sessionId=([\w-]+)/
+
+const UNKNOWN_VITE =
+  `${PREFIX} Cannot follow this Vite's transforms, so they count as run time in the browser. ` +
+  'Update vitest-compile-clock, or set sources: { transform: false } to accept that.'
+
 const UNKNOWN_PAGE =
   `${PREFIX} Cannot tell which page asks for a module, so transforms count as run time in the browser. ` +
   'Let the browser keep cookies, update vitest-compile-clock, or set sources: { transform: false } to accept that.'
@@ -24,17 +32,13 @@ function pathOf(url: string): string {
     .replace(/[?#].*/s, '')
     .replace(/^\/@id\//, '')
     .replace('__x00__', '\0')
-  try {
-    return decodeURI(path)
-  } catch {
-    return path
-  }
+  return decodePath(path)
 }
 
 /** A module request does not say which page made it. Each session has its own cookie jar, so a cookie can. */
 function sessionOf(request: IncomingMessage, response: ServerResponse): string | undefined {
   const name = `vitest-compile-clock-${request.socket.localPort}`
-  const given = /[?&]sessionId=([\w-]+)/.exec(request.url ?? '')?.[1]
+  const given = ORCHESTRATOR.exec(request.url ?? '')?.[1]
   if (given) response.appendHeader('Set-Cookie', `${name}=${given}; Path=/; HttpOnly; SameSite=Strict`)
   return given ? undefined : new RegExp(`${name}=([\\w-]+)`).exec(request.headers.cookie ?? '')?.[1]
 }
@@ -44,6 +48,7 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
   const requests = new Set<ModuleRequest>()
   /** Those whose cookie has come with a request. */
   const sessions = new Set<string>()
+  const pending: unknown = Reflect.get(server.environments.client, '_pendingRequests')
   let lastId = 0
 
   const tell = ({ session }: ModuleRequest, event: TransformEvent): void =>
@@ -58,7 +63,8 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
       return
     }
     // The page has loaded its test file by now.
-    if (!sessions.has(session)) server.config.logger.warnOnce(UNKNOWN_PAGE)
+    if (!(pending instanceof Map)) server.config.logger.warnOnce(UNKNOWN_VITE)
+    else if (!sessions.has(session)) server.config.logger.warnOnce(UNKNOWN_PAGE)
     listeners.set(session, client)
     // The first test's import may have overtaken this message.
     for (const request of requests) {
@@ -82,19 +88,24 @@ export function announceTransforms(server: Vite.ViteDevServer): void {
   server.middlewares.stack.unshift({ route: '', handle })
 
   // Only the transform counts: the rest of a request may be a slow middleware or a large file.
-  const { client } = server.environments
-  const transformRequest = client.transformRequest.bind(client)
-  client.transformRequest = (...args) => {
-    const result = transformRequest(...args)
-    const path = requests.size ? pathOf(args[0]) : undefined
-    const request = [...requests].find(({ url, transforming }) => !transforming && pathOf(url) === path)
-    if (!request) return result
+  function follow(url: string, transform: Promise<unknown> | undefined): void {
+    const path = pathOf(url)
+    const request = [...requests].find((other) => !other.transforming && pathOf(other.url) === path)
+    if (!request || !transform) return
     request.transforming = true
     tell(request, { id: request.id, url: request.url })
-    result.then(
+    transform.then(
       () => end(request),
       (error: unknown) => end(request, errorText(error)),
     )
-    return result
+  }
+
+  // Up to 7.0.0 Vite's middleware goes round the public `transformRequest`. Every version first looks in this map, and
+  // then puts the transform there unless it is under way.
+  if (!(pending instanceof Map)) return
+  const get = pending.get.bind(pending) as (url: string) => { request: Promise<unknown> } | undefined
+  pending.get = (url: string) => {
+    if (requests.size) queueMicrotask(() => follow(url, get(url)?.request))
+    return get(url)
   }
 }

@@ -1,7 +1,10 @@
 // The parts of Vitest that the worker uses. The setup file hands them in, so that they come from the running Vitest.
 import type * as Vitest from 'vitest'
 
-export type VitestApi = Pick<typeof Vitest, 'afterAll' | 'aroundEach' | 'expect' | 'inject' | 'TestRunner' | 'vi'>
+export type VitestApi = Pick<
+  typeof Vitest,
+  'afterAll' | 'aroundEach' | 'chai' | 'expect' | 'inject' | 'TestRunner' | 'vi'
+>
 export type Test = Vitest.RunnerTestCase
 export type Suite = Vitest.RunnerTestSuite
 export type File = Vitest.RunnerTestFile
@@ -11,9 +14,4 @@ export type TestContext = Vitest.TestContext
 /** The file that is being collected. */
 export function currentFile({ TestRunner }: VitestApi): File {
   return TestRunner.getCurrentSuite().file
-}
-
-/** The second argument of `expect(value, message)`. */
-export function customMessage(assertion: object | undefined): string | undefined {
-  return (assertion as { __flags?: { message?: string } } | undefined)?.__flags?.message
 }

@@ -19,7 +19,7 @@ interface Cost extends Group {
 
 export interface NamedTask {
   title: string
-  task: TaskDetail & Pick<TaskReport, 'timing'>
+  task: TaskDetail & Pick<TaskReport, 'timing' | 'state'>
 }
 
 function costsOfTask({ spans, omitted }: TaskDetail, file: string): Cost[] {

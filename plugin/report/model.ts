@@ -1,7 +1,8 @@
 // The JSON report, which the summary and the trace are also drawn from. Users store it: add to it, never change it.
 import type { TestCase, TestModule, TestSuite } from 'vitest/node'
+import { isRecord, show } from '../clock/check.js'
 import { roundMs } from '../clock/text.js'
-import { FILE_DETAIL, type FileDetail, type TaskDetail, type Timing } from '../protocol.js'
+import { FILE_DETAIL, type FileDetail, type Split, type TaskDetail, type Timing } from '../protocol.js'
 
 export interface TaskReport extends TaskDetail {
   name: string
@@ -21,6 +22,8 @@ export interface FileReport extends TaskDetail {
   /** Since the Unix epoch. Absent if the file's worker died; then `timing` adds up the tests that had ended. */
   startTime?: number
   timing: Timing
+  /** The part of `timing` before the first hook or test, which Vitest's time for the tests leaves out. */
+  loading?: Split
   suites: TaskReport[]
   tests: TaskReport[]
 }
@@ -33,8 +36,15 @@ export interface Report {
   files: FileReport[]
 }
 
+/** On a test that never ran, `compileClock` is whatever the user put there. */
+export function timingIn({ compileClock: timing }: { compileClock?: unknown }): Timing | undefined {
+  return isRecord(timing) && typeof timing.wall === 'number' && isRecord(timing.byKind)
+    ? (timing as unknown as Timing)
+    : undefined
+}
+
 export function timingOf(task: TestModule | TestSuite | TestCase): Timing | undefined {
-  return (task.meta() as { compileClock?: Timing }).compileClock
+  return timingIn(task.meta())
 }
 
 function sum(timings: (Timing | undefined)[]): Timing {
@@ -53,6 +63,20 @@ function sum(timings: (Timing | undefined)[]): Timing {
 
 const detailOf = (module: TestModule): FileDetail | undefined =>
   Reflect.get(module.meta(), FILE_DETAIL) as FileDetail | undefined
+
+/** A blob may come from a later release. Undefined if all of them can be read. */
+export function whyUnreadable(modules: readonly TestModule[]): string | undefined {
+  const module = modules.find((each) => detailOf(each) && detailOf(each)!.version !== 1)
+  return (
+    module &&
+    `The timings of ${show(module.relativeModuleId)} have version ${show(detailOf(module)!.version)}, and this release reads ` +
+      'version 1, so it wrote no report. Merge the blobs with the release of vitest-compile-clock that made them, or a later one.'
+  )
+}
+
+export function noticesOf(modules: readonly TestModule[]): Set<string> {
+  return new Set(modules.flatMap((module) => detailOf(module)?.notices ?? []))
+}
 
 function fileReport(module: TestModule): FileReport {
   const detail = detailOf(module)
@@ -91,6 +115,7 @@ function fileReport(module: TestModule): FileReport {
     state: module.state(),
     startTime: detail?.startTime,
     timing,
+    loading: detail?.loading,
     ...taskDetail(0),
     suites,
     tests,

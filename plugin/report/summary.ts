@@ -1,5 +1,5 @@
 import colors from 'tinyrainbow'
-import { formatMs, percent, plain, plural } from '../clock/text.js'
+import { brief, formatMs, percent, plain, plural } from '../clock/text.js'
 import { padEnd, truncate, widest } from '../clock/width.js'
 import { compiled, formatBudget, formatColumn, padVisible, TIGHT_BUDGET, visibleWidth } from './column.js'
 import {
@@ -49,7 +49,7 @@ function bars(tests: NamedTask[], columns: number): string[] {
 
 function groupLines(groups: Group[], columns: number, countOf: (count: number) => string): string[] {
   const rows = groups.map(({ label, count, ms, site }) => ({
-    label: plain(label),
+    label: brief(label),
     figures: `${countOf(count)} ${formatMs(ms).padStart(7)}`,
     site: site ? plain(`${site.file}:${site.line}`) : '',
   }))
@@ -76,14 +76,19 @@ function wrap(items: string[], columns: number): string[] {
   return lines
 }
 
-function totalLine({ total: { wall, compile, run, count } }: Report): string {
-  const figures = `${colors.magenta(formatMs(compile))} ${colors.dim(`(${percent(compile, wall)})`)} in ${plural(count, 'compile')}`
-  return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}`
+/** Its run time leaves out the loading of the files, as Vitest's time for the tests does. */
+export function formatTotal({ total: { compile, run: all, count }, files }: Report): string {
+  const loading = (measure: 'run' | 'compile'): number =>
+    files.reduce((sum, file) => sum + (file.loading?.[measure] ?? 0), 0)
+  const run = Math.max(0, all - loading('run'))
+  const figures = `${colors.magenta(formatMs(compile))} ${colors.dim(`(${percent(compile, compile + run)})`)} in ${plural(count, 'compile')}`
+  const early = loading('compile') >= 1 ? colors.dim(`; ${formatMs(loading('compile'))} compiled on import`) : ''
+  return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}`
 }
 
 export function formatSummary(report: Report, { top, columns, withRows }: SummaryOptions): string[] {
   const tests = testsOf(report)
-  const budgeted = tests.filter(({ task }) => task.timing?.budget)
+  const budgeted = tests.filter(({ task }) => task.timing?.budget && task.state !== 'failed')
 
   const lines: string[] = []
   function section<T>(heading: string, items: T[], format: (shown: T[]) => string[], most = top): void {
@@ -103,7 +108,7 @@ export function formatSummary(report: Report, { top, columns, withRows }: Summar
   const costs = costsOf(report)
   const repeated = recompiles(costs)
   const kinds = Object.entries(report.total.byKind).toSorted(([, a], [, b]) => b.ms - a.ms)
-  const totals = kinds.map(([kind, { ms, count }]) => `${plain(kind)} ${formatMs(ms)} (${count})`)
+  const totals = kinds.map(([kind, { ms, count }]) => `${brief(kind)} ${formatMs(ms)} (${count})`)
   const slowest = tests
     .filter(({ task }) => task.timing && compiled(task.timing))
     .toSorted((a, b) => b.task.timing!.compile - a.task.timing!.compile)
@@ -155,5 +160,5 @@ export function formatSummary(report: Report, { top, columns, withRows }: Summar
       ),
     )
   }
-  return [...lines, ...(lines.length ? [''] : []), totalLine(report), '']
+  return [...lines, ...(lines.length ? [''] : []), formatTotal(report), '']
 }

@@ -1,22 +1,41 @@
 import { randomUUID } from 'node:crypto'
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
+import { realpathSync } from 'node:fs'
+import { lstat, mkdir, rename, rm, writeFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
 
 // JSON.stringify leaves these raw, and a terminal acts on them.
 const RAW_CONTROLS = /[\u007f-\u009f\u2028\u2029]/g
 
-/** A reader finds the old file or the whole new one, never a part. */
+/** Where `path` leads, if that exists. */
+export function followLinks(path: string): string {
+  try {
+    return realpathSync(path)
+  } catch {
+    return path
+  }
+}
+
+/** A reader finds the old file or the whole new one, never a part. A link, a pipe or a device stays what it is. */
+async function writeText(path: string, text: string): Promise<void> {
+  // /dev/stdout may lead to a log file that the shell holds open.
+  const target = path.startsWith('/dev/') ? path : followLinks(path)
+  const existing = await lstat(target).catch(() => undefined)
+  if (existing && !existing.isFile()) return writeFile(target, text)
+
+  const draft = `${target}.${randomUUID()}.tmp`
+  await mkdir(dirname(target), { recursive: true })
+  try {
+    await writeFile(draft, text)
+    await rename(draft, target)
+  } finally {
+    await rm(draft, { force: true })
+  }
+}
+
 export async function writeJson(path: string, value: unknown): Promise<void> {
   const text = JSON.stringify(value).replace(
     RAW_CONTROLS,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   )
-  const draft = `${path}.${randomUUID()}.tmp`
-  await mkdir(dirname(path), { recursive: true })
-  try {
-    await writeFile(draft, `${text}\n`)
-    await rename(draft, path)
-  } finally {
-    await rm(draft, { force: true })
-  }
+  await writeText(path, `${text}\n`)
 }

@@ -14,7 +14,8 @@ const globalsOf = (addon: { exports?: unknown } | undefined): unknown =>
 
 /** Dawn installs no globals. This calls back with the `globals` of each native addon, loaded so far or later. */
 export function watchAddons(onGlobals: (globals: unknown) => void): Undo {
-  if (!builtin) return () => {}
+  // workerd has no native addons, and no path to require from.
+  if (!builtin?.('process').execPath) return () => {}
   const { cache } = builtin('module').createRequire(builtin('process').execPath)
   for (const path in cache) {
     if (path.endsWith('.node')) onGlobals(globalsOf(cache[path]))
@@ -72,14 +73,23 @@ function checkPoll(): void {
   if (awaitingPoll.size) checkSoon()
 }
 
+/** The plugin's own waits that are under way, and the fake `setImmediate` that they have set aside. */
+const realPoll = shared('real-poll', (): { waits: number; fake?: typeof setImmediate } => ({ waits: 0 }))
+
 /** Lets one of the plugin's own waits finish under fake timers. */
 export async function withRealPoll(wait: () => unknown): Promise<void> {
-  const fake = pollIsFaked() ? globalThis.setImmediate : undefined
-  if (fake) globalThis.setImmediate = immediates!.setImmediate
+  realPoll.waits++
+  if (pollIsFaked()) {
+    realPoll.fake = globalThis.setImmediate
+    globalThis.setImmediate = immediates!.setImmediate
+  }
   try {
     await wait()
   } finally {
-    // Unless the test has gone back to real timers meanwhile.
-    if (fake && 'clock' in globalThis.clearImmediate) globalThis.setImmediate = fake
+    if (!--realPoll.waits) {
+      // Unless the test has gone back to real timers meanwhile.
+      if (realPoll.fake && 'clock' in globalThis.clearImmediate) globalThis.setImmediate = realPoll.fake
+      realPoll.fake = undefined
+    }
   }
 }

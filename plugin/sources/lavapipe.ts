@@ -1,6 +1,8 @@
 // lavapipe, Mesa's software driver, builds a pipeline under a lock that a running kernel holds. A compile that meets
 // a busy queue there lasts as long as the kernel does, so it earns only while the queue is known to be idle.
 import { bus } from '../clock/bus.js'
+import { unspied } from '../clock/originals.js'
+import { shared } from '../clock/realm.js'
 import type { LiveSpan } from '../clock/span.js'
 import { noteSign } from '../clock/unseen.js'
 import { pollIsFaked } from './dawn.js'
@@ -12,7 +14,7 @@ export function isLavapipe(info: Partial<GPUAdapterInfo>): boolean {
   )
 }
 
-export const locks = new WeakMap<GPUQueue, SharedLock>()
+export const locks = shared('lavapipe-locks', () => new WeakMap<GPUQueue, SharedLock>())
 
 export class SharedLock {
   #submitted = 0
@@ -56,6 +58,6 @@ export class SharedLock {
       if (submitted < this.#submitted) this.#watch(queue)
       else this.#shiftAll()
     }
-    queue.onSubmittedWorkDone().then(onDone, onDone)
+    unspied(queue).onSubmittedWorkDone().then(onDone, onDone)
   }
 }

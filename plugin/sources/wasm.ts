@@ -1,5 +1,7 @@
 import { bus } from '../clock/bus.js'
 import { fingerprint, isBytes } from '../clock/fingerprint.js'
+import { watchedKinds } from '../clock/kinds.js'
+import { captureMethods, unspied } from '../clock/originals.js'
 import { whenDone } from '../clock/outcome.js'
 import type { Method, Patches, Undo } from '../clock/patch.js'
 import { builtin } from '../clock/realm.js'
@@ -8,6 +10,12 @@ import { noteSign } from '../clock/unseen.js'
 import { here, hookOnce, timeCall } from './source.js'
 
 const kind = 'wasm'
+const STREAMING_CALLS = {
+  Response: ['clone'],
+  Headers: ['get'],
+  ReadableStream: ['getReader'],
+  ReadableStreamDefaultReader: ['read', 'cancel'],
+}
 
 /** Node compiles some Wasm for itself, as at the first `fetch`. No test is to blame for that. */
 export function isNodesOwn(span: LiveSpan): boolean {
@@ -26,7 +34,7 @@ function timeCompile<T>(label: string, bytes: unknown, call: () => T): T {
 
 /** Reads a copy of the body to its end, unless the compile fails first. */
 async function download(response: Response, span: LiveSpan): Promise<Uint8Array | undefined> {
-  const reader = response.clone().body!.getReader()
+  const reader = unspied(unspied(unspied(response).clone().body!).getReader())
   const chunks: Uint8Array[] = []
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     if (!span.open) return void reader.cancel().catch(() => {})
@@ -53,7 +61,9 @@ function timeStreaming(
   let arrived: Promise<void> | undefined
 
   async function watch(response: Response): Promise<void> {
-    if (!response.ok || response.headers.get('content-type')?.trim().toLowerCase() !== 'application/wasm') return
+    if (!response.ok || unspied(response.headers).get('content-type')?.trim().toLowerCase() !== 'application/wasm') {
+      return
+    }
     const body = download(response, span)
     if (!response.bodyUsed) span.counting = 'leaf'
     const bytes = await body
@@ -90,6 +100,12 @@ function renameCall(error: unknown, to: string): never {
 
 function hook(patches: Patches, wasm: typeof WebAssembly): void {
   const { compile, compileStreaming, instantiate } = wasm as unknown as Record<string, Method>
+  // Node loads these classes on first use, which takes it some 20 ms, so there they are left alone.
+  if (!builtin) {
+    for (const [name, methods] of Object.entries(STREAMING_CALLS)) {
+      captureMethods((Reflect.get(globalThis, name) as { prototype: object } | undefined)?.prototype, methods)
+    }
+  }
   const isImports = (value: unknown): boolean => value === undefined || Object(value) === value
 
   /** In two steps, so that the module's start function runs outside the span. */
@@ -137,5 +153,7 @@ export function hookWasm(eager: boolean): Undo {
   if (!wasm) return () => {}
   // For the whole process, and for good. A browser takes the flag at launch.
   if (eager) builtin?.('v8').setFlagsFromString('--no-wasm-lazy-compilation')
-  return hookOnce(wasm, kind, (patches) => hook(patches, wasm))
+  const undo = hookOnce(wasm, kind, (patches) => hook(patches, wasm))
+  watchedKinds.add(kind)
+  return undo
 }

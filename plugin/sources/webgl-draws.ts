@@ -4,7 +4,7 @@ import type { Patches } from '../clock/patch.js'
 import { shared } from '../clock/realm.js'
 import { noteSign } from '../clock/unseen.js'
 import { hookOnce, timeCall } from './source.js'
-import { contextOf, contexts, kind, methodsLike, stepOf, type TimeStep, type Unit } from './webgl-state.js'
+import { contextOf, contexts, kind, methodsLike, stepOf, timeStep, type Unit } from './webgl-state.js'
 import { blockOnDraws, drawNothing, type Gl, primerFor } from './webgl-waits.js'
 
 const DRAW = /^(?:multiDraw|draw(?:Arrays|Elements|Range))/
@@ -12,7 +12,7 @@ const DRAW = /^(?:multiDraw|draw(?:Arrays|Elements|Range))/
 /** How many installs have asked for primers. */
 export const eagerUsers = shared('webgl-eager', () => ({ count: 0 }))
 
-export function hookDraws(patches: Patches, prototype: Gl, timeStep: TimeStep): void {
+export function hookDraws(patches: Patches, prototype: Gl): void {
   function firstDraw(
     gl: Gl,
     program: Unit,

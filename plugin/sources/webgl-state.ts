@@ -1,6 +1,7 @@
 // What is known of each WebGL context, shader and program, and how one step of a compile is timed.
 import type { GpuWork } from '../clock/gpu-work.js'
-import type { Method } from '../clock/patch.js'
+import { unspied } from '../clock/originals.js'
+import { shared } from '../clock/realm.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { nextId, timeCall } from './source.js'
 import { type Gl, waitForDraws } from './webgl-waits.js'
@@ -10,8 +11,10 @@ const LINE_WIDTH = 0x0b21
 
 /** A shader or a program. */
 export interface Unit {
-  /** A shader's source; a program's settings that affect its link. */
+  /** Of a shader's source. */
   hash: string
+  /** What a program's next link depends on besides its shaders. */
+  settings?: Map<string, string>
   name?: string
   compile?: LiveSpan
   /** Nothing has waited for its last compile or link yet. */
@@ -21,13 +24,21 @@ export interface Unit {
 }
 
 class Context implements GpuWork {
-  readonly id = nextId()
+  /** A context that is lost and restored starts with nothing compiled, and so gets a new one. */
+  id = nextId()
   readonly gl: WeakRef<Gl>
   mark = 0
   program: Unit | undefined
 
   constructor(gl: Gl) {
     this.gl = new WeakRef(gl)
+    if (gl.canvas instanceof EventTarget) {
+      unspied<EventTarget>(gl.canvas).addEventListener('webglcontextlost', this, true)
+    }
+  }
+
+  handleEvent(): void {
+    this.id = nextId()
   }
 
   finish(): Promise<void> | undefined {
@@ -37,7 +48,7 @@ class Context implements GpuWork {
 }
 
 /** By context, and by each of its extensions. */
-export const contexts = new WeakMap<object, Context>()
+export const contexts = shared('webgl-contexts', () => new WeakMap<object, Context>())
 export const units = new WeakMap<object, Unit>()
 
 export function contextOf(gl: Gl): Context {
@@ -60,19 +71,16 @@ export function methodsLike(object: object, pattern: RegExp): string[] {
   return Object.keys(object).filter((name) => pattern.test(name))
 }
 
-export type TimeStep = <T>(gl: Gl, init: Omit<SpanInit, 'mode'>, call: (span: LiveSpan) => T) => T
-
 /**
  * The GPU process works through commands in order, and a round trip to it waits for that but not for execution.
  * One before the span keeps earlier commands out of it; one inside brings this call's work in.
  */
-export function stepTimer(getParameter: Method<Gl>): TimeStep {
-  return (gl, init, call) => {
-    getParameter.call(gl, LINE_WIDTH)
-    return timeCall(init, (span) => {
-      const result = call(span)
-      getParameter.call(gl, LINE_WIDTH)
-      return result
-    })
-  }
+export function timeStep<T>(context: Gl, init: Omit<SpanInit, 'mode'>, call: (span: LiveSpan) => T): T {
+  const gl = unspied(context)
+  gl.getParameter(LINE_WIDTH)
+  return timeCall(init, (span) => {
+    const result = call(span)
+    gl.getParameter(LINE_WIDTH)
+    return result
+  })
 }

@@ -1,7 +1,14 @@
 // Waits for a WebGL context's draws to be executed, and the primer that needs them. None leaves a trace in its state.
+import { unspied } from '../clock/originals.js'
 import { timers } from '../clock/realm.js'
 
 export type Gl = WebGLRenderingContext | WebGL2RenderingContext
+
+/** What the plugin calls for itself. */
+export const OWN_CALLS =
+  `isContextLost getParameter getExtension getAttachedShaders isEnabled enable disable scissor flush
+  createFramebuffer bindFramebuffer deleteFramebuffer createRenderbuffer bindRenderbuffer deleteRenderbuffer bindBuffer
+  renderbufferStorage framebufferRenderbuffer pixelStorei readPixels fenceSync getSyncParameter deleteSync`.split(/\s+/)
 
 /** Where each draw call has its count of vertices, and of instances. Those not here get no primer. */
 const COUNTS: Record<string, [vertices: number, instances?: number]> = {
@@ -17,7 +24,8 @@ const COUNTS: Record<string, [vertices: number, instances?: number]> = {
 const isGl2 = (gl: Gl): gl is WebGL2RenderingContext => 'fenceSync' in gl
 
 /** Blocks until all draws so far are done. `finish()` does not, so it reads a pixel from a framebuffer of its own. */
-export function blockOnDraws(gl: Gl): void {
+export function blockOnDraws(context: Gl): void {
+  const gl = unspied(context)
   if (gl.isContextLost()) return
   const restores: (() => void)[] = []
   function change<T>(parameter: GLenum, set: (value: T) => void, value: T): void {
@@ -52,8 +60,9 @@ export function blockOnDraws(gl: Gl): void {
 }
 
 /** The same, without holding the thread where the context has fences. */
-export async function waitForDraws(gl: Gl): Promise<void> {
-  if (!isGl2(gl)) return blockOnDraws(gl)
+export async function waitForDraws(context: Gl): Promise<void> {
+  const gl = unspied(context)
+  if (!isGl2(gl)) return blockOnDraws(context)
   const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0)
   if (!fence) return
   gl.flush()
@@ -67,14 +76,15 @@ export async function waitForDraws(gl: Gl): Promise<void> {
 export function primerFor(gl: Gl, name: string, args: unknown[]): unknown[] | undefined {
   const [vertices, instances] = COUNTS[name] ?? []
   // Transform feedback would record the primer's vertices.
-  if (vertices === undefined || (isGl2(gl) && gl.getParameter(gl.TRANSFORM_FEEDBACK_ACTIVE))) return undefined
+  if (vertices === undefined || (isGl2(gl) && unspied(gl).getParameter(gl.TRANSFORM_FEEDBACK_ACTIVE))) return undefined
   return args.map((value, index) =>
     index === vertices ? Math.min(3, Number(value)) : index === instances ? Math.min(1, Number(value)) : value,
   )
 }
 
 /** Draws where no fragment passes, so that no pixel, depth, stencil or occlusion query changes. */
-export function drawNothing(gl: Gl, draw: () => void): void {
+export function drawNothing(context: Gl, draw: () => void): void {
+  const gl = unspied(context)
   const box = gl.getParameter(gl.SCISSOR_BOX) as [number, number, number, number] | null
   if (!box) return // the context is lost
   const wasOn = gl.isEnabled(gl.SCISSOR_TEST)

@@ -1,21 +1,13 @@
 import { bus } from '../clock/bus.js'
 import { fingerprint } from '../clock/fingerprint.js'
+import { watchedKinds } from '../clock/kinds.js'
+import { captureMethods, unspied } from '../clock/originals.js'
 import { type Method, Patches, type Undo } from '../clock/patch.js'
 import { timers } from '../clock/realm.js'
 import { adapters, here, hookOnce } from './source.js'
 import { eagerUsers, hookDraws } from './webgl-draws.js'
-import {
-  contextOf,
-  kind,
-  methodsLike,
-  stepOf,
-  stepTimer,
-  type TimeStep,
-  type Unit,
-  unitOf,
-  units,
-} from './webgl-state.js'
-import type { Gl } from './webgl-waits.js'
+import { contextOf, kind, methodsLike, stepOf, timeStep, type Unit, unitOf, units } from './webgl-state.js'
+import { type Gl, OWN_CALLS } from './webgl-waits.js'
 
 /** These wait for their first argument, a shader or a program, to finish compiling. */
 const QUERY =
@@ -41,20 +33,16 @@ function hookInputs(patches: Patches, prototype: Gl): void {
     const name = /^#define SHADER_NAME[ \t]+(\S+)/m.exec(text)?.[1]?.split('').join('')
     Object.assign(unitOf(shader), { hash: fingerprint(text), name })
   })
-  for (const name of ['bindAttribLocation', 'transformFeedbackVaryings']) {
-    after(name, (program: object, ...settings) => {
-      const unit = unitOf(program)
-      unit.hash = fingerprint(unit.hash + settings.join())
-    })
-  }
+  const set = (program: object, what: string, to: unknown): unknown =>
+    (unitOf(program).settings ??= new Map()).set(what, String(to))
+  after('bindAttribLocation', (program: object, index: number, name: string) => set(program, `at ${name}`, index))
+  after('transformFeedbackVaryings', (program: object, ...settings: unknown[]) => set(program, 'varyings', settings))
   for (const name of ['deleteShader', 'deleteProgram']) {
     after(name, (object: object) => (unitOf(object).pending = false))
   }
 }
 
-function hookCompiles(patches: Patches, prototype: Gl, timeStep: TimeStep): void {
-  const { getParameter, getExtension, getAttachedShaders } = prototype as unknown as Record<string, Method<Gl>>
-
+function hookCompiles(patches: Patches, prototype: Gl): void {
   patches.method(prototype, 'compileShader', function (original, args) {
     const shader = units.get(args[0])
     if (!shader) return original.apply(this, args)
@@ -65,16 +53,18 @@ function hookCompiles(patches: Patches, prototype: Gl, timeStep: TimeStep): void
   })
 
   patches.method(prototype, 'linkProgram', function (original, args) {
-    if (!(args[0] instanceof WebGLProgram) || this.isContextLost()) return original.apply(this, args)
-    const shaders = ((getAttachedShaders!.call(this, args[0]) as object[] | null) ?? []).map(unitOf)
+    const gl = unspied(this)
+    if (!(args[0] instanceof WebGLProgram) || gl.isContextLost()) return original.apply(this, args)
+    const shaders = (gl.getAttachedShaders(args[0]) ?? []).map(unitOf)
     const label = shaders.find(({ name }) => name)?.name ?? 'program'
-    const debug = getExtension!.call(this, 'WEBGL_debug_renderer_info') as WEBGL_debug_renderer_info | null
-    if (debug) adapters.add(getParameter!.call(this, debug.UNMASKED_RENDERER_WEBGL) as string)
+    const debug = gl.getExtension('WEBGL_debug_renderer_info')
+    if (debug) adapters.add(gl.getParameter(debug.UNMASKED_RENDERER_WEBGL) as string)
     return timeStep(this, { kind, label, counting: 'always', callSite: here() }, (compile) => {
       const program = Object.assign(unitOf(args[0]), { compile, pending: true, undrawn: true })
       const hashes = shaders.map(({ hash }) => hash)
       const known = hashes.length > 0 && hashes.every(Boolean)
-      if (known) bus.identify(compile, fingerprint(program.hash + hashes.join()), contextOf(this).id)
+      const inputs = [...hashes, ...Array.from(program.settings ?? [], String)].toSorted()
+      if (known) bus.identify(compile, fingerprint(inputs.join()), contextOf(this).id)
       return original.apply(this, args)
     })
   })
@@ -92,7 +82,7 @@ function timePolled(unit: Unit, isDone: () => unknown): void {
   timers.setTimeout(poll, 1)
 }
 
-function hookQueries(patches: Patches, prototype: Gl, timeStep: TimeStep): void {
+function hookQueries(patches: Patches, prototype: Gl): void {
   function timeQuery(gl: Gl, unit: Unit | undefined, call: () => unknown): unknown {
     if (!unit?.pending) return call()
     unit.pending = false
@@ -123,8 +113,9 @@ function hookQueries(patches: Patches, prototype: Gl, timeStep: TimeStep): void 
 }
 
 function hook(patches: Patches, prototype: Gl): void {
-  const timeStep = stepTimer(Reflect.get(prototype, 'getParameter'))
-  for (const hookPart of [hookInputs, hookCompiles, hookQueries, hookDraws]) hookPart(patches, prototype, timeStep)
+  captureMethods(prototype, OWN_CALLS)
+  captureMethods(EventTarget.prototype, ['addEventListener'])
+  for (const hookPart of [hookInputs, hookCompiles, hookQueries, hookDraws]) hookPart(patches, prototype)
 }
 
 export function hookWebGl(eager: boolean): Undo {
@@ -133,6 +124,7 @@ export function hookWebGl(eager: boolean): Undo {
       const prototype = (Reflect.get(globalThis, name) as { prototype?: Gl } | undefined)?.prototype
       if (prototype) all.add(hookOnce(prototype, kind, (patches) => hook(patches, prototype)))
     }
+    watchedKinds.add(kind)
     if (!eager) return
     eagerUsers.count++
     all.add(() => eagerUsers.count--)

@@ -1,49 +1,62 @@
 // Labels and fingerprints for WebGPU's compiles. No shader text is kept.
 import { fingerprint } from '../clock/fingerprint.js'
 import { nextId } from './source.js'
+import type { Member, Members } from './webgpu-descriptors.js'
 
 type Stage = 'compute' | 'fragment' | 'vertex'
 export type PipelineDescriptor = GPUObjectDescriptorBase & Partial<Record<Stage, Partial<GPUProgrammableStage>>>
 
 const STAGES: Stage[] = ['compute', 'fragment', 'vertex']
 const ENTRY_POINT = /@(compute|fragment|vertex)\b[^{};]*?\bfn\s+([\p{ID_Continue}]+)/gu
-/** The members of a descriptor that hold GPU objects. */
-const OBJECTS = new Set(['module', 'layout', 'bindGroupLayouts'])
-/** No descriptor is deeper; what a library has hung on one may be, or may be a circle. */
-const DEPTH = 6
 
 const hashes = new WeakMap<object, string>()
 const modules = new WeakMap<object, { label: string; entryPoints: Partial<Record<Stage, string>> }>()
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '')
 
-/** Any other object may inherit members. */
-const isPlain = (value: object): boolean => !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value)
+/** What was made before the hooks were there equals only itself. */
+function hashOf(object: object): string {
+  if (!hashes.has(object)) hashes.set(object, `#${nextId()}`)
+  return hashes.get(object)!
+}
 
-function describe(value: unknown, key: string, depth: number): string {
-  if (typeof value !== 'object' || value === null) return typeof value === 'function' ? '' : String(value)
-  if (depth > DEPTH) return ''
-  if (Array.isArray(value)) return `[${value.map((item) => describe(item, key, depth + 1)).join()}]`
-  // Any other iterable may be good for one reading only, so like an object of unknown make it equals only itself.
-  if (OBJECTS.has(key) || Symbol.iterator in value || !isPlain(value)) {
-    if (!hashes.has(value)) hashes.set(value, `#${nextId()}`)
-    return hashes.get(value)!
+/** Reads a member as the platform does, so the class of its dictionary, and what else hangs on that, do not matter. */
+function describe(given: unknown, member: Member): unknown {
+  if (member.is === 'value') return given ?? member.fallback
+  if (member.is === 'object') return typeof given === 'object' && given ? hashOf(given) : given
+  if (member.is === 'record') {
+    return Object.entries(given ?? {})
+      .map(([key, to]) => `${key}=${Number(to)}`)
+      .toSorted()
   }
-  const members = Object.entries(value).filter(
-    ([name, member]) => member !== undefined && (depth > 0 || name !== 'label'),
-  )
-  return `{${members
-    .map(([name, member]) => `${name}:${describe(member, name, depth + 1)}`)
-    .toSorted()
-    .join()}}`
+  if (member.is === 'dictionary') return given || !member.optional ? describeAll(given, member.members) : null
+  // The platform has used up an iterator, so there is no telling what it held.
+  if ('next' in Object(given)) return `#${nextId()}`
+  const items = Array.from((given ?? []) as Iterable<unknown>, (item) => String(describe(item, member.item)))
+  return `[${(member.ordered ? items : items.toSorted()).join(';')}]`
 }
 
-export function fingerprintOf(descriptor: unknown): string {
-  return fingerprint(describe(descriptor, '', 0))
+function describeAll(dictionary: unknown, members: Members): string {
+  const given = Object(dictionary) as Record<string, unknown>
+  const parts = Object.entries(members).map(([name, member]) => {
+    const part = given[name]
+    return describe(STAGES.includes(name as Stage) && part ? withEntryPoint(part, name as Stage) : part, member)
+  })
+  return `{${parts.join('|')}}`
 }
 
-export function rememberLayout(layout: object, descriptor: unknown): void {
-  hashes.set(layout, fingerprintOf(descriptor))
+/** A stage that names no entry point means its module's only one. */
+function withEntryPoint(given: Partial<GPUVertexState & GPUFragmentState>, stage: Stage): object {
+  const { module, entryPoint = module && modules.get(module)?.entryPoints[stage], constants, buffers, targets } = given
+  return { module, entryPoint, constants, buffers, targets }
+}
+
+export function fingerprintOf(descriptor: unknown, members: Members): string {
+  return fingerprint(describeAll(descriptor, members))
+}
+
+export function rememberLayout(layout: object, descriptor: unknown, members: Members): void {
+  hashes.set(layout, fingerprintOf(descriptor, members))
 }
 
 export function rememberModule(module: object, { code, label }: GPUShaderModuleDescriptor): void {

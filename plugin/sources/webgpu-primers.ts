@@ -2,8 +2,9 @@
 // runs no invocation, so that it can be timed without timing the user's kernel.
 import { bus } from '../clock/bus.js'
 import { isThenable } from '../clock/check.js'
+import { unspied } from '../clock/originals.js'
 import type { Method, Patches } from '../clock/patch.js'
-import { builtin } from '../clock/realm.js'
+import { builtin, shared } from '../clock/realm.js'
 import type { LiveSpan } from '../clock/span.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { locks } from './lavapipe.js'
@@ -22,6 +23,7 @@ interface Attachments {
 }
 
 interface Unprimed {
+  /** Its methods are the original ones. */
   device: GPUDevice
   compile: LiveSpan
   /** Absent for a compute pipeline. */
@@ -46,9 +48,10 @@ const INDIRECT_BUFFER = 0x100
 const RENDER_ATTACHMENT = 0x10
 
 /** Pipelines that no pass has been given yet. */
-export const unused = new WeakSet<object>()
-const unprimed = new WeakMap<object, Unprimed>()
-let priming = 0
+export const unused = shared('unused-pipelines', () => new WeakSet<object>())
+// One copy of the package may have hooked the compiles, and another the primers.
+const primers = shared('webgpu-primers', () => ({ users: 0, unprimed: new WeakMap<object, Unprimed>() }))
+const { unprimed } = primers
 
 function attachmentsOf({
   vertex,
@@ -67,7 +70,9 @@ export function expectFirstUse(
   descriptor: object | undefined,
   compile: LiveSpan,
 ): void {
-  const needs = priming ? { device, compile, attachments: attachmentsOf(descriptor ?? {}) } : undefined
+  const needs = primers.users
+    ? { device: unspied(device), compile, attachments: attachmentsOf(descriptor ?? {}) }
+    : undefined
   function remember(pipeline: unknown): void {
     unused.add(pipeline as object)
     if (needs) unprimed.set(pipeline as object, needs)
@@ -82,15 +87,15 @@ function encodePrimer(
   scratch: { destroy(): void }[],
 ): GPUCommandBuffer {
   function keep<T extends { destroy(): void }>(resource: T): T {
-    scratch.push(resource)
+    scratch.push(unspied(resource))
     return resource
   }
   const replay = (pass: object): void =>
     setup.forEach(([method, args]) => (Reflect.get(pass, method) as Method).apply(pass, args))
-  const encoder = device.createCommandEncoder()
+  const encoder = unspied(device.createCommandEncoder())
 
   if (!attachments) {
-    const pass = encoder.beginComputePass()
+    const pass = unspied(encoder.beginComputePass())
     replay(pass)
     // Dawn drops a direct dispatch of size zero, with a warning.
     pass.dispatchWorkgroupsIndirect(keep(device.createBuffer({ size: 12, usage: INDIRECT_BUFFER })), 0)
@@ -100,19 +105,21 @@ function encodePrimer(
 
   const { colors, depth, sampleCount } = attachments
   const view = (format: GPUTextureFormat): GPUTextureView =>
-    keep(device.createTexture({ size: [1, 1], format, sampleCount, usage: RENDER_ATTACHMENT })).createView()
-  const pass = encoder.beginRenderPass({
-    colorAttachments: colors.map((format) =>
-      format ? { view: view(format), loadOp: 'clear', storeOp: 'store' } : null,
-    ),
-    ...(depth && {
-      depthStencilAttachment: {
-        view: view(depth),
-        ...(depth.includes('depth') && { depthClearValue: 1, depthLoadOp: 'clear', depthStoreOp: 'store' }),
-        ...(depth.includes('stencil') && { stencilLoadOp: 'clear', stencilStoreOp: 'store' }),
-      },
+    unspied(keep(device.createTexture({ size: [1, 1], format, sampleCount, usage: RENDER_ATTACHMENT }))).createView()
+  const pass = unspied(
+    encoder.beginRenderPass({
+      colorAttachments: colors.map((format) =>
+        format ? { view: view(format), loadOp: 'clear', storeOp: 'store' } : null,
+      ),
+      ...(depth && {
+        depthStencilAttachment: {
+          view: view(depth),
+          ...(depth.includes('depth') && { depthClearValue: 1, depthLoadOp: 'clear', depthStoreOp: 'store' }),
+          ...(depth.includes('stencil') && { stencilLoadOp: 'clear', stencilStoreOp: 'store' }),
+        },
+      }),
     }),
-  })
+  )
   replay(pass)
   // No fragment passes this scissor, and a vertex shader cannot write.
   pass.setScissorRect(0, 0, 0, 0)
@@ -134,10 +141,11 @@ function prime(needs: Unprimed, setup: Setup): void {
     const span = bus.open({ ...step, mode: 'queued' })
     if (builtin) creditWhilePolling(span)
     const [start, end] = [() => bus.shift(span, 'background'), () => bus.close(span)]
-    device.queue.submit([]) // pending uploads go first, on their own
-    device.queue.onSubmittedWorkDone().then(start, end)
-    device.queue.submit([commands])
-    device.queue.onSubmittedWorkDone().then(end, end)
+    const queue = unspied(device.queue)
+    queue.submit([]) // pending uploads go first, on their own
+    queue.onSubmittedWorkDone().then(start, end)
+    queue.submit([commands])
+    queue.onSubmittedWorkDone().then(end, end)
   } catch {
     // As above.
   } finally {
@@ -148,8 +156,8 @@ function prime(needs: Unprimed, setup: Setup): void {
 
 export function hookPrimers(patches: Patches, globals: WebGpuGlobals): void {
   const setups = new WeakMap<object, Setup>()
-  priming++
-  patches.add(() => priming--)
+  primers.users++
+  patches.add(() => primers.users--)
 
   for (const pass of PASSES) {
     const prototype = globals[pass]?.prototype ?? {}

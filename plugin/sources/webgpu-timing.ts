@@ -1,8 +1,8 @@
 // When a WebGPU compile starts and ends, in Dawn and in a browser.
 import { bus } from '../clock/bus.js'
 import { addGpuWork, type GpuWork } from '../clock/gpu-work.js'
+import { unspied } from '../clock/originals.js'
 import { whenDone } from '../clock/outcome.js'
-import type { Method } from '../clock/patch.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { noteSign } from '../clock/unseen.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
@@ -66,29 +66,27 @@ export const timeInProcess: Time = (device, init, call) => {
   )
 }
 
-/**
- * A browser's calls return at once, and its GPU process works through them in order. An empty error scope is a fence
- * that waits for that process and not for kernels, and that swallows no error. A compile lies between two of them.
- */
-export function timeInGpuProcess({ pushErrorScope, popErrorScope }: Record<string, Method>): Time {
-  function fence(device: GPUDevice, then: () => void): Promise<void> {
-    pushErrorScope!.call(device, 'validation')
-    return (popErrorScope!.call(device) as Promise<unknown>).then(then, then)
-  }
-  return (device, init, call) => {
-    const state = stateOf(device)
-    const span = bus.open({ ...init, mode: 'queued' })
-    span.callSite?.release()
-    void fence(device, () => state.runInBackground(span))
-    let isAsync = false
-    return whenDone(
-      () => call(span),
-      (error) => {
-        if (isAsync || error !== undefined) return state.close(span, error)
-        state.lastCompile = fence(device, () => state.close(span))
-        addGpuWork(state)
-      },
-      () => (isAsync = true),
-    )
-  }
+/** An empty error scope is a fence that waits for the GPU process and not for kernels, and that swallows no error. */
+function fence(device: GPUDevice, then: () => void): Promise<void> {
+  const own = unspied(device)
+  own.pushErrorScope('validation')
+  return own.popErrorScope().then(then, then)
+}
+
+/** A browser's calls return at once, and its GPU process works through them in order. A compile lies between fences. */
+export const timeInGpuProcess: Time = (device, init, call) => {
+  const state = stateOf(device)
+  const span = bus.open({ ...init, mode: 'queued' })
+  span.callSite?.release()
+  void fence(device, () => state.runInBackground(span))
+  let isAsync = false
+  return whenDone(
+    () => call(span),
+    (error) => {
+      if (isAsync || error !== undefined) return state.close(span, error)
+      state.lastCompile = fence(device, () => state.close(span))
+      addGpuWork(state)
+    },
+    () => (isAsync = true),
+  )
 }

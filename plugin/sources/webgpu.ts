@@ -1,23 +1,31 @@
 import { bus } from '../clock/bus.js'
 import { CallSite } from '../clock/call-site.js'
 import { addGpuWork, type GpuWork } from '../clock/gpu-work.js'
-import { type Method, Patches, type Undo } from '../clock/patch.js'
+import { watchedKinds } from '../clock/kinds.js'
+import { captureMethods, unspied } from '../clock/originals.js'
+import { Patches, type Undo } from '../clock/patch.js'
 import { builtin } from '../clock/realm.js'
 import { noteSign } from '../clock/unseen.js'
 import { pollIsFaked, watchAddons, withRealPoll } from './dawn.js'
 import { locks } from './lavapipe.js'
 import { hookOnce } from './source.js'
+import { LAYOUTS, PIPELINES } from './webgpu-descriptors.js'
 import { fingerprintOf, moduleLabel, pipelineLabel, rememberLayout, rememberModule } from './webgpu-identity.js'
 import { expectFirstUse, hookPrimers, PASSES, unused, type WebGpuGlobals } from './webgpu-primers.js'
 import { stateOf, timeInGpuProcess, timeInProcess } from './webgpu-timing.js'
 
 const kind = 'webgpu'
-const PIPELINES = [
-  'createComputePipeline',
-  'createRenderPipeline',
-  'createComputePipelineAsync',
-  'createRenderPipelineAsync',
-]
+const SET_UP = ['setPipeline', 'setBindGroup', 'setImmediates', 'end']
+/** What the plugin calls for itself, by class. */
+const OWN_CALLS = {
+  GPUDevice: ['pushErrorScope', 'popErrorScope', 'createCommandEncoder', 'createBuffer', 'createTexture'],
+  GPUQueue: ['submit', 'onSubmittedWorkDone'],
+  GPUCommandEncoder: ['beginComputePass', 'beginRenderPass', 'finish'],
+  GPUComputePassEncoder: [...SET_UP, 'dispatchWorkgroupsIndirect'],
+  GPURenderPassEncoder: [...SET_UP, 'setVertexBuffer', 'setScissorRect', 'draw'],
+  GPUBuffer: ['destroy'],
+  GPUTexture: ['createView', 'destroy'],
+}
 /** Where a test hangs when Dawn's poll is faked. */
 const WAITS = [
   ['GPUBuffer', 'mapAsync'],
@@ -26,7 +34,7 @@ const WAITS = [
 ] as const
 
 function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
-  const time = builtin ? timeInProcess : timeInGpuProcess(prototype as unknown as Record<string, Method>)
+  const time = builtin ? timeInProcess : timeInGpuProcess
   const isDevice = (value: unknown): boolean => Object.prototype.isPrototypeOf.call(prototype, value as object)
 
   patches.method(prototype, 'createShaderModule', function (original, args) {
@@ -38,7 +46,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
     })
   })
 
-  for (const name of PIPELINES) {
+  for (const [name, members] of Object.entries(PIPELINES)) {
     patches.method(prototype, name, function (original, args) {
       if (!isDevice(this)) return original.apply(this, args)
       return time(
@@ -46,7 +54,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
         { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: new CallSite() },
         (span) => {
           const result = original.apply(this, args) as object
-          bus.identify(span, fingerprintOf(args[0]), stateOf(this).id)
+          bus.identify(span, fingerprintOf(args[0], members), stateOf(this).id)
           expectFirstUse(result, this, args[0], span)
           return result
         },
@@ -54,17 +62,21 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
     })
   }
 
-  for (const name of ['createBindGroupLayout', 'createPipelineLayout']) {
+  for (const [name, members] of Object.entries(LAYOUTS)) {
     patches.method(prototype, name, function (original, args) {
       const layout = original.apply(this, args) as object
-      rememberLayout(layout, args[0])
+      rememberLayout(layout, args[0], members)
       return layout
     })
   }
 }
 
 function queueWork(queue: WeakRef<GPUQueue>): GpuWork {
-  return { mark: 0, finish: () => withRealPoll(() => queue.deref()?.onSubmittedWorkDone()) }
+  function wait(): Promise<void> | undefined {
+    const alive = queue.deref()
+    return alive && unspied(alive).onSubmittedWorkDone()
+  }
+  return { mark: 0, finish: () => withRealPoll(wait) }
 }
 
 function hookUse(patches: Patches, globals: WebGpuGlobals): void {
@@ -105,6 +117,9 @@ export function hookWebGpu(eager: boolean, given?: WebGpuGlobals): Undo {
   return new Patches().allOrNone((all) => {
     function hook(globals: unknown): void {
       if (!isWebGpu(globals)) return
+      for (const [name, methods] of Object.entries(OWN_CALLS)) {
+        captureMethods((Reflect.get(globals, name) as { prototype: object } | undefined)?.prototype, methods)
+      }
       const { prototype } = globals.GPUDevice
       all.add(hookOnce(prototype, kind, (patches) => hookCompiles(patches, globals)))
       all.add(hookOnce(prototype, 'use', (patches) => hookUse(patches, globals)))
@@ -112,5 +127,6 @@ export function hookWebGpu(eager: boolean, given?: WebGpuGlobals): Undo {
     }
     hook(given ?? globalThis)
     if (!given) all.add(watchAddons(hook))
+    watchedKinds.add(kind)
   }).undo
 }

@@ -4,17 +4,18 @@ import { whenDone } from '../clock/outcome.js'
 import type { Owner } from '../clock/owner.js'
 import { shared } from '../clock/realm.js'
 import type { Split } from '../protocol.js'
+import type { Path } from './tree.js'
 
 /** Where a scope's time goes: a Timer's samples and tree. */
-export type Sink = (path: readonly string[], split: Split) => void
+export type Sink = (path: Path, split: Split) => void
 
 interface Scopes {
   readonly nesting: Nesting<Scope>
   /** The test worker sets it, to show a test's scopes when its budget fails. */
-  onEnd?: (owner: Owner | undefined, path: readonly string[], split: Split) => void
+  onEnd?: (owner: Owner | undefined, path: Path, split: Split) => void
 }
 
-export const scopes: Scopes = shared('scopes', () => ({ nesting: new Nesting<Scope>() }))
+export const scopes: Scopes = shared('scope-chains', () => ({ nesting: new Nesting<Scope>() }))
 
 export function currentScope(): Scope | undefined {
   return scopes.nesting.current(bus.findOwner())
@@ -25,8 +26,8 @@ export class Scope implements Nested<Scope> {
   readonly owner = bus.findOwner()
   readonly sink: Sink
   /** The labels down to this one: of the same timer's scopes, and of any timer's. */
-  readonly path: readonly string[]
-  readonly fullPath: readonly string[]
+  readonly path: Path
+  readonly fullPath: Path
   parent: Scope | undefined = scopes.nesting.current(this.owner)
   open = true
   readonly #read: () => Split
@@ -35,8 +36,8 @@ export class Scope implements Nested<Scope> {
     let outer = this.parent
     while (outer && outer.sink !== sink) outer = outer.parent
     this.sink = sink
-    this.path = [...(outer?.path ?? []), label]
-    this.fullPath = [...(this.parent?.fullPath ?? []), label]
+    this.path = { label, outer: outer?.path }
+    this.fullPath = { label, outer: this.parent?.fullPath }
     this.#read = bus.ledger.stretch()
   }
 

@@ -1,6 +1,6 @@
 import { check, checkOptions, FUNCTION, isRecord, oneOf, PREFIX, type Rule, show, STRING } from '../clock/check.js'
 import { type Handle, handle } from '../clock/handle.js'
-import { plain } from '../clock/text.js'
+import { brief } from '../clock/text.js'
 import type { Split } from '../protocol.js'
 import { type Reduction, REDUCTIONS } from './reductions.js'
 import { runScope, Scope, scopes, type Sink } from './scope.js'
@@ -61,7 +61,7 @@ export class Timer {
   #tree = new Tree()
 
   readonly #sink: Sink = (path, split) => {
-    const label = path.at(-1)!
+    const { label } = path
     if (!this.#samples.has(label)) this.#samples.set(label, [])
     this.#samples.get(label)!.push(split)
     this.#tree.add(path, split)
@@ -185,7 +185,7 @@ export class Timer {
     const rows = labels.map((label) => {
       const { mean, std, n } = stats[label]!
       const compile = this.reduce(label, 'sum', { measure: 'compile' })
-      return [plain(label), `${mean.toFixed(3)} ± ${std.toFixed(3).padStart(spread)}`, compile.toFixed(3), String(n)]
+      return [brief(label), `${mean.toFixed(3)} ± ${std.toFixed(3).padStart(spread)}`, compile.toFixed(3), String(n)]
     })
     return alignRows([['label', `${measureOf(options)} ms`, 'total compile ms', 'n'], ...rows]).join('\n')
   }

@@ -1,8 +1,14 @@
-import { formatMs, percent, plain } from '../clock/text.js'
+import { brief, formatMs, percent } from '../clock/text.js'
 import { padEnd, widest, width } from '../clock/width.js'
 import type { Split } from '../protocol.js'
 
 export type Measure = keyof Split
+
+/** A scope's label and those around it. It is a chain, so that deep scopes share what they have in common. */
+export interface Path {
+  readonly label: string
+  readonly outer?: Path
+}
 
 /** Lines up cells; the first column to the left, the others to the right. */
 export function alignRows(rows: string[][]): string[] {
@@ -18,6 +24,8 @@ export class Tree {
   calls = 0
   #wall = 0
   #compile = 0
+  /** On the root: where the paths that it has seen lead. */
+  #nodes: WeakMap<Path, Tree> | undefined
 
   /** The root, and a scope that has not ended yet, stand for the sum of what is inside them. */
   get split(): Split {
@@ -29,8 +37,8 @@ export class Tree {
     return { wall, compile, run: Math.max(0, wall - compile) }
   }
 
-  add(path: readonly string[], { wall, compile }: Split): void {
-    const node = path.reduce((parent: Tree, label) => parent.#child(label), this)
+  add(path: Path, { wall, compile }: Split): void {
+    const node = this.#find(path)
     node.calls++
     node.#wall += wall
     node.#compile += compile
@@ -38,6 +46,7 @@ export class Tree {
 
   /** Removes every scope with this label. What lay inside them moves up. */
   remove(label: string): void {
+    this.#nodes = undefined
     for (const child of this.children.values()) child.remove(label)
     const removed = this.children.get(label)
     this.children.delete(label)
@@ -51,6 +60,16 @@ export class Tree {
     const size = Math.max(widest(lines), width(title))
     const body = lines.map((line) => `│ ${padEnd(line, size)} │`)
     return [`╭─${title.padEnd(size, '─')}─╮`, ...body, `╰${'─'.repeat(size + 2)}╯`].join('\n')
+  }
+
+  #find(path: Path): Tree {
+    const nodes = (this.#nodes ??= new WeakMap())
+    const unseen: Path[] = []
+    let known: Path | undefined = path
+    for (; known && !nodes.has(known); known = known.outer) unseen.push(known)
+    let node = (known && nodes.get(known)) ?? this
+    for (const step of unseen.toReversed()) nodes.set(step, (node = node.#child(step.label)))
+    return node
   }
 
   #child(label: string): Tree {
@@ -70,20 +89,16 @@ export class Tree {
   }
 
   /** `indent` is undefined at the top, where scopes have no branch. */
-  #rows(measure: Measure, indent?: string): string[][] {
+  #rows(measure: Measure, rows: string[][] = [], indent?: string): string[][] {
     const whole = this.split[measure]
-    return [...this.children].flatMap(([label, child], index) => {
-      const last = index === this.children.size - 1
-      const { split } = child
-      const name = (indent === undefined ? '' : indent + (last ? '└─ ' : '├─ ')) + plain(label)
-      const row = [
-        name,
-        percent(split[measure], whole),
-        formatMs(split.run),
-        formatMs(split.compile),
-        String(child.calls),
-      ]
-      return [row, ...child.#rows(measure, indent === undefined ? '' : indent + (last ? '   ' : '│  '))]
-    })
+    let left = this.children.size
+    for (const [label, child] of this.children) {
+      const [branch, trunk] = indent === undefined ? ['', ''] : --left ? ['├─ ', '│  '] : ['└─ ', '   ']
+      const { split, calls } = child
+      const figures = [percent(split[measure], whole), formatMs(split.run), formatMs(split.compile), String(calls)]
+      rows.push([(indent ?? '') + branch + brief(label), ...figures])
+      child.#rows(measure, rows, (indent ?? '') + trunk)
+    }
+    return rows
   }
 }

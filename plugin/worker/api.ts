@@ -58,7 +58,7 @@ function api(call: string): TestApi {
   if (slot.api) return slot.api
   throw new Error(
     `${PREFIX} ${call}() needs the plugin. In vitest.config, import { compileClock } from 'vitest-compile-clock/plugin' ` +
-      'and add `plugins: [compileClock()]`. With `projects`, each project needs it, or `extends: true`.',
+      'and add `plugins: [compileClock()]`. With `projects`, each project needs it; an inline one can take it with `extends: true`.',
   )
 }
 

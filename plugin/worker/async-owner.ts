@@ -1,5 +1,5 @@
 import type { AsyncLocalStorage } from 'node:async_hooks'
-import { builtin } from '../clock/realm.js'
+import { createAsyncStorage } from '../clock/realm.js'
 import type { Task } from '../internals/vitest.js'
 import type { TaskClock } from './task-clock.js'
 
@@ -27,9 +27,10 @@ export class AsyncOwner {
   }
 
   onStart(clock: TaskClock): void {
-    if (!builtin || !(this.#hasLeftovers || isConcurrent(clock.task))) return
+    if (!this.#hasLeftovers && !isConcurrent(clock.task)) return
+    this.#storage ??= createAsyncStorage()
+    if (!this.#storage) return
     this.#followed.add(clock)
-    this.#storage ??= new (builtin('async_hooks').AsyncLocalStorage)()
     this.#storage.enterWith(clock)
   }
 

@@ -1,9 +1,10 @@
 // Measures one function: against a budget, for what it compiles, or as a warm-up.
 import { bus } from '../clock/bus.js'
 import { CallSite } from '../clock/call-site.js'
-import { check, checkOptions, FUNCTION, isThenable, MS, oneOf, STRING, wholeNumber } from '../clock/check.js'
+import { check, checkOptions, FUNCTION, isThenable, KIND, MS, oneOf, wholeNumber } from '../clock/check.js'
 import { runInSpan } from '../clock/declare.js'
 import { markGpuWork, settleCompiles } from '../clock/gpu-work.js'
+import { checkKindIsWatched } from '../clock/kinds.js'
 import { Gauge } from '../clock/ledger.js'
 import { recordCompiles } from '../clock/listen.js'
 import { mayBelongTo } from '../clock/owner.js'
@@ -31,6 +32,8 @@ export interface Outcome {
   holds: boolean | undefined
   /** Says why it holds or does not. */
   describe(): string[]
+  /** If the assertion has failed, it could pass with a warm cache. */
+  fewerCompilesWouldPass?: boolean
   value?: unknown
   used?: Timing['budget']
 }
@@ -93,6 +96,7 @@ export async function judgeRunTime(
 
 /** Calls `fn`, and gives the spans that it started and their compile time. */
 async function watchCompiles(
+  where: string,
   clock: TaskClock,
   fn: () => unknown,
   kind: string | undefined,
@@ -102,8 +106,10 @@ async function watchCompiles(
     !isNodesOwn(span) &&
     mayBelongTo(span.owner, clock)
   const spans = new Set<LiveSpan>()
+  const kinds = new Set<string>()
   const unsubscribe = bus.subscribe({
     onStart(span) {
+      kinds.add(span.kind)
       if (wanted(span)) spans.add(span)
     },
   })
@@ -113,6 +119,7 @@ async function watchCompiles(
     const read = bus.ledger.stretch(gauge)
     await fn()
     await waitForGpu(clock, 0, mark, settleCompiles)
+    if (kind !== undefined) checkKindIsWatched(where, kind, kinds)
     return { spans: [...spans], ms: read().compile }
   } finally {
     unsubscribe()
@@ -136,9 +143,9 @@ export async function judgeCompiles(
   expectation: CompileExpectation = {},
 ): Promise<Outcome> {
   check('What toCompile() is expected of', fn, FUNCTION)
-  checkOptions('toCompile()', expectation, { times: wholeNumber(0), atMost: wholeNumber(0), budget: MS, kind: STRING })
+  checkOptions('toCompile()', expectation, { times: wholeNumber(0), atMost: wholeNumber(0), budget: MS, kind: KIND })
   const { times, atMost, budget, kind } = expectation
-  const { spans, ms } = await watchCompiles(clock, fn, kind)
+  const { spans, ms } = await watchCompiles('toCompile()', clock, fn, kind)
   const compiles = compilesAmong(spans)
 
   const terms: [words: string, holds: boolean][] = []
@@ -158,8 +165,11 @@ export async function judgeCompiles(
   ]
     .filter(Boolean)
     .join(' ')
+  const hasCeiling = atMost !== undefined || budget !== undefined
+  const tooFew = compiles.length < (times ?? (hasCeiling ? 0 : 1))
   return {
-    holds,
+    holds: holds && budget !== undefined && !run.options.enforceBudgets ? undefined : holds,
+    fewerCompilesWouldPass: holds ? compiles.length > 0 && !hasCeiling : !tooFew,
     describe: () => [
       `Expected the function ${wanted}, but it made ${plural(compiles.length, 'compile')} in ${formatMs(ms)}.`,
       ...listWithNote(run, 'Compiles', compiles),
@@ -173,12 +183,13 @@ export async function judgeRecompiles(
   options: { kind?: string } = {},
 ): Promise<Outcome> {
   check('What toRecompile() is expected of', fn, FUNCTION)
-  checkOptions('toRecompile()', options, { kind: STRING })
-  const { spans } = await watchCompiles(clock, fn, options.kind)
+  checkOptions('toRecompile()', options, { kind: KIND })
+  const { spans } = await watchCompiles('toRecompile()', clock, fn, options.kind)
   const recompiles = spans.filter(({ first, counting }) => first && counting !== 'never')
   const holds = recompiles.length > 0
   return {
     holds,
+    fewerCompilesWouldPass: holds,
     describe: () => [
       `Expected the function ${holds ? 'not ' : ''}to recompile, but it made ${plural(recompiles.length, 'recompile')}.`,
       ...(holds ? listWithNote(run, 'Recompiles', recompiles) : listWithNote(run, 'Compiles', compilesAmong(spans))),

@@ -7,7 +7,7 @@ import { encloses, mayBelongTo, type Owner } from '../clock/owner.js'
 import type { LiveSpan } from '../clock/span.js'
 import { formatMs } from '../clock/text.js'
 import type { Split } from '../protocol.js'
-import { Tree } from '../timers/tree.js'
+import { type Path, Tree } from '../timers/tree.js'
 import type { FileRun } from './file-run.js'
 import type { Longest } from './longest.js'
 import { hints, listSpans, SHARED_NOTE } from './messages.js'
@@ -16,7 +16,7 @@ import type { TaskClock } from './task-clock.js'
 /** Those that are being measured, which timer scopes are added to. */
 const laps = new Set<Lap>()
 
-export function addScope(owner: Owner | undefined, path: readonly string[], split: Split): void {
+export function addScope(owner: Owner | undefined, path: Path, split: Split): void {
   for (const lap of laps) {
     if (mayBelongTo(owner, lap.clock)) (lap.scopes ??= new Tree()).add(path, split)
   }

@@ -1,12 +1,13 @@
 // One test file's run: who is running, who owns each span, and what is sent to the host.
 import { bus } from '../clock/bus.js'
 import { PREFIX, show } from '../clock/check.js'
+import { notices } from '../clock/notices.js'
 import { timeOrigin } from '../clock/realm.js'
 import type { LiveSpan } from '../clock/span.js'
 import { roundMs } from '../clock/text.js'
 import { formatSite } from '../clock/trace.js'
 import type { File, Task } from '../internals/vitest.js'
-import { FILE_DETAIL, type FileDetail, type Site, type WorkerOptions } from '../protocol.js'
+import { FILE_DETAIL, type FileDetail, type Site, type Split, type WorkerOptions } from '../protocol.js'
 import { adapters } from '../sources/source.js'
 import { AsyncOwner } from './async-owner.js'
 import { limitOf } from './meta.js'
@@ -23,11 +24,18 @@ export class FileRun {
   readonly #clocks = new Map<Task, TaskClock>()
   /** Spans that have outlived their owner. */
   readonly #orphans = new Set<LiveSpan>()
+  #loading: Split | undefined
 
   constructor(file: File, options: WorkerOptions) {
     this.options = options
     bus.startFile()
     this.#file = this.start(file)
+  }
+
+  /** The file has been collected, and its hooks and tests come next. */
+  endLoading(): void {
+    const { wall, compile, run } = this.#file.timing()
+    this.#loading = { wall, compile, run }
   }
 
   clockOf(task: Task): TaskClock | undefined {
@@ -66,7 +74,8 @@ export class FileRun {
     return clock
   }
 
-  end(clock: TaskClock): void {
+  /** With `isLast` false another attempt follows, whose body must find `meta` as the user gave it. */
+  end(clock: TaskClock, isLast = true): void {
     if (clock.ended) return
     while (clock.running[0]) this.end(clock.running[0])
     for (const span of clock.openSpans.toReversed()) {
@@ -78,7 +87,7 @@ export class FileRun {
 
     // Suites may share the object that the user gave as their meta.
     if (task.type === 'suite') task.meta = { ...task.meta }
-    task.meta.compileClock = clock.timing()
+    if (isLast) task.meta.compileClock = clock.timing()
     clock.end()
     this.asyncOwner.onEnd(clock)
     if (!parent) return void Reflect.set(task.meta, FILE_DETAIL, this.#detail())
@@ -137,6 +146,8 @@ export class FileRun {
       adapters: [...adapters],
       starts: [],
       tasks: {},
+      loading: this.#loading,
+      ...(notices.texts.size > 0 && { notices: [...notices.texts] }),
     }
     const visit = (task: Task): void => {
       const clock = this.#clocks.get(task)

@@ -2,6 +2,8 @@
 import { bus } from '../clock/bus.js'
 import { sourceMaps } from '../clock/call-site.js'
 import { PREFIX } from '../clock/check.js'
+import { watchedKinds } from '../clock/kinds.js'
+import { notices } from '../clock/notices.js'
 import { Patches, type Undo } from '../clock/patch.js'
 import { builtin, shared } from '../clock/realm.js'
 import { errorText } from '../clock/trace.js'
@@ -19,7 +21,7 @@ import { watchWorkers } from '../sources/workers.js'
 import { scopes } from '../timers/scope.js'
 import { slot } from './api.js'
 import { addScope } from './budget.js'
-import { createMatchers } from './matchers.js'
+import { addMatchers } from './matchers.js'
 import { relativePath } from './paths.js'
 import { Session } from './session.js'
 
@@ -74,7 +76,7 @@ class Realm {
     slot.api = this.#session = new Session(currentFile(vitest), options, watchTransforms)
     if (this.#ready) return
 
-    await selfCheck(vitest, this.#timeouts)
+    await selfCheck(vitest, this.#timeouts, options)
     this.#ready = true
     bus.findOwner = () => this.#session.run.findOwner()
     bus.subscribe({
@@ -83,7 +85,9 @@ class Realm {
     })
     scopes.onEnd = addScope
     if (page) sourceMaps.resolve = pageSourceMaps(page, options.root)
-    vitest.expect.extend(createMatchers(() => this.#session))
+    notices.collected = true
+    if (options.sources.transform) watchedKinds.add('transform')
+    addMatchers(vitest, () => this.#session)
     hookSources(options)
   }
 }

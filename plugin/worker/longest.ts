@@ -1,8 +1,6 @@
 import type { LiveSpan } from '../clock/span.js'
 
 const SHOWN = 3
-/** A shorter span explains nothing. */
-const SHORTEST = 1
 const MOST_KEPT = 64
 
 const lengthOf = (span: LiveSpan): number => span.end! - span.start
@@ -10,9 +8,15 @@ const lengthOf = (span: LiveSpan): number => span.end! - span.start
 /** Knows the longest spans since any time, by keeping those that fewer than three later spans outlast. */
 export class Longest {
   #kept: { span: LiveSpan; outlasted: number }[] = []
+  readonly #shortest: number
+
+  /** @param shortest ms under which a span explains nothing */
+  constructor(shortest = 1) {
+    this.#shortest = shortest
+  }
 
   add(span: LiveSpan): void {
-    if (lengthOf(span) < SHORTEST || span.mode === 'queued') return
+    if (lengthOf(span) < this.#shortest || span.mode === 'queued') return
     // Only what a message needs, so that the user's data and stack are let go.
     const { kind, label, start, end, owner, warm, mode } = span
     const copy = { kind, label, start, end, owner, warm, mode, callSite: span.callSite?.release() } as LiveSpan

@@ -1,4 +1,5 @@
-import { customMessage, type VitestApi } from '../internals/vitest.js'
+import type { Method } from '../clock/patch.js'
+import type { VitestApi } from '../internals/vitest.js'
 import type { BudgetOptions, CompileExpectation } from './api.js'
 import { judgeCompiles, judgeRecompiles, judgeRunTime, type Outcome, type Place } from './blocks.js'
 import type { Session } from './session.js'
@@ -11,10 +12,10 @@ interface MatcherState {
 }
 
 /** They throw their own errors, as Vitest's would point at the plugin and not at the user's line. */
-export function createMatchers(session: () => Session): Matchers {
+export function addMatchers({ chai, expect }: VitestApi, session: () => Session): void {
   async function match({ isNot, assertion }: MatcherState, name: string, block: (place: Place) => Promise<Outcome>) {
     const current = session()
-    const message = customMessage(assertion)
+    const message = assertion && (chai.util.flag(assertion, 'message') as string | undefined)
     await current.judge(
       `expect(fn).${isNot ? 'not.' : ''}${name}()`,
       () => current.ownerFor(name),
@@ -25,7 +26,7 @@ export function createMatchers(session: () => Session): Matchers {
     return { pass: !isNot, message: () => '' }
   }
 
-  return {
+  const matchers: Matchers = {
     expectWithin(fn, ms: number, options?: BudgetOptions) {
       return match(this, 'expectWithin', (place) => judgeRunTime(place, ms, fn, options))
     },
@@ -35,5 +36,17 @@ export function createMatchers(session: () => Session): Matchers {
     toRecompile(fn, options?: { kind?: string }) {
       return match(this, 'toRecompile', (place) => judgeRecompiles(place, fn, options))
     },
+  }
+  expect.extend(matchers)
+
+  // Vitest awaits a matcher itself. Whether the test does shows only on the promise that Vitest hands it.
+  for (const name of Object.keys(matchers)) {
+    chai.Assertion.overwriteMethod(
+      name,
+      (original: Method) =>
+        function (this: object, ...args: unknown[]) {
+          return session().failUnlessAwaited(`expect(fn).${name}()`, original.apply(this, args))
+        },
+    )
   }
 }

@@ -1,7 +1,7 @@
 // The lines that explain a failure. Each starts with a dash, so that no label can pass for a stack frame.
 import { now } from '../clock/realm.js'
 import type { LiveSpan } from '../clock/span.js'
-import { formatMs, plain } from '../clock/text.js'
+import { brief, formatMs, plain } from '../clock/text.js'
 import { seenSince } from '../clock/unseen.js'
 import type { Site } from '../protocol.js'
 import type { FileRun } from './file-run.js'
@@ -14,8 +14,8 @@ export const SHARED_NOTE =
 
 function describeSpan(run: FileRun, { label, kind, owner, start, end, callSite, first }: LiveSpan): string {
   const at = (site: Site | undefined): string | undefined => site && ` at ${plain(run.formatSite(site))}`
-  const notes = [plain(kind), owner?.shared && 'shared', end === undefined && 'still open'].filter(Boolean).join(', ')
-  const line = `${plain(label)} (${notes}) ${formatMs((end ?? now()) - start)}${at(callSite?.site) ?? ''}`
+  const notes = [brief(kind), owner?.shared && 'shared', end === undefined && 'still open'].filter(Boolean).join(', ')
+  const line = `${brief(label)} (${notes}) ${formatMs((end ?? now()) - start)}${at(callSite?.site) ?? ''}`
   return first ? `${line}; first compiled${at(first.callSite?.site) ?? ' earlier in this file'}` : line
 }
 

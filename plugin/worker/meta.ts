@@ -1,5 +1,5 @@
 // The limits that a task declares in its `meta`.
-import { check, MS, type Rule } from '../clock/check.js'
+import { check, isRecord, MS, PREFIX, type Rule, show } from '../clock/check.js'
 import type { Task } from '../internals/vitest.js'
 
 type Key = 'runBudget' | 'compileBudget' | 'compileTimeout'
@@ -15,7 +15,14 @@ function lookUp(task: Task | undefined, key: Key): unknown {
 
 /** @throws TypeError for a value that is not allowed. */
 export function checkMeta(task: Task): void {
+  const misplaced: unknown = task.meta.compileClock
   for (const key of KEYS) {
+    if (isRecord(misplaced) && key in misplaced) {
+      throw new TypeError(
+        `${PREFIX} meta.compileClock is where the plugin writes a test's timing, so ${key} has no effect there. ` +
+          `Put it directly in meta: { meta: { ${key}: ${show(misplaced[key])} } }.`,
+      )
+    }
     const value = lookUp(task, key)
     if (value !== undefined) check(`meta.${key}`, value, LIMIT)
   }

@@ -21,6 +21,8 @@ export class Session implements TaskEvents, TestApi {
   readonly #longest = new Longest()
   readonly #bodies = new Map<TaskClock, Body>()
   readonly #declared = new Map<Test, Error>()
+  /** A retry finds the cache warm, and would pass without having looked. So a breach for compiling stands. */
+  readonly #standing = new Map<Test, Error>()
   readonly #watchTransforms: () => Undo | undefined
   #stopTransforms: Undo | undefined
 
@@ -44,8 +46,9 @@ export class Session implements TaskEvents, TestApi {
   }
 
   onSuiteStart(suite: Suite): void {
-    if (suite === suite.file) this.#stopTransforms = this.#watchTransforms()
-    else this.run.start(suite)
+    if (suite !== suite.file) return void this.run.start(suite)
+    this.run.endLoading()
+    this.#stopTransforms = this.#watchTransforms()
   }
 
   onSuiteEnd(suite: Suite): void {
@@ -60,7 +63,9 @@ export class Session implements TaskEvents, TestApi {
   onAttemptStart(test: Test): void {
     const clock = this.run.clockOf(test)
     if (clock && !clock.tried) return
-    this.#end(clock)
+    const breach = clock && this.#bodies.get(clock)?.findCompileBreach()
+    if (breach && !this.#standing.has(test)) this.#standing.set(test, breach)
+    this.#end(clock, false)
     this.run.start(test)
   }
 
@@ -72,6 +77,12 @@ export class Session implements TaskEvents, TestApi {
     const clock = this.run.clockOf(test)!
     try {
       await this.#bodyOf(clock).run(body, this.#declared.get(test))
+      const breach = this.#standing.get(test)
+      if (!breach) return
+      throw errorAt(breach, [
+        'An earlier attempt compiled too much. That failure stands, as a later attempt finds the cache warm.',
+        breach.message,
+      ])
     } catch (error) {
       this.timeouts.explain(error, clock)
       throw error
@@ -92,11 +103,10 @@ export class Session implements TaskEvents, TestApi {
   expectWithin(args: unknown[], test?: Test): Promise<unknown> | undefined {
     const [budget, fn, options] = args as [number, () => unknown, BudgetOptions?]
     if (args.length > 1) {
-      return this.judge(
-        'expectWithin(ms, fn)',
-        () => this.#findClock('expectWithin', test),
-        (place) => judgeRunTime(place, budget, fn, options),
-      )
+      const name = 'expectWithin(ms, fn)'
+      const findClock = (): TaskClock => this.#findClock('expectWithin', test)
+      const result = this.judge(name, findClock, (place) => judgeRunTime(place, budget, fn, options))
+      return this.failUnlessAwaited(name, result, test)
     }
     check('The budget of expectWithin()', budget, MS)
     const clock = this.#findClock('expectWithin', test)
@@ -118,6 +128,12 @@ export class Session implements TaskEvents, TestApi {
     const clock = this.#findClock('currentTiming')
     this.#bodies.get(clock)?.noteBudget()
     return clock.timing()
+  }
+
+  failUnlessAwaited<T>(name: string, result: T, test?: Test): T {
+    const clock = (test && this.run.clockOf(test)) ?? this.run.findOwner()
+    const body = clock?.task.type === 'test' && !clock.ended ? this.#bodyOf(clock) : undefined
+    return body && !body.done && result instanceof Promise ? (body.failUnlessAwaited(name, result) as T) : result
   }
 
   /** Runs a block, and rejects unless its outcome is `wanted`. The test fails if its body ends first. */
@@ -142,7 +158,9 @@ export class Session implements TaskEvents, TestApi {
       }
       if (outcome.holds !== !wanted) return outcome.value
       const [first, ...rest] = outcome.describe()
-      throw errorAt(pending.origin, [prefix + first, ...rest])
+      const error = errorAt(pending.origin, [prefix + first, ...rest])
+      if (outcome.fewerCompilesWouldPass) body?.compileBreaches.push(error)
+      throw error
     } finally {
       body?.pending.delete(pending)
     }
@@ -173,10 +191,10 @@ export class Session implements TaskEvents, TestApi {
     return body
   }
 
-  #end(clock: TaskClock | undefined): void {
+  #end(clock: TaskClock | undefined, isLast = true): void {
     if (!clock) return
     this.timeouts.explainResult(clock)
-    this.run.end(clock)
+    this.run.end(clock, isLast)
     this.#bodies.delete(clock)
   }
 }

@@ -1,8 +1,8 @@
 // Vite transforms a setup file afresh for each test file, so the work is in a module that it can cache.
-import { afterAll, aroundEach, expect, inject, TestRunner, vi } from 'vitest'
+import { afterAll, aroundEach, chai, expect, inject, TestRunner, vi } from 'vitest'
 import { DecodedMap, getOriginalPosition } from 'vitest/internal/browser'
 import type { PageApi } from '../internals/page.js'
 import { install } from './install.js'
 
 const hot = (import.meta as ImportMeta & Pick<PageApi, 'hot'>).hot
-await install({ afterAll, aroundEach, expect, inject, TestRunner, vi }, { hot, DecodedMap, getOriginalPosition })
+await install({ afterAll, aroundEach, chai, expect, inject, TestRunner, vi }, { hot, DecodedMap, getOriginalPosition })

@@ -1,0 +1,36 @@
+// The plugin's own calls to the platform must not reach the spies of the code under test, or the plugin's own hooks.
+import type { Method } from './patch.js'
+import { shared } from './realm.js'
+
+const captured = shared('originals', () => new WeakMap<object, Map<PropertyKey, unknown>>())
+
+/** Remembers these methods of a class as they are now. Call it before hooking them. */
+export function captureMethods(prototype: object | undefined, names: readonly string[]): void {
+  if (!prototype) return
+  const methods = captured.get(prototype) ?? new Map<PropertyKey, unknown>()
+  captured.set(prototype, methods)
+  for (const name of names) if (!methods.has(name)) methods.set(name, Reflect.get(prototype, name))
+}
+
+function originalOf(object: object, key: PropertyKey): unknown {
+  for (let owner: object | null = object; owner; owner = Reflect.getPrototypeOf(owner)) {
+    const method = captured.get(owner)?.get(key)
+    if (method) return method
+  }
+  // A method that was not captured is the class's, which passes over a spy on the object at least.
+  const inherited: unknown = Reflect.get(Reflect.getPrototypeOf(object) ?? object, key, object)
+  return inherited ?? Reflect.get(object, key)
+}
+
+const THROUGH_ORIGINALS: ProxyHandler<{ object: object }> = {
+  get({ object }, key) {
+    const member = originalOf(object, key)
+    return typeof member === 'function' ? (member as Method).bind(object) : member
+  },
+  has: ({ object }, key) => key in object,
+}
+
+/** A view of `object` whose methods are the captured ones. It must not be passed to the platform as an argument. */
+export function unspied<T extends object>(object: T): T {
+  return new Proxy({ object }, THROUGH_ORIGINALS) as T
+}
