@@ -1,11 +1,20 @@
 import { describe, expect, test } from 'vitest'
-import { NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
+import { hasGpu, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
 
 const LIBRARY = {
   'node_modules/some-library/package.json': '{ "name": "some-library", "type": "module", "exports": "./index.js" }',
   'node_modules/some-library/index.js':
     "import { compile } from 'vitest-compile-clock/core'\nexport const build = () => compile('library', () => {})",
 }
+
+test('in Node, busy JS is run time whatever wakes it', () =>
+  runCases(['wakers'], { test: { execArgv: ['--expose-gc'], testTimeout: 60_000 } }))
+
+test.runIf(hasGpu)('and so it is in a page with no postTask', () => {
+  const plugins =
+    "{ name: 'drop', transformIndexHtml: () => [{ tag: 'script', children: 'delete Scheduler.prototype.postTask' }] }"
+  return runCases(['wakers'], { browser: true, plugins })
+})
 
 describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   test('timeouts pause for compiles, and for nothing else', async () => {
@@ -27,6 +36,6 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   test('compile assertions count compiles and say where they came from', () => {
     const files = { ...LIBRARY, 'tsconfig.json': '{ "compilerOptions": { "experimentalDecorators": true } }' }
     const vite = { oxc: { target: 'es2022' }, optimizeDeps: { include: ['some-library'] } }
-    return runCases(['assertions'], { browser, files, vite, copy: ['cases/sites.test.ts'] })
+    return runCases(['assertions', 'attempts'], { browser, files, vite, copy: ['cases/sites.test.ts', 'cases/(app)'] })
   })
 })

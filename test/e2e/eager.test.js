@@ -9,6 +9,21 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
     runCases(unchanged, { ...settings, stock: true }),
   )
 
+  test.runIf(hasGpu)('installSources({ eager }) primes WebGPU under a plugin that does not', () => {
+    const files = {
+      'setup.js': "import { installSources } from 'vitest-compile-clock/core'\ninstallSources({ eager: true })",
+    }
+    const config = { ...settings.test, setupFiles: ['setup.js'] }
+    return runCases(['lazy'], {
+      browser,
+      files,
+      options: { eager: false },
+      test: config,
+      args: ['-t', 'first draw'],
+      filtered: true,
+    })
+  })
+
   test.runIf(hasGpu)('eager credits lazy compiles, changes no result and excuses no kernel', () =>
     runCases([...unchanged, 'lazy', 'kernels', ...(browser ? ['draws'] : [])], {
       ...settings,

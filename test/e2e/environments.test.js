@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs'
+import { readFileSync, renameSync, symlinkSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { hasGpu, makeProject, runCases } from '../support/cases.js'
+import { expectVerdicts, hasGpu, makeProject, runCases } from '../support/cases.js'
+import { installPackage, LINE } from '../support/project.js'
 import { watch } from '../support/watch.js'
 
 const BASICS = readFileSync(new URL('../../fixtures/cases/basics.test.js', import.meta.url), 'utf8')
@@ -22,12 +23,41 @@ describe('the clock pauses', () => {
   test('in jsdom', () => runCases(['basics'], { test: { environment: 'jsdom' } }))
 
   test('under coverage, which does not list the plugin', async () => {
-    const { stdout } = await runCases(['basics'], {
-      test: { coverage: { enabled: true, reportOnFailure: true, reporter: ['text'] } },
-    })
-    expect(stdout).toMatch(/wasm\.js +\|/)
-    expect(stdout).not.toMatch(/(install|setup-node)\.js +\|/)
+    // Coverage skips node_modules, so the package lies in the project, as in a monorepo.
+    const coverage = { enabled: true, reportOnFailure: true, reporter: ['json-summary'] }
+    const project = makeProject({ copy: ['cases/basics.test.js'], test: { coverage } })
+    installPackage(project.root)
+    renameSync(project.path('node_modules/vitest-compile-clock'), project.path('linked'))
+    symlinkSync(project.path('linked'), project.path('node_modules/vitest-compile-clock'), 'junction')
+    expectVerdicts(await project.run())
+    const covered = Object.keys(project.json('coverage/coverage-summary.json')).join('\n')
+    expect(covered).toMatch('support/wasm.js')
+    expect(covered).not.toMatch('linked/')
   })
+
+  test('in a vm environment that has no performance and no setInterval', async () => {
+    const files = {
+      'bare.js': `import { createContext } from 'node:vm'
+export default { name: 'bare', viteEnvironment: 'ssr', setupVM() {
+  const context = createContext({ setTimeout, clearTimeout, AbortController, Event, EventTarget, TextDecoder, URL })
+  return { getVmContext: () => context, teardown() {} }
+} }`,
+      'a.test.js': `import { test } from 'vitest'
+import { compile } from 'vitest-compile-clock/core'
+const spin = (ms) => { for (const start = Date.now(); Date.now() - start < ms;); }
+test('pauses', { timeout: 300 }, () => compile('slow', () => spin(600)))
+test('expires', { timeout: 20, meta: { failsWith: 'timed out' } }, () => spin(100))`,
+    }
+    expectVerdicts(await makeProject({ files, test: { pool: 'vmThreads', environment: './bare.js' } }).run())
+  })
+
+  test('under --mode benchmark', () => runCases(['basics'], { args: ['--mode', 'benchmark'] }))
+
+  test("where plugins named vitest* are dropped from the user's config, as Angular does", () =>
+    runCases(['basics'], {
+      stock: true,
+      plugins: "...[compileClock()].filter(({ name }) => !name.startsWith('vitest'))",
+    }))
 
   test("in a setup file's hooks, even if setup files run in parallel", () => {
     const setup =
@@ -56,6 +86,18 @@ describe('with projects', () => {
     }).run()
     expect(stderr).toMatch(/does not reach this project.*"missed".*extends: true/)
   })
+
+  test('one that a glob found is told to take the plugin itself', async () => {
+    const source = "import { test } from 'vitest'\ntest('a', () => {})"
+    const files = {
+      'libs/a/a.test.js': source,
+      'libs/a/vitest.config.js': 'export default {}',
+      'libs/b/b.test.js': source,
+    }
+    const { stderr } = await makeProject({ files, test: { projects: ['libs/*'] } }).run()
+    expect(stderr).toMatch(/"a": add `plugins.*` to libs.a.vitest.config.js.\n +"b": put a Vitest config .* in libs.b/)
+    expect(stderr).not.toMatch('extends')
+  })
 })
 
 test('each watch rerun pauses, and has a summary of its own', async () => {
@@ -71,12 +113,25 @@ test('compiles', TIGHT, () => blockingCompile(LONG, '${label}'))`
   expect(second).toMatch(/✓ a.test.js > compiles.*compile[^]*late +1×[^]*in 1 compile,/)
 })
 
+test('runBudget fails no benchmark', async () => {
+  const source = {
+    4: "import { bench } from 'vitest'\nbench('sum', () => {}, { time: 50 })",
+    5: "import { test } from 'vitest'\ntest('sum', ({ bench }) => bench('sum', () => {}).run({ time: 50 }))",
+  }[LINE]
+  const run = await makeProject({ files: { 'a.bench.js': source }, options: { runBudget: 1 } }).vitest([
+    'bench',
+    '--run',
+  ])
+  expect(run).toMatchObject({ code: 0, stdout: expect.stringContaining('sum') })
+})
+
 describe('options reach the tests', () => {
   const files = {
-    'a.test.js': `import { test } from 'vitest'
+    'a.test.js': `import { expect, test } from 'vitest'
 import { compile } from 'vitest-compile-clock/core'
 import { hang, spin } from './support/time.js'
 test('slow', () => spin(30))
+test('slow compile', () => expect(() => compile('a', () => spin(30))).not.toCompile({ budget: 1 }))
 test('stuck', { meta: { runBudget: false } }, () => compile('stuck', hang))`,
   }
   const options = { runBudget: 10, budgetScale: 2, compileTimeout: 50 }
@@ -106,7 +161,7 @@ test('stuck', { meta: { runBudget: false } }, () => compile('stuck', hang))`,
       '-t',
       'slow',
     ])
-    expect(run.test('slow').state).toBe('passed')
+    expect([run.test('slow').state, run.test('slow compile').state]).toEqual(['passed', 'passed'])
     expect(run.stdout).toMatch(/budget \d+\/20ms/)
   })
 })

@@ -1,9 +1,9 @@
 // Lost devices and contexts, rejected compiles and spans ended twice are among the cases of each source.
 import { expect, test } from 'vitest'
-import { expectVerdicts, makeProject, runCases } from '../support/cases.js'
+import { expectVerdicts, hasGpu, makeProject, runCases } from '../support/cases.js'
 import { installPackage } from '../support/project.js'
 
-const HEAD = `import { expect, test, vi } from 'vitest'
+const HEAD = `import { afterAll, expect, test, vi } from 'vitest'
 import { currentTiming, expectWithin } from 'vitest-compile-clock'
 import { compile } from 'vitest-compile-clock/core'
 import { asyncCompile, blockingCompile, LIMIT, LONG, mustFail, TIGHT, TIMEOUT } from './support/cases.js'
@@ -30,7 +30,7 @@ test('pauses', TIGHT, async () => {
   expect(currentTiming().compile).toBeGreaterThan(LIMIT)
 })
 test('expires', mustFail(TIMEOUT, { timeout: 20 }), hang)
-test('restores', () => void vi.unstubAllGlobals())`
+afterAll(() => void vi.unstubAllGlobals())`
   expectVerdicts(await makeProject({ files: { 'a.test.js': source } }).run())
 })
 
@@ -68,4 +68,33 @@ test('the plugin listed twice works as once', async () => {
   const { stdout } = await runCases(['basics'], { plugins: 'compileClock()' })
   expect(stdout.match(/Compile time by kind/g)).toHaveLength(1)
   expect(stdout).not.toMatch(/run \d\S+ +compile/)
+})
+
+test('a later listing of the plugin decides whether transforms are watched', async () => {
+  const source = `${HEAD}test('seen', () => expect(() => import('./support/shaders.js')).toCompile({ kind: 'transform' }))`
+  const settings = {
+    options: { sources: { transform: true } },
+    plugins: 'compileClock({ sources: { transform: false } })',
+  }
+  const run = await makeProject({ files: { 'a.test.js': source }, browser: hasGpu, ...settings }).run()
+  expect(run.test('seen').errors[0].message).toMatch('that source is off. Set sources: { transform: true }')
+})
+
+test('an argument that compile() ignores gets one warning for the run', async () => {
+  const source = `${HEAD}test('a', () => [1, 2].map(() => compile('a', () => {}, { background: true })))`
+  const { output } = expectVerdicts(await makeProject({ files: { 'a.test.js': source, 'b.test.js': source } }).run())
+  expect(output.match(/compile\(\) ignores its third argument/g)).toHaveLength(1)
+})
+
+test('the text of a source is let go', async () => {
+  const source = `${HEAD}import { recordCompiles } from 'vitest-compile-clock/core'
+const heap = () => (gc(), process.memoryUsage().heapUsed / 2 ** 20)
+test('50 MB of text', { timeout: 60_000 }, async () => {
+  const before = heap()
+  const build = (_, index) => compile({ source: JSON.parse(JSON.stringify(index + 'x'.repeat(2 ** 20))) }, () => {})
+  const { spans } = await recordCompiles(() => Array.from({ length: 50 }, build))
+  expect(heap() - before).toBeLessThan(10)
+  expect(spans).toHaveLength(50)
+})`
+  expectVerdicts(await makeProject({ files: { 'a.test.js': source }, test: { execArgv: ['--expose-gc'] } }).run())
 })

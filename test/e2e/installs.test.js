@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { afterAll, beforeAll, expect, test } from 'vitest'
-import { expectVerdicts, hasGpu, makeProject } from '../support/cases.js'
+import { expectVerdicts, hasGpu, makeProject, SLOW_TRANSFORM } from '../support/cases.js'
 import { configText, exec, LINE, ROOT } from '../support/project.js'
 
 const LOWEST = { 4: '4.1.0', 5: '5.0.0' }[LINE]
@@ -82,5 +82,21 @@ test('as a linked folder, in Node and in a page', async () => {
   )
   if (!hasGpu) return
   project.write({ 'vitest.config.js': configText({ browser: true }) })
+  expectVerdicts(await project.run())
+})
+
+test.runIf(hasGpu)("on Vite 6, a page's transforms are credited", async () => {
+  const copy = ['cases/transform.test.js', 'cases/modules']
+  const project = makeProject({ parent, copy, browser: true, plugins: SLOW_TRANSFORM })
+  project.bin = project.path('node_modules/vitest/vitest.mjs')
+  await npm(
+    project.root,
+    'install',
+    tarball,
+    'vite@6',
+    `vitest@${HIGHEST}`,
+    `@vitest/browser-playwright@${HIGHEST}`,
+    'playwright',
+  )
   expectVerdicts(await project.run())
 })

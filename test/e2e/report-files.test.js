@@ -1,8 +1,9 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs'
+import { execFileSync } from 'node:child_process'
+import { cpSync, lstatSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
-import { LINE, ROOT } from '../support/project.js'
+import { LINE, ROOT, start } from '../support/project.js'
 import { checkTrace } from '../support/trace-format.js'
 
 const SETTINGS = {
@@ -95,6 +96,34 @@ test('a path that cannot be written is an error, and loses no result', async () 
   })
   expect(run.tests.map(({ state }) => state)).toEqual(['passed', 'passed', 'passed'])
   expect(project.json('trace.json').traceEvents).not.toEqual([])
+})
+
+test('a link and a pipe are written through', async () => {
+  const options = { outputFile: { json: 'link.json', trace: 'pipe' } }
+  const project = makeProject({ copy: ['reports'], options, files: { 'real.json': 'old' } })
+  symlinkSync('real.json', project.path('link.json'))
+  execFileSync('mkfifo', [project.path('pipe')])
+  const reader = start('cat', [project.path('pipe')])
+  await project.run(['odd'])
+  const kinds = [lstatSync(project.path('link.json')).isSymbolicLink(), lstatSync(project.path('pipe')).isFIFO()]
+  if (!kinds[1]) reader.child.kill()
+  expect([...kinds, project.json('real.json').version]).toEqual([true, true, 1])
+  expect(JSON.parse((await reader.done).stdout).traceEvents).not.toEqual([])
+})
+
+test('timings of an unknown version are named, and the results are kept', async () => {
+  const project = makeProject(SETTINGS)
+  await project.vitest(['run', 'odd', '--reporter=blob', '--outputFile.blob=blobs/a.json'])
+  project.write({
+    'blobs/a.json': project
+      .read('blobs/a.json')
+      .replace(/"version":1,"startTime"(.*?)"starts"/, '"version":2,"startTime"$1"moved"'),
+  })
+  expect(await project.vitest(['run', '--merge-reports=blobs'])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('3 passed'),
+    stderr: expect.stringMatching(/odd-names.test.js" have version 2, and this release reads version 1/),
+  })
 })
 
 // What users stored must open, whole, in every later release. Never regenerate these files; add a folder.

@@ -1,9 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { dawnEnv, lavapipe } from '../../fixtures/support/machine.js'
-import { hasGpu, makeProject, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
-
-const SLOW_TRANSFORM =
-  "{ name: 'slow', transform: (_, id) => (/[?&]slow/.test(id) ? new Promise((done) => setTimeout(done, 1500)) : undefined) }"
+import { wasmModule } from '../../fixtures/support/wasm.js'
+import { expectVerdicts, hasGpu, makeProject, NODE_AND_CHROMIUM, runCases, SLOW_TRANSFORM } from '../support/cases.js'
 
 describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   test('Wasm compiles are credited, and nothing around them', () => runCases(['wasm'], { browser }))
@@ -80,11 +78,27 @@ test.runIf(hasGpu)('where pages cannot be told apart, one warning says so and no
   ])
 })
 
+test("a dependency's import of a Wasm module counts", async () => {
+  const files = {
+    'node_modules/with-wasm/package.json': '{ "type": "module", "exports": "./index.js" }',
+    'node_modules/with-wasm/index.js': "export * from './a.wasm'",
+    'node_modules/with-wasm/a.wasm': wasmModule(1),
+    'a.test.js':
+      "import { expect, test } from 'vitest'\ntest('a', () => expect(() => import('with-wasm')).toCompile({ times: 1 }))",
+  }
+  expectVerdicts(await makeProject({ files, test: { execArgv: ['--experimental-wasm-modules'] } }).run())
+})
+
 test('a source can be switched off', async () => {
   const files = {
-    'off.test.js': `import { test } from 'vitest'
+    'off.test.js': `import { expect, test } from 'vitest'
+import { compile } from 'vitest-compile-clock/core'
+test('blind', () => expect(() => {}).not.toCompile({ kind: 'wasm' }))
+test('declared', () => expect(() => compile({ kind: 'wasm' }, () => {})).toCompile({ kind: 'wasm' }))
 test('off', async () => WebAssembly.compile((await import('./support/wasm.js')).wasmModule(1)))`,
   }
   const run = await makeProject({ files, options: { sources: { wasm: false, transform: false } } }).run()
   expect(run.test('off')).toMatchObject({ state: 'passed', meta: { compileClock: { compile: 0, count: 0 } } })
+  expect(run.test('blind').errors[0].message).toMatch('that source is off. Set sources: { wasm: true }')
+  expect(run.test('declared').state).toBe('passed')
 })

@@ -61,15 +61,32 @@ describe('the summary', () => {
       /Recompiles wasted \S+\n +small +1× /,
       /Compiled in several files\n +heavy +2 files /,
       /Saved from a timeout\n +timeout 400ms +reports\/blur.test.js > saved\n/,
-      /Budgets over 80% used\n +\d+\/10ms +reports\/blur.test.js > suite > over budget\n/,
       /800 spans omitted/,
       /Compile +\S+ \(\d+%\) in 1010 compiles, run /,
     ]) {
       expect(summary).toMatch(pattern)
     }
+    expect(summary, 'the one tight budget is of a test that failed').not.toMatch('Budgets over')
     expect(summary).toContain(String.raw`\u001b[31m"<&>\n::error::`)
     expect(summary.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u)
     expect(summary.split('\n').filter((line) => cells(line) > 80)).toEqual([])
+  })
+
+  test("lists a tight budget that held, and its run time is that of Vitest's tests", async () => {
+    const source = `import { test } from 'vitest'
+import { currentTiming, expectWithin } from 'vitest-compile-clock'
+import { sleep } from './support/time.js'
+await sleep(1500)
+test('tight', () => sleep(700).then(() => expectWithin(currentTiming().run * 1.2)))`
+    const { stdout } = await makeProject({ files: { 'a.test.js': source } }).run()
+    expect(stdout).toMatch(/Budgets over 80% used\n +\d+\/\d+ms +a.test.js > tight\n/)
+    expect(stdout).toMatch(/in 0 compiles, run (\d+ms|1\.\d+s)\n/)
+  })
+
+  test.for(['minimal', 'agent'])('is one line for the %s reporter, whose failures keep their column', async (name) => {
+    const { stdout } = await project.vitest(['run', 'blur', `--reporter=${name}`])
+    expect(stdout).toMatch(/Duration.*\n+ +Compile +\S+ \(\d+%\) in 7 compiles, run \S+\n+$/)
+    expect(linesOf(stdout, /over budget.*budget \d+\/10ms|saved/)).toHaveLength(1)
   })
 
   test('keeps to `top` rows', async () => {

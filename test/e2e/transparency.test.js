@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
+import { hasGpu, makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
 
 const withoutSplit = ({ name, message }) => [name, message?.replace(/^- Run time .*\n?(?: *- .*\n?)*/m, '').trim()]
 
@@ -28,12 +28,24 @@ async function expectSameAsStock(settings, args) {
   return run
 }
 
-const FEATURES = { copy: ['transparency'], test: { tags: [{ name: 'hasty', timeout: 20 }] } }
+const FEATURES = {
+  copy: ['features.test.js', 'platform.test.js', 'dependency.js'].map((name) => `transparency/${name}`),
+  test: { tags: [{ name: 'hasty', timeout: 20 }] },
+}
 
 describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   test("Vitest's features and the hooked platform behave as they do without the plugin", async () => {
     const run = await expectSameAsStock({ ...FEATURES, browser })
     expect(run.errors).toHaveLength(1)
+  })
+
+  test.runIf(hasGpu)('so does the GPU, with primers, and its spies hear no more', async () => {
+    const run = await expectSameAsStock({ copy: ['transparency/gpu.test.js'], browser, options: { eager: true } })
+    expect(run.code, run.output).toBe(0)
+    expect(run.test('spies on WebGPU').meta).toMatchObject({
+      saw: { 'GPUQueue.submit': 2 },
+      compileClock: { count: 2 },
+    })
   })
 })
 
@@ -62,4 +74,14 @@ export default class extends TestRunner {
     ['features'],
   )
   expect(run.test('mock').meta).toMatchObject({ saw: 'run by the runner', compileClock: { count: 0 } })
+})
+
+test("fake timers take over a setup file's polyfill", async () => {
+  const files = {
+    'setup.js': 'globalThis.requestAnimationFrame = globalThis.polyfill = () => {}',
+    'a.test.js': `import { expect, test, vi } from 'vitest'
+test('faked', () => (vi.useFakeTimers(), expect(requestAnimationFrame).not.toBe(polyfill)))`,
+  }
+  const run = await makeProject({ files, test: { setupFiles: ['setup.js'] } }).run()
+  expect(run.test('faked')?.state, run.output).toBe('passed')
 })

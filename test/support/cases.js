@@ -5,6 +5,10 @@ import { Project } from './project.js'
 export const hasGpu = Boolean(chromium && swiftShader)
 export const NODE_AND_CHROMIUM = [{ where: 'Node' }, ...(hasGpu ? [{ where: 'Chromium', browser: true }] : [])]
 
+/** A Vite plugin under which a module with ?slow takes 1.5 s to transform. */
+export const SLOW_TRANSFORM =
+  "{ name: 'slow', transform: (_, id) => (/[?&]slow/.test(id) ? new Promise((done) => setTimeout(done, 1500)) : undefined) }"
+
 /** A project that lasts for one test. That of a failed test stays, to be looked at. */
 export function makeProject(settings) {
   const project = new Project(settings)
@@ -18,27 +22,33 @@ function mismatch({ name, state, errors }, pattern, otherwise) {
   return holds ? [] : [`${name}: wanted ${pattern ? `/${pattern}/` : 'a pass'}, got ${state}. ${messages}`]
 }
 
-/** Checks that each case ended as its meta says. */
-export function expectVerdicts(run) {
+/** In ms. A concurrent neighbour may block the thread between Vitest's reading of the clock and the plugin's. */
+const SLACK = 100
+
+/** Checks that each case ended as its meta says. A case with `repeats` has `meta.repeated`. */
+export function expectVerdicts(run, { stock = false, filtered = false } = {}) {
   const wrong = [
     ...run.tests.flatMap((test) =>
-      mismatch(test, test.meta.failsWith, test.meta.suiteFailsWith ? ['passed', 'skipped'] : ['passed']),
+      mismatch(test, test.meta.failsWith, test.meta.suiteFailsWith || filtered ? ['passed', 'skipped'] : ['passed']),
     ),
     ...run.files.flatMap(({ suites }) => suites).flatMap((suite) => mismatch(suite, suite.meta.suiteFailsWith)),
     ...[...run.errors, ...run.files.flatMap(({ errors }) => errors)].map(({ message }) => message),
   ]
   expect(wrong).toEqual([])
   expect(run.tests.length, run.output).toBeGreaterThan(0)
-  const unbalanced = run.tests.filter(
-    ({ meta: { compileClock: time } }) =>
-      time && !(Math.abs(time.wall - time.compile - time.run) < 0.01 && time.run >= 0),
-  )
-  expect(unbalanced).toEqual([])
+  // Vitest's own duration is the witness that each test was timed, and for as long as it ran.
+  const mistimed = run.tests.filter(({ state, duration, retryCount, meta: { compileClock: time, repeated } }) => {
+    if (stock || state === 'skipped' || duration === undefined) return false
+    const sum = time?.compile + time?.run
+    const isOneAttempt = !retryCount && !repeated
+    return !(time?.run >= 0 && sum <= duration + SLACK && (!isOneAttempt || sum >= duration - SLACK))
+  })
+  expect(mistimed).toEqual([])
   return run
 }
 
 /** Runs the named files of fixtures/cases in a real Vitest. */
 export async function runCases(names, { args, env, copy = [], ...settings } = {}) {
   const project = makeProject({ copy: [...names.map((name) => `cases/${name}.test.js`), ...copy], ...settings })
-  return expectVerdicts(await project.run(['--no-file-parallelism', ...(args ?? [])], env))
+  return expectVerdicts(await project.run(['--no-file-parallelism', ...(args ?? [])], env), settings)
 }

@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs'
-import { chromium, lavapipe, swiftShader } from '../../fixtures/support/machine.js'
+import { bun, chromium, deno, firefox, lavapipe, swiftShader } from '../../fixtures/support/machine.js'
 import { prepareLine, scratchOf } from './project.js'
 
 function skipping(message) {
@@ -15,6 +15,8 @@ export function setup() {
       'Skipping the lavapipe test: install mesa-lavapipe from conda-forge, and set LAVAPIPE to its lvp_icd JSON file.',
     )
   }
+  if (!bun || !deno) skipping('Skipping Bun or Deno: put both on PATH, as `npm install --global bun deno` does.')
+  if (!firefox) skipping('Skipping Firefox: put firefox, geckodriver and xvfb-run on PATH.')
   rmSync(scratchOf(), { recursive: true, force: true })
   prepareLine()
 }

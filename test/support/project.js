@@ -88,9 +88,17 @@ export default {
 }
 
 export class Project {
-  /** `copy` names files or folders under fixtures/. The rest of the settings make the config. */
-  constructor({ files = {}, copy = [], line = LINE, parent = scratchOf(line), ...settings } = {}) {
+  /** `copy` names files or folders under fixtures/, and `runtime` is the command that runs Vitest. The rest of the settings make the config. */
+  constructor({
+    files = {},
+    copy = [],
+    line = LINE,
+    parent = scratchOf(line),
+    runtime = [process.execPath],
+    ...settings
+  } = {}) {
     this.bin = vitestOf(line)
+    this.runtime = runtime
     mkdirSync(parent, { recursive: true })
     this.root = mkdtempSync(join(parent, 'project-'))
     for (const path of ['support', ...copy]) cpSync(join(ROOT, 'fixtures', path), this.path(path), { recursive: true })
@@ -122,7 +130,8 @@ export class Project {
   }
 
   vitest(args, env) {
-    return exec(process.execPath, [this.bin, ...args], { cwd: this.root, env })
+    const [command, ...flags] = this.runtime
+    return exec(command, [...flags, this.bin, ...args], { cwd: this.root, env })
   }
 
   /** Runs the tests, and gives the output with each test's result. */

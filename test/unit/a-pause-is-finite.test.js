@@ -49,3 +49,12 @@ test('a paused deadline with no run time left does not spin', () => {
   world.pass(1000, { onMs: () => world.timers.forEach((timer) => timers.add(timer)) })
   expect(timers.size).toBeLessThan(210)
 })
+
+test('with nothing compiling, the first timer decides, even if it is early by the clock', () => {
+  const [world, expired] = [new World(), vi.fn()]
+  const deadline = world.deadline(60, 20, expired)
+  const [timer] = world.timers
+  world.pass(59)
+  timer.callback()
+  expect([timer.at, expired.mock.calls.length, deadline.stop().overrun]).toEqual([60, 1, 'run'])
+})

@@ -32,3 +32,9 @@ test('data that JSON cannot hold is left out', () => {
   const trace = JSON.parse(JSON.stringify(toChromeTrace([span(1, 0, 1, { data, error: new Error('bad') })])))
   expect(trace.traceEvents[0].args).toEqual({ error: 'bad' })
 })
+
+test('a track is used again once it is empty, among many that overlap', () => {
+  const many = Array.from({ length: 100_000 }, (_, id) => span(id, id, id + 50_000))
+  const tracks = toChromeTrace(many).traceEvents.map(({ tid }) => tid)
+  expect([tracks[49_999], tracks[50_000], tracks.at(-1)]).toEqual([50_000, 1, 50_000])
+})

@@ -67,7 +67,7 @@ test('a span ended twice ends once', () => {
   expect(onEnd.mock.calls.map(([{ error }]) => error)).toEqual([undefined])
 })
 
-test('equal sources have equal fingerprints, and their text is not kept', async () => {
+test('equal sources have equal fingerprints, and listeners do not get their text', async () => {
   const sources = [
     'secret text',
     'secret text',

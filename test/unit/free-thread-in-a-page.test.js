@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest'
 import { Ledger } from '../../plugin/clock/ledger.ts'
-import { browserMeter } from '../../plugin/clock/meter-browser.ts'
+import { heartbeatMeter } from '../../plugin/clock/meter-browser.ts'
 
 function page() {
   const state = { time: 0, beats: [] }
   const now = () => state.time
   const ledger = new Ledger(now, (tick) =>
-    browserMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2 }),
+    heartbeatMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2 }),
   )
   const span = { kind: 'a', background: true, expiresAt: Infinity, ms: 0, inner: 0, innerForeground: 0 }
   ledger.add(span)

@@ -18,6 +18,7 @@ test.each([
   [{ reporter: { top: 1.5 } }, /"reporter.top".*whole number/],
   [{ outputFile: 'a.json' }, /"outputFile".*{ json, trace }/],
   [{ outputFile: { json: 'a', trace: 'a' } }, /both "a"/],
+  [{ outputFile: { json: 'out/a', trace: './out/a' } }, /both ".\/out\/a"/],
 ])('%j is refused', (options, message) => {
   expect(() => compileClock(options)).toThrow(message)
 })

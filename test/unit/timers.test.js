@@ -23,6 +23,7 @@ const scopeNames = (timer) =>
     .split('\n')
     .slice(2, -1)
     .map((line) => /^│ (.*?) +\d+%/.exec(line)[1])
+const chain = (labels) => labels.reduce((outer, label) => ({ label, outer }), undefined)
 beforeEach(resetGlobalTimer)
 
 test('readers give run time unless asked for another measure', () => {
@@ -77,7 +78,7 @@ test('a tree holds, for each path, the sum of what was added there', () => {
   fc.assert(
     fc.property(fc.array(entry), (entries) => {
       const tree = new Tree()
-      for (const { path, run, compile: ms } of entries) tree.add(path, { wall: run + ms, compile: ms, run })
+      for (const { path, run, compile: ms } of entries) tree.add(chain(path), { wall: run + ms, compile: ms, run })
       for (const { path } of entries) {
         const same = entries.filter((other) => other.path.join() === path.join())
         const [run, ms] = ['run', 'compile'].map((key) => same.reduce((sum, other) => sum + other[key], 0))
@@ -116,6 +117,16 @@ test('the tree and the table line up', () => {
     save\\n  20.000 ± 0.000             0.000  1
     fit     80.000 ± 0.000           500.000  1"
   `)
+})
+
+test('deep scopes share their paths', () => {
+  const timer = new Timer()
+  const before = process.memoryUsage().heapUsed
+  const scopes = Array.from({ length: 10_000 }, () => timer.scope('level'))
+  // A copy of its path in each would take 800 MB.
+  expect(process.memoryUsage().heapUsed - before).toBeLessThan(100e6)
+  for (const scope of scopes.toReversed()) scope.dispose()
+  expect(timer.reduce('level', 'count')).toBe(10_000)
 })
 
 test('concurrent scopes keep their own children', async () => {

@@ -1,0 +1,42 @@
+// Bun, Deno, Firefox and a pool of someone else's.
+import { describe, expect, test } from 'vitest'
+import { bun, deno, firefox, xvfbRun } from '../../fixtures/support/machine.js'
+import { makeProject, runCases } from '../support/cases.js'
+import { LINE } from '../support/project.js'
+
+const env = { DENO_NO_UPDATE_CHECK: '1', DO_NOT_TRACK: '1' }
+const errorOf = ({ files, output }) => files[0]?.errors[0]?.message ?? output
+
+describe.for([
+  { name: 'Bun', runtime: [bun, '--bun'] },
+  { name: 'Deno', runtime: [deno, 'run', '-A'] },
+])('on $name', ({ name, runtime }) => {
+  if (LINE === 4 && name === 'Deno') {
+    test.runIf(runtime[0])('the error names the runtime and the fix', async () => {
+      const run = await makeProject({ copy: ['cases/basics.test.js'], runtime }).run([], env)
+      expect(errorOf(run)).toMatch(new RegExp(`Cannot pause Vitest 4.1's timeouts on ${name}.*update to Vitest 5`))
+    })
+  } else {
+    test.runIf(runtime[0])('all works but background spans, which get one warning', async () => {
+      const { output } = await runCases(['basics', 'no-meter'], { runtime, env })
+      expect(output.match(/\w+ does not say when its thread is free/g)).toEqual([expect.stringContaining(name)])
+    })
+  }
+})
+
+if (LINE === 4) {
+  test('a pool that drops execArgv is named', async () => {
+    const head = `import { ForksPoolWorker } from 'vitest/node'
+const pool = { name: 'own-pool', createPoolWorker: (options) => new ForksPoolWorker({ ...options, execArgv: [] }) }`
+    const run = await makeProject({ copy: ['cases/basics.test.js'], head, test: '{ pool }' }).run()
+    expect(errorOf(run)).toMatch(/in the pool "own-pool", which does not pass execArgv.*pass project.config.execArgv/)
+  })
+} else {
+  test.runIf(firefox)('in Firefox, compiles are credited and run time is not', () =>
+    runCases(['basics', 'firefox'], {
+      runtime: [xvfbRun, '--auto-servernum', process.execPath],
+      head: "import { firefoxConfig } from './support/firefox.js'",
+      test: '{ browser: await firefoxConfig() }',
+    }),
+  )
+}
