@@ -1,4 +1,5 @@
 import './worker/vitest-types.js'
 
 export type { Timing } from './protocol.js'
-export { type BudgetOptions, type CompileExpectation, currentTiming, expectWithin, precompile } from './worker/api.js'
+export type { BudgetOptions, CompileExpectation } from './worker/public-api.js'
+export { currentTiming, expectWithin, precompile } from './worker/public-api.js'

@@ -23,26 +23,19 @@ export interface Site {
   column: number
 }
 
-export interface Sources {
-  webgpu: boolean
-  webgl: boolean
-  wasm: boolean
-  transform: boolean
-}
-
 /** The host gives these to each worker under `WORKER_OPTIONS`. They travel as JSON. */
-export interface WorkerOptions {
+export interface WorkerSettings {
   /** 0: no limit. */
   compileTimeout: number
   runBudget?: number
   budgetScale: number
   enforceBudgets: boolean
-  sources: Sources
+  sources: Record<string, boolean>
   eager: boolean
   root: string
   pool: string
-  /** The worker was to be started with the preload for Vitest 4.1. */
-  preloaded: boolean
+  /** Tells which adapter the host has chosen. */
+  vitestMajor: number
 }
 
 export const WORKER_OPTIONS = '__compileClock'

@@ -1,15 +1,25 @@
-import type { CallSite } from './call-site.js'
-import { Ledger } from './ledger.js'
-import { browserMeter } from './meter-browser.js'
-import { nodeMeter } from './meter-node.js'
-import { nearestOpen, Nesting } from './nesting.js'
-import { isLaterAttempt, type Owner } from './owner.js'
-import { builtin, now, shared } from './realm.js'
-import { LiveSpan, type Mode, type SpanInit } from './span.js'
+import { pageMeter } from '../platform/meter-heartbeat.js'
+import { nodeMeter } from '../platform/meter-node.js'
+import { nearestOpen, Nesting } from '../platform/nesting.js'
+import { builtin, now } from '../platform/realm.js'
+import { registry } from '../platform/registry.js'
+import { GpuWorkList } from './gpu-work.js'
+import { rulesOf } from './kinds.js'
+import { Entry, Ledger, type Mode } from './ledger.js'
+import { encloses, isLaterAttempt, type Owner } from './owner.js'
+import {
+  type FirstCompile,
+  isCounted,
+  type LiveSpan,
+  type SpanFacts,
+  type SpanInit,
+  type SpanSnapshot,
+} from './span.js'
 
 export interface Subscriber {
   onStart?(span: LiveSpan): void
-  onEnd?(span: LiveSpan): void
+  onShift?(span: LiveSpan): void
+  onEnd?(span: LiveSpan, ended: SpanSnapshot): void
 }
 
 /** Past this many distinct sources in a file, a recompile is still caught but the first compile's site is not kept. */
@@ -19,12 +29,15 @@ const FIRST_SITES = 20_000
 export class Bus {
   readonly ledger: Ledger<LiveSpan>
   readonly nesting: Nesting<LiveSpan>
+  readonly gpuWork = new GpuWorkList()
+  /** The kinds that a source is watching for, or that someone has declared. */
+  readonly watchedKinds = new Set(['custom', 'warmup'])
   /** Who is running now. The test worker sets it. */
   findOwner: () => Owner | undefined = () => undefined
 
   // Replaced, never changed, so that a subscriber may come or go while an event is being sent.
   #subscribers: readonly Subscriber[] = []
-  #compiled: Map<string, { callSite?: CallSite; owner?: Owner }> | undefined
+  #compiled: Map<string, FirstCompile> | undefined
   #lastId = 0
 
   constructor(ledger: Ledger<LiveSpan>, nesting = new Nesting<LiveSpan>()) {
@@ -32,55 +45,71 @@ export class Bus {
     this.nesting = nesting
   }
 
-  subscribe(subscriber: Subscriber): () => void {
+  subscribe(subscriber: Subscriber): void {
     this.#subscribers = [...this.#subscribers, subscriber]
-    return () => {
-      this.#subscribers = this.#subscribers.filter((other) => other !== subscriber)
-    }
+  }
+
+  unsubscribe(subscriber: Subscriber): void {
+    this.#subscribers = this.#subscribers.filter((other) => other !== subscriber)
   }
 
   /** Subscribers are told outside the span, so that their own work is never compile time. */
-  open(init: SpanInit, fingerprint?: string): LiveSpan {
+  open(init: SpanInit, mode: Mode, fingerprint?: string): LiveSpan {
     const owner = this.findOwner()
-    const span = new LiveSpan(++this.#lastId, init, owner, this.nesting.current(owner))
-    if (span.parent && span.counting === 'always') span.parent.hasCountedInside = true
+    // What another test opened is never the parent.
+    const parent = this.nesting.current((outer) => encloses(outer.owner, owner))
+    const { stepOf, kind, callSite = stepOf?.callSite } = init
+    const warm = rulesOf(kind).warmsUp === true || parent?.warm === true
+    const facts: SpanFacts = {
+      ...init,
+      id: ++this.#lastId,
+      owner,
+      callSite,
+      warm,
+      first: stepOf?.first,
+      parentId: parent?.id,
+    }
+    const span = Object.assign(facts, { parent, open: true }) as LiveSpan
+    span.entry = new Entry(span, kind, this.ledger.now(), parent?.entry)
+    if (parent && init.counting === 'always') parent.hasCountedInside = true
     if (fingerprint) this.identify(span, fingerprint)
-    span.start = this.ledger.now()
     for (const subscriber of this.#subscribers) subscriber.onStart?.(span)
-    this.shift(span, init.mode)
+    this.shift(span, mode)
     return span
   }
 
   /** Changes how an open span earns. One that has been queued from the outset starts now. */
   shift(span: LiveSpan, mode: Mode): void {
-    if (!span.open || mode === span.mode) return
-    const time = this.ledger.advance()
-    this.ledger.remove(span)
-    if (!span.begun) {
-      span.begun = true
-      span.start = time
-      span.expiresAt = time + (span.owner?.compileTimeout ?? Infinity)
-    }
-    span.mode = mode
-    span.blocking = mode === 'blocking'
-    span.background = mode === 'background'
-    if (mode !== 'queued') this.ledger.add(span)
+    if (!span.open || mode === span.entry.mode) return
+    this.ledger.setMode(span.entry, mode, span.owner?.compileTimeout)
+    for (const subscriber of this.#subscribers) subscriber.onShift?.(span)
   }
 
   close(span: LiveSpan, error?: unknown, beforeSubscribers?: () => void): void {
     if (!span.open) return
-    span.end = this.ledger.advance()
+    const end = this.ledger.setMode(span.entry, 'queued')
     beforeSubscribers?.()
-    this.ledger.remove(span)
     span.open = false
-    span.error = error
-    span.within = undefined
+    span.entry.within = undefined
 
     const parent = (span.parent = nearestOpen(span.parent))
-    if (parent && (span.counted || span.hasCountedInside)) parent.hasCountedInside = true
+    if (parent && (isCounted(span) || span.hasCountedInside)) parent.hasCountedInside = true
     // A declared span that outlived its parent only overlapped it.
     if (span.declared) span.parentId = parent?.id
-    for (const subscriber of this.#subscribers) subscriber.onEnd?.(span)
+    span.ended = this.snapshot(span, end, error)
+    for (const subscriber of this.#subscribers) subscriber.onEnd?.(span, span.ended)
+  }
+
+  snapshot(span: LiveSpan, end?: number, error?: unknown): SpanSnapshot {
+    if (span.ended) return span.ended
+    const { entry, parent: _parent, open: _open, ...facts } = span
+    return Object.assign(facts, { start: entry.start, end, ms: this.ledger.shareOf(entry), error })
+  }
+
+  /** The open spans that have begun to earn, oldest first. */
+  openSpans(wanted: (span: LiveSpan) => boolean = () => true): SpanSnapshot[] {
+    const entries = [...this.ledger.stale, ...this.ledger.live].filter(({ span }) => wanted(span))
+    return entries.toSorted((a, b) => a.start - b.start).map(({ span }) => this.snapshot(span))
   }
 
   /** Gives a span its source's hash. `device` tells GPU devices and contexts apart. */
@@ -100,4 +129,4 @@ export class Bus {
   }
 }
 
-export const bus = shared('bus', () => new Bus(new Ledger(now, builtin ? nodeMeter : browserMeter)))
+export const bus = (registry.bus ??= new Bus(new Ledger(now, builtin ? nodeMeter : pageMeter)))

@@ -1,10 +1,10 @@
+import { type TimerHandle, type Timers, timers } from '../platform/realm.js'
 import type { Split } from '../protocol.js'
 import type { Ledger } from './ledger.js'
-import { type TimerHandle, type Timers, timers } from './realm.js'
 import type { LiveSpan } from './span.js'
 
-/** Which limit was reached: `timeout` of run time, or `compileTimeout`. */
-export type Overrun = 'run' | 'compile'
+/** `timeout` of run time, or `compileTimeout`. */
+export type LimitReached = 'run' | 'compile'
 
 export interface DeadlineOptions {
   timeout: number
@@ -14,7 +14,7 @@ export interface DeadlineOptions {
 
 export interface DeadlineResult extends Split {
   start: number
-  overrun: Overrun | undefined
+  overrun: LimitReached | undefined
 }
 
 /** While the clock is paused with almost no run time left, this keeps the timer from spinning. */
@@ -37,11 +37,7 @@ export class Deadline {
   #keepsAlive = true
   #result: DeadlineResult | undefined
 
-  constructor(
-    { timeout, compileTimeout, onExpire }: DeadlineOptions,
-    ledger: Ledger<LiveSpan>,
-    clock: Timers = timers,
-  ) {
+  constructor({ timeout, compileTimeout, onExpire }: DeadlineOptions, ledger: Ledger<LiveSpan>, clock = timers) {
     this.timeout = timeout
     this.compileTimeout = compileTimeout
     this.#onExpire = onExpire
@@ -90,8 +86,8 @@ export class Deadline {
   /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */
   #overdue(time: number): number {
     let overdue = 0
-    for (const span of this.#ledger.stale) {
-      if (span.start >= this.#start) overdue = Math.max(overdue, time - span.expiresAt)
+    for (const { start, expiresAt } of this.#ledger.stale) {
+      if (start >= this.#start) overdue = Math.max(overdue, time - expiresAt!)
     }
     return overdue
   }

@@ -1,5 +1,4 @@
 // Work that has been handed to a GPU and may not be done. Sources report it; budgets wait for it.
-import { shared } from './realm.js'
 
 export interface GpuWork {
   /** The mark that was current when work was last added. */
@@ -10,43 +9,36 @@ export interface GpuWork {
   finish(): Promise<unknown> | undefined
 }
 
-const state = shared('gpu-work', () => ({ mark: 1, unfinished: new Set<GpuWork>() }))
+export type GpuWorkKind = 'all' | 'compiles'
 
-/** Called for every submit and draw, so it does next to nothing. */
-export function addGpuWork(work: GpuWork): void {
-  if (work.mark === state.mark) return
-  work.mark = state.mark
-  state.unfinished.add(work)
-}
+export class GpuWorkList {
+  #mark = 1
+  readonly #unfinished = new Set<GpuWork>()
 
-/** Returns a mark that tells the work added from now on from earlier work. */
-export function markGpuWork(): number {
-  return ++state.mark
-}
-
-async function finish(work: GpuWork): Promise<void> {
-  const { mark } = work
-  try {
-    await work.finish()
-  } catch {
-    // A lost device has no work left.
+  /** Called for every submit and draw, so it does next to nothing. */
+  add(work: GpuWork): void {
+    if (work.mark === this.#mark) return
+    work.mark = this.#mark
+    this.#unfinished.add(work)
   }
-  if (work.mark === mark) state.unfinished.delete(work)
-}
 
-function settle(wanted: (work: GpuWork) => boolean): Promise<unknown> | undefined {
-  if (!state.unfinished.size) return undefined
-  const waiting = [...state.unfinished].filter(wanted)
-  markGpuWork()
-  return waiting.length ? Promise.all(waiting.map(finish)) : undefined
-}
+  /** Returns a mark that tells the work added from now on from earlier work. */
+  mark(): number {
+    return ++this.#mark
+  }
 
-/** Waits for every device and context that was given work since `mark`. Undefined if there is none. */
-export function settleGpu(mark = 0): Promise<unknown> | undefined {
-  return settle((work) => work.mark >= mark)
-}
+  /** Waits for every device and context that was given such work since `mark`. Undefined if there is none. */
+  finish(what: GpuWorkKind, mark = 0): Promise<unknown> | undefined {
+    if (!this.#unfinished.size) return undefined
+    const waiting = [...this.#unfinished].filter((work) => work.mark >= mark && (what === 'all' || work.compiles))
+    this.mark()
+    return waiting.length ? Promise.all(waiting.map((work) => this.#finishOne(work))) : undefined
+  }
 
-/** The same for compiles alone. */
-export function settleCompiles(mark = 0): Promise<unknown> | undefined {
-  return settle((work) => work.compiles === true && work.mark >= mark)
+  async #finishOne(work: GpuWork): Promise<void> {
+    const { mark } = work
+    // A lost device has no work left.
+    await work.finish()?.catch(() => {})
+    if (work.mark === mark) this.#unfinished.delete(work)
+  }
 }

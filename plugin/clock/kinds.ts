@@ -1,43 +1,30 @@
-// Tells a kind that did not compile from a kind that nobody was looking for.
-import { PREFIX, show } from './check.js'
-import { shared } from './realm.js'
+// The rules that depend on a span's kind. A kind that is not listed counts, and every assertion sees it.
+import type { LiveSpan } from './span.js'
 
-/** The kinds that a source is watching for, or that someone has declared. */
-export const watchedKinds = shared('watched-kinds', () => new Set(['custom', 'warmup']))
-
-const SOURCES = ['webgpu', 'webgl', 'wasm', 'transform']
-/** Short names that differ in a letter, such as glsl and hlsl, are more likely two kinds than a slip. */
-const SHORTEST_WITH_WRONG_LETTER = 5
-
-const letters = (kind: string): string => kind.toLowerCase().replace(/[\s_-]/g, '')
-const withoutDigits = (kind: string): string => kind.replace(/\d/g, '')
-
-/** They differ in case, or by one letter that is added, dropped, changed or swapped with the next. */
-function isNearMiss(given: string, real: string): boolean {
-  const [a, b] = [letters(given), letters(real)]
-  if (a === b) return true
-  const isSource = SOURCES.includes(real)
-  if (!isSource && withoutDigits(a) === withoutDigits(b)) return false
-  let at = 0
-  while (a[at] === b[at]) at++
-  const restsMatch = (skipA: number, skipB: number): boolean => a.slice(at + skipA) === b.slice(at + skipB)
-  if (restsMatch(1, 0) || restsMatch(0, 1)) return true
-  if (restsMatch(1, 1)) return isSource || a.length >= SHORTEST_WITH_WRONG_LETTER
-  return a[at] === b[at + 1] && a[at + 1] === b[at] && restsMatch(2, 2)
+interface KindRules {
+  /** Assertions see it only if they name it. */
+  onlyByName?: true
+  /** It never counts, and no compile budget is charged for it or for what compiles inside it. */
+  warmsUp?: true
+  /** Node or Vitest make such spans in any run, so one that has no count is not worth a mention. */
+  routine?: true
 }
 
-/** @throws TypeError if an assertion on `kind` would hold only because no span can have that kind. */
-export function checkKindIsWatched(where: string, kind: string, compiled: Iterable<string>): void {
-  if (watchedKinds.has(kind)) return
-  if (SOURCES.includes(kind)) {
-    throw new TypeError(
-      `${PREFIX} ${where} cannot see the kind ${show(kind)}, as that source is off. Set sources: { ${kind}: true }.`,
-    )
-  }
-  const meant = [...compiled].find((real) => isNearMiss(kind, real))
-  if (meant === undefined) return
-  throw new TypeError(
-    `${PREFIX} ${where} was given the kind ${show(kind)}, which nothing has declared, while ${show(meant)} did compile. ` +
-      `Write kind: ${show(meant)}.`,
-  )
+const KINDS = new Map<string, KindRules>([
+  ['wasm', { routine: true }],
+  ['transform', { onlyByName: true, routine: true }],
+  ['warmup', { onlyByName: true, warmsUp: true }],
+])
+
+export function rulesOf(kind: string): KindRules {
+  return KINDS.get(kind) ?? {}
+}
+
+/** Whether an assertion on compiles sees `span`, given the `kind` that it names. */
+export function isAsserted(span: LiveSpan, kind?: string): boolean {
+  return !span.ignored && (kind === undefined ? !rulesOf(span.kind).onlyByName : span.kind === kind)
+}
+
+export function isChargedToCompileBudget(span: LiveSpan): boolean {
+  return isAsserted(span) && !span.warm
 }

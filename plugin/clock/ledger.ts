@@ -1,54 +1,67 @@
+import type { CreateMeter, Meter } from '../platform/meter.js'
 import type { Split } from '../protocol.js'
-import { type Sharer, Shares } from './shares.js'
+import { Shares } from './shares.js'
 
-/** Tells when the JS thread was free. It runs only while a background span is open. */
-export interface Meter {
-  start(): void
-  stop(): void
-  /** The free ms in the slice that ends now. */
-  free(from: number, to: number): number
-}
+/**
+ * How a span earns. `blocking` and `foreground` count whole, and `blocking` also holds the thread, so that it stalls
+ * bystanders too. `background` counts while the thread is free. `queued` may be waiting for other work, and earns nothing.
+ */
+export type Mode = 'queued' | 'blocking' | 'foreground' | 'background'
 
-/** `tick` books the time so far; a meter calls it whenever the thread's state changes. */
-export type CreateMeter = (tick: () => void) => Meter
-
-export interface Entry extends Sharer {
+/** The ledger's account of one span. */
+export class Entry<S> {
+  readonly span: S
   readonly kind: string
-  /** It holds the JS thread, so it stalls bystanders too. */
-  blocking: boolean
-  /** From then on it credits no one. */
-  expiresAt: number
+  /** The span around it. It must not change while this one is earning. */
+  within: Entry<S> | undefined
+  mode: Mode = 'queued'
+  /** When it began to earn, or else when it was opened. */
+  start: number
+  /** From then on it credits no one. Undefined until it begins to earn. */
+  expiresAt: number | undefined
+  /** `Shares` keeps these: whether it earns, its share of the compile time, and the spans that earn inside it. */
+  live = false
+  ms = 0
+  inner = 0
+  innerForeground = 0
+
+  constructor(span: S, kind: string, start: number, within?: Entry<S>) {
+    this.span = span
+    this.kind = kind
+    this.start = start
+    this.within = within
+  }
 }
 
 /** The length of the union of some spans, as a running total. */
-export class Gauge<E = never> {
+export class Gauge<S = never> {
   total = 0
   foreground = 0
   open = 0
-  readonly admits: (entry: E) => boolean
+  readonly admits: (span: S) => boolean
   /** It also takes any other span while that blocks the thread. */
   readonly takesBlocking: boolean
 
-  constructor(admits: (entry: E) => boolean = () => true, takesBlocking = false) {
+  constructor(admits: (span: S) => boolean = () => true, takesBlocking = false) {
     this.admits = admits
     this.takesBlocking = takesBlocking
   }
 }
 
 /** Books time to the open spans. The compile time of any stretch is the difference of two readings. */
-export class Ledger<E extends Entry = Entry> {
+export class Ledger<S> {
   readonly now: () => number
   /** Spans that are still open and too old to be credited. */
-  readonly stale = new Set<E>()
+  readonly stale = new Set<Entry<S>>()
 
   readonly #createMeter: CreateMeter
   /** Made for the first background span. */
   #meter: Meter | undefined
   readonly #shares = new Shares()
-  readonly #live = new Set<E>()
+  readonly #live = new Set<Entry<S>>()
   readonly #all = new Gauge()
   readonly #kinds = new Map<string, Gauge>()
-  readonly #watches = new Set<Gauge<E>>()
+  readonly #watches = new Set<Gauge<S>>()
   readonly #active = new Set<Gauge>()
   #bookedUntil = 0
   #nextExpiry = Infinity
@@ -64,7 +77,7 @@ export class Ledger<E extends Entry = Entry> {
     return this.#all.total
   }
 
-  get live(): ReadonlySet<E> {
+  get live(): ReadonlySet<Entry<S>> {
     return this.#live
   }
 
@@ -73,7 +86,7 @@ export class Ledger<E extends Entry = Entry> {
     return (this.#kindTotals ??= new Map(Array.from(this.#kinds, ([kind, { total }]) => [kind, total])))
   }
 
-  /** Books the time up to now, and returns now. Call it before `add` and `remove`, and before any reading. */
+  /** Books the time up to now, and returns now. Call it before any reading. */
   advance(): number {
     const time = this.now()
     if (time > this.#nextExpiry) this.#expire(time)
@@ -81,23 +94,25 @@ export class Ledger<E extends Entry = Entry> {
     return time
   }
 
-  add(entry: E): void {
-    this.#live.add(entry)
+  /** Changes how an entry earns, and returns the time. It may earn for `lifetime` ms from when it first does. */
+  setMode(entry: Entry<S>, mode: Mode, lifetime = Infinity): number {
+    const time = this.advance()
+    this.#remove(entry)
+    entry.mode = mode
+    if (mode === 'queued') return time
+    entry.expiresAt ??= (entry.start = time) + lifetime
     this.#nextExpiry = Math.min(this.#nextExpiry, entry.expiresAt)
+    this.#live.add(entry)
     this.#update(entry, 1)
+    return time
   }
 
-  remove(entry: E): void {
-    if (this.#live.delete(entry)) this.#update(entry, -1)
-    else this.stale.delete(entry)
-  }
-
-  shareOf(entry: E): number {
+  shareOf(entry: Entry<S>): number {
     return this.#shares.of(entry)
   }
 
   /** Starts a gauge, which may look only at what never changes on a live span. */
-  watch(gauge: Gauge<E>): Gauge<E> {
+  watch(gauge: Gauge<S>): Gauge<S> {
     this.#watches.add(gauge)
     if (!this.#live.size) return gauge
     this.advance()
@@ -105,7 +120,7 @@ export class Ledger<E extends Entry = Entry> {
     return gauge
   }
 
-  unwatch(gauge: Gauge<E>): void {
+  unwatch(gauge: Gauge<S>): void {
     this.#watches.delete(gauge)
     this.#active.delete(gauge)
   }
@@ -114,15 +129,15 @@ export class Ledger<E extends Entry = Entry> {
    * For a span that may turn out to have blocked the thread from start to end. The function returned, called as it
    * ends, credits it to the gauges that take only blocking spans from others. Undefined if there is no such gauge.
    */
-  mayBlock(entry: E): (() => void) | undefined {
-    let before: Map<Gauge<E>, number> | undefined
+  mayBlock(entry: Entry<S>): (() => void) | undefined {
+    let before: Map<Gauge<S>, number> | undefined
     for (const gauge of this.#watches) {
-      if (gauge.takesBlocking && !gauge.admits(entry)) (before ??= new Map()).set(gauge, gauge.total)
+      if (gauge.takesBlocking && !gauge.admits(entry.span)) (before ??= new Map()).set(gauge, gauge.total)
     }
     if (!before) return undefined
     const start = this.#bookedUntil
     return () => {
-      const blocked = Math.min(this.#bookedUntil, entry.expiresAt) - start
+      const blocked = Math.min(this.#bookedUntil, entry.expiresAt!) - start
       for (const [gauge, total] of before) gauge.total = Math.max(gauge.total, total + blocked)
     }
   }
@@ -138,6 +153,11 @@ export class Ledger<E extends Entry = Entry> {
     }
   }
 
+  #remove(entry: Entry<S>): void {
+    if (this.#live.delete(entry)) this.#update(entry, -1)
+    else this.stale.delete(entry)
+  }
+
   #book(until: number): void {
     const from = this.#bookedUntil
     this.#bookedUntil = until
@@ -150,15 +170,15 @@ export class Ledger<E extends Entry = Entry> {
   }
 
   #expire(time: number): void {
-    const expired: E[] = []
+    const expired: Entry<S>[] = []
     this.#nextExpiry = Infinity
     for (const entry of this.#live) {
-      if (entry.expiresAt < time) expired.push(entry)
-      else this.#nextExpiry = Math.min(this.#nextExpiry, entry.expiresAt)
+      if (entry.expiresAt! < time) expired.push(entry)
+      else this.#nextExpiry = Math.min(this.#nextExpiry, entry.expiresAt!)
     }
-    for (const entry of expired.toSorted((a, b) => a.expiresAt - b.expiresAt)) {
-      this.#book(Math.max(entry.expiresAt, this.#bookedUntil))
-      this.remove(entry)
+    for (const entry of expired.toSorted((a, b) => a.expiresAt! - b.expiresAt!)) {
+      this.#book(Math.max(entry.expiresAt!, this.#bookedUntil))
+      this.#remove(entry)
       this.stale.add(entry)
     }
   }
@@ -167,7 +187,7 @@ export class Ledger<E extends Entry = Entry> {
     return this.#all.open - this.#all.foreground
   }
 
-  #update(entry: E, sign: 1 | -1): void {
+  #update(entry: Entry<S>, sign: 1 | -1): void {
     let kind = this.#kinds.get(entry.kind)
     if (!kind) this.#kinds.set(entry.kind, (kind = new Gauge()))
     this.#count(this.#all, entry, sign)
@@ -175,19 +195,19 @@ export class Ledger<E extends Entry = Entry> {
     for (const gauge of this.#watches) this.#countIfTaken(gauge, entry, sign)
     this.#shares.update(entry, sign)
 
-    if (!entry.background) return
+    if (entry.mode !== 'background') return
     this.#meter ??= this.#createMeter(() => void this.advance())
     if (!this.#backgroundSpans) this.#meter.stop()
     else if (sign > 0 && this.#backgroundSpans === 1) this.#meter.start()
   }
 
-  #countIfTaken(gauge: Gauge<E>, entry: E, sign: 1 | -1): void {
-    if ((gauge.takesBlocking && entry.blocking) || gauge.admits(entry)) this.#count(gauge, entry, sign)
+  #countIfTaken(gauge: Gauge<S>, entry: Entry<S>, sign: 1 | -1): void {
+    if ((gauge.takesBlocking && entry.mode === 'blocking') || gauge.admits(entry.span)) this.#count(gauge, entry, sign)
   }
 
-  #count(gauge: Gauge, entry: E, sign: 1 | -1): void {
+  #count(gauge: Gauge, entry: Entry<S>, sign: 1 | -1): void {
     gauge.open += sign
-    if (!entry.background) gauge.foreground += sign
+    if (entry.mode !== 'background') gauge.foreground += sign
     if (gauge.open) this.#active.add(gauge)
     else this.#active.delete(gauge)
   }

@@ -1,15 +1,4 @@
-/** What `Shares` needs of a span, and keeps on it. */
-export interface Sharer {
-  background: boolean
-  /** The span around it. It must not change while this one is in the ledger. */
-  readonly within: Sharer | undefined
-  /** It is in the ledger, and earning. */
-  live: boolean
-  /** Its share of the compile time. While it is live, `Shares.of` gives it. */
-  ms: number
-  inner: number
-  innerForeground: number
-}
+import type { Entry } from './ledger.js'
 
 /** A running total of time, divided among however many took part in each slice. */
 class Pot {
@@ -35,18 +24,18 @@ export class Shares {
   }
 
   /** `sign` is 1 as a span goes live, and -1 as it stops. */
-  update(span: Sharer, sign: 1 | -1): void {
+  update(span: Entry<unknown>, sign: 1 | -1): void {
     span.live = sign > 0
     this.#take(span, sign)
     const outer = span.within
     if (!outer) return
     if (outer.live) this.#take(outer, -1)
     outer.inner += sign
-    if (!span.background) outer.innerForeground += sign
+    if (span.mode !== 'background') outer.innerForeground += sign
     if (outer.live) this.#take(outer, 1)
   }
 
-  of(span: Sharer): number {
+  of(span: Entry<unknown>): number {
     if (!span.live) return Math.max(0, span.ms)
     this.#take(span, -1)
     const { ms } = span
@@ -54,12 +43,12 @@ export class Shares {
     return Math.max(0, ms)
   }
 
-  #take(span: Sharer, sign: 1 | -1): void {
+  #take(span: Entry<unknown>, sign: 1 | -1): void {
     if (!span.inner) {
       this.#free.takers += sign
       span.ms -= sign * this.#free.each
     }
-    if (!span.innerForeground && !span.background) {
+    if (!span.innerForeground && span.mode !== 'background') {
       this.#busy.takers += sign
       span.ms -= sign * this.#busy.each
     }

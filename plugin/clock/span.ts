@@ -1,82 +1,60 @@
-import type { CallSite } from './call-site.js'
+// A span has three forms: the open one, its entry in the ledger, and a snapshot, which is all that is kept of it.
+import type { CallSite } from '../platform/call-site.js'
+import type { Nested } from '../platform/nesting.js'
 import type { Entry } from './ledger.js'
-import type { Nested } from './nesting.js'
 import type { Owner } from './owner.js'
-
-/**
- * How a span earns. `blocking` and `foreground` count whole, and `blocking` also holds the thread. `background`
- * counts while the thread is free. `queued` may be waiting for other work, so it earns nothing.
- */
-export type Mode = 'queued' | 'blocking' | 'foreground' | 'background'
 
 /** `leaf`: it counts unless a counted span lies inside it. */
 export type Counting = 'always' | 'leaf' | 'never'
 
+/** What whoever opens a span says of it. */
 export interface SpanInit {
   kind: string
   label: string
-  mode: Mode
   counting: Counting
   callSite?: CallSite
   /** The user opened it, so it must not outlive its test. */
   declared?: boolean
+  /** No test is to blame for it, so no assertion sees it. */
+  ignored?: boolean
   data?: unknown
   /** The compile that this is a step of. */
-  stepOf?: LiveSpan
+  stepOf?: SpanFacts
 }
 
-/** A span as the plugin sees it. Users get the plain `Span` of listen.ts. */
-export class LiveSpan implements Entry, Nested<LiveSpan> {
+/** Where a source was first compiled. */
+export interface FirstCompile {
+  callSite?: CallSite
+  owner?: Owner
+}
+
+export interface SpanFacts extends SpanInit {
   readonly id: number
-  readonly kind: string
-  readonly label: string
-  readonly declared: boolean
-  readonly data: unknown
-  readonly callSite: CallSite | undefined
   readonly owner: Owner | undefined
   /** It is `precompile`'s span, or lies inside it. */
   readonly warm: boolean
-  counting: Counting
-  mode: Mode = 'queued'
-  begun = false
-  start = 0
-  end: number | undefined
-  error: unknown
-  fingerprint: string | undefined
-  /** Set on a recompile and its steps: where the same source was first compiled. */
-  first: { callSite?: CallSite } | undefined
-  hasCountedInside = false
-
-  open = true
-  parent: LiveSpan | undefined
   parentId: number | undefined
-  within: LiveSpan | undefined
+  fingerprint?: string
+  /** Set on a recompile and its steps. */
+  first: FirstCompile | undefined
+  hasCountedInside?: boolean
+}
 
-  blocking = false
-  background = false
-  expiresAt = Infinity
-  live = false
-  ms = 0
-  inner = 0
-  innerForeground = 0
+export interface LiveSpan extends SpanFacts, Nested<LiveSpan> {
+  entry: Entry<LiveSpan>
+  ended?: SpanSnapshot
+}
 
-  constructor(id: number, init: SpanInit, owner: Owner | undefined, parent: LiveSpan | undefined) {
-    this.id = id
-    this.kind = init.kind
-    this.label = init.label
-    this.counting = init.counting
-    this.declared = init.declared ?? false
-    this.data = init.data
-    this.callSite = init.callSite ?? init.stepOf?.callSite
-    this.first = init.stepOf?.first
-    this.owner = owner
-    this.parent = this.within = parent
-    this.parentId = parent?.id
-    this.warm = init.kind === 'warmup' || parent?.warm === true
-  }
+export interface SpanSnapshot extends Readonly<SpanFacts> {
+  readonly start: number
+  /** Undefined if the span was still open. */
+  readonly end: number | undefined
+  /** Its share of the compile time. */
+  readonly ms: number
+  readonly error: unknown
+}
 
-  /** Final once the span has ended. */
-  get counted(): boolean {
-    return this.counting === 'always' || (this.counting === 'leaf' && !this.hasCountedInside)
-  }
+/** Final once the span has ended. */
+export function isCounted({ counting, hasCountedInside }: SpanFacts): boolean {
+  return counting === 'always' || (counting === 'leaf' && !hasCountedInside)
 }

@@ -1,17 +1,8 @@
 import { resolve } from 'node:path'
-import {
-  BOOLEAN,
-  check,
-  checkOptions,
-  isRecord,
-  MS,
-  OBJECT,
-  PREFIX,
-  type Rule,
-  show,
-  wholeNumber,
-} from '../clock/check.js'
-import type { Sources } from '../protocol.js'
+import type { WorkerSettings } from '../protocol.js'
+import { checkPathsDiffer } from '../report/outputs/write.js'
+import { type SourceName, sourceNames } from '../sources/table.js'
+import { BOOLEAN, check, checkOptions, isRecord, MS, OBJECT, type Rule, wholeNumber } from '../text/check.js'
 
 export interface CompileClockOptions {
   /**
@@ -27,7 +18,7 @@ export interface CompileClockOptions {
    */
   budgetScale?: number
   /** Which built-in sources are on. All are by default. */
-  sources?: Partial<Sources>
+  sources?: Partial<Record<SourceName, boolean>>
   /**
    * Forces lazy JIT work into spans: V8's lazy Wasm, and a pipeline's first dispatch or draw. It costs time.
    * @default false
@@ -55,38 +46,48 @@ export function checkPluginOptions(options: CompileClockOptions): void {
     compileTimeout: MS,
     runBudget: MS,
     budgetScale: SCALE,
-    sources: { ...OBJECT, wanted: '{ webgpu, webgl, wasm, transform }' },
+    sources: { ...OBJECT, wanted: `{ ${sourceNames().join(', ')} }` },
     eager: BOOLEAN,
     reporter: { allows: (value) => BOOLEAN.allows(value) || isRecord(value), wanted: 'true, false or { top }' },
     outputFile: { ...OBJECT, wanted: '{ json, trace }' },
   })
   const { sources = {}, reporter, outputFile = {} } = options
-  checkOptions(WHERE, sources, { webgpu: BOOLEAN, webgl: BOOLEAN, wasm: BOOLEAN, transform: BOOLEAN }, 'sources.')
+  checkOptions(WHERE, sources, Object.fromEntries(sourceNames().map((name) => [name, BOOLEAN])), 'sources.')
   checkOptions(WHERE, outputFile, { json: PATH, trace: PATH }, 'outputFile.')
   if (isRecord(reporter)) checkOptions(WHERE, reporter, { top: wholeNumber(0) }, 'reporter.')
   checkPathsDiffer(outputFile, resolve)
 }
 
-/** @throws TypeError if two reports would be written to one file. */
-export function checkPathsDiffer(paths: CompileClockOptions['outputFile'], locate: (path: string) => string): void {
-  const users = new Map<string, string>()
-  for (const [option, path] of Object.entries(paths ?? {}) as [string, string | undefined][]) {
-    if (path === undefined) continue
-    const other = users.get(locate(path))
-    if (other) {
-      throw new TypeError(
-        `${PREFIX} outputFile.${other} and outputFile.${option} are both ${show(path)}. Give each a path of its own.`,
-      )
-    }
-    users.set(locate(path), option)
-  }
-}
-
-export function budgetScaleOf({ budgetScale = 1 }: CompileClockOptions): number {
+function scaleFromEnvironment(): number | undefined {
   const text = process.env[SCALE_VARIABLE]
-  if (!text) return budgetScale
+  if (!text) return undefined
   check(`The environment variable ${SCALE_VARIABLE}`, text, { ...SCALE, allows: () => SCALE.allows(Number(text)) })
   return Number(text)
+}
+
+/** The options with every default filled in. */
+export interface Settings extends Pick<
+  WorkerSettings,
+  'compileTimeout' | 'runBudget' | 'budgetScale' | 'sources' | 'eager'
+> {
+  prints: boolean
+  top: number
+  outputFile: NonNullable<CompileClockOptions['outputFile']>
+}
+
+export function resolveOptions(options: CompileClockOptions): Settings {
+  const { compileTimeout = 60_000, runBudget, reporter = true } = options
+  return {
+    // JSON has no Infinity.
+    compileTimeout: compileTimeout === Infinity ? 0 : compileTimeout,
+    runBudget: runBudget === Infinity ? undefined : runBudget,
+    budgetScale: scaleFromEnvironment() ?? options.budgetScale ?? 1,
+    sources: Object.fromEntries(sourceNames().map((name) => [name, options.sources?.[name] ?? true])),
+    eager: options.eager ?? false,
+    prints: reporter !== false,
+    top: (typeof reporter === 'object' ? reporter.top : undefined) ?? 5,
+    outputFile: options.outputFile ?? {},
+  }
 }
 
 /** For a plugin that is listed more than once: what `later` gives wins. */

@@ -1,9 +1,9 @@
 // A global set-up, added when the plugin's config has `projects`. It runs even if the plugin reaches none of them.
 import { relative, resolve } from 'node:path'
 import type { TestProject } from 'vitest/node'
-import { PREFIX, show } from '../clock/check.js'
-import { plain } from '../clock/text.js'
 import { WORKER_OPTIONS } from '../protocol.js'
+import { PREFIX, show } from '../text/check.js'
+import { plain } from '../text/format.js'
 
 const CHECKED = Symbol.for('vitest-compile-clock.reach-checked')
 

@@ -1,38 +1,21 @@
 import { resolve } from 'node:path'
 import type { Reporter, TestModule, Vitest } from 'vitest/node'
-import { PREFIX } from '../clock/check.js'
-import { errorText } from '../clock/trace.js'
-import { addColumn, type Columns } from '../internals/reporter-lines.js'
-import {
-  addJUnitProperties,
-  type Property,
-  reportersOf,
-  streamForPeople,
-  wantsTotalsOnly,
-} from '../internals/reporters.js'
-import { formatColumn, isWorthShowing, visibleWidth, withColumn } from '../report/column.js'
-import { buildReport, noticesOf, timingIn, timingOf, whyUnreadable } from '../report/model.js'
-import { formatSummary, formatTotal } from '../report/summary.js'
-import { buildTrace } from '../report/trace.js'
-import { followLinks, writeJson } from '../report/write.js'
-import { checkPathsDiffer, type CompileClockOptions } from './options.js'
+import { analyse, isWorthShowing } from '../report/analysis.js'
+import { buildReport, noticesOf, timingOf, whyUnreadable } from '../report/model.js'
+import { formatColumn, withColumn } from '../report/outputs/column.js'
+import { junitProperties } from '../report/outputs/junit.js'
+import { formatSummary, formatTotal } from '../report/outputs/summary.js'
+import { buildTrace } from '../report/outputs/trace.js'
+import { checkPathsDiffer, followLinks, writeJson } from '../report/outputs/write.js'
+import { PREFIX } from '../text/check.js'
+import { errorText } from '../text/format.js'
+import { width } from '../text/width.js'
+import { addColumn, type Columns } from '../vitest/reporter-lines.js'
+import { addJUnitProperties, reportersOf, streamForPeople, wantsTotalsOnly } from '../vitest/reporters.js'
+import type { Settings } from './options.js'
 
 /** Where there is no terminal to ask. */
 const SUMMARY_COLUMNS = 80
-
-function propertiesOf(meta: object): Property[] {
-  const timing = timingIn(meta)
-  if (!timing) return []
-  const { wall, compile, run, count, budget } = timing
-  const values = {
-    wall,
-    compile,
-    run,
-    count,
-    ...(budget && { 'budget.limit': budget.limit, 'budget.used': budget.used }),
-  }
-  return Object.entries(values).map(([name, value]) => ({ type: `compileClock.${name}`, message: String(value) }))
-}
 
 /** Something in it compiled, or has a budget. */
 function hasNews(module: TestModule): boolean {
@@ -41,12 +24,12 @@ function hasNews(module: TestModule): boolean {
 
 /** One for a whole run, however many projects it has. */
 export class CompileClockReporter implements Reporter {
-  readonly #options: () => CompileClockOptions
+  readonly #settings: () => Settings
   #vitest!: Vitest
   #columnShown = false
 
-  constructor(options: () => CompileClockOptions) {
-    this.#options = options
+  constructor(settings: () => Settings) {
+    this.#settings = settings
   }
 
   get #terminalColumns(): number | undefined {
@@ -55,11 +38,11 @@ export class CompileClockReporter implements Reporter {
 
   onInit(vitest: Vitest): void {
     this.#vitest = vitest
-    checkPathsDiffer(this.#options().outputFile, (path) => followLinks(resolve(vitest.config.root, path)))
-    if (this.#options().reporter === false) return
+    checkPathsDiffer(this.#settings().outputFile, (path) => followLinks(resolve(vitest.config.root, path)))
+    if (!this.#settings().prints) return
     const columns: Columns = {
       of: (task) => formatColumn(timingOf(task)),
-      width: visibleWidth,
+      width,
       join: (line, column, at) => {
         this.#columnShown = true
         return withColumn(line, column, at, this.#terminalColumns ?? Infinity)
@@ -67,7 +50,7 @@ export class CompileClockReporter implements Reporter {
     }
     for (const reporter of reportersOf(vitest)) {
       addColumn(reporter, columns)
-      addJUnitProperties(reporter, propertiesOf)
+      addJUnitProperties(reporter, junitProperties)
     }
   }
 
@@ -76,20 +59,21 @@ export class CompileClockReporter implements Reporter {
   }
 
   async onTestRunEnd(modules: readonly TestModule[]): Promise<void> {
-    const { reporter = true, outputFile: { json, trace } = {} } = this.#options()
+    const { prints, top, outputFile } = this.#settings()
+    const { json, trace } = outputFile
     const problem = whyUnreadable(modules)
     if (problem) return this.#fail(problem)
     for (const notice of noticesOf(modules)) this.#vitest.logger.warn(`${PREFIX} ${notice}`)
-    const stream = reporter && modules.some(hasNews) && streamForPeople(this.#vitest, this)
+    const stream = prints && modules.some(hasNews) && streamForPeople(this.#vitest, this)
     if (!stream && !json && !trace) return
     const report = buildReport(modules)
 
     if (stream) {
-      const top = (reporter === true ? undefined : reporter.top) ?? 5
+      const findings = analyse(report)
       const columns = Math.min(this.#terminalColumns ?? SUMMARY_COLUMNS, 120)
       const lines = wantsTotalsOnly(this.#vitest)
-        ? [formatTotal(report), '']
-        : formatSummary(report, { top, columns, withRows: !this.#columnShown })
+        ? [formatTotal(findings), '']
+        : formatSummary(findings, { top, columns, withRows: !this.#columnShown })
       this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
     }
     if (json) await this.#write('json', json, report)

@@ -1,10 +1,12 @@
 // The JSON report, which the summary and the trace are also drawn from. Users store it: add to it, never change it.
 import type { TestCase, TestModule, TestSuite } from 'vitest/node'
-import { isRecord, show } from '../clock/check.js'
-import { roundMs } from '../clock/text.js'
 import { FILE_DETAIL, type FileDetail, type Split, type TaskDetail, type Timing } from '../protocol.js'
+import { isRecord, show } from '../text/check.js'
+import { roundMs } from '../text/format.js'
 
 export interface TaskReport extends TaskDetail {
+  /** Its file's `id` and its `fullName`, and a number if an earlier task has those too. So it stays as tests are added. */
+  id: string
   name: string
   /** With the names of its suites, joined by ` > `. */
   fullName: string
@@ -15,6 +17,8 @@ export interface TaskReport extends TaskDetail {
 }
 
 export interface FileReport extends TaskDetail {
+  /** `file`, after `|project|` if there is one. */
+  id: string
   /** Relative to its project's root. */
   file: string
   project: string
@@ -83,43 +87,29 @@ function fileReport(module: TestModule): FileReport {
   const taskDetail = (index: number): TaskDetail => detail?.tasks[index] ?? { spans: [], omitted: [] }
   const suites: TaskReport[] = []
   const tests: TaskReport[] = []
+  const { relativeModuleId: file, project } = module
+  const id = project.name ? `|${project.name}| ${file}` : file
+  const namesakes = new Map<string, number>()
   let index = 0
 
   function visit({ children }: TestModule | TestSuite): void {
     for (const task of children) {
       const { name, fullName } = task
       const state = task.type === 'test' ? task.result().state : task.state()
-      const report = {
-        name,
-        fullName,
-        state,
-        start: detail?.starts[++index] ?? undefined,
-        timing: timingOf(task),
-        ...taskDetail(index),
-      }
-      if (task.type === 'test') {
-        tests.push(report)
-      } else {
-        suites.push(report)
-        visit(task)
-      }
+      const number = (namesakes.get(fullName) ?? 0) + 1
+      namesakes.set(fullName, number)
+      const names = { id: `${id} > ${fullName}${number > 1 ? ` #${number}` : ''}`, name, fullName }
+      const start = detail?.starts[++index] ?? undefined
+      const list = task.type === 'test' ? tests : suites
+      list.push({ ...names, state, start, timing: timingOf(task), ...taskDetail(index) })
+      if (task.type === 'suite') visit(task)
     }
   }
   visit(module)
 
   const timing = timingOf(module) ?? sum(tests.map((test) => test.timing))
-  const { relativeModuleId: file, project } = module
-  return {
-    file,
-    project: project.name,
-    state: module.state(),
-    startTime: detail?.startTime,
-    timing,
-    loading: detail?.loading,
-    ...taskDetail(0),
-    suites,
-    tests,
-  }
+  const times = { startTime: detail?.startTime, timing, loading: detail?.loading }
+  return { id, file, project: project.name, state: module.state(), ...times, ...taskDetail(0), suites, tests }
 }
 
 const compare = (a: string, b: string): number => Number(a > b) - Number(a < b)

@@ -1,20 +1,16 @@
-import { BOOLEAN, checkOptions } from '../clock/check.js'
-import { type Handle, handle } from '../clock/handle.js'
-import { Patches } from '../clock/patch.js'
-import { hookWasm } from './wasm.js'
-import { hookWebGl } from './webgl.js'
-import { hookWebGpu, isWebGpu } from './webgpu.js'
+import { type Handle, handle } from '../platform/handle.js'
+import { Patches } from '../platform/patch.js'
+import { BOOLEAN, checkOptions } from '../text/check.js'
+import type { Source } from './source.js'
+import { hookSource, sourceNames, SOURCES, type StandaloneSourceName } from './table.js'
 
-export interface SourceOptions {
+/** Each source is on unless it is `false`. */
+export interface SourceOptions extends Partial<Record<Exclude<StandaloneSourceName, 'webgpu'>, boolean>> {
   /**
    * `true` hooks the realm's WebGPU, and Dawn whenever it is loaded. Or give Dawn's `globals`.
    * @default true
    */
   webgpu?: boolean | object
-  /** @default true */
-  webgl?: boolean
-  /** @default true */
-  wasm?: boolean
   /**
    * Forces lazy JIT work into spans.
    * @default false
@@ -27,20 +23,14 @@ export interface SourceOptions {
  * @throws TypeError if an option is ill-formed, or a global is frozen.
  */
 export function installSources(options: SourceOptions = {}): Handle {
-  checkOptions('installSources()', options, {
-    webgpu: {
-      allows: (value) => BOOLEAN.allows(value) || isWebGpu(value),
-      wanted: 'true, false or the `globals` of the webgpu package',
-    },
-    webgl: BOOLEAN,
-    wasm: BOOLEAN,
-    eager: BOOLEAN,
-  })
-  const { webgpu = true, webgl = true, wasm = true, eager = false } = options
+  const names = sourceNames('always')
+  const rules = Object.fromEntries(names.map((name) => [name, (SOURCES[name] as Source).option ?? BOOLEAN]))
+  checkOptions('installSources()', options, { ...rules, eager: BOOLEAN })
   const { undo } = new Patches().allOrNone((all) => {
-    if (webgpu) all.add(hookWebGpu(eager, isWebGpu(webgpu) ? webgpu : undefined))
-    if (webgl) all.add(hookWebGl(eager))
-    if (wasm) all.add(hookWasm(eager))
+    for (const name of names) {
+      const option: unknown = Reflect.get(options, name) ?? true
+      if (option) all.add(hookSource(name, { eager: options.eager ?? false, option }))
+    }
   })
   return handle(undo)
 }

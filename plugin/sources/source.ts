@@ -1,20 +1,33 @@
 // What every built-in source is made of.
 import { bus } from '../clock/bus.js'
-import { CallSite } from '../clock/call-site.js'
-import { whenDone } from '../clock/outcome.js'
-import { Patches, type Undo } from '../clock/patch.js'
-import { shared } from '../clock/realm.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
+import { CallSite } from '../platform/call-site.js'
+import { whenDone } from '../platform/outcome.js'
+import { Patches, type Undo } from '../platform/patch.js'
+import type { Rule } from '../text/check.js'
 
-const hooked = shared('hooked', () => new WeakMap<object, Map<string, { users: number; patches: Patches }>>())
-const ids = shared('ids', () => ({ last: 0 }))
+export interface SourceContext {
+  eager: boolean
+  /** What the user gave as the source's option. */
+  option: unknown
+  /** Only Vitest knows of transforms, so its worker hands this in. */
+  watchTransforms?: () => Undo
+}
 
-/** The GPUs that have compiled something, for the report. */
-export const adapters = shared('adapters', () => new Set<string>())
+export interface Source {
+  /** With `tests`, it is on only while a file's hooks and tests run, and `installSources` does not offer it. */
+  during: 'always' | 'tests'
+  /** What `installSources` takes as its option, if that is more than true or false. */
+  option?: Rule
+  hook(context: SourceContext): Undo
+}
+
+const hooked = new WeakMap<object, Map<string, { users: number; patches: Patches }>>()
+let lastId = 0
 
 /** Tells devices, contexts and objects of unknown make apart. */
 export function nextId(): number {
-  return ++ids.last
+  return ++lastId
 }
 
 /** Applies the hooks called `name` to `target`, unless they are there. They go when their last user undoes them. */
@@ -36,8 +49,8 @@ export function here(): CallSite {
 }
 
 /** A span for a call that holds the thread and, if it returns a promise, goes on in the background. */
-export function timeCall<T>(init: Omit<SpanInit, 'mode'>, call: (span: LiveSpan) => T): T {
-  const span = bus.open({ ...init, mode: 'blocking' })
+export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T): T {
+  const span = bus.open(init, 'blocking')
   return whenDone(
     () => call(span),
     (error) => bus.close(span, error),

@@ -1,6 +1,6 @@
-import type { Undo } from '../clock/patch.js'
-import { builtin } from '../clock/realm.js'
-import { noteSign } from '../clock/unseen.js'
+import type { Undo } from '../platform/patch.js'
+import { builtin } from '../platform/realm.js'
+import { noteSign } from './sightings.js'
 import { hookOnce } from './source.js'
 
 /** What compiles in a Worker cannot be seen, so a timeout's message says when one was started. */

@@ -1,43 +1,40 @@
 // Sets the plugin up in a test worker or page. The setup file calls this for each test file.
 import { bus } from '../clock/bus.js'
-import { sourceMaps } from '../clock/call-site.js'
-import { PREFIX } from '../clock/check.js'
-import { watchedKinds } from '../clock/kinds.js'
-import { notices } from '../clock/notices.js'
-import { Patches, type Undo } from '../clock/patch.js'
-import { builtin, shared } from '../clock/realm.js'
-import { errorText } from '../clock/trace.js'
-import { type PageApi, pageSourceMaps, pathOf, watchPageTransforms } from '../internals/page.js'
-import { followTasks } from '../internals/runner.js'
-import { findRunner, selfCheck } from '../internals/self-check.js'
-import { Timeouts } from '../internals/timeouts.js'
-import { watchNodeTransforms } from '../internals/transform-node.js'
-import { currentFile, type VitestApi } from '../internals/vitest.js'
-import { WORKER_OPTIONS, type WorkerOptions } from '../protocol.js'
-import { hookWasm } from '../sources/wasm.js'
-import { hookWebGl } from '../sources/webgl.js'
-import { hookWebGpu } from '../sources/webgpu.js'
+import { Patches, type Undo } from '../platform/patch.js'
+import { builtin, notices, platform } from '../platform/realm.js'
+import { registry } from '../platform/registry.js'
+import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
+import { hookSource, sourceNames } from '../sources/table.js'
 import { watchWorkers } from '../sources/workers.js'
-import { scopes } from '../timers/scope.js'
-import { slot } from './api.js'
-import { addScope } from './budget.js'
+import { PREFIX } from '../text/check.js'
+import { errorText, relativePath } from '../text/format.js'
+import { bridgeFirstRelease } from '../toolkit/first-release.js'
+import { hostPathOf, type PageApi, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
+import { followTasks, type Runner } from '../vitest/runner.js'
+import { findRunner, selfCheck } from '../vitest/self-check.js'
+import { Timeouts } from '../vitest/timeouts.js'
+import { watchNodeTransforms } from '../vitest/transform-node.js'
+import { currentFile, type VitestApi } from '../vitest/types.js'
+import { createTimeouts } from '../vitest/worker-adapter.js'
+import type { Attempt } from './attempt.js'
+import { FileSession } from './file-session.js'
 import { addMatchers } from './matchers.js'
-import { relativePath } from './paths.js'
-import { Session } from './session.js'
+import { FileEvents } from './task-events.js'
+import { TestApi } from './test-api.js'
+import { startLimit } from './timeouts.js'
 
-const SOURCES = { webgpu: hookWebGpu, webgl: hookWebGl, wasm: hookWasm }
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
 
-function hookSources({ sources, eager }: WorkerOptions): void {
+function hookRealm({ sources, eager }: WorkerSettings): void {
   // The vm pools give each file a new realm in the same process, where the last one's hooks would live on.
   const process = (builtin?.('process') ?? {}) as { [PROCESS_HOOKS]?: Undo }
   process[PROCESS_HOOKS]?.()
   const hooks = new Patches()
   Object.defineProperty(process, PROCESS_HOOKS, { value: hooks.undo, configurable: true })
 
-  for (const name of Object.keys(SOURCES) as (keyof typeof SOURCES)[]) {
+  for (const name of sourceNames('always')) {
     try {
-      if (sources[name]) hooks.add(SOURCES[name](eager))
+      if (sources[name]) hooks.add(hookSource(name, { eager, option: true }))
     } catch (error) {
       console.warn(
         `${errorText(error)} So ${name} compiles count as run time. Set sources: { ${name}: false } to accept that.`,
@@ -51,53 +48,65 @@ function hookSources({ sources, eager }: WorkerOptions): void {
   }
 }
 
+function hookWhileTestsRun({ sources, eager, root }: WorkerSettings, runner: Runner, page: PageApi | undefined): Undo {
+  const labelOf = (url: string): string => relativePath(root, url.startsWith('/') ? hostPathOf(url, root) : url)
+  const watchTransforms = (): Undo => (page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(runner, labelOf))
+  return new Patches().allOrNone((all) => {
+    for (const name of sourceNames('tests')) {
+      if (sources[name]) all.add(hookSource(name, { eager, option: true, watchTransforms }))
+    }
+  }).undo
+}
+
 /** What lasts from one test file to the next under `isolate: false`. */
-class Realm {
-  #session!: Session
-  readonly #timeouts = new Timeouts((role, timeout, onExpire) => this.#session.timeouts.start(role, timeout, onExpire))
+export class TestWorker {
+  api!: TestApi
+  #session!: FileSession
+  #events!: FileEvents
+  readonly #timeouts: Timeouts
   readonly #runners = new WeakSet<object>()
   #ready = false
 
-  async startFile(vitest: VitestApi, options: WorkerOptions, page: PageApi | undefined): Promise<void> {
-    this.#timeouts.takeOverTimers()
+  constructor(vitestMajor: number) {
+    this.#timeouts = createTimeouts(vitestMajor, (role, ms, onExpire) =>
+      startLimit(this.#session.owners, role, ms, onExpire),
+    )
+  }
+
+  async startFile(vitest: VitestApi, settings: WorkerSettings, page: PageApi | undefined): Promise<void> {
+    this.#timeouts.takeOverTimers(settings.pool)
     const runner = await findRunner(vitest, this.#timeouts)
     if (!this.#runners.has(runner)) {
       this.#runners.add(runner)
       this.#timeouts.watchRunner(runner)
-      followTasks(runner, vitest, this.#timeouts, () => this.#session)
+      followTasks(runner, vitest, this.#timeouts, () => this.#events)
     }
-
-    function watchTransforms(): Undo | undefined {
-      if (!options.sources.transform) return undefined
-      const labelOf = (url: string): string =>
-        relativePath(options.root, url.startsWith('/') ? pathOf(url, options.root) : url)
-      return page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(runner, labelOf)
-    }
-    slot.api = this.#session = new Session(currentFile(vitest), options, watchTransforms)
+    this.#session = new FileSession(currentFile(vitest), settings)
+    this.api = new TestApi(this.#session.owners)
+    this.#events = new FileEvents(this.#session, this.api, () => hookWhileTestsRun(settings, runner, page))
     if (this.#ready) return
 
-    await selfCheck(vitest, this.#timeouts, options)
+    await selfCheck(vitest, this.#timeouts)
     this.#ready = true
-    bus.findOwner = () => this.#session.run.findOwner()
+    bus.findOwner = () => this.#session.owners.find()
     bus.subscribe({
-      onStart: (span) => this.#session.run.onSpanStart(span),
+      onStart: (span) => (span.owner as Attempt | undefined)?.onSpanStart(span),
       onEnd: (span) => this.#session.onSpanEnd(span),
     })
-    scopes.onEnd = addScope
-    if (page) sourceMaps.resolve = pageSourceMaps(page, options.root)
+    bridgeFirstRelease(() => this.api)
     notices.collected = true
-    if (options.sources.transform) watchedKinds.add('transform')
-    addMatchers(vitest, () => this.#session)
-    hookSources(options)
+    if (page) platform.mapToSource = pageSourceMaps(page, settings.root)
+    addMatchers(vitest, () => this.api)
+    hookRealm(settings)
   }
 }
 
 export async function install(vitest: VitestApi, page?: PageApi): Promise<void> {
-  const options = vitest.inject(WORKER_OPTIONS as never) as WorkerOptions | undefined
-  if (!options) {
+  const settings = vitest.inject(WORKER_OPTIONS as never) as WorkerSettings | undefined
+  if (!settings) {
     throw new Error(
       `${PREFIX} Its setup file ran without the plugin. Add compileClock() to \`plugins\`, and nothing to \`setupFiles\`.`,
     )
   }
-  await shared('realm', () => new Realm()).startFile(vitest, options, page)
+  await (registry.worker ??= new TestWorker(settings.vitestMajor)).startFile(vitest, settings, page)
 }

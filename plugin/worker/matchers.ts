@@ -1,52 +1,41 @@
-import type { Method } from '../clock/patch.js'
-import type { VitestApi } from '../internals/vitest.js'
-import type { BudgetOptions, CompileExpectation } from './api.js'
-import { judgeCompiles, judgeRecompiles, judgeRunTime, type Outcome, type Place } from './blocks.js'
-import type { Session } from './session.js'
+import type { Method } from '../platform/patch.js'
+import type { VitestApi } from '../vitest/types.js'
+import type { Attempt } from './attempt.js'
+import { judgeCompiles, judgeRecompiles } from './budgets/compiles.js'
+import { judgeFunction } from './budgets/function.js'
+import type { Outcome } from './budgets/run-time.js'
+import type { BudgetOptions } from './public-api.js'
+import type { TestApi } from './test-api.js'
 
-type Matchers = Parameters<VitestApi['expect']['extend']>[0]
+type Measure = (attempt: Attempt, fn: () => unknown, ...args: never[]) => Promise<Outcome>
 
-interface MatcherState {
-  isNot: boolean
-  assertion?: object
+const MATCHERS: Record<string, Measure> = {
+  expectWithin: (attempt, fn, ms: number, sampling?: BudgetOptions) => judgeFunction(attempt, ms, fn, sampling),
+  toCompile: judgeCompiles,
+  toRecompile: judgeRecompiles,
 }
 
 /** They throw their own errors, as Vitest's would point at the plugin and not at the user's line. */
-export function addMatchers({ chai, expect }: VitestApi, session: () => Session): void {
-  async function match({ isNot, assertion }: MatcherState, name: string, block: (place: Place) => Promise<Outcome>) {
-    const current = session()
-    const message = assertion && (chai.util.flag(assertion, 'message') as string | undefined)
-    await current.judge(
-      `expect(fn).${isNot ? 'not.' : ''}${name}()`,
-      () => current.ownerFor(name),
-      block,
-      !isNot,
-      message ? `${message}: ` : '',
-    )
-    return { pass: !isNot, message: () => '' }
-  }
-
-  const matchers: Matchers = {
-    expectWithin(fn, ms: number, options?: BudgetOptions) {
-      return match(this, 'expectWithin', (place) => judgeRunTime(place, ms, fn, options))
-    },
-    toCompile(fn, expectation?: CompileExpectation) {
-      return match(this, 'toCompile', (place) => judgeCompiles(place, fn, expectation))
-    },
-    toRecompile(fn, options?: { kind?: string }) {
-      return match(this, 'toRecompile', (place) => judgeRecompiles(place, fn, options))
-    },
-  }
-  expect.extend(matchers)
-
-  // Vitest awaits a matcher itself. Whether the test does shows only on the promise that Vitest hands it.
-  for (const name of Object.keys(matchers)) {
-    chai.Assertion.overwriteMethod(
-      name,
-      (original: Method) =>
-        function (this: object, ...args: unknown[]) {
-          return session().failUnlessAwaited(`expect(fn).${name}()`, original.apply(this, args))
-        },
-    )
+export function addMatchers({ chai, expect }: VitestApi, currentApi: () => TestApi): void {
+  for (const [name, measure] of Object.entries(MATCHERS)) {
+    expect.extend({
+      async [name](this: { isNot: boolean; assertion?: object }, fn: () => unknown, ...args: unknown[]) {
+        const api = currentApi()
+        await api.check({
+          name: `expect(fn).${this.isNot ? 'not.' : ''}${name}()`,
+          findAttempt: () => api.findOwner(name),
+          measure: (attempt) => measure(attempt, fn, ...(args as never[])),
+          negated: this.isNot,
+          message: this.assertion && (chai.util.flag(this.assertion, 'message') as string | undefined),
+        })
+        return { pass: !this.isNot, message: () => '' }
+      },
+    })
+    // Vitest awaits a matcher itself. Whether the test does shows only on the promise that Vitest hands it.
+    const watch = (original: Method): Method =>
+      function (this: object, ...args: unknown[]) {
+        return currentApi().failUnlessAwaited(`expect(fn).${name}()`, original.apply(this, args))
+      }
+    chai.Assertion.overwriteMethod(name, watch)
   }
 }

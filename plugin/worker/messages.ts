@@ -1,61 +1,67 @@
 // The lines that explain a failure. Each starts with a dash, so that no label can pass for a stack frame.
-import { now } from '../clock/realm.js'
-import type { LiveSpan } from '../clock/span.js'
-import { brief, formatMs, plain } from '../clock/text.js'
-import { seenSince } from '../clock/unseen.js'
-import type { Site } from '../protocol.js'
-import type { FileRun } from './file-run.js'
+import type { Recorder } from '../clock/recorder.js'
+import type { SpanSnapshot } from '../clock/span.js'
+import { now } from '../platform/realm.js'
+import type { Site, WorkerSettings } from '../protocol.js'
+import { seenSince, type Sign } from '../sources/sightings.js'
+import { brief, formatMs, formatSite, plain, relativeSite } from '../text/format.js'
 
 const MOST_LISTED = 20
 
-export const SHARED_NOTE =
+const SHARED_NOTE =
   '- Some compiles are "shared": several tests were running, or one that had timed out, and there is no telling which ' +
   'started them. A budget credits them only while they block the thread. Take `concurrent` off this test.'
 
-function describeSpan(run: FileRun, { label, kind, owner, start, end, callSite, first }: LiveSpan): string {
-  const at = (site: Site | undefined): string | undefined => site && ` at ${plain(run.formatSite(site))}`
+function describeSpan(
+  { root }: WorkerSettings,
+  { label, kind, owner, start, end, callSite, first }: SpanSnapshot,
+): string {
+  const at = (site: Site | undefined): string | undefined =>
+    site && ` at ${plain(formatSite(relativeSite(root, site)))}`
   const notes = [brief(kind), owner?.shared && 'shared', end === undefined && 'still open'].filter(Boolean).join(', ')
   const line = `${brief(label)} (${notes}) ${formatMs((end ?? now()) - start)}${at(callSite?.site) ?? ''}`
   return first ? `${line}; first compiled${at(first.callSite?.site) ?? ' earlier in this file'}` : line
 }
 
-export function listSpans(run: FileRun, heading: string, spans: readonly LiveSpan[]): string[] {
+export function listSpans(settings: WorkerSettings, heading: string, spans: readonly SpanSnapshot[]): string[] {
   if (!spans.length) return []
-  const lines = spans.slice(0, MOST_LISTED).map((span) => `  - ${describeSpan(run, span)}`)
+  const lines = spans.slice(0, MOST_LISTED).map((span) => `  - ${describeSpan(settings, span)}`)
   if (spans.length > MOST_LISTED) lines.push(`  - and ${spans.length - MOST_LISTED} more`)
   return [`- ${heading}:`, ...lines]
 }
 
+/** A span of under 1 ms explains no slowness. */
+export function listLongest(settings: WorkerSettings, { longest }: Recorder): string[] {
+  const spans = longest.filter(({ start, end }) => end! - start >= 1)
+  return listSpans(settings, 'Longest compiles', spans)
+}
+
+export function noteIfShared(spans: readonly SpanSnapshot[]): string[] {
+  return spans.some(({ owner }) => owner?.shared) ? [SHARED_NOTE] : []
+}
+
+export function describeLimit({ budgetScale }: WorkerSettings, budget: number): string {
+  const limit = `${Number((budget * budgetScale).toFixed(3))}ms`
+  return budgetScale === 1 ? limit : `${limit} (${budget}ms × budgetScale ${budgetScale})`
+}
+
 /** What may have compiled unseen since `time`, and what to do about it. */
-export function hints({ options }: FileRun, time: number): string[] {
-  const lines: string[] = []
-  if (seenSince('worker', time)) {
-    lines.push(
-      '- A Worker was started. What compiles there is unseen and counts as run time: wrap the wait in compile() or precompile().',
-    )
+export function hints({ eager, pool }: WorkerSettings, time: number): string[] {
+  const advice: Record<Sign, string | false> = {
+    'worker':
+      'A Worker was started. What compiles there is unseen and counts as run time: wrap the wait in compile() or precompile().',
+    'first use':
+      !eager &&
+      'A new pipeline, program or Wasm module may have had its first use. Drivers and V8 compile lazily then, which counts as run time: set `eager: true`, or warm it up in precompile().',
+    'dawn under fake timers':
+      'Dawn was used under fake timers, which hold back its promises: leave setImmediate out of vi.useFakeTimers({ toFake }).',
+    'lavapipe busy':
+      'On lavapipe a compile waits for running kernels, so one that met a busy queue counted as run time: await the queue first.',
+    'dawn':
+      /threads/i.test(pool) &&
+      `Dawn ran in the ${pool} pool, where a compile left pending can abort the process: set pool: 'forks'.`,
   }
-  if (seenSince('first use', time) && !options.eager) {
-    lines.push(
-      '- A new pipeline, program or Wasm module may have had its first use. Drivers and V8 compile lazily then, which counts as run time: ' +
-        'set `eager: true`, or warm it up in precompile().',
-    )
-  }
-  if (seenSince('dawn under fake timers', time)) {
-    lines.push(
-      '- Dawn was used under fake timers, which hold back its promises: leave setImmediate out of vi.useFakeTimers({ toFake }).',
-    )
-  }
-  if (seenSince('lavapipe busy', time)) {
-    lines.push(
-      '- On lavapipe a compile waits for running kernels, so one that met a busy queue counted as run time: await the queue first.',
-    )
-  }
-  if (seenSince('dawn', time) && /threads/i.test(options.pool)) {
-    lines.push(
-      `- Dawn ran in the ${options.pool} pool, where a compile left pending can abort the process: set pool: 'forks'.`,
-    )
-  }
-  return lines
+  return Object.entries(advice).flatMap(([sign, text]) => (text && seenSince(sign as Sign, time) ? [`- ${text}`] : []))
 }
 
 /** An error whose stack is that of `origin`, from the first frame outside this package. */

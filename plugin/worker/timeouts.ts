@@ -1,114 +1,99 @@
 // Starts the deadlines of tests, hooks and polls, and adds to Vitest's timeout errors why they came about.
 import { bus } from '../clock/bus.js'
-import { Deadline, type DeadlineResult } from '../clock/deadline.js'
-import { mayBelongTo } from '../clock/owner.js'
-import { formatMs } from '../clock/text.js'
-import type { Limit } from '../internals/timeouts.js'
-import type { FileRun } from './file-run.js'
-import type { Longest } from './longest.js'
-import { hints, listSpans } from './messages.js'
-import type { TaskClock } from './task-clock.js'
+import { Deadline, type DeadlineOptions, type DeadlineResult } from '../clock/deadline.js'
+import { Recorder } from '../clock/recorder.js'
+import type { WorkerSettings } from '../protocol.js'
+import { formatMs } from '../text/format.js'
+import { readTimeoutMessage } from '../vitest/timeout-errors.js'
+import type { Limit } from '../vitest/timeouts.js'
+import type { Attempt, Expiry } from './attempt.js'
+import { hints, listLongest, listSpans } from './messages.js'
+import type { Owners } from './owners.js'
 
-const TIMED_OUT = /^(Test|Hook|The \w+ phase of "\w+" hook) timed out (?:in|after) ([\d.e+-]+)ms.*/
+/** So that a message is not explained twice. */
+const EXPLAINED = /^- Run time .* which the timeout leaves out/m
 
-interface Overrun {
-  owner: TaskClock | undefined
-  timeout: number
-  /** Set if the limit reached was this and not the timeout. */
-  compileTimeout: number | undefined
-  lines: string[]
+function describeExpiry(settings: WorkerSettings, recorder: Recorder, result: DeadlineResult): string[] {
+  const { overrun, start, wall, compile, run } = result
+  const open = bus.openSpans()
+  return [
+    `- Run time ${formatMs(run)}; compile time ${formatMs(compile)}, which the timeout leaves out; ${formatMs(wall)} in all.`,
+    ...listSpans(settings, 'Compiles still open', open),
+    ...(overrun === 'compile' && open.length ? [] : listLongest(settings, recorder)),
+    ...hints(settings, start),
+    ...(overrun === 'compile'
+      ? ["If the compile is only slow, raise compileTimeout in the test's meta or in compileClock()."]
+      : []),
+  ]
 }
 
-export class TaskTimeouts {
-  readonly #run: FileRun
-  readonly #longest: Longest
-  /** Those whose error has not been seen yet. */
-  #overruns: Overrun[] = []
-  readonly #explained = new Set<string>()
+/** The deadline of a test or hook. It leaves its verdict with the attempt that was running when it started. */
+class TaskLimit extends Deadline {
+  readonly #owners: Owners
+  readonly #owner: Attempt | undefined
+  #recorder: Recorder | undefined = new Recorder(bus)
 
-  constructor(run: FileRun, longest: Longest) {
-    this.#run = run
-    this.#longest = longest
+  constructor(owners: Owners, owner: Attempt | undefined, limits: DeadlineOptions) {
+    super(limits, bus.ledger)
+    this.#owners = owners
+    this.#owner = owner
   }
 
-  start(role: 'task' | 'poll', timeout: number, onExpire: () => void): Limit {
-    const owner = this.#run.findOwner()
-    const compileTimeout = owner?.compileTimeout ?? Infinity
-    if (role === 'poll') return new Deadline({ timeout, compileTimeout, onExpire }, bus.ledger)
-
-    let judged = false
-    const stop = (): DeadlineResult => {
-      const result = deadline.stop()
-      if (!judged) this.#judge(owner, deadline, result)
-      judged = true
-      return result
-    }
-    function expire(): void {
-      stop()
-      onExpire()
-    }
-    const deadline = new Deadline({ timeout, compileTimeout, onExpire: expire }, bus.ledger)
-    return { stop, read: () => deadline.read(), unref: () => deadline.unref() }
-  }
-
-  /** Rewrites `error`, live or serialised, if it is the timeout of something that `clock` ran. */
-  explain(error: unknown, clock: TaskClock): void {
-    if (!this.#overruns.length) return
-    const target = Object(error) as { message?: unknown; stack?: unknown }
-    const { message, stack } = target
-    if (typeof message !== 'string' || this.#explained.has(message)) return
-    const [firstLine, subject, timeout] = TIMED_OUT.exec(message) ?? []
-    const matches = this.#overruns.filter(
-      (overrun) => overrun.timeout === Number(timeout) && mayBelongTo(overrun.owner, clock),
-    )
-    const overrun = matches.find(({ owner }) => owner === clock) ?? matches[0]
-    if (!firstLine || !overrun) return
-    this.#overruns.splice(this.#overruns.indexOf(overrun), 1)
-
-    const explained =
-      overrun.compileTimeout === undefined
-        ? [firstLine, ...overrun.lines].join('\n') + message.slice(firstLine.length)
-        : [
-            `${subject} timed out: it waited for compiles for longer than its compileTimeout of ${overrun.compileTimeout}ms.`,
-            ...overrun.lines,
-          ].join('\n')
-    this.#explained.add(explained)
-    target.message = explained
-    if (typeof stack === 'string') target.stack = stack.replace(message, () => explained)
-  }
-
-  /** For the errors of hooks, which reach the task's result without passing the plugin. */
-  explainResult(clock: TaskClock): void {
-    if (!this.#overruns.length) return
-    for (const error of clock.task.result?.errors ?? []) this.explain(error, clock)
-    this.#overruns = this.#overruns.filter(({ owner }) => owner && owner !== clock && !owner.ended)
-  }
-
-  #judge(owner: TaskClock | undefined, { timeout, compileTimeout }: Deadline, result: DeadlineResult): void {
+  override stop(): DeadlineResult {
+    const result = super.stop()
+    const [owner, recorder] = [this.#owner, this.#recorder]
+    this.#recorder = undefined
+    recorder?.close()
+    if (!owner || !recorder) return result
+    const { timeout } = this
     if (result.overrun) {
-      this.#run.asyncOwner.expectLeftovers()
-      this.#overruns.push({
-        owner,
-        timeout,
-        compileTimeout: result.overrun === 'compile' ? compileTimeout : undefined,
-        lines: this.#describe(result),
-      })
-    } else if (owner && !owner.shared && result.wall >= timeout) {
+      this.#owners.expectLeftovers()
+      const compileTimeout = result.overrun === 'compile' ? this.compileTimeout : undefined
+      const lines = describeExpiry(owner.settings, recorder, result)
+      owner.expiries = [...(owner.expiries ?? []), { timeout, compileTimeout, lines }]
+    } else if (!owner.shared && result.wall >= timeout) {
       owner.getLog().savedFromTimeout = timeout
     }
+    return result
   }
+}
 
-  #describe({ overrun, start, wall, compile, run }: DeadlineResult): string[] {
-    const open = [...bus.ledger.stale, ...bus.ledger.live].toSorted((a, b) => a.start - b.start)
-    const longest = this.#longest.since(start)
-    return [
-      `- Run time ${formatMs(run)}; compile time ${formatMs(compile)}, which the timeout leaves out; ${formatMs(wall)} in all.`,
-      ...listSpans(this.#run, 'Compiles still open', open),
-      ...(overrun === 'compile' && open.length ? [] : listSpans(this.#run, 'Longest compiles', longest)),
-      ...hints(this.#run, start),
-      ...(overrun === 'compile'
-        ? ["If the compile is only slow, raise compileTimeout in the test's meta or in compileClock()."]
-        : []),
-    ]
+export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: number, onExpire: () => void): Limit {
+  const owner = owners.find()
+  const limits = { timeout, compileTimeout: owner?.compileTimeout ?? Infinity, onExpire }
+  return role === 'poll' ? new Deadline(limits, bus.ledger) : new TaskLimit(owners, owner, limits)
+}
+
+/** Where several tests were running, an expiry lies with the stand-in of a suite around them. */
+function takeExpiry(attempt: Attempt, timeout: number): Expiry | undefined {
+  for (let outer: Attempt | undefined = attempt; outer; outer = outer.parent) {
+    const { expiries = [] } = outer === attempt ? attempt : outer.anyRunning!
+    const index = expiries.findIndex((expiry) => expiry.timeout === timeout)
+    if (index >= 0) return expiries.splice(index, 1)[0]
   }
+  return undefined
+}
+
+/** Rewrites `error`, live or serialised, if it is the timeout of something that `attempt` ran. */
+export function explainTimeout(error: unknown, attempt: Attempt): void {
+  const target = Object(error) as { message?: unknown; stack?: unknown }
+  const { message, stack } = target
+  if (typeof message !== 'string' || EXPLAINED.test(message)) return
+  const said = readTimeoutMessage(message)
+  const expiry = said && takeExpiry(attempt, said.timeout)
+  if (!expiry) return
+
+  const { compileTimeout, lines } = expiry
+  const stuck = `${said.subject} timed out: it waited for compiles for longer than its compileTimeout of ${compileTimeout}ms.`
+  const [first, rest] =
+    compileTimeout === undefined ? [said.firstLine, message.slice(said.firstLine.length)] : [stuck, '']
+  const explained = [first, ...lines].join('\n') + rest
+  target.message = explained
+  if (typeof stack === 'string') target.stack = stack.replace(message, () => explained)
+}
+
+/** The errors of hooks reach the task's result without passing the plugin. */
+export function explainHookTimeouts(attempt: Attempt): void {
+  const errors = attempt.task.result?.errors
+  if (errors) for (const error of errors) explainTimeout(error, attempt)
 }

@@ -1,6 +1,6 @@
 // What the plugin adds to Vitest's types.
 import type { Timing } from '../protocol.js'
-import type { BudgetOptions, CompileExpectation, ExpectWithin } from './api.js'
+import type { BudgetOptions, CompileExpectation, ExpectWithin } from './public-api.js'
 
 // Unlike an unused import, this stays in the declarations. Vitest's must load first, or 4.1's TaskMeta loses ours.
 export type { TaskMeta } from 'vitest'

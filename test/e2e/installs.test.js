@@ -29,7 +29,14 @@ async function installAndRun(install) {
 }
 
 beforeAll(async () => {
-  for (const part of ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', '.ci', 'plugin']) {
+  for (const part of [
+    'package.json',
+    'package-lock.json',
+    'tsconfig.json',
+    '.gitignore',
+    'rolldown.config.ts',
+    'plugin',
+  ]) {
     cpSync(join(ROOT, part), join(source, part), { recursive: true })
   }
   await sh(source, 'git', 'init')

@@ -30,6 +30,11 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
     expect(saved.spans).toMatchObject([
       { kind: 'jit', label: 'heavy', counted: true, site: { file: 'reports/blur.test.js', line: 5 } },
     ])
+    expect([blur.id, blur.tests[5].id]).toEqual(
+      ['reports/blur.test.js', 'reports/blur.test.js > suite > over budget'].map((id) =>
+        browser ? `|chromium| ${id}` : id,
+      ),
+    )
     expect(twice.spans.map(({ recompile }) => recompile)).toEqual([undefined, true])
     expect([plain.timing.count, skipped.state, skipped.timing]).toEqual([0, 'skipped', undefined])
     expect([blur.suites[0].spans[0].label, odd.spans[0].label]).toEqual(['in a hook', 'on import'])

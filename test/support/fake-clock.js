@@ -6,4 +6,4 @@ export const clock = (globalThis.fakeClock ??= {
   },
 })
 
-globalThis[Symbol.for('vitest-compile-clock.v1')] ??= { clock: { now: () => clock.time, timeOrigin: 0 } }
+globalThis[Symbol.for('vitest-compile-clock.v2')] ??= { clock: { now: () => clock.time, timeOrigin: 0 } }

@@ -2,7 +2,7 @@
 import { Bus } from '../../plugin/clock/bus.ts'
 import { Deadline } from '../../plugin/clock/deadline.ts'
 import { Ledger } from '../../plugin/clock/ledger.ts'
-import { Nesting } from '../../plugin/clock/nesting.ts'
+import { Nesting } from '../../plugin/platform/nesting.ts'
 
 export const SEEDED = { seed: 20_261, numRuns: 300 }
 
@@ -26,7 +26,7 @@ export class World {
 
   open(mode, { kind = 'custom', compileTimeout = Infinity } = {}) {
     this.bus.findOwner = () => ({ compileTimeout })
-    return this.bus.open({ kind, label: kind, mode, counting: 'leaf' })
+    return this.bus.open({ kind, label: kind, counting: 'leaf' }, mode)
   }
 
   deadline(timeout, compileTimeout, onExpire) {

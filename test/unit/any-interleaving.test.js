@@ -39,7 +39,7 @@ function play(script, world = new World()) {
     if (step.do === 'pass') world.pass(step.ms, { busy: step.busy, onMs })
     if (step.do === 'open') {
       const live = world.open(step.mode, step)
-      if (step.nested) world.bus.nesting.enter(live)
+      if (step.nested) world.bus.nesting.context.enter(live)
       spans.push({ ...step, live, since: step.mode === 'queued' ? undefined : world.time })
     }
     if (step.do === 'shift' && span) {
@@ -91,7 +91,7 @@ test("the spans' shares add up to the compile time", () => {
         world: { ledger },
         spans,
       } = play(script)
-      expect(spans.reduce((sum, { live }) => sum + ledger.shareOf(live), 0)).toBeCloseTo(ledger.compile, 6)
+      expect(spans.reduce((sum, { live }) => sum + ledger.shareOf(live.entry), 0)).toBeCloseTo(ledger.compile, 6)
     }),
     SEEDED,
   )

@@ -1,8 +1,8 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { Longest } from '../../plugin/worker/longest.ts'
+import { Recorder } from '../../plugin/clock/recorder.ts'
 import { SpanLog } from '../../plugin/worker/span-log.ts'
-import { SEEDED } from '../support/world.js'
+import { SEEDED, World } from '../support/world.js'
 
 const total = (items, key) => items.reduce((sum, item) => sum + Number(item[key]), 0)
 
@@ -10,9 +10,12 @@ test('a log keeps 200 spans, the costliest among them, and exact totals', () => 
   const log = new SpanLog()
   const costs = Array.from({ length: 5000 }, (_, id) => (id === 4000 ? 9999 : id % 7))
   costs.forEach((ms, id) =>
-    log.add({ id, kind: 'custom', label: `label ${id}`, start: 0, end: ms, counted: id % 2 === 0 }, ms, ms),
+    log.add(
+      { id, kind: 'custom', label: `label ${id}`, start: 0, end: ms, ms, counting: id % 2 ? 'never' : 'always' },
+      ms,
+    ),
   )
-  const { spans, omitted } = log.toDetail(0, (site) => site)
+  const { spans, omitted } = log.toDetail(0, '/')
   expect(spans).toHaveLength(200)
   expect(spans.map(({ id }) => id)).toContain(4000)
   expect(omitted.length).toBeLessThan(60)
@@ -27,9 +30,16 @@ test('the three longest spans since any time are known', () => {
       fc.array(fc.integer({ min: 1, max: 50 }), { maxLength: 60, size: 'max' }),
       fc.nat(60),
       (lengths, since) => {
-        const longest = new Longest()
-        lengths.forEach((length, index) => longest.add({ start: index + 1 - length, end: index + 1, mode: 'blocking' }))
-        expect(longest.since(since).map(({ start, end }) => end - start)).toEqual(
+        const world = new World()
+        function compile(length) {
+          const span = world.open('blocking')
+          world.pass(length)
+          world.bus.close(span)
+        }
+        lengths.slice(0, since).forEach(compile)
+        const recorder = new Recorder(world.bus)
+        lengths.slice(since).forEach(compile)
+        expect(recorder.longest.map(({ start, end }) => end - start)).toEqual(
           lengths
             .slice(since)
             .toSorted((a, b) => b - a)

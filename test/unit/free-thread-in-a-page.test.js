@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { Ledger } from '../../plugin/clock/ledger.ts'
-import { heartbeatMeter } from '../../plugin/clock/meter-browser.ts'
+import { Entry, Ledger } from '../../plugin/clock/ledger.ts'
+import { heartbeatMeter } from '../../plugin/platform/meter-heartbeat.ts'
 
 function page() {
   const state = { time: 0, beats: [] }
@@ -8,8 +8,8 @@ function page() {
   const ledger = new Ledger(now, (tick) =>
     heartbeatMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2 }),
   )
-  const span = { kind: 'a', background: true, expiresAt: Infinity, ms: 0, inner: 0, innerForeground: 0 }
-  ledger.add(span)
+  const span = new Entry({}, 'a', 0)
+  ledger.setMode(span, 'background')
   function beatAfter(ms, waited) {
     state.time += ms
     state.beats.shift()(waited)
@@ -39,7 +39,7 @@ test('a late beat earns one period, however often the clock is read before it', 
 
 test('the heartbeat ends with the last background span', () => {
   const { state, ledger, span, beatAfter } = page()
-  ledger.remove(span)
+  ledger.setMode(span, 'queued')
   beatAfter(2)
   expect(state.beats).toEqual([])
 })

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Nesting } from '../../plugin/clock/nesting.ts'
+import { Nesting } from '../../plugin/platform/nesting.ts'
 
 function page() {
   const nesting = new Nesting(false)
@@ -7,9 +7,9 @@ function page() {
   async function scope(name, body = () => {}) {
     const item = { name, open: true, parent: nesting.current() }
     parents[name] = item.parent?.name
-    await nesting.run(item, body)
+    await nesting.context.run(item, body)
     item.open = false
-    nesting.leave()
+    nesting.context.leave()
   }
   return { scope, parents }
 }

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest'
-import { withWasmFlag } from '../../plugin/internals/chromium-flag.ts'
-import { budgetScaleOf } from '../../plugin/host/options.ts'
-import { checkVersion } from '../../plugin/host/version.ts'
+import { withWasmFlag } from '../../plugin/vitest/chromium-flag.ts'
+import { resolveOptions } from '../../plugin/host/options.ts'
+import { adapterFor } from '../../plugin/vitest/host-adapter.ts'
 import { compileClock } from '../../plugin/plugin.ts'
 
 afterEach(() => vi.unstubAllEnvs())
@@ -25,18 +25,18 @@ test.each([
 
 test('the environment overrides budgetScale', () => {
   vi.stubEnv('COMPILE_CLOCK_BUDGET_SCALE', '2.5')
-  expect(budgetScaleOf({ budgetScale: 4 })).toBe(2.5)
+  expect(resolveOptions({ budgetScale: 4 }).budgetScale).toBe(2.5)
 })
 
 test.each(['fast', '-1', '0', 'Infinity'])('a scale of %s in the environment is refused', (value) => {
   vi.stubEnv('COMPILE_CLOCK_BUDGET_SCALE', value)
-  expect(() => budgetScaleOf({})).toThrow(
+  expect(() => resolveOptions({})).toThrow(
     `COMPILE_CLOCK_BUDGET_SCALE must be a finite number above 0, but is "${value}"`,
   )
 })
 
 test.each(['3.2.4', '4.0.18', '6.0.0'])('Vitest %s is refused', (version) => {
-  expect(() => checkVersion(version)).toThrow(`Vitest ${version} is not supported`)
+  expect(() => adapterFor(version)).toThrow(`Vitest ${version} is not supported`)
 })
 
 test("the Wasm flag joins the user's own --js-flags, once", () => {

@@ -9,7 +9,7 @@ import {
   timedScope,
   Timer,
 } from '../../plugin/core.ts'
-import { Tree } from '../../plugin/timers/tree.ts'
+import { Tree } from '../../plugin/toolkit/timers/tree.ts'
 import { clock } from '../support/fake-clock.js'
 import { SEEDED } from '../support/world.js'
 

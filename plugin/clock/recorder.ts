@@ -1,0 +1,63 @@
+import type { Split } from '../protocol.js'
+import type { Bus, Subscriber } from './bus.js'
+import { Gauge } from './ledger.js'
+import type { LiveSpan, SpanSnapshot } from './span.js'
+
+type SpanFilter = (span: LiveSpan) => boolean
+
+export interface RecorderRules {
+  /** The spans whose time is compile time here. Without it, all are. */
+  credits?: SpanFilter | 'listed'
+  /** Any other span is credited too while it blocks the thread. */
+  creditsBlocking?: boolean
+  /** The spans to list as they start. Without it, none are. */
+  lists?: SpanFilter
+  /** The spans among which the longest are kept, to explain a failure. Without it, all are. */
+  ranks?: SpanFilter
+}
+
+const MOST_RANKED = 3
+const lengthOf = ({ start, end }: SpanSnapshot): number => end! - start
+
+/** The spans and the split of one stretch of time. It starts when it is made. */
+export class Recorder implements Subscriber {
+  readonly start: number
+  /** GPU work from this mark on was queued in the stretch. */
+  readonly gpuMark: number
+  readonly read: () => Split
+  /** In the order in which they were opened. */
+  readonly listed = new Set<LiveSpan>()
+  /** Of those that have ended, longest first. */
+  longest: SpanSnapshot[] = []
+  readonly #bus: Bus
+  readonly #rules: RecorderRules
+  readonly #gauge: Gauge<LiveSpan> | undefined
+
+  constructor(source: Bus, rules: RecorderRules = {}) {
+    this.#bus = source
+    this.#rules = rules
+    const credits = rules.credits === 'listed' ? (span: LiveSpan) => this.listed.has(span) : rules.credits
+    this.#gauge = credits && source.ledger.watch(new Gauge(credits, rules.creditsBlocking))
+    this.gpuMark = source.gpuWork.mark()
+    this.start = source.ledger.now()
+    this.read = source.ledger.stretch(this.#gauge)
+    source.subscribe(this)
+  }
+
+  onStart(span: LiveSpan): void {
+    if (this.#rules.lists?.(span)) this.listed.add(span)
+  }
+
+  onEnd(span: LiveSpan, ended: SpanSnapshot): void {
+    const shortest = this.longest[MOST_RANKED - 1]
+    // One that never began to earn explains nothing.
+    if (span.entry.expiresAt === undefined || (shortest && lengthOf(ended) <= lengthOf(shortest))) return
+    if (this.#rules.ranks?.(span) === false) return
+    this.longest = [...this.longest, ended].toSorted((a, b) => lengthOf(b) - lengthOf(a)).slice(0, MOST_RANKED)
+  }
+
+  close(): void {
+    this.#bus.unsubscribe(this)
+    if (this.#gauge) this.#bus.ledger.unwatch(this.#gauge)
+  }
+}

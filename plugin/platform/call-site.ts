@@ -1,0 +1,142 @@
+import { parse } from 'stacktrace-parser'
+import type { Site } from '../protocol.js'
+import { builtin, platform } from './realm.js'
+
+/** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
+const FRAMES = 100
+const LIBRARY = /[\\/]node_modules[\\/]|\/__vitest/
+const NO_SOURCE = /^(?:node:|ext:|wasm:|$)/
+/** The libraries inside Node, such as its HTTP parser. Its other frames only pass on a call of the user's. */
+const NODES_OWN = /^node:internal\/deps\//
+
+type Formatter = (error: Error, frames: NodeJS.CallSite[]) => unknown
+
+interface Frame extends Site {
+  v8?: NodeJS.CallSite
+}
+
+/** One for each distinct position, so that each is source-mapped once. */
+const positions = new Map<string, Position>()
+
+class Position {
+  readonly #frame: Frame
+  #site: Site | undefined
+
+  constructor({ v8, ...position }: Frame) {
+    this.#frame = { ...position, v8: v8 && detach(v8) }
+  }
+
+  get site(): Site {
+    const { v8, ...position } = this.#frame
+    return (this.#site ??= platform.mapToSource?.(position) ?? mapInNode(v8) ?? withPath(position))
+  }
+}
+
+/** A copy of V8's frame that does not keep the frame's function and receiver alive. */
+function detach(frame: NodeJS.CallSite): NodeJS.CallSite {
+  const methods: Record<string, () => unknown> = {}
+  for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(frame))) {
+    if (!/^(?:is|get|toString)/.test(name)) continue
+    const value: unknown =
+      name === 'getThis' || name === 'getFunction' ? undefined : (Reflect.get(frame, name) as () => unknown).call(frame)
+    methods[name] = () => value
+  }
+  return Object.create(methods) as NodeJS.CallSite
+}
+
+/** Vitest, and Node with --enable-source-maps, map stacks in the main realm's `prepareStackTrace`. */
+function mapInNode(frame: NodeJS.CallSite | undefined): Site | undefined {
+  if (!frame || !builtin) return undefined
+  try {
+    const format = builtin('vm').runInThisContext('Error.prepareStackTrace') as Formatter | undefined
+    const [mapped] = parseStack(String(format?.(new Error('site'), [frame])))
+    return mapped && withPath(mapped)
+  } catch {
+    return undefined // someone else's formatter; the position as it ran will do
+  }
+}
+
+function withPath(site: Site): Site {
+  if (!builtin || !site.file.startsWith('file:')) return site
+  // A source map may leave a % in its URL unescaped.
+  return { ...site, file: builtin('url').fileURLToPath(site.file.replace(/%(?![\da-f]{2})/gi, '%25')) }
+}
+
+function parseStack(stack: string): Frame[] {
+  return parse(stack).flatMap(({ file, lineNumber: line, column }) =>
+    file && line ? [{ file, line, column: column ?? 1 }] : [],
+  )
+}
+
+/** Innermost first. Asking V8 for its frames skips the formatting, which is most of the cost of a stack. */
+function* framesOf(trace: Error): Generator<Frame> {
+  const format = Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace')
+  // Defined and not assigned, which would overwrite the value behind an accessor.
+  const value: Formatter = (_, frames) => frames
+  Reflect.defineProperty(Error, 'prepareStackTrace', { value, configurable: format?.configurable ?? true })
+  const stack = trace.stack as string | NodeJS.CallSite[] | undefined
+  if (format) Reflect.defineProperty(Error, 'prepareStackTrace', format)
+  else Reflect.deleteProperty(Error, 'prepareStackTrace')
+
+  if (!Array.isArray(stack)) return yield* parseStack(stack ?? '')
+  for (const v8 of stack) {
+    const file = v8.getFileName()
+    if (file) yield { file, line: v8.getLineNumber() ?? 1, column: v8.getColumnNumber() ?? 1, v8 }
+  }
+}
+
+/**
+ * Where a call came from. The stack is read, and source-mapped, only on demand. Capturing costs a little for each
+ * frame, so make it in the function that the user called.
+ */
+export class CallSite {
+  #trace: Error | undefined
+  #position: Position | undefined
+  #fromNode = false
+
+  constructor() {
+    const limit = Error.stackTraceLimit
+    if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', FRAMES)
+    this.#trace = new Error()
+    if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', limit)
+  }
+
+  /** The first frame in the user's code, or else in a library's. */
+  get site(): Site | undefined {
+    return this.release().#position?.site
+  }
+
+  /** The direct caller is a library inside Node. */
+  get fromNode(): boolean {
+    return this.release().#fromNode
+  }
+
+  /** Picks the frame and lets go of the stack, which holds every caller's closure alive. */
+  release(): this {
+    if (!this.#trace) return this
+    const frame = this.#pick(framesOf(this.#trace))
+    this.#trace = undefined
+    if (!frame) return this
+    const key = `${frame.file}:${frame.line}:${frame.column}`
+    this.#position = positions.get(key)
+    if (!this.#position) positions.set(key, (this.#position = new Position(frame)))
+    return this
+  }
+
+  #pick(frames: Iterable<Frame>): Frame | undefined {
+    let own: string | undefined
+    let caller: Frame | undefined
+    let library: Frame | undefined
+    for (const frame of frames) {
+      // The innermost frame is this file's. In the package, the other entry points lie beside it.
+      own ??= /^.*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frame.file)?.[0] ?? frame.file
+      if (frame.file.startsWith(own)) continue
+      caller ??= frame
+      this.#fromNode = NODES_OWN.test(caller.file) && !caller.v8?.isAsync()
+      if (NO_SOURCE.test(frame.file)) continue
+      if (!LIBRARY.test(frame.file)) return frame
+      library ??= frame
+    }
+    return library
+  }
+}

@@ -1,0 +1,103 @@
+import type { Meter } from './meter.js'
+import { builtin, immediates, nativePolls, notify, now, runtimeName } from './realm.js'
+
+/** In ms. */
+const NAP = 0.05
+/** A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
+const LONGEST_EMPTY_TURN = 0.25
+
+/**
+ * Dawn's poll is a nameless native function that it passes to setImmediate over and over. A promise's `resolve` looks
+ * the same, but takes an argument.
+ */
+function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
+  if (typeof callback !== 'function' || builtin!('util').types.isProxy(callback)) return false
+  return !callback.name && !callback.length && Function.prototype.toString.call(callback).includes('[native code]')
+}
+
+/**
+ * The thread is free while the event loop waits for events, by libuv's own count. Dawn's poll and V8's garbage
+ * collector can keep the loop from ever waiting, so a turn that is too short to have run any JS is free as well.
+ */
+function loopMeter(): Meter {
+  const { createHook, executionAsyncResource } = builtin!('async_hooks')
+  const { nodeTiming } = builtin!('perf_hooks').performance
+  const { wait } = Atomics
+  const neverSet = new Int32Array(new SharedArrayBuffer(4))
+  let marker: NodeJS.Immediate | undefined
+  let emptyTurns = 0
+  let turnStart = 0
+  let idleSoFar = 0
+  let unbooked = 0
+
+  function takeIdleTime(): number {
+    const before = idleSoFar
+    idleSoFar = nodeTiming.idleTime
+    return idleSoFar - before
+  }
+
+  /** An unref'd immediate runs once in each turn, and lets the loop wait as it would. */
+  function markNextTurn(): void {
+    marker = immediates!.setImmediate(endTurn).unref()
+  }
+
+  function endTurn(): void {
+    const end = now()
+    const idle = takeIdleTime()
+    unbooked += emptyTurns && end - turnStart - idle < LONGEST_EMPTY_TURN ? end - turnStart : idle
+    // Each of Dawn's polls leaves garbage with a finalizer, which would be collected in the run time after the compile.
+    if (++emptyTurns > 2) wait(neverSet, 0, 0, NAP)
+    markNextTurn()
+    turnStart = now()
+    unbooked += turnStart - end
+  }
+
+  const callbacks = createHook({
+    before() {
+      const resource = executionAsyncResource()
+      if (isNativePoll(resource)) nativePolls.seen++
+      else if (resource !== marker && resource !== nativePolls.checker) emptyTurns = 0
+    },
+  })
+
+  return {
+    start() {
+      callbacks.enable()
+      takeIdleTime()
+      unbooked = emptyTurns = 0
+      markNextTurn()
+    },
+    stop() {
+      callbacks.disable()
+      immediates!.clearImmediate(marker)
+    },
+    free(from, to) {
+      emptyTurns = 0 // only JS reads the clock
+      unbooked += takeIdleTime()
+      const free = Math.min(unbooked, to - from)
+      unbooked -= free
+      return free
+    },
+  }
+}
+
+/** Bun, Deno and workerd have Node's API for this, but so far it throws or gives zeros. */
+function loopIsMeasured(): boolean {
+  try {
+    return runtimeName() === 'Node' || builtin!('perf_hooks').performance.eventLoopUtilization().active > 0
+  } catch {
+    return false
+  }
+}
+
+function noMeter(): Meter {
+  notify(
+    `${runtimeName()} does not say when its thread is free, so async compiles and transforms count as run time. ` +
+      'Wrap them in compile() or precompile(), or use Node.',
+  )
+  return { start() {}, stop() {}, free: () => 0 }
+}
+
+export function nodeMeter(): Meter {
+  return loopIsMeasured() ? loopMeter() : noMeter()
+}

@@ -1,0 +1,72 @@
+import { PREFIX, show } from '../text/check.js'
+
+export type Undo = () => void
+// oxlint-disable-next-line typescript/no-explicit-any -- a wrapper fits any signature
+export type Method<Self = any> = (this: Self, ...args: any[]) => unknown
+type Around<Self> = (this: Self, original: Method<Self>, args: Parameters<Method>) => unknown
+
+/** Replaces a property, keeping its attributes. The undo leaves alone what someone else has put there since. */
+export function replace(target: object, key: PropertyKey, value: unknown): Undo {
+  const own = Object.getOwnPropertyDescriptor(target, key)
+  const attributes = own ? ('value' in own ? {} : { writable: true }) : { writable: true, configurable: true }
+  if (!Reflect.defineProperty(target, key, { ...attributes, value })) {
+    throw new TypeError(`${PREFIX} Cannot wrap ${show(key)}: it is read-only, or its object is frozen.`)
+  }
+  return () => {
+    if (Reflect.get(target, key) !== value) return
+    if (own) Reflect.defineProperty(target, key, own)
+    else Reflect.deleteProperty(target, key)
+  }
+}
+
+/** A set of changes to other people's objects, undone together. */
+export class Patches {
+  readonly #undos: Undo[] = []
+
+  add(undo: Undo): void {
+    this.#undos.push(undo)
+  }
+
+  /** Wraps a method, if it exists. A plain function, as a Proxy is too slow for draw calls. */
+  method<Self extends object>(target: Self, key: string, around: Around<Self>): void {
+    const original: unknown = Reflect.get(target, key)
+    if (typeof original !== 'function') return
+    function wrapper(this: Self, ...args: unknown[]): unknown {
+      return around.call(this, original as Method<Self>, args)
+    }
+    Object.defineProperties(wrapper, { name: { value: original.name }, length: { value: original.length } })
+    this.add(replace(target, key, wrapper))
+  }
+
+  /** Wraps a class's `new`, if the class exists. `instanceof` and `.constructor` stay true to it. */
+  construction(target: object, key: string, wrap: (construct: () => object, args: unknown[]) => object): void {
+    const original: unknown = Reflect.get(target, key)
+    if (typeof original !== 'function') return
+    const proxy = new Proxy(original, {
+      construct: (base, args: unknown[], newTarget) =>
+        wrap(() => Reflect.construct(base, args, newTarget) as object, args),
+    })
+    this.add(replace(target, key, proxy))
+    const prototype = original.prototype as object | undefined
+    if (prototype?.constructor === original) this.add(replace(prototype, 'constructor', proxy))
+  }
+
+  /** If `apply` throws, what it has changed so far is undone. */
+  allOrNone(apply: (patches: Patches) => void): this {
+    try {
+      apply(this)
+      return this
+    } catch (error) {
+      this.undo()
+      throw error
+    }
+  }
+
+  readonly undo = (): void => {
+    for (const undo of this.#undos.splice(0).toReversed()) undo()
+  }
+}
+
+export function prototypeOf(scope: object, className: string): object | undefined {
+  return (Reflect.get(scope, className) as { prototype?: object } | undefined)?.prototype
+}

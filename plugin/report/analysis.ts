@@ -1,0 +1,149 @@
+// What the reports point out, as a pure function of the report. The outputs only render it.
+import { rulesOf } from '../clock/kinds.js'
+import type { Site, TaskDetail, Timing } from '../protocol.js'
+import type { FileReport, Report, TaskReport } from './model.js'
+
+export const TIGHT_BUDGET = 0.8
+/** Node's own Wasm and the look-up of an external module add time and no count. Below this they go unsaid. */
+const BACKGROUND_NOISE = 100
+
+export interface Group {
+  label: string
+  count: number
+  ms: number
+  site?: Site
+}
+
+/** A span, or a group of omitted ones. */
+interface Cost extends Group {
+  kind: string
+  file: string
+  fingerprint?: string
+  recompile?: true
+}
+
+/** A test, or a suite or file that stands for its hooks. */
+export interface TimedTask {
+  title: string
+  timing: Timing
+  savedFromTimeout?: number
+}
+
+/** Each list has the worst first. */
+export interface Findings {
+  /** Its run time leaves out the loading of the files, as Vitest's time for the tests does. */
+  total: { compile: number; run: number; count: number; compiledOnImport: number }
+  kinds: { kind: string; ms: number; count: number }[]
+  adapters: string[]
+  /** The tests that compiled or have a budget, in their order. */
+  notable: TimedTask[]
+  byCompileTime: TimedTask[]
+  costliest: Group[]
+  recompiles: Group[]
+  /** Their `count` is the number of files. */
+  inSeveralFiles: Group[]
+  savedFromTimeout: TimedTask[]
+  tightBudgets: TimedTask[]
+  omittedSpans: number
+}
+
+export function compiled({ count, compile, byKind }: Timing): boolean {
+  return count > 0 || compile >= BACKGROUND_NOISE || Object.keys(byKind).some((kind) => !rulesOf(kind).routine)
+}
+
+export function isWorthShowing(timing: Timing | undefined): timing is Timing {
+  return timing !== undefined && (compiled(timing) || timing.budget !== undefined)
+}
+
+const sumOf = <T>(items: T[], read: (item: T) => number): number => items.reduce((sum, item) => sum + read(item), 0)
+
+function costsOfTask({ spans, omitted }: TaskDetail, file: string): Cost[] {
+  const kept = spans.map((span) => ({ ...span, file, count: Number(span.counted) }))
+  const rest = omitted.map(({ label, ...group }) => {
+    // Their sites were not kept. If the kept spans of that label all share one, it is taken to be theirs.
+    const [like, ...others] = kept.filter((span) => span.kind === group.kind && span.label === label)
+    const site = others.every((span) => span.site?.file === like?.site?.file && span.site?.line === like?.site?.line)
+      ? like?.site
+      : undefined
+    return { ...group, file, label: label ?? `other ${group.kind} compiles`, site }
+  })
+  return [...kept, ...rest]
+}
+
+function groupBy(costs: Cost[], keyOf: (cost: Cost) => unknown[]): Cost[][] {
+  const groups = new Map<string, Cost[]>()
+  for (const cost of costs) {
+    const key = JSON.stringify(keyOf(cost))
+    if (!groups.get(key)?.push(cost)) groups.set(key, [cost])
+  }
+  return [...groups.values()]
+}
+
+function addUp(costs: Cost[]): Group {
+  const { label, site } = costs[0]!
+  return { label, site, count: sumOf(costs, ({ count }) => count), ms: sumOf(costs, ({ ms }) => ms) }
+}
+
+const byTime = (groups: Group[]): Group[] => groups.toSorted((a, b) => b.ms - a.ms)
+
+function costliest(costs: Cost[]): Group[] {
+  return byTime(groupBy(costs, ({ kind, label, site }) => [kind, label, site?.file, site?.line]).map(addUp))
+}
+
+function inSeveralFiles(costs: Cost[]): Group[] {
+  const sources = groupBy(
+    costs.filter((cost) => cost.fingerprint && !cost.recompile),
+    ({ kind, fingerprint }) => [kind, fingerprint],
+  )
+  return byTime(
+    sources
+      .map((same) => ({ ...addUp(same), count: new Set(same.map(({ file }) => file)).size }))
+      .filter(({ count }) => count > 1),
+  )
+}
+
+function timed(tasks: (TaskReport | FileReport)[], suffix = ''): TimedTask[] {
+  return tasks.flatMap(({ id, timing, savedFromTimeout }) =>
+    timing ? [{ title: id + suffix, timing, savedFromTimeout }] : [],
+  )
+}
+
+const usedShare = ({ timing: { budget } }: TimedTask): number =>
+  budget ? budget.used / (budget.limit || Number.MIN_VALUE) : 0
+
+export function analyse({ files, total, adapters }: Report): Findings {
+  const allTests = files.flatMap((file) => file.tests)
+  const tests = timed(allTests)
+  const hooks = timed(
+    files.flatMap((file) => [file, ...file.suites]),
+    ' (hook)',
+  )
+  const details = files.flatMap((file) =>
+    [file, ...file.suites, ...file.tests].map((task) => ({ task, file: file.file })),
+  )
+  const costs = details.flatMap(({ task, file }) => costsOfTask(task, file))
+  return {
+    total: {
+      compile: total.compile,
+      run: Math.max(0, total.run - sumOf(files, ({ loading }) => loading?.run ?? 0)),
+      count: total.count,
+      compiledOnImport: sumOf(files, ({ loading }) => loading?.compile ?? 0),
+    },
+    kinds: Object.entries(total.byKind)
+      .map(([kind, figures]) => ({ kind, ...figures }))
+      .toSorted((a, b) => b.ms - a.ms),
+    adapters,
+    notable: tests.filter(({ timing }) => isWorthShowing(timing)),
+    byCompileTime: tests
+      .filter(({ timing }) => compiled(timing))
+      .toSorted((a, b) => b.timing.compile - a.timing.compile),
+    costliest: costliest(costs),
+    recompiles: costliest(costs.filter(({ recompile }) => recompile)),
+    inSeveralFiles: inSeveralFiles(costs),
+    savedFromTimeout: [...tests, ...hooks].filter(({ savedFromTimeout }) => savedFromTimeout !== undefined),
+    tightBudgets: timed(allTests.filter(({ state }) => state !== 'failed'))
+      .filter((test) => usedShare(test) > TIGHT_BUDGET)
+      .toSorted((a, b) => usedShare(b) - usedShare(a)),
+    omittedSpans: sumOf(details, ({ task }) => sumOf(task.omitted, ({ spans }) => spans)),
+  }
+}

@@ -1,0 +1,40 @@
+// The split at the end of a test's line.
+import colors from 'tinyrainbow'
+import type { Timing } from '../../protocol.js'
+import { formatMs, percent } from '../../text/format.js'
+import { padEnd, width } from '../../text/width.js'
+import { compiled, isWorthShowing, TIGHT_BUDGET } from '../analysis.js'
+
+const GAP = '   '
+/** The width of a column that has no budget. */
+const WITHOUT_BUDGET = 35
+/** One very long name must not push every column out of sight. */
+const FURTHEST = 150
+
+export function formatBudget({ used, limit }: NonNullable<Timing['budget']>): string {
+  const number = (ms: number): number => Number(ms.toFixed(limit < 10 ? 1 : 0))
+  const paint = used > limit ? colors.red : used > TIGHT_BUDGET * limit ? colors.yellow : colors.green
+  return paint(`${number(used)}/${number(limit)}ms`)
+}
+
+/** Undefined if there is nothing to say. Its cells have fixed widths, so that columns line up from line to line. */
+export function formatColumn(timing: Timing | undefined): string | undefined {
+  if (!isWorthShowing(timing)) return undefined
+  const { wall, compile, run, count, budget } = timing
+  const share = colors.dim(`${percent(compile, wall)} (${count})`)
+  const cells = [
+    padEnd(compiled(timing) ? `${colors.dim('compile')} ${colors.magenta(formatMs(compile))} ${share}` : '', 23),
+    padEnd(`${colors.dim('run')} ${colors.cyan(formatMs(run))}`, 9),
+    budget ? `${colors.dim('budget')} ${formatBudget(budget)}` : '',
+  ]
+  return cells.join('  ').trimEnd()
+}
+
+/** Puts `column` after `line`, from cell `at` on. In a narrow terminal it moves left, or else to the next line. */
+export function withColumn(line: string, column: string, at: number, columns: number): string {
+  const cells = column.trimStart()
+  const lined = Math.min(at, FURTHEST, columns - GAP.length - WITHOUT_BUDGET) + column.length - cells.length
+  const last = columns - GAP.length - width(cells)
+  const padded = (text: string): string => padEnd(text, Math.min(lined, last)) + GAP + cells
+  return width(line) > last ? `${line}\n${padded('')}` : padded(line)
+}

@@ -1,0 +1,11 @@
+import type { Property } from '../../vitest/reporters.js'
+import { timingIn } from '../model.js'
+
+export function junitProperties(meta: object): Property[] {
+  const timing = timingIn(meta)
+  if (!timing) return []
+  const { wall, compile, run, count, budget } = timing
+  const limits = budget && { 'budget.limit': budget.limit, 'budget.used': budget.used }
+  const values = { wall, compile, run, count, ...limits }
+  return Object.entries(values).map(([name, value]) => ({ type: `compileClock.${name}`, message: String(value) }))
+}

@@ -1,0 +1,110 @@
+import colors from 'tinyrainbow'
+import { brief, formatMs, percent, plain, plural } from '../../text/format.js'
+import { padEnd, truncate, widest, width } from '../../text/width.js'
+import type { Findings, Group, TimedTask } from '../analysis.js'
+import { formatBudget, formatColumn } from './column.js'
+
+export interface SummaryOptions {
+  top: number
+  columns: number
+  /** No reporter took the column, so the summary starts with the tests' rows. */
+  withRows: boolean
+}
+
+const INDENT = '   '
+const BAR = 16
+const MOST_ROWS = 100
+
+/** `figures`, then as much of the title's end as fits. */
+function titled(rows: [figures: string, title: string][], columns: number): string[] {
+  const size = rows.reduce((most, [figures]) => Math.max(most, width(figures)), 0)
+  const room = Math.max(12, columns - INDENT.length - size - 2)
+  return rows.map(([figures, title]) => `${padEnd(figures, size)}  ${truncate(plain(title), room, 'end')}`)
+}
+
+function bars(tests: TimedTask[], columns: number): string[] {
+  const longest = tests.reduce((most, { timing }) => Math.max(most, timing.wall), 0) || 1
+  const rows = tests.map(({ title, timing }): [string, string] => {
+    const { wall, compile, run } = timing
+    const filled = Math.max(1, Math.round((BAR * compile) / longest))
+    const rest = Math.max(0, Math.round((BAR * wall) / longest) - filled)
+    const bar = colors.magenta('█'.repeat(filled)) + colors.cyan('░'.repeat(rest))
+    return [
+      `${padEnd(bar, BAR)} ${colors.magenta(formatMs(compile).padStart(6))} + ${colors.cyan(formatMs(run))}`,
+      title,
+    ]
+  })
+  return titled(rows, columns)
+}
+
+function groupLines(groups: Group[], columns: number, countOf: (count: number) => string): string[] {
+  const rows = groups.map(({ label, count, ms, site }) => ({
+    label: brief(label),
+    figures: `${countOf(count)} ${formatMs(ms).padStart(7)}`,
+    site: site ? plain(`${site.file}:${site.line}`) : '',
+  }))
+  const figuresSize = widest(rows.map(({ figures }) => figures))
+  const room = Math.max(24, columns - INDENT.length - figuresSize - 4)
+  const labelSize = Math.min(
+    widest(rows.map(({ label }) => label)),
+    Math.max(room >> 1, room - widest(rows.map(({ site }) => site))),
+  )
+  return rows.map(({ label, figures, site }) => {
+    const place = site && `  ${colors.dim(truncate(site, room - labelSize, 'end'))}`
+    return `${padEnd(truncate(label, labelSize), labelSize)}  ${colors.magenta(figures.padStart(figuresSize))}${place}`
+  })
+}
+
+/** Joins items into lines that fit. */
+function wrap(items: string[], columns: number): string[] {
+  const room = columns - INDENT.length
+  const lines: string[] = []
+  for (const item of items.map((text) => truncate(text, room))) {
+    if (lines.length && width(`${lines.at(-1)}   ${item}`) <= room) lines.push(`${lines.pop()}   ${item}`)
+    else lines.push(item)
+  }
+  return lines
+}
+
+export function formatTotal({ total: { compile, run, count, compiledOnImport } }: Findings): string {
+  const figures = `${colors.magenta(formatMs(compile))} ${colors.dim(`(${percent(compile, compile + run)})`)} in ${plural(count, 'compile')}`
+  const early = compiledOnImport >= 1 ? colors.dim(`; ${formatMs(compiledOnImport)} compiled on import`) : ''
+  return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}`
+}
+
+export function formatSummary(findings: Findings, { top, columns, withRows }: SummaryOptions): string[] {
+  const lines: string[] = []
+  function section<T>(heading: string, items: T[], format: (shown: T[]) => string[], most = top): void {
+    if (!items.length || !most) return
+    const cut = items.length > most ? colors.dim(` (${most} of ${items.length})`) : ''
+    lines.push(` ${colors.bold(heading)}${cut}`, ...format(items.slice(0, most)).map((line) => INDENT + line))
+  }
+  const tasks = (figures: (task: TimedTask) => string) => (shown: TimedTask[]) =>
+    titled(
+      shown.map((task) => [figures(task), task.title]),
+      columns,
+    )
+  const groups = (shown: Group[], countOf = (count: number): string => (count ? `${count}×` : 'step')): string[] =>
+    groupLines(shown, columns, countOf)
+
+  const kinds = findings.kinds.map(({ kind, ms, count }) => `${brief(kind)} ${formatMs(ms)} (${count})`)
+  const gpus = findings.adapters.map((name) => `GPU: ${plain(name)}`)
+  const wasted = findings.recompiles.reduce((sum, { ms }) => sum + ms, 0)
+  const columnOf = tasks(({ timing }) => formatColumn(timing)!)
+  if (withRows) section('Compile and run time', findings.notable, columnOf, MOST_ROWS)
+  section('Compile time by kind', [...kinds, ...gpus], (items) => wrap(items, columns), Infinity)
+  section('Tests by compile time: █ compile + ░ run', findings.byCompileTime, (shown) => bars(shown, columns))
+  section('Costliest compiles', findings.costliest, groups)
+  section(`Recompiles wasted ${formatMs(wasted)}`, findings.recompiles, groups)
+  section('Compiled in several files', findings.inSeveralFiles, (shown) => groups(shown, (count) => `${count} files`))
+  const timeoutOf = tasks(({ savedFromTimeout }) => `timeout ${savedFromTimeout}ms`)
+  section('Saved from a timeout', findings.savedFromTimeout, timeoutOf)
+  const budgetOf = tasks(({ timing }) => formatBudget(timing.budget!))
+  section('Budgets over 80% used', findings.tightBudgets, budgetOf)
+  if (findings.omittedSpans) {
+    lines.push(
+      colors.dim(` ${plural(findings.omittedSpans, 'span')} omitted from the detail; the totals include them.`),
+    )
+  }
+  return [...lines, ...(lines.length ? [''] : []), formatTotal(findings), '']
+}

@@ -1,0 +1,57 @@
+import { randomUUID } from 'node:crypto'
+import { realpathSync } from 'node:fs'
+import { lstat, mkdir, rename, rm, writeFile } from 'node:fs/promises'
+import { dirname } from 'node:path'
+import { PREFIX, show } from '../../text/check.js'
+
+// JSON.stringify leaves these raw, and a terminal acts on them.
+const RAW_CONTROLS = /[\u007f-\u009f\u2028\u2029]/g
+
+/** Where `path` leads, if that exists. */
+export function followLinks(path: string): string {
+  try {
+    return realpathSync(path)
+  } catch {
+    return path
+  }
+}
+
+/** A reader finds the old file or the whole new one, never a part. A link, a pipe or a device stays what it is. */
+async function writeText(path: string, text: string): Promise<void> {
+  // /dev/stdout may lead to a log file that the shell holds open.
+  const target = path.startsWith('/dev/') ? path : followLinks(path)
+  const existing = await lstat(target).catch(() => undefined)
+  if (existing && !existing.isFile()) return writeFile(target, text)
+
+  const draft = `${target}.${randomUUID()}.tmp`
+  await mkdir(dirname(target), { recursive: true })
+  try {
+    await writeFile(draft, text)
+    await rename(draft, target)
+  } finally {
+    await rm(draft, { force: true })
+  }
+}
+
+export async function writeJson(path: string, value: unknown): Promise<void> {
+  const text = JSON.stringify(value).replace(
+    RAW_CONTROLS,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
+  await writeText(path, `${text}\n`)
+}
+
+/** @throws TypeError if two reports would be written to one file. */
+export function checkPathsDiffer(paths: object, locate: (path: string) => string): void {
+  const users = new Map<string, string>()
+  for (const [option, path] of Object.entries(paths) as [string, string | undefined][]) {
+    if (path === undefined) continue
+    const other = users.get(locate(path))
+    if (other) {
+      throw new TypeError(
+        `${PREFIX} outputFile.${other} and outputFile.${option} are both ${show(path)}. Give each a path of its own.`,
+      )
+    }
+    users.set(locate(path), option)
+  }
+}

@@ -1,0 +1,82 @@
+import { bus } from '../../clock/bus.js'
+import { fingerprint, isBytes } from '../../platform/fingerprint.js'
+import { captureClasses } from '../../platform/originals.js'
+import type { Method, Patches, Undo } from '../../platform/patch.js'
+import { builtin } from '../../platform/realm.js'
+import { noteSign } from '../sightings.js'
+import { here, hookOnce, type SourceContext, timeCall } from '../source.js'
+import { STREAMING_CALLS, timeStreaming } from './streaming.js'
+
+const kind = 'wasm'
+
+function timeCompile<T>(label: string, bytes: unknown, call: () => T): T {
+  const callSite = here()
+  // Node compiles some Wasm for itself, as at the first `fetch`.
+  if (callSite.fromNode) {
+    return timeCall({ kind, label: "Node's own Wasm", counting: 'never', ignored: true, callSite }, call)
+  }
+  noteSign('first use')
+  return timeCall({ kind, label, counting: 'always', callSite }, (span) => {
+    if (isBytes(bytes)) bus.identify(span, fingerprint(bytes))
+    return call()
+  })
+}
+
+/** V8 starts a message with the name of the call, which must stay the one that the user made. */
+function renameCall(error: unknown, to: string): never {
+  for (const key of ['stack', 'message']) {
+    const text: unknown = Reflect.get(Object(error), key)
+    if (typeof text === 'string' && /WebAssembly\.compile/.test(text)) {
+      Reflect.set(error as object, key, text.replace(/WebAssembly\.compile(?:Streaming)?\(\)/, `${to}()`))
+    }
+  }
+  throw error
+}
+
+function hook(patches: Patches, wasm: typeof WebAssembly): void {
+  const { compile, compileStreaming, instantiate } = wasm as unknown as Record<string, Method>
+  // Node loads these classes on first use, which takes it some 20 ms, so there they are left alone.
+  if (!builtin) captureClasses(globalThis, STREAMING_CALLS)
+  const isImports = (value: unknown): boolean => value === undefined || Object(value) === value
+
+  /** In two steps, so that the module's start function runs outside the span. */
+  function instantiateAfter(label: string, compiled: unknown, imports: unknown): Promise<unknown> {
+    return (compiled as Promise<unknown>).then(
+      async (module) => ({ module, instance: await instantiate!(module, imports) }),
+      (error: unknown) => renameCall(error, label),
+    )
+  }
+
+  patches.construction(wasm, 'Module', (construct, [bytes]) => timeCompile('new WebAssembly.Module', bytes, construct))
+  patches.method(wasm, 'compile', (original, args) =>
+    timeCompile('WebAssembly.compile', args[0], () => original.apply(wasm, args)),
+  )
+  patches.method(wasm, 'compileStreaming', (original, [source, ...options]) =>
+    timeStreaming('WebAssembly.compileStreaming', source, (watched) => original.call(wasm, watched, ...options)),
+  )
+  patches.method(wasm, 'instantiate', (original, args) => {
+    const [bytes, imports, ...options] = args
+    if (!isBytes(bytes) || !isImports(imports)) {
+      noteSign('first use')
+      return original.apply(wasm, args)
+    }
+    const label = 'WebAssembly.instantiate'
+    const compiled = timeCompile(label, bytes, () => compile!(bytes, ...options))
+    return instantiateAfter(label, compiled, imports)
+  })
+  patches.method(wasm, 'instantiateStreaming', (original, args) => {
+    const [source, imports, ...options] = args
+    if (!isImports(imports)) return original.apply(wasm, args)
+    const label = 'WebAssembly.instantiateStreaming'
+    const compiled = timeStreaming(label, source, (watched) => compileStreaming!(watched, ...options))
+    return instantiateAfter(label, compiled, imports)
+  })
+}
+
+export function hookWasm({ eager }: SourceContext): Undo {
+  const wasm = globalThis.WebAssembly as typeof WebAssembly | undefined
+  if (!wasm) return () => {}
+  // For the whole process, and for good. A browser takes the flag at launch.
+  if (eager) builtin?.('v8').setFlagsFromString('--no-wasm-lazy-compilation')
+  return hookOnce(wasm, kind, (patches) => hook(patches, wasm))
+}

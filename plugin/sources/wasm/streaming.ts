@@ -1,0 +1,67 @@
+import { bus } from '../../clock/bus.js'
+import type { LiveSpan } from '../../clock/span.js'
+import { fingerprint } from '../../platform/fingerprint.js'
+import { unspied } from '../../platform/originals.js'
+import { whenDone } from '../../platform/outcome.js'
+import type { Method } from '../../platform/patch.js'
+import { noteSign } from '../sightings.js'
+import { here } from '../source.js'
+
+/** What the plugin calls for itself, by class. */
+export const STREAMING_CALLS = {
+  Response: ['clone'],
+  Headers: ['get'],
+  ReadableStream: ['getReader'],
+  ReadableStreamDefaultReader: ['read', 'cancel'],
+}
+
+/** Reads a copy of the body to its end, unless the compile fails first. */
+async function download(response: Response, span: LiveSpan): Promise<Uint8Array | undefined> {
+  const reader = unspied(unspied(unspied(response).clone().body!).getReader())
+  const chunks: Uint8Array[] = []
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    if (!span.open) return void reader.cancel().catch(() => {})
+    chunks.push(chunk.value)
+  }
+  const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0))
+  let offset = 0
+  for (const chunk of chunks) {
+    bytes.set(chunk, offset)
+    offset += chunk.length
+  }
+  return bytes
+}
+
+/** Streaming overlaps the download with the compile, so the span earns only once the body has arrived. */
+export function timeStreaming(label: string, source: unknown, compile: Method<void>): Promise<unknown> {
+  noteSign('first use')
+  // A response that never comes, or is refused, is no compile.
+  const span = bus.open({ kind: 'wasm', label, counting: 'never', callSite: here() }, 'queued')
+  let arrived: Promise<void> | undefined
+
+  async function watch(response: Response): Promise<void> {
+    if (!response.ok || unspied(response.headers).get('content-type')?.trim().toLowerCase() !== 'application/wasm') {
+      return
+    }
+    const body = download(response, span)
+    if (!response.bodyUsed) span.counting = 'leaf'
+    const bytes = await body
+    if (!bytes) return
+    bus.shift(span, 'blocking')
+    bus.identify(span, fingerprint(bytes))
+    bus.shift(span, 'background')
+  }
+
+  const watched = Promise.resolve(source).then((response) => {
+    arrived = watch(response as Response).catch(() => {}) // the platform reports a bad response itself
+    return response
+  })
+  return whenDone(
+    async () => {
+      const module = await compile(watched)
+      await arrived
+      return module
+    },
+    (error) => bus.close(span, error),
+  )
+}

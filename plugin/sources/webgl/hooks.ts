@@ -1,0 +1,129 @@
+import { bus } from '../../clock/bus.js'
+import { fingerprint } from '../../platform/fingerprint.js'
+import { captureMethods, unspied } from '../../platform/originals.js'
+import { type Method, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
+import { timers } from '../../platform/realm.js'
+import { adapters } from '../sightings.js'
+import { here, hookOnce, type SourceContext } from '../source.js'
+import { eagerUsers, hookDraws } from './draws.js'
+import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
+import { type Gl, OWN_CALLS } from './waits.js'
+
+/** These wait for their first argument, a shader or a program, to finish compiling. */
+const QUERY =
+  /^(?:get(?:(?:Shader|Program)(?:Parameter|InfoLog)|Active\w+|\w+Location|Uniform(?:BlockIndex|Indices)?|TransformFeedbackVarying)|validateProgram|uniformBlockBinding)$/
+const COMPLETION_STATUS = 0x91b1
+/** DELETE_STATUS, SHADER_TYPE and ATTACHED_SHADERS are answered without the compiler. */
+const INSTANT = new Set<unknown>([0x8b80, 0x8b4f, 0x8b85])
+
+/** Notes what goes into each shader and program, for labels and recompiles. */
+function hookInputs(patches: Patches, prototype: Gl): void {
+  /** Calls back once the real method has accepted its arguments. */
+  function after(name: string, then: Method<Gl>): void {
+    patches.method(prototype, name, function (original, args) {
+      const result = original.apply(this, args)
+      if (args[0]) then.apply(this, args)
+      return result
+    })
+  }
+
+  after('shaderSource', (shader: object, source: unknown) => {
+    const text = String(source)
+    // three.js and others name their shaders so. Split and joined, as a slice would keep the whole text alive.
+    const name = /^#define SHADER_NAME[ \t]+(\S+)/m.exec(text)?.[1]?.split('').join('')
+    Object.assign(compilableOf(shader), { hash: fingerprint(text), name })
+  })
+  const set = (program: object, what: string, to: unknown): unknown =>
+    (compilableOf(program).settings ??= new Map()).set(what, String(to))
+  after('bindAttribLocation', (program: object, index: number, name: string) => set(program, `at ${name}`, index))
+  after('transformFeedbackVaryings', (program: object, ...settings: unknown[]) => set(program, 'varyings', settings))
+  for (const name of ['deleteShader', 'deleteProgram']) {
+    after(name, (object: object) => (compilableOf(object).pending = false))
+  }
+}
+
+function hookCompiles(patches: Patches, prototype: Gl): void {
+  patches.method(prototype, 'compileShader', function (original, args) {
+    const shader = compilables.get(args[0])
+    if (!shader) return original.apply(this, args)
+    return timeStep(this, { kind, label: shader.name ?? 'shader', counting: 'never', callSite: here() }, (compile) => {
+      Object.assign(shader, { compile, pending: true })
+      return original.apply(this, args)
+    })
+  })
+
+  patches.method(prototype, 'linkProgram', function (original, args) {
+    const gl = unspied(this)
+    if (!(args[0] instanceof WebGLProgram) || gl.isContextLost()) return original.apply(this, args)
+    const shaders = (gl.getAttachedShaders(args[0]) ?? []).map(compilableOf)
+    const label = shaders.find(({ name }) => name)?.name ?? 'program'
+    const debug = gl.getExtension('WEBGL_debug_renderer_info')
+    if (debug) adapters.add(gl.getParameter(debug.UNMASKED_RENDERER_WEBGL) as string)
+    return timeStep(this, { kind, label, counting: 'always', callSite: here() }, (compile) => {
+      const program = Object.assign(compilableOf(args[0]), { compile, pending: true, undrawn: true })
+      const hashes = shaders.map(({ hash }) => hash)
+      const known = hashes.length > 0 && hashes.every(Boolean)
+      const inputs = [...hashes, ...Array.from(program.settings ?? [], String)].toSorted()
+      if (known) bus.identify(compile, fingerprint(inputs.join()), contextOf(this).id)
+      return original.apply(this, args)
+    })
+  })
+}
+
+/** Polls by itself, so that the span ends with the compile and not at the user's next look. */
+function timePolled(subject: Compilable, isDone: () => unknown): void {
+  const span = bus.open(stepOf(subject), 'background')
+  subject.polled = true
+  function poll(): void {
+    if (subject.pending && isDone() === false) return void timers.setTimeout(poll, 1)
+    subject.polled = false
+    bus.close(span)
+  }
+  timers.setTimeout(poll, 1)
+}
+
+function hookQueries(patches: Patches, prototype: Gl): void {
+  function timeQuery(gl: Gl, subject: Compilable | undefined, call: () => unknown): unknown {
+    if (!subject?.pending) return call()
+    subject.pending = false
+    return timeStep(gl, stepOf(subject), call)
+  }
+
+  for (const name of methodsLike(prototype, QUERY)) {
+    const takesParameter = /^get(?:Shader|Program)Parameter$/.test(name)
+    patches.method(prototype, name, function (original, args) {
+      const subject = compilables.get(args[0])
+      if (!subject?.pending || (takesParameter && INSTANT.has(args[1]))) return original.apply(this, args)
+      const call = (): unknown => original.apply(this, args)
+      if (!takesParameter || args[1] !== COMPLETION_STATUS) return timeQuery(this, subject, call)
+      const done = call()
+      if (done === false && !subject.polled) timePolled(subject, call)
+      return done
+    })
+  }
+
+  patches.method(prototype, 'useProgram', function (original, args) {
+    const program = compilables.get(args[0])
+    const result = timeQuery(this, program, () => original.apply(this, args))
+    contextOf(this).program = program
+    return result
+  })
+}
+
+function hook(patches: Patches, prototype: Gl): void {
+  captureMethods(prototype, OWN_CALLS)
+  captureMethods(EventTarget.prototype, ['addEventListener'])
+  for (const hookPart of [hookInputs, hookCompiles, hookQueries, hookDraws]) hookPart(patches, prototype)
+}
+
+export function hookWebGl({ eager }: SourceContext): Undo {
+  return new Patches().allOrNone((all) => {
+    for (const name of ['WebGLRenderingContext', 'WebGL2RenderingContext']) {
+      const prototype = prototypeOf(globalThis, name) as Gl | undefined
+      if (prototype) all.add(hookOnce(prototype, kind, (patches) => hook(patches, prototype)))
+    }
+    if (!eager) return
+    eagerUsers.count++
+    all.add(() => eagerUsers.count--)
+  }).undo
+}

@@ -1,0 +1,85 @@
+// What is known of each WebGL context, shader and program, and how one step of a compile is timed.
+import type { GpuWork } from '../../clock/gpu-work.js'
+import type { LiveSpan, SpanInit } from '../../clock/span.js'
+import { unspied } from '../../platform/originals.js'
+import { nextId, timeCall } from '../source.js'
+import { type Gl, waitForDraws } from './waits.js'
+
+export const kind = 'webgl'
+const LINE_WIDTH = 0x0b21
+
+/** A shader or a program. */
+export interface Compilable {
+  /** Of a shader's source. */
+  hash: string
+  /** What a program's next link depends on besides its shaders. */
+  settings?: Map<string, string>
+  name?: string
+  compile?: LiveSpan
+  /** Nothing has waited for its last compile or link yet. */
+  pending?: boolean
+  polled?: boolean
+  undrawn?: boolean
+}
+
+class Context implements GpuWork {
+  /** A context that is lost and restored starts with nothing compiled, and so gets a new one. */
+  id = nextId()
+  readonly gl: WeakRef<Gl>
+  mark = 0
+  program: Compilable | undefined
+
+  constructor(gl: Gl) {
+    this.gl = new WeakRef(gl)
+    if (gl.canvas instanceof EventTarget) {
+      unspied<EventTarget>(gl.canvas).addEventListener('webglcontextlost', this, true)
+    }
+  }
+
+  handleEvent(): void {
+    this.id = nextId()
+  }
+
+  finish(): Promise<void> | undefined {
+    const gl = this.gl.deref()
+    return gl && waitForDraws(gl)
+  }
+}
+
+/** By context, and by each of its extensions. */
+export const contexts = new WeakMap<object, Context>()
+export const compilables = new WeakMap<object, Compilable>()
+
+export function contextOf(gl: Gl): Context {
+  let context = contexts.get(gl)
+  if (!context) contexts.set(gl, (context = new Context(gl)))
+  return context
+}
+
+export function compilableOf(object: object): Compilable {
+  let subject = compilables.get(object)
+  if (!subject) compilables.set(object, (subject = { hash: '' }))
+  return subject
+}
+
+export function stepOf({ compile }: Compilable): SpanInit {
+  return { kind, label: compile!.label, counting: 'never', stepOf: compile }
+}
+
+export function methodsLike(object: object, pattern: RegExp): string[] {
+  return Object.keys(object).filter((name) => pattern.test(name))
+}
+
+/**
+ * The GPU process works through commands in order, and a round trip to it waits for that but not for execution.
+ * One before the span keeps earlier commands out of it; one inside brings this call's work in.
+ */
+export function timeStep<T>(context: Gl, init: SpanInit, call: (span: LiveSpan) => T): T {
+  const gl = unspied(context)
+  gl.getParameter(LINE_WIDTH)
+  return timeCall(init, (span) => {
+    const result = call(span)
+    gl.getParameter(LINE_WIDTH)
+    return result
+  })
+}

@@ -1,0 +1,95 @@
+// Dawn, the WebGPU of Node's `webgpu` package, and its quirks.
+import { bus } from '../../clock/bus.js'
+import type { LiveSpan } from '../../clock/span.js'
+import type { Undo } from '../../platform/patch.js'
+import { builtin, immediates, nativePolls, timers } from '../../platform/realm.js'
+import { noteSign, seenSince } from '../sightings.js'
+import { hookOnce } from '../source.js'
+
+const listeners = new Set<(globals: unknown) => void>()
+
+const globalsOf = (addon: { exports?: unknown } | undefined): unknown =>
+  (addon?.exports as { globals?: unknown } | undefined)?.globals
+
+/** Dawn installs no globals. This calls back with the `globals` of each native addon, loaded so far or later. */
+export function watchAddons(onGlobals: (globals: unknown) => void): Undo {
+  // workerd has no native addons, and no path to require from.
+  if (!builtin?.('process').execPath) return () => {}
+  const { cache } = builtin('module').createRequire(builtin('process').execPath)
+  for (const path in cache) {
+    if (path.endsWith('.node')) onGlobals(globalsOf(cache[path]))
+  }
+  const process = builtin('process')
+  const unhook = hookOnce(process, 'dlopen', (patches) =>
+    patches.method(process, 'dlopen', function (original, args) {
+      const result = original.apply(this, args)
+      for (const listener of listeners) listener(globalsOf(args[0]))
+      return result
+    }),
+  )
+  listeners.add(onGlobals)
+  return () => {
+    listeners.delete(onGlobals)
+    unhook()
+  }
+}
+
+/** Dawn polls through the global `setImmediate`, so under fake timers its promises wait for the test, not the GPU. */
+export function pollIsFaked(): boolean {
+  const faked = Boolean(builtin) && 'clock' in Object(globalThis.setImmediate)
+  if (faked) noteSign('dawn under fake timers')
+  return faked
+}
+
+const POLL_CHECK = 8
+/** Spans that end only if Dawn polls, with the count of polls at the last check. */
+const awaitingPoll = new Map<LiveSpan, number | undefined>()
+
+/** A poll that has once gone to a fake timer may never come back. Then `span` would earn long after its compile. */
+export function creditWhilePolling(span: LiveSpan): void {
+  if (!awaitingPoll.size) checkSoon()
+  awaitingPoll.set(span, undefined)
+}
+
+function checkSoon(): void {
+  const timer = timers.setTimeout(checkPoll, POLL_CHECK)
+  timer.unref?.()
+  nativePolls.checker = timer
+}
+
+function checkPoll(): void {
+  // A Dawn that does not poll at all has lost nothing.
+  const mayBeLost = pollIsFaked() || nativePolls.seen > 0 || seenSince('dawn under fake timers', 0)
+  for (const [span, polls] of awaitingPoll) {
+    const earning = span.entry.mode === 'background'
+    const lost = mayBeLost && earning && polls === nativePolls.seen
+    if (lost) {
+      noteSign('dawn under fake timers')
+      bus.shift(span, 'queued')
+    }
+    if (lost || !span.open) awaitingPoll.delete(span)
+    else awaitingPoll.set(span, earning ? nativePolls.seen : undefined)
+  }
+  if (awaitingPoll.size) checkSoon()
+}
+
+/** The plugin's own waits that are under way, and the fake `setImmediate` that they have set aside. */
+const realPoll: { waits: number; fake?: typeof setImmediate } = { waits: 0 }
+
+/** Lets one of the plugin's own waits finish under fake timers. */
+export async function withRealPoll(wait: () => unknown): Promise<void> {
+  realPoll.waits++
+  if (pollIsFaked()) {
+    realPoll.fake = globalThis.setImmediate
+    globalThis.setImmediate = immediates!.setImmediate
+  }
+  try {
+    await wait()
+  } finally {
+    if (!--realPoll.waits) {
+      // Unless the test has gone back to real timers meanwhile.
+      if (realPoll.fake && 'clock' in globalThis.clearImmediate) globalThis.setImmediate = realPoll.fake
+      realPoll.fake = undefined
+    }
+  }
+}

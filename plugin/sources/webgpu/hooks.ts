@@ -1,0 +1,129 @@
+import { bus } from '../../clock/bus.js'
+import type { GpuWork } from '../../clock/gpu-work.js'
+import type { SpanInit } from '../../clock/span.js'
+import { CallSite } from '../../platform/call-site.js'
+import { captureClasses, unspied } from '../../platform/originals.js'
+import { Patches, prototypeOf, type Undo } from '../../platform/patch.js'
+import { builtin } from '../../platform/realm.js'
+import { BOOLEAN, type Rule } from '../../text/check.js'
+import { noteSign } from '../sightings.js'
+import { hookOnce, type SourceContext } from '../source.js'
+import { pollIsFaked, watchAddons, withRealPoll } from './dawn.js'
+import { LAYOUTS, PIPELINES } from './descriptors.js'
+import { fingerprintOf, moduleLabel, pipelineLabel, rememberLayout, rememberModule } from './identity.js'
+import { locks } from './lavapipe.js'
+import { expectFirstUse, hookPrimers, PASSES, unused, type WebGpuGlobals } from './primers.js'
+import { stateOf, timeInGpuProcess, timeInProcess } from './timing.js'
+
+const kind = 'webgpu'
+const SET_UP = ['setPipeline', 'setBindGroup', 'setImmediates', 'end']
+/** What the plugin calls for itself, by class. */
+const OWN_CALLS = {
+  GPUDevice: ['pushErrorScope', 'popErrorScope', 'createCommandEncoder', 'createBuffer', 'createTexture'],
+  GPUQueue: ['submit', 'onSubmittedWorkDone'],
+  GPUCommandEncoder: ['beginComputePass', 'beginRenderPass', 'finish'],
+  GPUComputePassEncoder: [...SET_UP, 'dispatchWorkgroupsIndirect'],
+  GPURenderPassEncoder: [...SET_UP, 'setVertexBuffer', 'setScissorRect', 'draw'],
+  GPUBuffer: ['destroy'],
+  GPUTexture: ['createView', 'destroy'],
+}
+/** Where a test hangs when Dawn's poll is faked. */
+const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevice: 'popErrorScope' }
+
+function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
+  const time = builtin ? timeInProcess : timeInGpuProcess
+  const isDevice = (value: unknown): boolean => Object.prototype.isPrototypeOf.call(prototype, value as object)
+
+  patches.method(prototype, 'createShaderModule', function (original, args) {
+    if (!isDevice(this)) return original.apply(this, args)
+    return time(this, { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }, () => {
+      const module = original.apply(this, args) as object
+      rememberModule(module, args[0])
+      return module
+    })
+  })
+
+  for (const [name, members] of Object.entries(PIPELINES)) {
+    patches.method(prototype, name, function (original, args) {
+      if (!isDevice(this)) return original.apply(this, args)
+      const init: SpanInit = { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: new CallSite() }
+      return time(this, init, (span) => {
+        const result = original.apply(this, args) as object
+        bus.identify(span, fingerprintOf(args[0], members), stateOf(this).id)
+        expectFirstUse(result, this, args[0] ?? {}, span)
+        return result
+      })
+    })
+  }
+
+  for (const [name, members] of Object.entries(LAYOUTS)) {
+    patches.method(prototype, name, function (original, args) {
+      const layout = original.apply(this, args) as object
+      rememberLayout(layout, args[0], members)
+      return layout
+    })
+  }
+}
+
+function queueWork(queue: WeakRef<GPUQueue>): GpuWork {
+  function wait(): Promise<void> | undefined {
+    const alive = queue.deref()
+    return alive && unspied(alive).onSubmittedWorkDone()
+  }
+  return { mark: 0, finish: () => withRealPoll(wait) }
+}
+
+function hookUse(patches: Patches, globals: WebGpuGlobals): void {
+  const queues = new WeakMap<GPUQueue, GpuWork>()
+  patches.method(globals.GPUQueue.prototype, 'submit', function (original, args) {
+    const result = original.apply(this, args)
+    let work = queues.get(this)
+    if (!work) queues.set(this, (work = queueWork(new WeakRef(this))))
+    bus.gpuWork.add(work)
+    locks.get(this)?.onSubmit(this)
+    return result
+  })
+
+  if (builtin) {
+    for (const [name, method] of Object.entries(WAITS)) {
+      patches.method(prototypeOf(globals, name) ?? {}, method, function (original, args) {
+        pollIsFaked()
+        return original.apply(this, args)
+      })
+    }
+  }
+
+  for (const name of PASSES) {
+    patches.method(globals[name]?.prototype ?? {}, 'setPipeline', function (original, args) {
+      if (unused.delete(args[0])) noteSign('first use')
+      return original.apply(this, args)
+    })
+  }
+}
+
+function isWebGpu(globals: unknown): globals is WebGpuGlobals {
+  const { GPUDevice, GPUQueue } = Object(globals) as Partial<WebGpuGlobals>
+  return Boolean(GPUDevice?.prototype && GPUQueue?.prototype)
+}
+
+export const WEBGPU_OPTION: Rule = {
+  allows: (value) => BOOLEAN.allows(value) || isWebGpu(value),
+  wanted: 'true, false or the `globals` of the webgpu package',
+}
+
+/** Hooks the given classes; without any, the realm's and those of Dawn whenever it is loaded. */
+export function hookWebGpu({ eager, option }: SourceContext): Undo {
+  const given = isWebGpu(option) ? option : undefined
+  return new Patches().allOrNone((all) => {
+    function hook(globals: unknown): void {
+      if (!isWebGpu(globals)) return
+      captureClasses(globals, OWN_CALLS)
+      const { prototype } = globals.GPUDevice
+      all.add(hookOnce(prototype, kind, (patches) => hookCompiles(patches, globals)))
+      all.add(hookOnce(prototype, 'use', (patches) => hookUse(patches, globals)))
+      if (eager) all.add(hookOnce(prototype, 'primers', (patches) => hookPrimers(patches, globals)))
+    }
+    hook(given ?? globalThis)
+    if (!given) all.add(watchAddons(hook))
+  }).undo
+}

@@ -1,0 +1,62 @@
+// lavapipe, Mesa's software driver, builds a pipeline under a lock that a running kernel holds. A compile that meets
+// a busy queue there lasts as long as the kernel does, so it earns only while the queue is known to be idle.
+import { bus } from '../../clock/bus.js'
+import type { LiveSpan } from '../../clock/span.js'
+import { unspied } from '../../platform/originals.js'
+import { noteSign } from '../sightings.js'
+import { pollIsFaked } from './dawn.js'
+
+export function isLavapipe(info: Partial<GPUAdapterInfo>): boolean {
+  return (
+    (info.vendor === 'mesa' && info.architecture === 'software') ||
+    /llvmpipe|lavapipe/i.test(`${info.device} ${info.description}`)
+  )
+}
+
+export const locks = new WeakMap<GPUQueue, SharedLock>()
+
+export class SharedLock {
+  #submitted = 0
+  #finished = 0
+  #watching = false
+  readonly #compiles = new Set<LiveSpan>()
+
+  get busy(): boolean {
+    const busy = this.#finished < this.#submitted
+    if (busy) noteSign('lavapipe busy')
+    return busy
+  }
+
+  /** From now on `span` is a background span whenever the queue is idle. */
+  admit(span: LiveSpan): void {
+    this.#compiles.add(span)
+    bus.shift(span, this.busy ? 'queued' : 'background')
+  }
+
+  release(span: LiveSpan): void {
+    this.#compiles.delete(span)
+  }
+
+  onSubmit(queue: GPUQueue): void {
+    if (this.#submitted++ === this.#finished) this.#shiftAll()
+    if (!this.#watching) this.#watch(queue)
+  }
+
+  #shiftAll(): void {
+    for (const span of this.#compiles) this.admit(span)
+  }
+
+  /** One wait at a time, however many submits there are. */
+  #watch(queue: GPUQueue): void {
+    this.#watching = !pollIsFaked()
+    if (!this.#watching) return
+    const submitted = this.#submitted
+    const onDone = (): void => {
+      this.#watching = false
+      this.#finished = submitted
+      if (submitted < this.#submitted) this.#watch(queue)
+      else this.#shiftAll()
+    }
+    unspied(queue).onSubmittedWorkDone().then(onDone, onDone)
+  }
+}

@@ -1,0 +1,92 @@
+// When a WebGPU compile starts and ends, in Dawn and in a browser.
+import { bus } from '../../clock/bus.js'
+import type { GpuWork } from '../../clock/gpu-work.js'
+import type { LiveSpan, SpanInit } from '../../clock/span.js'
+import { unspied } from '../../platform/originals.js'
+import { whenDone } from '../../platform/outcome.js'
+import { adapters, noteSign } from '../sightings.js'
+import { nextId } from '../source.js'
+import { creditWhilePolling, pollIsFaked } from './dawn.js'
+import { isLavapipe, locks, SharedLock } from './lavapipe.js'
+
+/** Makes `call` a span, by the rules of one implementation. It lets the call site's stack go, as `here` does. */
+type Time = (device: GPUDevice, init: SpanInit, call: (span: LiveSpan) => unknown) => unknown
+
+class DeviceState implements GpuWork {
+  readonly id = nextId()
+  readonly compiles = true
+  mark = 0
+  lastCompile: Promise<unknown> | undefined
+  /** Set where compiles wait for kernels. */
+  lock: SharedLock | undefined
+
+  finish(): Promise<unknown> | undefined {
+    return this.lastCompile
+  }
+
+  runInBackground(span: LiveSpan): void {
+    if (this.lock && span.open) this.lock.admit(span)
+    else bus.shift(span, 'background')
+  }
+
+  close(span: LiveSpan, error?: unknown): void {
+    this.lock?.release(span)
+    bus.close(span, error)
+  }
+}
+
+const devices = new WeakMap<GPUDevice, DeviceState>()
+
+export function stateOf(device: GPUDevice): DeviceState {
+  let state = devices.get(device)
+  if (state) return state
+  devices.set(device, (state = new DeviceState()))
+  const info: Partial<GPUAdapterInfo> = device.adapterInfo ?? {}
+  const adapter = [info.vendor, info.architecture].filter(Boolean).join(' ') || info.device || info.description
+  if (adapter) adapters.add(adapter)
+  if (isLavapipe(info)) locks.set(device.queue, (state.lock = new SharedLock()))
+  return state
+}
+
+/** Dawn compiles in the call, or behind its promise. */
+export const timeInProcess: Time = (device, init, call) => {
+  noteSign('dawn')
+  const state = stateOf(device)
+  const isPipeline = init.counting === 'always'
+  const span = bus.open(init, isPipeline && state.lock?.busy ? 'queued' : 'blocking')
+  span.callSite?.release() // inside the span, as a library may build thousands of quick pipelines
+  return whenDone(
+    () => call(span),
+    (error) => state.close(span, error),
+    () => {
+      if (pollIsFaked()) return bus.shift(span, 'queued')
+      state.runInBackground(span)
+      creditWhilePolling(span)
+    },
+  )
+}
+
+/** An empty error scope is a fence that waits for the GPU process and not for kernels, and that swallows no error. */
+function fence(device: GPUDevice, then: () => void): Promise<void> {
+  const own = unspied(device)
+  own.pushErrorScope('validation')
+  return own.popErrorScope().then(then, then)
+}
+
+/** A browser's calls return at once, and its GPU process works through them in order. A compile lies between fences. */
+export const timeInGpuProcess: Time = (device, init, call) => {
+  const state = stateOf(device)
+  const span = bus.open(init, 'queued')
+  span.callSite?.release()
+  void fence(device, () => state.runInBackground(span))
+  let isAsync = false
+  return whenDone(
+    () => call(span),
+    (error) => {
+      if (isAsync || error !== undefined) return state.close(span, error)
+      state.lastCompile = fence(device, () => state.close(span))
+      bus.gpuWork.add(state)
+    },
+    () => (isAsync = true),
+  )
+}

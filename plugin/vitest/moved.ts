@@ -1,0 +1,9 @@
+import { PREFIX } from '../text/check.js'
+
+/** The one error for a private part of Vitest that is not where it was. */
+export function moved(what: string): Error {
+  return new Error(
+    `${PREFIX} Cannot pause this Vitest's timeouts: ${what}. ` +
+      'Update vitest-compile-clock, go back to the Vitest that worked, or take compileClock() out of the config.',
+  )
+}

@@ -1,0 +1,105 @@
+// What only a test page needs: transforms, which the Vite server announces, and source maps, which it serves.
+import { bus } from '../clock/bus.js'
+import type { LiveSpan } from '../clock/span.js'
+import { CallSite } from '../platform/call-site.js'
+import { captureMethods, unspied } from '../platform/originals.js'
+import { Patches, type Undo } from '../platform/patch.js'
+import { type Site, TRANSFORM_CHANNEL, type TransformEvent, type TransformRequest } from '../protocol.js'
+import { decodePath } from '../text/format.js'
+import { moved } from './moved.js'
+
+interface Hot {
+  on(event: string, listener: (data: TransformEvent) => void): void
+  off(event: string, listener: (data: TransformEvent) => void): void
+  send(event: string, data: unknown): void
+}
+
+/** What the browser's setup file hands in. */
+export interface PageApi {
+  hot: Hot | undefined
+  DecodedMap: new (map: never, from: string) => unknown
+  getOriginalPosition(
+    map: never,
+    position: { line: number; column: number },
+  ): { source: string | null; line: number; column: number } | null
+}
+
+/** `/src/a.ts?x`, `/@fs/work/a.ts` and `/work/a.ts` as a path on the host. */
+export function hostPathOf(url: string, root: string): string {
+  const path = decodePath(url.replace(/^\w+:\/\/[^/]*/, '').replace(/\?.*/s, ''))
+  if (path.startsWith('/@fs/')) return path.slice(4).replace(/^\/(?=\w:)/, '')
+  return path.startsWith(`${root}/`) ? path : root + path
+}
+
+/** Makes each transform that this page waits for a span, until the undo. */
+export function watchPageTransforms({ hot }: PageApi, labelOf: (url: string) => string): Undo {
+  const runner = Reflect.get(globalThis, '__vitest_browser_runner__') as { sessionId?: string } | undefined
+  const session = runner?.sessionId
+  if (!runner || !session || !hot) throw moved("the page's session was not found")
+  const open = new Map<number, LiveSpan>()
+  let lastImport: CallSite | undefined
+
+  function onEvent({ id, url, error }: TransformEvent): void {
+    if (url !== undefined) {
+      open.set(
+        id,
+        bus.open({ kind: 'transform', label: labelOf(url), counting: 'always', callSite: lastImport }, 'background'),
+      )
+      return
+    }
+    const span = open.get(id)
+    open.delete(id)
+    if (span) bus.close(span, error)
+  }
+
+  const patches = new Patches()
+  patches.method(runner, 'wrapDynamicImport', function (original, args) {
+    lastImport = new CallSite().release()
+    return original.apply(this, args)
+  })
+  hot.on(TRANSFORM_CHANNEL, onEvent)
+  hot.send(TRANSFORM_CHANNEL, { session, listening: true } satisfies TransformRequest)
+  return () => {
+    patches.undo()
+    hot.off(TRANSFORM_CHANNEL, onEvent)
+    hot.send(TRANSFORM_CHANNEL, { session, listening: false } satisfies TransformRequest)
+    for (const span of open.values()) bus.close(span)
+  }
+}
+
+/** Maps a position in a served module to its source. A site is read synchronously, so the module is fetched so too. */
+export function pageSourceMaps(page: PageApi, root: string): (position: Site) => Site {
+  const maps = new Map<string, unknown>()
+  const { XMLHttpRequest: Request, atob, location } = globalThis
+  captureMethods(Request.prototype, ['open', 'send'])
+
+  function load(url: string, path: string): unknown {
+    try {
+      const request = unspied(new Request())
+      request.open('GET', url, false)
+      request.send()
+      const text = request.responseText
+      const encoded = /^sourceMappingURL=data:application\/json;.*?base64,(\S+)/.exec(
+        text.slice(text.lastIndexOf('sourceMappingURL=data:')),
+      )?.[1]
+      if (!encoded) return undefined
+      const json = new TextDecoder().decode(Uint8Array.from(atob(encoded), (char) => char.charCodeAt(0)))
+      return new page.DecodedMap(JSON.parse(json) as never, path)
+    } catch {
+      return undefined // the position as it ran will do
+    }
+  }
+
+  return (position) => {
+    const { file: url, line, column } = position
+    if (!url.startsWith(`${location.origin}/`)) return position
+    const file = hostPathOf(url, root)
+    if (!maps.has(url)) maps.set(url, load(url, file))
+    const map = maps.get(url)
+    const original = map ? page.getOriginalPosition(map as never, { line, column: column - 1 }) : null
+    if (!original) return { file, line, column }
+    // The map that Vite makes for an untransformed module names it with its query.
+    const source = original.source && decodePath(original.source.replace(/\?.*/, ''))
+    return { file: source || file, line: original.line, column: original.column + 1 }
+  }
+}

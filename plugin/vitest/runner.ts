@@ -1,0 +1,80 @@
+// Follows the life of each task. Browser mode loads no custom runner, so the running one is wrapped instead.
+import type { Method } from '../platform/patch.js'
+import { isThenable } from '../text/check.js'
+import { type AroundHook, retimeAroundHook } from './around-hooks.js'
+import type { Timeouts } from './timeouts.js'
+import type { Suite, Test, TestContext, VitestApi } from './types.js'
+
+export interface TaskEvents {
+  /** Called inside the user's `test()` call. */
+  onDeclare(context: TestContext): void
+  onSuiteStart(suite: Suite): void
+  onSuiteEnd(suite: Suite): void
+  onTestStart(test: Test): void
+  /** May come more than once for an attempt. */
+  onAttemptStart(test: Test): void
+  runBody(test: Test, body: () => unknown): Promise<void>
+  onAttemptEnd(test: Test): void
+  /** One of its `aroundEach` hooks has ended, so whatever starts next is a new attempt. */
+  onAttemptOver(test: Test): void
+  onTestEnd(test: Test): void
+}
+
+export type Runner = Record<string, Method | undefined>
+
+const willRun = (task: Test | Suite): boolean =>
+  (task.mode === 'run' || task.mode === 'queued') && task.result?.state !== 'fail'
+
+/** `events` gives the listener of the file that is running. */
+export function followTasks(runner: Runner, vitest: VitestApi, timeouts: Timeouts, events: () => TaskEvents): void {
+  const { TestRunner } = vitest
+  function before(name: string, listener: (subject: never) => void): void {
+    const original = runner[name]
+    runner[name] = (subject, detail) => {
+      listener(subject as never)
+      return original?.call(runner, subject, detail)
+    }
+  }
+
+  /** An attempt starts with its `aroundEach`, and may get no further. */
+  function asAttempt(hook: AroundHook): AroundHook {
+    async function attempt(...args: Parameters<AroundHook>): Promise<unknown> {
+      const { task } = args[1] as TestContext
+      events().onAttemptStart(task)
+      try {
+        return await hook(...args)
+      } finally {
+        events().onAttemptOver(task)
+      }
+    }
+    return Object.assign(attempt, hook)
+  }
+
+  function retimeAroundHooks(suite: Suite): void {
+    const hooks = TestRunner.getSuiteHooks(suite) as unknown as Record<string, AroundHook[] | undefined> | undefined
+    if (!hooks) return
+    hooks.aroundAll &&= hooks.aroundAll.map((hook) => retimeAroundHook(hook, 'aroundAll', timeouts))
+    hooks.aroundEach &&= hooks.aroundEach.map((hook) => asAttempt(retimeAroundHook(hook, 'aroundEach', timeouts)))
+  }
+
+  before('extendTaskContext', (context: TestContext) => events().onDeclare(context))
+  const { onBeforeRunSuite, runTask } = runner
+  runner.onBeforeRunSuite = (suite: Suite) => {
+    events().onSuiteStart(suite)
+    retimeAroundHooks(suite)
+    // Vitest says no more of a suite that is skipped, or that failed to load.
+    function endIfIdle(): void {
+      if (!willRun(suite)) events().onSuiteEnd(suite)
+    }
+    const result = onBeforeRunSuite?.call(runner, suite)
+    return isThenable(result) ? result.then(endIfIdle) : endIfIdle()
+  }
+  before('onAfterRunSuite', (suite: Suite) => events().onSuiteEnd(suite))
+  before('onBeforeRunTask', (test: Test) => willRun(test) && events().onTestStart(test))
+  before('onBeforeTryTask', (test: Test) => events().onAttemptStart(test))
+  before('onAfterRetryTask', (test: Test) => events().onAttemptEnd(test))
+  before('onAfterRunTask', (test: Test) => events().onTestEnd(test))
+
+  runner.runTask = (test: Test) =>
+    events().runBody(test, () => (runTask ? runTask.call(runner, test) : TestRunner.getTestFn(test)()))
+}

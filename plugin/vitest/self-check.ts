@@ -1,0 +1,113 @@
+// Pushes probes through Vitest's real timeouts, with no waiting, so that a private part that has moved is an error
+// at start-up and never a timeout that silently does not pause.
+import { type Method, replace } from '../platform/patch.js'
+import { AROUND_TIMEOUT, type AroundHook } from './around-hooks.js'
+import { moved } from './moved.js'
+import type { Runner } from './runner.js'
+import { inertLimit, type Timeouts } from './timeouts.js'
+import type { VitestApi } from './types.js'
+
+const PROBE_TIMEOUT = 987_654
+
+/** Gives the hook that `register` makes, wrapped by Vitest, and keeps it from being registered. */
+function makeHook({ TestRunner }: VitestApi, register: () => void): Method {
+  const collector = TestRunner.getCurrentSuite()
+  const on: unknown = Reflect.get(collector, 'on')
+  let made: Method | undefined
+  Reflect.set(collector, 'on', (_: string, hook: Method) => (made = hook))
+  try {
+    register()
+  } finally {
+    Reflect.set(collector, 'on', on)
+  }
+  if (typeof made !== 'function') throw moved('its hooks are registered in an unknown way')
+  return made
+}
+
+async function runProbe(vitest: VitestApi): Promise<unknown> {
+  const hook = makeHook(vitest, () => vitest.afterAll(() => {}, PROBE_TIMEOUT))
+  return hook({ file: vitest.TestRunner.getCurrentSuite().file })
+}
+
+/** Vitest reads the stacks of the errors that it makes, which would load source maps for nothing. */
+function withoutStacks<T>(fn: () => T): T {
+  const limit = Error.stackTraceLimit
+  Error.stackTraceLimit = 0
+  try {
+    return fn()
+  } finally {
+    Error.stackTraceLimit = limit
+  }
+}
+
+/** The runner is handed to no one, but `withTimeout` writes to it. */
+export async function findRunner(vitest: VitestApi, timeouts: Timeouts): Promise<Runner> {
+  const { TestRunner } = vitest
+  const statics = ['getCurrentSuite', 'getSuiteHooks', 'getTestFn'] as const
+  if (!statics.every((name) => typeof TestRunner?.[name] === 'function')) throw moved('TestRunner lacks a function')
+
+  // A custom runner need not extend TestRunner.
+  for (const prototype of [TestRunner.prototype, Object.prototype]) {
+    const writers = new Set<object>()
+    function set(this: object): void {
+      writers.add(this)
+    }
+    timeouts.lastRunner = undefined
+    for (const field of timeouts.runnerFields) Object.defineProperty(prototype, field, { configurable: true, set })
+    try {
+      await withoutStacks(() =>
+        timeouts.divert(
+          () => inertLimit(),
+          () => runProbe(vitest),
+        ),
+      )
+    } finally {
+      for (const field of timeouts.runnerFields) Reflect.deleteProperty(prototype, field)
+    }
+    const [runner = timeouts.lastRunner] = writers
+    if (runner) return runner as Runner
+  }
+  throw moved('its runner was not found')
+}
+
+/** Runs `probe`, whose timer must be taken over. It is then made to expire, or to have been overrun. */
+async function mustTimeOut(timeouts: Timeouts, what: string, how: 'expire' | 'overrun', probe: () => Promise<unknown>) {
+  let expire: (() => void) | undefined
+  const outcome = withoutStacks(() =>
+    timeouts.divert((_role, timeout, onExpire) => {
+      if (timeout === PROBE_TIMEOUT) expire = onExpire
+      return inertLimit(how === 'overrun')
+    }, probe),
+  ).then(
+    () => false,
+    (error: unknown) => /timed out/i.test(String(error)),
+  )
+  if (!expire) throw moved(`the timer of ${what} was not found`)
+  if (how === 'expire') withoutStacks(expire)
+  if (!(await outcome)) throw moved(`the clock that checks ${what} is out of reach`)
+}
+
+export async function selfCheck(vitest: VitestApi, timeouts: Timeouts): Promise<void> {
+  const { aroundEach, expect, vi } = vitest
+  await mustTimeOut(timeouts, 'tests and hooks', 'overrun', () => runProbe(vitest))
+
+  const around = withoutStacks(() => makeHook(vitest, () => aroundEach(async () => {}, PROBE_TIMEOUT))) as AroundHook
+  if (around[AROUND_TIMEOUT] !== PROBE_TIMEOUT) throw moved('the timeout of aroundEach was not found')
+
+  const never = (): Promise<never> => new Promise(() => {})
+  for (const name of ['waitFor', 'waitUntil'] as const) {
+    await mustTimeOut(timeouts, `vi.${name}`, 'expire', () => {
+      // The real one builds Vitest's fake timers, which would then never fake what a setup file adds to the realm.
+      const restore = replace(vi, 'isFakeTimers', () => false)
+      try {
+        return timeouts.withoutIntervals(() => vi[name](never, PROBE_TIMEOUT))
+      } finally {
+        restore()
+      }
+    })
+  }
+  // It refuses to run outside a test.
+  if (!timeouts.pollCallback.test(String(Reflect.get(expect, 'poll')))) {
+    throw moved('the timer of expect.poll was not found')
+  }
+}

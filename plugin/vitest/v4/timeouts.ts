@@ -1,0 +1,70 @@
+import { builtin, now, runtimeName } from '../../platform/realm.js'
+import { PREFIX } from '../../text/check.js'
+import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
+import { getTaps, type Tap } from './clock-taps.js'
+
+/** For a worker of Vitest 4.1 that was started without the preload. */
+function notPreloaded(pool: string): Error {
+  const runtime = runtimeName()
+  const [where, fix] =
+    runtime === 'Node'
+      ? [`in the pool "${pool}", which does not pass execArgv to its workers`, 'Make it pass project.config.execArgv']
+      : [`on ${runtime}, which does not run Node's --require in a test worker`, 'Run these tests on Node']
+  return new Error(
+    `${PREFIX} Cannot pause Vitest 4.1's timeouts ${where}. ` +
+      `${fix}, update to Vitest 5, which needs no preload, or take compileClock() out of this project.`,
+  )
+}
+
+export class Vitest4Timeouts extends Timeouts {
+  readonly runnerFields = ['_currentTaskTimeout']
+  /** Bun prints `true` as `!0`. */
+  readonly pollCallback = /hasTimedOut = (?:true|!0)/
+  /** The task that is about to set its timer, and the last one that did. */
+  #announced: { startTime: number; timeout?: number } | undefined
+  #running: PausedTimer | undefined
+  #tap: Tap | undefined
+
+  override takeOverTimers(pool: string): void {
+    const taps = getTaps()
+    if (!taps && builtin) throw notPreloaded(pool)
+    taps?.restore()
+    super.takeOverTimers(pool)
+  }
+
+  /** Browser actions read these two to learn how long they may take. */
+  protected accessorsFor(runner: object): PropertyDescriptorMap {
+    return {
+      _currentTaskStartTime: {
+        get: () => this.#running && now() - this.#running.limit.read().run,
+        set: (startTime: number | undefined) => {
+          this.lastRunner = runner
+          this.#running = undefined
+          this.#announced = startTime === undefined ? undefined : { startTime }
+          if (this.#announced) this.#tap ??= getTaps()?.latest
+        },
+      },
+      _currentTaskTimeout: {
+        get: () => this.#running?.timeout,
+        set: (timeout: number | undefined) => {
+          if (this.#announced) this.#announced.timeout = timeout
+        },
+      },
+    }
+  }
+
+  protected setTimer(real: SafeTimers, callback: () => void, ms: number, args: unknown[]): unknown {
+    const task = this.#announced
+    this.#announced = undefined
+    if (task?.timeout !== ms || !(ms > 0)) return real.setTimeout(callback, ms, ...args)
+    this.#running = new PausedTimer(this.start(ms, callback), ms)
+    this.#running.startTime = task.startTime
+    return this.#running
+  }
+
+  protected override stopTimer({ limit, startTime, timeout }: PausedTimer): void {
+    const { overrun } = limit.stop()
+    // Vitest's next statement is `now() - startTime >= timeout`.
+    if (this.#tap && startTime !== undefined) this.#tap.next = startTime + (overrun ? timeout + 1 : 0)
+  }
+}

@@ -1,0 +1,7 @@
+import type { HostAdapter } from '../host-adapter.js'
+
+export const VITEST_5: HostAdapter = {
+  major: 5,
+  versions: /^5\./,
+  holdsBenchmarks: ({ config }) => (config.benchmark as { enabled?: boolean } | undefined)?.enabled === true,
+}

@@ -1,0 +1,142 @@
+import { bus } from '../clock/bus.js'
+import type { Owner } from '../clock/owner.js'
+import type { Recorder } from '../clock/recorder.js'
+import { isCounted, type LiveSpan } from '../clock/span.js'
+import type { Timing, WorkerSettings } from '../protocol.js'
+import { roundMs } from '../text/format.js'
+import type { Task } from '../vitest/types.js'
+import { limitOf } from './budgets/limits.js'
+import { SpanLog } from './span-log.js'
+import type { WatchedPromise } from './watched-promise.js'
+
+/** A budget for one function, or a matcher, that a test has started. */
+export interface Check {
+  name: string
+  origin: Error
+  /** The body has ended without it, so it has no one to fail. */
+  abandoned?: boolean
+}
+
+/** A timeout whose error has not been seen yet. */
+export interface Expiry {
+  timeout: number
+  /** Set if the limit reached was this and not the timeout. */
+  compileTimeout: number | undefined
+  lines: string[]
+}
+
+/** One attempt at a test, or the one run of a suite or file. It owns the spans that it starts. */
+export class Attempt implements Owner {
+  readonly task: Task
+  readonly parent: Attempt | undefined
+  readonly settings: WorkerSettings
+  readonly shared: boolean
+  readonly compileTimeout: number
+  readonly start: number
+  ended = false
+  /** A test's attempt has been through its hooks; only `aroundEach` may still be running. */
+  tried = false
+  /** The attempts inside it that are running. */
+  readonly running: Attempt[] = []
+  /** In a suite, it stands for one of `running` where there is no telling which. */
+  anyRunning: Attempt | undefined
+  /** Its spans for the reports. Those of earlier attempts stay in it, as they do in the file's totals. */
+  log: SpanLog | undefined
+  expiries: Expiry[] | undefined
+
+  /** From `expectWithin(ms)`. */
+  statedBudget: { ms: number; origin: Error } | undefined
+  /** The budget that the reports show. */
+  budget: Timing['budget']
+  /** It records the test's body, from when that starts. */
+  body: Recorder | undefined
+  bodyEnded = false
+  pendingChecks: Set<Check> | undefined
+  /** The promises of checks, as the test got them. */
+  handedOut: { name: string; promise: WatchedPromise<unknown> }[] | undefined
+  /** The errors of matchers that saw too much compiled. The test may have caught them. */
+  matcherBreaches: Error[] | undefined
+  /** A failure for compiling too much, here or in an earlier attempt. A retry finds the cache warm, so it stands. */
+  standingBreach: Error | undefined
+
+  readonly #compileAtStart: number
+  readonly #kindsAtStart: ReadonlyMap<string, number>
+  #open: Set<LiveSpan> | undefined
+  #counts: Map<string, number> | undefined
+
+  constructor(task: Task, parent: Attempt | undefined, settings: WorkerSettings, shared = false) {
+    this.task = task
+    this.parent = parent
+    this.shared = shared
+    this.settings = settings
+    this.compileTimeout = limitOf(task, 'compileTimeout', settings.compileTimeout)
+    this.start = bus.ledger.advance()
+    this.#compileAtStart = bus.ledger.compile
+    this.#kindsAtStart = bus.ledger.kindTotals
+  }
+
+  /** It is a test whose body is running or still to come. */
+  get hasBodyToJudge(): boolean {
+    return this.task.type === 'test' && !this.ended && !this.bodyEnded
+  }
+
+  /** Undefined if it has started none. */
+  get openSpans(): ReadonlySet<LiveSpan> | undefined {
+    return this.#open
+  }
+
+  /** Takes over what outlives an attempt at the same test. */
+  follow({ log, standingBreach, matcherBreaches }: Attempt): void {
+    this.log = log
+    if (log) log.savedFromTimeout = undefined
+    const errors = this.task.result?.errors ?? []
+    const failedTheTest = (breach: Error): boolean => errors.some(({ message }) => message?.includes(breach.message))
+    this.standingBreach = standingBreach ?? matcherBreaches?.find(failedTheTest)
+  }
+
+  onSpanStart(span: LiveSpan): void {
+    this.#open ??= new Set()
+    this.#open.add(span)
+  }
+
+  onSpanEnd(span: LiveSpan): void {
+    if (this.#open?.delete(span) && isCounted(span)) this.#count(span.kind, 1)
+  }
+
+  /** Counts the spans that are still open, and hands the counts up. */
+  end(): void {
+    this.ended = true
+    this.body = this.handedOut = undefined
+    if (this.#open) for (const span of this.#open) this.onSpanEnd(span)
+    if (this.#counts && this.parent) for (const [kind, count] of this.#counts) this.parent.#count(kind, count)
+  }
+
+  getLog(): SpanLog {
+    return (this.log ??= new SpanLog())
+  }
+
+  /** The times are the realm's, whoever compiled. The counts are its own. */
+  timing(): Timing {
+    const wall = roundMs(bus.ledger.advance() - this.start)
+    const compile = Math.min(wall, roundMs(bus.ledger.compile - this.#compileAtStart))
+    const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }
+    if (this.budget) timing.budget = { limit: roundMs(this.budget.limit), used: roundMs(this.budget.used) }
+    const kinds = bus.ledger.kindTotals
+    if (kinds === this.#kindsAtStart && !this.#counts && !this.#open) return timing
+
+    const counts = new Map(this.#counts)
+    for (const span of this.#open ?? []) counts.set(span.kind, (counts.get(span.kind) ?? 0) + Number(isCounted(span)))
+    const rows = [...new Set([...kinds.keys(), ...counts.keys()])].map((kind) => {
+      const ms = Math.min(compile, roundMs((kinds.get(kind) ?? 0) - (this.#kindsAtStart.get(kind) ?? 0)))
+      return [kind, { ms, count: counts.get(kind) ?? 0 }] as const
+    })
+    timing.byKind = Object.fromEntries(rows.filter(([, { ms, count }]) => ms || count))
+    timing.count = rows.reduce((sum, [, { count }]) => sum + count, 0)
+    return timing
+  }
+
+  #count(kind: string, count: number): void {
+    this.#counts ??= new Map()
+    this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + count)
+  }
+}

@@ -1,0 +1,36 @@
+// The limits that a task declares in its `meta`.
+import { check, isRecord, MS, PREFIX, type Rule, show } from '../../text/check.js'
+import type { Task } from '../../vitest/types.js'
+
+type Key = 'runBudget' | 'compileBudget' | 'compileTimeout'
+
+const KEYS: Key[] = ['runBudget', 'compileBudget', 'compileTimeout']
+const LIMIT: Rule = { allows: (value) => value === false || MS.allows(value), wanted: `${MS.wanted}, or false` }
+
+function lookUp(task: Task | undefined, key: Key): unknown {
+  if (!task) return undefined
+  const value: unknown = task.meta[key]
+  return value === undefined ? lookUp(task.suite, key) : value
+}
+
+/** @throws TypeError for a value that is not allowed. */
+export function checkMeta(task: Task): void {
+  const misplaced: unknown = task.meta.compileClock
+  for (const key of KEYS) {
+    if (isRecord(misplaced) && key in misplaced) {
+      throw new TypeError(
+        `${PREFIX} meta.compileClock is where the plugin writes a test's timing, so ${key} has no effect there. ` +
+          `Put it directly in meta: { meta: { ${key}: ${show(misplaced[key])} } }.`,
+      )
+    }
+    const value = lookUp(task, key)
+    if (value !== undefined) check(`meta.${key}`, value, LIMIT)
+  }
+}
+
+/** The task's own limit, or its suite's, or `fallback`. Infinity is none. */
+export function limitOf(task: Task, key: Key, fallback = Infinity): number {
+  const value = lookUp(task, key)
+  const limit = value === false ? Infinity : MS.allows(value) ? (value as number) : fallback
+  return key === 'compileTimeout' && limit === 0 ? Infinity : limit
+}

@@ -1,0 +1,95 @@
+import { bus } from '../clock/bus.js'
+import type { LiveSpan } from '../clock/span.js'
+import { createAsyncStorage, notices, timeOrigin } from '../platform/realm.js'
+import { FILE_DETAIL, type FileDetail, type Split, type WorkerSettings } from '../protocol.js'
+import { adapters } from '../sources/sightings.js'
+import { PREFIX, show } from '../text/check.js'
+import { formatSite, relativeSite, roundMs } from '../text/format.js'
+import type { File, Task } from '../vitest/types.js'
+import type { Attempt } from './attempt.js'
+import { Owners } from './owners.js'
+import { explainHookTimeouts } from './timeouts.js'
+
+/** One test file in its worker: it books each span to its attempt, and writes what the host gets. */
+export class FileSession {
+  readonly settings: WorkerSettings
+  readonly owners: Owners
+  /** Spans that have outlived their owner. */
+  readonly #orphans = new Set<LiveSpan>()
+  #loading: Split | undefined
+
+  constructor(file: File, settings: WorkerSettings) {
+    this.settings = settings
+    bus.startFile()
+    const onEnd = this.#onAttemptEnd.bind(this)
+    this.owners = new Owners(file, { settings, onEnd, createStorage: createAsyncStorage })
+  }
+
+  /** The file has been collected, and its hooks and tests come next. */
+  endLoading(): void {
+    const { wall, compile, run } = this.owners.file.timing()
+    this.#loading = { wall, compile, run }
+  }
+
+  onSpanEnd(span: LiveSpan): void {
+    const owner = span.owner as Attempt | undefined
+    if (!owner || (owner.ended && !this.#orphans.delete(span))) return
+    owner.onSpanEnd(span)
+    this.#log(span)
+  }
+
+  #log(span: LiveSpan): void {
+    const time = span.ended?.end ?? bus.ledger.advance()
+    this.owners
+      .latestOf((span.owner as Attempt).task)
+      ?.getLog()
+      .add(bus.snapshot(span), time)
+  }
+
+  #onAttemptEnd(attempt: Attempt, isLast: boolean): void {
+    const { task, openSpans } = attempt
+    explainHookTimeouts(attempt)
+    for (const span of openSpans?.size ? [...openSpans].toReversed() : []) {
+      if (span.declared) this.#closeLeak(span, task)
+      else this.#orphans.add(span)
+    }
+    // A later attempt must find `meta` as the user gave it.
+    if (attempt.shared || !isLast) return
+    // Suites may share the object that the user gave as their meta.
+    if (task.type === 'suite') task.meta = { ...task.meta }
+    task.meta.compileClock = attempt.timing()
+    if (!attempt.parent) Reflect.set(task.meta, FILE_DETAIL, this.#detail())
+  }
+
+  #closeLeak(span: LiveSpan, task: Task): void {
+    bus.close(span)
+    const site = span.callSite?.site
+    console.warn(
+      `${PREFIX} The span ${show(span.label)}${site ? ` (${formatSite(relativeSite(this.settings.root, site))})` : ''} was still open when ${show(task.name)} ` +
+        'ended, so it was closed. Await the compile, or call its end().',
+    )
+  }
+
+  #detail(): FileDetail {
+    for (const span of this.#orphans) this.#log(span)
+    this.#orphans.clear()
+    const origin = this.owners.file.start
+    const detail: FileDetail = {
+      version: 1,
+      startTime: roundMs(timeOrigin + origin),
+      adapters: [...adapters],
+      starts: [],
+      tasks: {},
+      loading: this.#loading,
+      ...(notices.texts.size > 0 && { notices: [...notices.texts] }),
+    }
+    const visit = (task: Task): void => {
+      const attempt = this.owners.latestOf(task)
+      if (attempt?.log) detail.tasks[detail.starts.length] = attempt.log.toDetail(origin, this.settings.root)
+      detail.starts.push(attempt ? roundMs(attempt.start - origin) : null)
+      if (task.type === 'suite') task.tasks.forEach(visit)
+    }
+    visit(this.owners.file.task)
+    return detail
+  }
+}

@@ -1,0 +1,106 @@
+import type { AsyncLocalStorage } from 'node:async_hooks'
+import type { WorkerSettings } from '../protocol.js'
+import type { Task } from '../vitest/types.js'
+import { Attempt } from './attempt.js'
+
+const parentOf = (task: Task): Task | undefined => (task === task.file ? undefined : (task.suite ?? task.file))
+const isConcurrent = (task: Task | undefined): boolean =>
+  task !== undefined && (task.concurrent === true || isConcurrent(task.suite))
+/** Vitest says no more of a test that skips itself or is cancelled. */
+const hasSkipped = ({ task }: Attempt): boolean => task.mode === 'skip'
+
+export interface OwnerRules {
+  settings: WorkerSettings
+  /** Called just before an attempt ends. `isLast` is false if another attempt at its test follows. */
+  onEnd(attempt: Attempt, isLast: boolean): void
+  createStorage(): AsyncLocalStorage<Attempt> | undefined
+}
+
+/** Knows which attempts of one file are running, and which of them the running code belongs to. */
+export class Owners {
+  readonly file: Attempt
+  readonly #rules: OwnerRules
+  readonly #latest = new Map<Task, Attempt>()
+  /** It slows every promise on Node 20, so it is on only while some attempt is followed. */
+  #storage: AsyncLocalStorage<Attempt> | undefined
+  readonly #followed = new Set<Attempt>()
+  #hasLeftovers = false
+
+  constructor(file: Task, rules: OwnerRules) {
+    this.#rules = rules
+    this.file = this.start(file)
+  }
+
+  latestOf(task: Task): Attempt | undefined {
+    return this.#latest.get(task)
+  }
+
+  /** Who the running code belongs to. Undefined once the file is done. */
+  find(): Attempt | undefined {
+    const known = this.#followed.size ? this.#storage!.getStore() : undefined
+    // What a finished task left behind is not the work of the test that is running now.
+    const isLeftover = known ? known.ended : this.#hasLeftovers && this.#followed.size > 0
+    let owner: Attempt | undefined = known ?? this.file
+    while (owner?.ended) owner = owner.parent
+    while (owner?.running.length) {
+      const running: Attempt[] =
+        owner.running.length > 1 ? owner.running.filter((each) => !hasSkipped(each)) : owner.running
+      if (running.length > 1 || isLeftover) return owner.anyRunning
+      if (!running[0]) break
+      owner = running[0]
+    }
+    return owner
+  }
+
+  /** Starts an attempt, and ends the task's earlier one. */
+  start(task: Task): Attempt {
+    const [outer, earlier] = [parentOf(task), this.#latest.get(task)]
+    const parent = outer && this.#latest.get(outer)
+    if (earlier) this.end(earlier, false)
+    if (parent?.running.length) for (const skipped of parent.running.filter(hasSkipped)) this.end(skipped)
+
+    const attempt = new Attempt(task, parent, this.#rules.settings)
+    if (task.type === 'suite') this.#addStandIn(attempt)
+    if (earlier) attempt.follow(earlier)
+    this.#latest.set(task, attempt)
+    parent?.running.push(attempt)
+    if (this.#hasLeftovers || isConcurrent(task)) this.#follow(attempt)
+    return attempt
+  }
+
+  end(attempt: Attempt, isLast = true): void {
+    if (attempt.ended) return
+    while (attempt.running[0]) this.end(attempt.running[0])
+    this.#rules.onEnd(attempt, isLast)
+    attempt.end()
+    if (this.#followed.delete(attempt) && !this.#followed.size) this.#storage!.disable()
+
+    const { parent } = attempt
+    if (!parent || attempt.shared) return
+    parent.running.splice(parent.running.indexOf(attempt), 1)
+    const standIn = parent.anyRunning!
+    if (parent.running.length || !(standIn.openSpans ?? standIn.expiries)) return
+    this.end(standIn)
+    this.#addStandIn(parent)
+  }
+
+  /** What has timed out may still be running, so every later attempt is followed. */
+  expectLeftovers(): void {
+    this.#hasLeftovers = true
+  }
+
+  /** Calls `fn` as the work of `attempt`, whichever task's turn ended to let it start. */
+  runAs<T>(attempt: Attempt, fn: () => T): T {
+    return this.#followed.size ? this.#storage!.run(attempt, fn) : fn()
+  }
+
+  #addStandIn(suite: Attempt): void {
+    suite.anyRunning = new Attempt(suite.task, suite, suite.settings, true)
+  }
+
+  #follow(attempt: Attempt): void {
+    this.#storage ??= this.#rules.createStorage()
+    this.#storage?.enterWith(attempt)
+    if (this.#storage) this.#followed.add(attempt)
+  }
+}

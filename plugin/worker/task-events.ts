@@ -1,0 +1,83 @@
+import type { Undo } from '../platform/patch.js'
+import type { TaskEvents } from '../vitest/runner.js'
+import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
+import { judgeBody } from './budgets/body.js'
+import { limitOf } from './budgets/limits.js'
+import type { FileSession } from './file-session.js'
+import type { Owners } from './owners.js'
+import type { ExpectWithin } from './public-api.js'
+import type { TestApi } from './test-api.js'
+import { explainHookTimeouts } from './timeouts.js'
+
+/** Turns what Vitest says of one file's tasks into attempts. */
+export class FileEvents implements TaskEvents {
+  readonly #session: FileSession
+  readonly #owners: Owners
+  readonly #api: TestApi
+  /** Where each test with a budget in its `meta` was declared, which a breach points at. */
+  readonly #declared = new Map<Test, Error>()
+  readonly #hookSources: () => Undo
+  #unhookSources: Undo | undefined
+
+  /** `hookSources` switches on those that are wanted only while hooks and tests run. */
+  constructor(session: FileSession, api: TestApi, hookSources: () => Undo) {
+    this.#session = session
+    this.#owners = session.owners
+    this.#api = api
+    this.#hookSources = hookSources
+  }
+
+  onDeclare(context: TestContext): void {
+    const test = context.task as Test
+    context.expectWithin = ((...args: unknown[]) => this.#api.expectWithin(args, test)) as ExpectWithin
+    const budget = Math.min(
+      limitOf(test, 'runBudget', this.#session.settings.runBudget),
+      limitOf(test, 'compileBudget'),
+    )
+    if (budget < Infinity) this.#declared.set(test, new Error())
+  }
+
+  onSuiteStart(suite: Suite): void {
+    if (suite !== suite.file) return void this.#owners.start(suite)
+    this.#session.endLoading()
+    this.#unhookSources = this.#hookSources()
+  }
+
+  onSuiteEnd(suite: Suite): void {
+    if (suite === suite.file) this.#unhookSources?.()
+    this.#end(suite)
+  }
+
+  onTestStart(test: Test): void {
+    this.#owners.start(test)
+  }
+
+  onAttemptStart(test: Test): void {
+    if (this.#owners.latestOf(test)?.tried !== false) this.#owners.start(test)
+  }
+
+  onAttemptOver(test: Test): void {
+    this.#owners.latestOf(test)!.tried = true
+  }
+
+  runBody(test: Test, body: () => unknown): Promise<void> {
+    const attempt = this.#owners.latestOf(test)!
+    return judgeBody(attempt, () => this.#owners.runAs(attempt, body), this.#declared.get(test))
+  }
+
+  onAttemptEnd(test: Test): void {
+    const attempt = this.#owners.latestOf(test)!
+    attempt.tried = true
+    if (test.result?.state === 'skip') this.#owners.end(attempt)
+    else explainHookTimeouts(attempt)
+  }
+
+  onTestEnd(test: Test): void {
+    this.#end(test)
+  }
+
+  #end(task: Task): void {
+    const attempt = this.#owners.latestOf(task)
+    if (attempt) this.#owners.end(attempt)
+  }
+}
