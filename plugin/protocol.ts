@@ -23,6 +23,9 @@ export interface Site {
   column: number
 }
 
+/** `'auto'`: on software GPU drivers only. */
+export type Eager = boolean | 'auto'
+
 /** The host gives these to each worker under `WORKER_OPTIONS`. They travel as JSON. */
 export interface WorkerSettings {
   /** 0: no limit. */
@@ -31,8 +34,9 @@ export interface WorkerSettings {
   budgetScale: number
   enforceBudgets: boolean
   sources: Record<string, boolean>
-  eager: boolean
+  eager: Eager
   root: string
+  project: string
   pool: string
   /** Tells which adapter the host has chosen. */
   vitestMajor: number
@@ -118,3 +122,14 @@ export interface TransformEvent {
 }
 
 export const TRANSFORM_CHANNEL = 'compile-clock:transform'
+
+/** Pages of one browser tell each other of their GPU compiles through the Vite server. */
+export const GPU_CHANNEL = 'compile-clock:gpu'
+export const GPU_PATH = '/__compile_clock__/gpu'
+
+export interface GpuMessage {
+  project: string
+  session: string
+  /** Absent in a page's greeting. Its times are since the Unix epoch. */
+  compile?: { id: number; kind: string; start: number; end?: number }
+}

@@ -1,10 +1,12 @@
 import { pageMeter } from '../platform/meter-heartbeat.js'
 import { nodeMeter } from '../platform/meter-node.js'
 import { nearestOpen, Nesting } from '../platform/nesting.js'
+import type { Undo } from '../platform/patch.js'
 import { builtin, now } from '../platform/realm.js'
 import { registry } from '../platform/registry.js'
 import { GpuWorkList } from './gpu-work.js'
 import { rulesOf } from './kinds.js'
+import { intersection, type Interval, totalOf } from './late.js'
 import { Entry, Ledger, type Mode } from './ledger.js'
 import { encloses, isLaterAttempt, type Owner } from './owner.js'
 import {
@@ -22,6 +24,15 @@ export interface Subscriber {
   onEnd?(span: LiveSpan, ended: SpanSnapshot): void
 }
 
+/** A span that is handed over after it has ended. It may have gaps. */
+export interface LateSpan {
+  init: SpanInit
+  intervals: Interval[]
+}
+
+/** Gives all that it has learnt since it was last called. */
+export type LateSource = () => LateSpan[]
+
 /** Past this many distinct sources in a file, a recompile is still caught but the first compile's site is not kept. */
 const FIRST_SITES = 20_000
 
@@ -38,11 +49,21 @@ export class Bus {
   // Replaced, never changed, so that a subscriber may come or go while an event is being sent.
   #subscribers: readonly Subscriber[] = []
   #compiled: Map<string, FirstCompile> | undefined
+  readonly #lateSources = new Set<LateSource>()
+  #settling = false
   #lastId = 0
 
   constructor(ledger: Ledger<LiveSpan>, nesting = new Nesting<LiveSpan>()) {
     this.ledger = ledger
     this.nesting = nesting
+    ledger.settle = () => this.#settle()
+  }
+
+  addLateSource(source: LateSource): Undo {
+    if (!this.#lateSources.size) this.ledger.late.restart(this.ledger.advance())
+    this.#lateSources.add(source)
+    return () =>
+      void (this.#lateSources.delete(source) && !this.#lateSources.size && this.ledger.late.restart(Infinity))
   }
 
   subscribe(subscriber: Subscriber): void {
@@ -54,8 +75,7 @@ export class Bus {
   }
 
   /** Subscribers are told outside the span, so that their own work is never compile time. */
-  open(init: SpanInit, mode: Mode, fingerprint?: string): LiveSpan {
-    const owner = this.findOwner()
+  open(init: SpanInit, mode: Mode, fingerprint?: string, owner = this.findOwner()): LiveSpan {
     // What another test opened is never the parent.
     const parent = this.nesting.current((outer) => encloses(outer.owner, owner))
     const { stepOf, kind, callSite = stepOf?.callSite } = init
@@ -89,6 +109,10 @@ export class Bus {
     if (!span.open) return
     const end = this.ledger.setMode(span.entry, 'queued')
     beforeSubscribers?.()
+    this.#end(span, end, error)
+  }
+
+  #end(span: LiveSpan, end: number, error?: unknown): void {
     span.open = false
     span.entry.within = undefined
 
@@ -98,6 +122,34 @@ export class Bus {
     if (span.declared) span.parentId = parent?.id
     span.ended = this.snapshot(span, end, error)
     for (const subscriber of this.#subscribers) subscriber.onEnd?.(span, span.ended)
+  }
+
+  #settle(): void {
+    if (!this.#lateSources.size || this.#settling) return
+    this.#settling = true // a listener may judge a budget
+    const asked = this.ledger.advance()
+    try {
+      for (const source of this.#lateSources) for (const span of source()) this.#addLate(span)
+      this.ledger.late.restart(asked)
+    } finally {
+      this.#settling = false
+    }
+  }
+
+  /** Quick tests never settle, so some evidence is older than the running task. That part goes to the one around it. */
+  #addLate({ init, intervals }: LateSpan): void {
+    const now = this.ledger.advance()
+    let left = this.ledger.late.unclaimed(intervals, now)
+    for (let owner = this.findOwner(); left.length; owner = owner?.parent) {
+      const since = owner?.parent ? owner.start : -Infinity
+      const own = intersection(left, [[since, now]])
+      left = intersection(left, [[-Infinity, since]])
+      if (!own.length) continue
+      const span = this.open({ ...init, late: true }, 'queued', undefined, owner)
+      Object.assign(span.entry, { start: own[0]![0], expiresAt: Infinity, ms: totalOf(own) })
+      this.ledger.late.claim({ span, kind: span.kind, intervals: own }, now)
+      this.#end(span, own.at(-1)![1])
+    }
   }
 
   snapshot(span: LiveSpan, end?: number, error?: unknown): SpanSnapshot {

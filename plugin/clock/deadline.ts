@@ -1,6 +1,6 @@
 import { type TimerHandle, type Timers, timers } from '../platform/realm.js'
 import type { Split } from '../protocol.js'
-import type { Ledger } from './ledger.js'
+import type { Ledger, ReadSplit } from './ledger.js'
 import type { LiveSpan } from './span.js'
 
 /** `timeout` of run time, or `compileTimeout`. */
@@ -19,6 +19,7 @@ export interface DeadlineResult extends Split {
 
 /** While the clock is paused with almost no run time left, this keeps the timer from spinning. */
 const PAUSED_POLL = 5
+const EARLY_TIMER = 2
 const LONGEST_TIMER = 2 ** 31 - 1
 /** A span stops earning at exactly `compileTimeout`, so rounding must not leave it just short. */
 const ROUNDING = 1e-6
@@ -31,7 +32,7 @@ export class Deadline {
   readonly #ledger: Ledger<LiveSpan>
   readonly #timers: Timers
   readonly #start: number
-  readonly #compileAtStart: number
+  readonly #read: ReadSplit
   #runTimer: TimerHandle | undefined
   #compileTimer: TimerHandle | undefined
   #keepsAlive = true
@@ -43,8 +44,8 @@ export class Deadline {
     this.#onExpire = onExpire
     this.#ledger = ledger
     this.#timers = clock
-    this.#start = ledger.advance()
-    this.#compileAtStart = ledger.compile
+    this.#start = ledger.now()
+    this.#read = ledger.stretch()
     this.#watchRunTime(timeout, 0)
     if (compileTimeout < timeout) this.#watchCompileTime(compileTimeout)
   }
@@ -62,7 +63,7 @@ export class Deadline {
   stop(): DeadlineResult {
     this.#timers.clearTimeout(this.#runTimer)
     if (this.#compileTimer) this.#timers.clearTimeout(this.#compileTimer)
-    return (this.#result = this.read())
+    return (this.#result ??= this.#measure(this.timeout).reading)
   }
 
   /** Like a Node timer's: the deadline no longer keeps the process alive. */
@@ -73,12 +74,11 @@ export class Deadline {
     return this
   }
 
-  #measure(): { reading: DeadlineResult; compileLeft: number } {
-    const time = this.#ledger.advance()
-    const wall = time - this.#start
-    const compile = Math.min(wall, this.#ledger.compile - this.#compileAtStart)
-    const run = wall - compile
-    const compileLeft = this.compileTimeout - compile - this.#overdue(time)
+  /** Late evidence is asked for if the run time has reached `settleAt`. */
+  #measure(settleAt = Infinity): { reading: DeadlineResult; compileLeft: number } {
+    const first = this.#read()
+    const { wall, compile, run } = first.run >= settleAt ? this.#read('settled') : first
+    const compileLeft = this.compileTimeout - compile - this.#overdue(this.#start + wall)
     const overrun = compileLeft <= ROUNDING ? 'compile' : run >= this.timeout ? 'run' : undefined
     return { reading: { start: this.#start, wall, compile, run, overrun }, compileLeft }
   }
@@ -101,8 +101,8 @@ export class Deadline {
   /** Neither clock outruns the wall, so a timer for what is left of one is never late. */
   #watchRunTime(ms: number, compileSoFar: number): void {
     this.#runTimer = this.#setTimer(() => {
-      const { reading, compileLeft } = this.#measure()
-      // A timer may fire up to 1 ms early by the clock. If nothing has compiled, it has the last word, as Vitest's has.
+      const { reading, compileLeft } = this.#measure(this.timeout - EARLY_TIMER)
+      // A timer may fire early by the clock. If nothing has compiled, it still has the last word, as Vitest's has.
       if (reading.compile === compileSoFar && ms <= LONGEST_TIMER) reading.overrun ??= 'run'
       if (reading.overrun) return this.#expire(reading)
       this.#watchRunTime(this.#sleepFor(this.timeout - reading.run), reading.compile)

@@ -8,9 +8,13 @@ interface KindRules {
   warmsUp?: true
   /** Node or Vitest make such spans in any run, so one that has no count is not worth a mention. */
   routine?: true
+  /** A GPU's driver does the work, and may put it off until the first use. */
+  onGpu?: true
 }
 
 const KINDS = new Map<string, KindRules>([
+  ['webgpu', { onGpu: true }],
+  ['webgl', { onGpu: true }],
   ['wasm', { routine: true }],
   ['transform', { onlyByName: true, routine: true }],
   ['warmup', { onlyByName: true, warmsUp: true }],

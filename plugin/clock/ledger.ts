@@ -1,5 +1,6 @@
 import type { CreateMeter, Meter } from '../platform/meter.js'
 import type { Split } from '../protocol.js'
+import { LateBook } from './late.js'
 import { Shares } from './shares.js'
 
 /**
@@ -48,18 +49,24 @@ export class Gauge<S = never> {
   }
 }
 
+/** With `'settled'`, the late sources are asked first. That can take some ms, so it is for verdicts. */
+export type ReadSplit = (evidence?: 'settled') => Split
+
 /** Books time to the open spans. The compile time of any stretch is the difference of two readings. */
 export class Ledger<S> {
   readonly now: () => number
   /** Spans that are still open and too old to be credited. */
   readonly stale = new Set<Entry<S>>()
+  readonly late = new LateBook<S>()
+  /** Has the late sources hand over what they know. The bus sets it. */
+  settle: () => void = () => {}
 
   readonly #createMeter: CreateMeter
   /** Made for the first background span. */
   #meter: Meter | undefined
   readonly #shares = new Shares()
   readonly #live = new Set<Entry<S>>()
-  readonly #all = new Gauge()
+  readonly #all = new Gauge<S>()
   readonly #kinds = new Map<string, Gauge>()
   readonly #watches = new Set<Gauge<S>>()
   readonly #active = new Set<Gauge>()
@@ -143,13 +150,22 @@ export class Ledger<S> {
   }
 
   /** Starts a stretch. The function returned gives its split so far, by `gauge` or else by every span. */
-  stretch(gauge: { total: number } = this.#all): () => Split {
+  stretch(gauge: Gauge<S> = this.#all): ReadSplit {
     const start = this.advance()
     const before = gauge.total
-    return () => {
-      const wall = this.advance() - start
-      const compile = Math.min(wall, gauge.total - before)
-      return { wall, compile, run: wall - compile }
+    return (evidence) => {
+      const end = this.advance()
+      let compile = gauge.total - before
+      // After the reading, as the time that settling takes is not the stretch's.
+      if (evidence) this.settle()
+      if (this.late.hasCreditSince(start)) {
+        // Late evidence is of what held the whole thread up, so it is credited like a blocking span.
+        for (const { span, ms } of this.late.between(start, end)) {
+          if (gauge.takesBlocking || gauge.admits(span)) compile += ms
+        }
+      }
+      const wall = end - start
+      return compile < wall ? { wall, compile, run: wall - compile } : { wall, compile: wall, run: 0 }
     }
   }
 
@@ -162,6 +178,7 @@ export class Ledger<S> {
     const from = this.#bookedUntil
     this.#bookedUntil = until
     if (!this.#all.open) return
+    this.late.markTaken(from, until)
     const wall = until - from
     const free = this.#backgroundSpans ? this.#meter!.free(from, until) : 0
     for (const gauge of this.#active) gauge.total += gauge.foreground ? wall : free

@@ -5,6 +5,7 @@ export interface Owner {
   readonly task: object
   /** It stands for "one of the tests now running", where there is no telling which. */
   readonly shared: boolean
+  readonly start: number
   readonly ended: boolean
   /** How long its spans may credit anyone. */
   readonly compileTimeout: number

@@ -1,7 +1,6 @@
-import type { Split } from '../protocol.js'
 import type { Bus, Subscriber } from './bus.js'
-import { Gauge } from './ledger.js'
-import type { LiveSpan, SpanSnapshot } from './span.js'
+import { Gauge, type ReadSplit } from './ledger.js'
+import { durationOf, type LiveSpan, type SpanSnapshot } from './span.js'
 
 type SpanFilter = (span: LiveSpan) => boolean
 
@@ -17,14 +16,14 @@ export interface RecorderRules {
 }
 
 const MOST_RANKED = 3
-const lengthOf = ({ start, end }: SpanSnapshot): number => end! - start
+const lengthOf = (span: SpanSnapshot): number => durationOf(span, 0)
 
 /** The spans and the split of one stretch of time. It starts when it is made. */
 export class Recorder implements Subscriber {
   readonly start: number
   /** GPU work from this mark on was queued in the stretch. */
   readonly gpuMark: number
-  readonly read: () => Split
+  readonly read: ReadSplit
   /** In the order in which they were opened. */
   readonly listed = new Set<LiveSpan>()
   /** Of those that have ended, longest first. */

@@ -17,6 +17,8 @@ export interface SpanInit {
   declared?: boolean
   /** No test is to blame for it, so no assertion sees it. */
   ignored?: boolean
+  /** It was handed over after it had ended. */
+  late?: boolean
   data?: unknown
   /** The compile that this is a step of. */
   stepOf?: SpanFacts
@@ -57,4 +59,9 @@ export interface SpanSnapshot extends Readonly<SpanFacts> {
 /** Final once the span has ended. */
 export function isCounted({ counting, hasCountedInside }: SpanFacts): boolean {
   return counting === 'always' || (counting === 'leaf' && !hasCountedInside)
+}
+
+/** A late span has gaps, so its time is what it earned. One that is still open lasts until `now`. */
+export function durationOf({ start, end, ms, late }: SpanSnapshot, now: number): number {
+  return late ? ms : (end ?? now) - start
 }

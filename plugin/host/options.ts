@@ -1,6 +1,7 @@
 import { resolve } from 'node:path'
 import type { WorkerSettings } from '../protocol.js'
 import { checkPathsDiffer } from '../report/outputs/write.js'
+import { EAGER } from '../sources/source.js'
 import { type SourceName, sourceNames } from '../sources/table.js'
 import { BOOLEAN, check, checkOptions, isRecord, MS, OBJECT, type Rule, wholeNumber } from '../text/check.js'
 
@@ -20,10 +21,11 @@ export interface CompileClockOptions {
   /** Which built-in sources are on. All are by default. */
   sources?: Partial<Record<SourceName, boolean>>
   /**
-   * Forces lazy JIT work into spans: V8's lazy Wasm, and a pipeline's first dispatch or draw. It costs time.
-   * @default false
+   * Forces lazy JIT work into spans. `'auto'` does so for the first dispatch or draw on a software GPU driver. `true`
+   * does so on any driver, and for V8's lazy Wasm, which costs time.
+   * @default 'auto'
    */
-  eager?: boolean
+  eager?: boolean | 'auto'
   /**
    * `false` prints nothing. `top` is the number of rows in each part of the summary.
    * @default { top: 5 }
@@ -47,7 +49,7 @@ export function checkPluginOptions(options: CompileClockOptions): void {
     runBudget: MS,
     budgetScale: SCALE,
     sources: { ...OBJECT, wanted: `{ ${sourceNames().join(', ')} }` },
-    eager: BOOLEAN,
+    eager: EAGER,
     reporter: { allows: (value) => BOOLEAN.allows(value) || isRecord(value), wanted: 'true, false or { top }' },
     outputFile: { ...OBJECT, wanted: '{ json, trace }' },
   })
@@ -83,7 +85,7 @@ export function resolveOptions(options: CompileClockOptions): Settings {
     runBudget: runBudget === Infinity ? undefined : runBudget,
     budgetScale: scaleFromEnvironment() ?? options.budgetScale ?? 1,
     sources: Object.fromEntries(sourceNames().map((name) => [name, options.sources?.[name] ?? true])),
-    eager: options.eager ?? false,
+    eager: options.eager ?? 'auto',
     prints: reporter !== false,
     top: (typeof reporter === 'object' ? reporter.top : undefined) ?? 5,
     outputFile: options.outputFile ?? {},

@@ -4,6 +4,7 @@ import type { TestProject, Vite, Vitest } from 'vitest/node'
 import { registry } from '../platform/registry.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { launchWithEagerWasm } from '../vitest/chromium-flag.js'
+import { relayGpuCompiles } from '../vitest/gpu-server.js'
 import { adapterFor, type HostAdapter, refuseAncientVitest } from '../vitest/host-adapter.js'
 import { rerunForEachFile } from '../vitest/setup-file.js'
 import { announceTransforms } from '../vitest/transform-server.js'
@@ -44,7 +45,15 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
   const { config, vitest } = project
   const enforceBudgets = !vitest.config.inspector.enabled && !config.inspector?.enabled
   const unlimited = adapter.holdsBenchmarks?.(project) && { compileTimeout: 0, runBudget: undefined }
-  return { ...settings, ...unlimited, enforceBudgets, root: config.root, pool: config.pool, vitestMajor: adapter.major }
+  return {
+    ...settings,
+    ...unlimited,
+    enforceBudgets,
+    root: config.root,
+    project: project.name,
+    pool: config.pool,
+    vitestMajor: adapter.major,
+  }
 }
 
 function wireProject(project: TestProject, adapter: HostAdapter): void {
@@ -103,8 +112,9 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
     },
 
     configureServer(server) {
-      if (!underVitest || !resolveOptions(optionsIn(server.config)).sources.transform) return
-      if (isFirstToWire(server.config)) announceTransforms(server)
+      if (!underVitest || !isFirstToWire(server.config)) return
+      if (resolveOptions(optionsIn(server.config)).sources.transform) announceTransforms(server)
+      relayGpuCompiles(server)
     },
 
     transformIndexHtml: {
@@ -123,7 +133,9 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       project.provide(WORKER_OPTIONS as never, workerSettings(settings, project, adapter) as never)
       wireProject(project, adapter)
       wireReporter(vitest, merged)
-      if (project.config.browser.enabled && settings.eager && settings.sources.wasm) launchWithEagerWasm(project)
+      if (project.config.browser.enabled && settings.eager === true && settings.sources.wasm) {
+        launchWithEagerWasm(project)
+      }
     },
   }
 }

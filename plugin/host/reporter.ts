@@ -59,7 +59,7 @@ export class CompileClockReporter implements Reporter {
   }
 
   async onTestRunEnd(modules: readonly TestModule[]): Promise<void> {
-    const { prints, top, outputFile } = this.#settings()
+    const { prints, top, eager, outputFile } = this.#settings()
     const { json, trace } = outputFile
     const problem = whyUnreadable(modules)
     if (problem) return this.#fail(problem)
@@ -73,7 +73,7 @@ export class CompileClockReporter implements Reporter {
       const columns = Math.min(this.#terminalColumns ?? SUMMARY_COLUMNS, 120)
       const lines = wantsTotalsOnly(this.#vitest)
         ? [formatTotal(findings), '']
-        : formatSummary(findings, { top, columns, withRows: !this.#columnShown })
+        : formatSummary(findings, { top, columns, eager, withRows: !this.#columnShown })
       this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
     }
     if (json) await this.#write('json', json, report)

@@ -10,41 +10,56 @@ export interface Heartbeat {
   period: number
   /** How late a beat may be and still count as on time. */
   slack: number
+  /** The clock ticks in whole ms. */
+  coarse?: boolean
 }
 
 /** A beat that stands in the queue for longer was behind a task, maybe one of as low a priority as its own. */
 const LONGEST_WAIT = 0.5
 
-interface Scheduler {
-  postTask(callback: () => void, options: { priority: 'background' }): Promise<void>
-}
-
-function backgroundHeartbeat(postTask: Scheduler['postTask']): Heartbeat {
-  // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
-  const post: Heartbeat['post'] = (callback, delay) =>
-    timers.setTimeout(() => {
-      const due = now()
-      void postTask(() => callback(now() - due), { priority: 'background' })
-    }, delay)
-  return { now, post, period: 2, slack: 2 }
-}
+/** After this many late beats in a row or nearly so, the thread is held for `HOLD_FOR` ms. */
+const MOST_LATE = 2
+const HOLD_FOR = 500
 
 /**
  * A heartbeat at the lowest priority, which starves while any other task can run. The time between two beats is
  * free if the second came on time; otherwise one period at most, however often the clock is read in between.
+ * It cannot tell a busy machine from other JS, so while beats come late, `holder` measures in its place.
  */
-export function heartbeatMeter(tick: () => void, { now: time, post, period, slack }: Heartbeat): Meter {
+export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: Meter): Meter {
+  const { now: time, post, period, slack, coarse } = heartbeat
   let chain: object | undefined
   let lastBeat = -Infinity
+  let lastWait = 0
   let beat: 'free' | 'crowded' | undefined
+  let lateness = 0
+  let holdUntil = -Infinity
+  let holding = false
+
+  function chooseMeter(): void {
+    holding = time() < holdUntil
+    holder?.[holding ? 'start' : 'stop']()
+  }
+
+  function onBeat(waited: number): void {
+    // On a coarse clock, one wait of 1 ms may be a tick that fell into a much shorter one.
+    beat = waited > LONGEST_WAIT && !(coarse && waited === 1 && !lastWait) ? 'crowded' : 'free'
+    lastWait = waited
+    if (holder && !holding && lastBeat > -Infinity) {
+      const isLate = beat === 'crowded' || time() > lastBeat + period + slack
+      lateness = Math.max(0, lateness + (isLate ? 1 : -0.125))
+      if (lateness >= MOST_LATE) [holdUntil, lateness] = [time() + HOLD_FOR, MOST_LATE - 1]
+    }
+    tick()
+    beat = undefined
+    lastBeat = time()
+    chooseMeter()
+  }
 
   function arm(mine: object, delay: number): void {
     post((waited = 0) => {
       if (chain !== mine) return
-      beat = waited > LONGEST_WAIT ? 'crowded' : 'free'
-      tick()
-      beat = undefined
-      lastBeat = time()
+      onBeat(waited)
       arm(mine, period)
     }, delay)
   }
@@ -53,11 +68,14 @@ export function heartbeatMeter(tick: () => void, { now: time, post, period, slac
     start() {
       lastBeat = -Infinity // the code that opened the span is still running
       arm((chain = {}), 0)
+      chooseMeter()
     },
     stop() {
       chain = undefined
+      holder?.stop()
     },
     free(from, to) {
+      if (holding) return holder!.free(from, to)
       if (beat === 'crowded') return 0
       const onTime = beat && to <= lastBeat + period + slack
       return onTime ? to - from : Math.max(0, Math.min(to, lastBeat + period) - from)
@@ -65,9 +83,29 @@ export function heartbeatMeter(tick: () => void, { now: time, post, period, slac
   }
 }
 
+interface Scheduler {
+  postTask?(callback: () => void, options: { priority: 'background' }): Promise<void>
+}
+
+const { scheduler } = globalThis as { scheduler?: Scheduler }
+const postTask = scheduler?.postTask?.bind(scheduler)
+const postLast = postTask && ((task: () => void) => postTask(task, { priority: 'background' }))
+
+/** Undefined in a browser with no low priority, where a heartbeat would miss JS in short tasks. */
+export function pageHeartbeat(): Heartbeat | undefined {
+  if (!postLast) return undefined
+  // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
+  const post: Heartbeat['post'] = (callback, delay) =>
+    timers.setTimeout(() => {
+      const due = now()
+      void postLast(() => callback(now() - due))
+    }, delay)
+  return { now, post, period: 2, slack: 2, coarse: Number.isInteger(now()) }
+}
+
 export function pageMeter(tick: () => void): Meter {
-  const { scheduler } = globalThis as { scheduler?: Partial<Scheduler> }
-  const postTask = scheduler?.postTask?.bind(scheduler)
-  // With no low priority, a heartbeat cannot tell a free thread from one that is busy in short tasks.
-  return postTask ? heartbeatMeter(tick, backgroundHeartbeat(postTask)) : holdingMeter(tick, now, postByMessage())
+  const coarse = Number.isInteger(now())
+  const holder = holdingMeter(tick, { now, post: postLast ?? postByMessage(), yields: Boolean(postLast), coarse })
+  const heartbeat = pageHeartbeat()
+  return heartbeat ? heartbeatMeter(tick, heartbeat, holder) : holder
 }

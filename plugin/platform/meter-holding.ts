@@ -1,10 +1,18 @@
 import type { Meter } from './meter.js'
 import { captureMethods, unspied } from './originals.js'
 
-/** In ms. */
-const HOLD = 1
+/** In ms. On a clock that ticks in whole ms the first tick is lost, so there a hold is longer. */
+const HOLD = { fine: 1, coarse: 8 }
 /** A task that waited longer than this for its turn stood behind other JS, which must not be held up. */
 const LONGEST_WAIT = 0.25
+
+export interface Holder {
+  now: () => number
+  post: (task: () => void) => unknown
+  /** Its tasks run only when no other can, so they hold nobody up. */
+  yields?: boolean
+  coarse?: boolean
+}
 
 /** Queues a task with no timer's delay. In a realm with no event loop, such as a bare vm context, it does nothing. */
 export function postByMessage(): (task: () => void) => void {
@@ -19,8 +27,8 @@ export function postByMessage(): (task: () => void) => void {
   }
 }
 
-/** Holds the thread for 1 ms at a time in tasks of its own. Time inside those is nobody else's JS. */
-export function holdingMeter(tick: () => void, now: () => number, post: (task: () => void) => void): Meter {
+/** Holds the thread in short tasks of its own. Time inside those is nobody else's JS, however busy the machine is. */
+export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Holder): Meter {
   let running = false
   let postedAt: number | undefined
   let holding = false
@@ -32,10 +40,12 @@ export function holdingMeter(tick: () => void, now: () => number, post: (task: (
 
   function hold(): void {
     const start = now()
-    if (running && start - postedAt! <= LONGEST_WAIT) {
+    if (running && (yields || start - postedAt! <= LONGEST_WAIT)) {
+      // Other JS may have had most of the tick that is under way.
+      if (coarse) while (now() === start);
       tick()
       holding = true
-      while (now() - start < HOLD);
+      while (now() - start < HOLD[coarse ? 'coarse' : 'fine']);
       tick()
       holding = false
     }

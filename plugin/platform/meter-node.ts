@@ -10,7 +10,7 @@ const LONGEST_EMPTY_TURN = 0.25
  * Dawn's poll is a nameless native function that it passes to setImmediate over and over. A promise's `resolve` looks
  * the same, but takes an argument.
  */
-function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
+export function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
   if (typeof callback !== 'function' || builtin!('util').types.isProxy(callback)) return false
   return !callback.name && !callback.length && Function.prototype.toString.call(callback).includes('[native code]')
 }

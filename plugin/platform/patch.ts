@@ -3,7 +3,7 @@ import { PREFIX, show } from '../text/check.js'
 export type Undo = () => void
 // oxlint-disable-next-line typescript/no-explicit-any -- a wrapper fits any signature
 export type Method<Self = any> = (this: Self, ...args: any[]) => unknown
-type Around<Self> = (this: Self, original: Method<Self>, args: Parameters<Method>) => unknown
+export type Around<Self> = (this: Self, original: Method<Self>, args: Parameters<Method>) => unknown
 
 /** Replaces a property, keeping its attributes. The undo leaves alone what someone else has put there since. */
 export function replace(target: object, key: PropertyKey, value: unknown): Undo {

@@ -3,6 +3,9 @@ import { rulesOf } from '../clock/kinds.js'
 import type { Site, TaskDetail, Timing } from '../protocol.js'
 import type { FileReport, Report, TaskReport } from './model.js'
 
+const MANY = 10
+/** In ms. No driver builds a pipeline or program in less. */
+const QUICKEST_COMPILE = 0.5
 export const TIGHT_BUDGET = 0.8
 /** Node's own Wasm and the look-up of an external module add time and no count. Below this they go unsaid. */
 const BACKGROUND_NOISE = 100
@@ -34,6 +37,8 @@ export interface Findings {
   /** Its run time leaves out the loading of the files, as Vitest's time for the tests does. */
   total: { compile: number; run: number; count: number; compiledOnImport: number }
   kinds: { kind: string; ms: number; count: number }[]
+  /** The GPU kinds with many compiles and almost no time. */
+  unseen: Findings['kinds']
   adapters: string[]
   /** The tests that compiled or have a budget, in their order. */
   notable: TimedTask[]
@@ -122,6 +127,7 @@ export function analyse({ files, total, adapters }: Report): Findings {
     [file, ...file.suites, ...file.tests].map((task) => ({ task, file: file.file })),
   )
   const costs = details.flatMap(({ task, file }) => costsOfTask(task, file))
+  const kinds = Object.entries(total.byKind).map(([kind, figures]) => ({ kind, ...figures }))
   return {
     total: {
       compile: total.compile,
@@ -129,9 +135,10 @@ export function analyse({ files, total, adapters }: Report): Findings {
       count: total.count,
       compiledOnImport: sumOf(files, ({ loading }) => loading?.compile ?? 0),
     },
-    kinds: Object.entries(total.byKind)
-      .map(([kind, figures]) => ({ kind, ...figures }))
-      .toSorted((a, b) => b.ms - a.ms),
+    kinds: kinds.toSorted((a, b) => b.ms - a.ms),
+    unseen: kinds.filter(
+      ({ kind, ms, count }) => rulesOf(kind).onGpu && count >= MANY && ms < count * QUICKEST_COMPILE,
+    ),
     adapters,
     notable: tests.filter(({ timing }) => isWorthShowing(timing)),
     byCompileTime: tests

@@ -1,7 +1,7 @@
 import { type Handle, handle } from '../platform/handle.js'
 import { Patches } from '../platform/patch.js'
 import { BOOLEAN, checkOptions } from '../text/check.js'
-import type { Source } from './source.js'
+import { EAGER, type Source } from './source.js'
 import { hookSource, sourceNames, SOURCES, type StandaloneSourceName } from './table.js'
 
 /** Each source is on unless it is `false`. */
@@ -12,10 +12,10 @@ export interface SourceOptions extends Partial<Record<Exclude<StandaloneSourceNa
    */
   webgpu?: boolean | object
   /**
-   * Forces lazy JIT work into spans.
+   * Forces lazy JIT work into spans. `'auto'` does so on software GPU drivers only, and sets no V8 flag.
    * @default false
    */
-  eager?: boolean
+  eager?: boolean | 'auto'
 }
 
 /**
@@ -25,7 +25,7 @@ export interface SourceOptions extends Partial<Record<Exclude<StandaloneSourceNa
 export function installSources(options: SourceOptions = {}): Handle {
   const names = sourceNames('always')
   const rules = Object.fromEntries(names.map((name) => [name, (SOURCES[name] as Source).option ?? BOOLEAN]))
-  checkOptions('installSources()', options, { ...rules, eager: BOOLEAN })
+  checkOptions('installSources()', options, { ...rules, eager: EAGER })
   const { undo } = new Patches().allOrNone((all) => {
     for (const name of names) {
       const option: unknown = Reflect.get(options, name) ?? true

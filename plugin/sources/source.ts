@@ -4,10 +4,11 @@ import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
 import { whenDone } from '../platform/outcome.js'
 import { Patches, type Undo } from '../platform/patch.js'
-import type { Rule } from '../text/check.js'
+import type { Eager } from '../protocol.js'
+import { BOOLEAN, type Rule } from '../text/check.js'
 
 export interface SourceContext {
-  eager: boolean
+  eager: Eager
   /** What the user gave as the source's option. */
   option: unknown
   /** Only Vitest knows of transforms, so its worker hands this in. */
@@ -56,4 +57,27 @@ export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T): T {
     (error) => bus.close(span, error),
     () => bus.shift(span, 'background'),
   )
+}
+
+export const EAGER: Rule = {
+  allows: (value) => BOOLEAN.allows(value) || value === 'auto',
+  wanted: "true, false or 'auto'",
+}
+
+/** What the installs of one source have asked of `eager`. */
+export class EagerWishes {
+  readonly #wishes: Eager[] = []
+
+  add(eager: Eager): Undo {
+    this.#wishes.push(eager)
+    return () => this.#wishes.splice(this.#wishes.indexOf(eager), 1)
+  }
+
+  shouldPrime(driverIsLazy: boolean): boolean {
+    return this.#wishes.includes(true) || (driverIsLazy && this.#wishes.includes('auto'))
+  }
+}
+
+export function isSoftwareDriver(name: string): boolean {
+  return /swiftshader|llvmpipe|lavapipe|softpipe|software|basic render|\bwarp\b/i.test(name)
 }

@@ -116,7 +116,7 @@ export async function recordCompiles<T>(fn: () => T, options: { kind?: string } 
   try {
     const value = await fn()
     await bus.gpuWork.finish('compiles', recorder.gpuMark)
-    return { value, ...recorder.read(), spans: Array.from(recorder.listed, viewOf) }
+    return { value, ...recorder.read('settled'), spans: Array.from(recorder.listed, viewOf) }
   } finally {
     recorder.close()
   }

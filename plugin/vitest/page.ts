@@ -1,10 +1,19 @@
-// What only a test page needs: transforms, which the Vite server announces, and source maps, which it serves.
+// What a test page gets from the Vite server: transforms, other pages' compiles, and source maps.
 import { bus } from '../clock/bus.js'
 import type { LiveSpan } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
 import { captureMethods, unspied } from '../platform/originals.js'
 import { Patches, type Undo } from '../platform/patch.js'
-import { type Site, TRANSFORM_CHANNEL, type TransformEvent, type TransformRequest } from '../protocol.js'
+import {
+  GPU_CHANNEL,
+  GPU_PATH,
+  type GpuMessage,
+  type Site,
+  TRANSFORM_CHANNEL,
+  type TransformEvent,
+  type TransformRequest,
+} from '../protocol.js'
+import type { Neighbours } from '../sources/gpu-process/neighbours.js'
 import { decodePath } from '../text/format.js'
 import { moved } from './moved.js'
 
@@ -31,11 +40,54 @@ export function hostPathOf(url: string, root: string): string {
   return path.startsWith(`${root}/`) ? path : root + path
 }
 
-/** Makes each transform that this page waits for a span, until the undo. */
-export function watchPageTransforms({ hot }: PageApi, labelOf: (url: string) => string): Undo {
+function connectionOf({ hot }: PageApi): { runner: object; session: string; hot: Hot } {
   const runner = Reflect.get(globalThis, '__vitest_browser_runner__') as { sessionId?: string } | undefined
-  const session = runner?.sessionId
-  if (!runner || !session || !hot) throw moved("the page's session was not found")
+  if (!runner?.sessionId || !hot) throw moved("the page's session was not found")
+  return { runner, session: runner.sessionId, hot }
+}
+
+/** Make it before any test runs. The function returned fetches a text synchronously, unseen by spies. */
+function syncFetcher(): (url: string) => string {
+  const { XMLHttpRequest: Request } = globalThis
+  captureMethods(Request.prototype, ['open', 'send'])
+  return (url) => {
+    const request = unspied(new Request())
+    request.open('GET', url, false)
+    request.send()
+    return request.responseText
+  }
+}
+
+/** A timeout is judged synchronously, maybe straight after a blocking read, so the server is asked so too. */
+export function neighboursOf(page: PageApi, project: string): Neighbours {
+  const { session, hot } = connectionOf(page)
+  const fetchText = syncFetcher()
+  return {
+    onFound(callback) {
+      hot.on(GPU_CHANNEL, function once() {
+        hot.off(GPU_CHANNEL, once)
+        callback()
+      })
+      hot.send(GPU_CHANNEL, { project, session } satisfies GpuMessage)
+    },
+    tell: (compile) => hot.send(GPU_CHANNEL, { project, session, compile } satisfies GpuMessage),
+    ask(time) {
+      // A service worker such as MSW's may ask the blocked page for the answer.
+      if (navigator.serviceWorker?.controller) return []
+      try {
+        return JSON.parse(
+          fetchText(`${GPU_PATH}?${new URLSearchParams({ project, session, since: String(time) })}`),
+        ) as []
+      } catch {
+        return [] // with no evidence it is run time
+      }
+    },
+  }
+}
+
+/** Makes each transform that this page waits for a span, until the undo. */
+export function watchPageTransforms(page: PageApi, labelOf: (url: string) => string): Undo {
+  const { runner, session, hot } = connectionOf(page)
   const open = new Map<number, LiveSpan>()
   let lastImport: CallSite | undefined
 
@@ -70,15 +122,12 @@ export function watchPageTransforms({ hot }: PageApi, labelOf: (url: string) => 
 /** Maps a position in a served module to its source. A site is read synchronously, so the module is fetched so too. */
 export function pageSourceMaps(page: PageApi, root: string): (position: Site) => Site {
   const maps = new Map<string, unknown>()
-  const { XMLHttpRequest: Request, atob, location } = globalThis
-  captureMethods(Request.prototype, ['open', 'send'])
+  const { atob, location } = globalThis
+  const fetchText = syncFetcher()
 
   function load(url: string, path: string): unknown {
     try {
-      const request = unspied(new Request())
-      request.open('GET', url, false)
-      request.send()
-      const text = request.responseText
+      const text = fetchText(url)
       const encoded = /^sourceMappingURL=data:application\/json;.*?base64,(\S+)/.exec(
         text.slice(text.lastIndexOf('sourceMappingURL=data:')),
       )?.[1]

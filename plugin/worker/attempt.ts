@@ -1,4 +1,5 @@
 import { bus } from '../clock/bus.js'
+import type { ReadSplit } from '../clock/ledger.js'
 import type { Owner } from '../clock/owner.js'
 import type { Recorder } from '../clock/recorder.js'
 import { isCounted, type LiveSpan } from '../clock/span.js'
@@ -24,6 +25,9 @@ export interface Expiry {
   compileTimeout: number | undefined
   lines: string[]
 }
+
+/** With less run time than this, a task is not worth the cost of late evidence. */
+const SLOW = 20
 
 /** One attempt at a test, or the one run of a suite or file. It owns the spans that it starts. */
 export class Attempt implements Owner {
@@ -59,7 +63,7 @@ export class Attempt implements Owner {
   /** A failure for compiling too much, here or in an earlier attempt. A retry finds the cache warm, so it stands. */
   standingBreach: Error | undefined
 
-  readonly #compileAtStart: number
+  readonly #read: ReadSplit
   readonly #kindsAtStart: ReadonlyMap<string, number>
   #open: Set<LiveSpan> | undefined
   #counts: Map<string, number> | undefined
@@ -70,8 +74,8 @@ export class Attempt implements Owner {
     this.shared = shared
     this.settings = settings
     this.compileTimeout = limitOf(task, 'compileTimeout', settings.compileTimeout)
-    this.start = bus.ledger.advance()
-    this.#compileAtStart = bus.ledger.compile
+    this.start = bus.ledger.now()
+    this.#read = bus.ledger.stretch()
     this.#kindsAtStart = bus.ledger.kindTotals
   }
 
@@ -117,13 +121,17 @@ export class Attempt implements Owner {
 
   /** The times are the realm's, whoever compiled. The counts are its own. */
   timing(): Timing {
-    const wall = roundMs(bus.ledger.advance() - this.start)
-    const compile = Math.min(wall, roundMs(bus.ledger.compile - this.#compileAtStart))
+    const first = this.#read()
+    const split = first.run >= SLOW ? this.#read('settled') : first
+    const [wall, compile] = [roundMs(split.wall), roundMs(split.compile)]
     const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }
     if (this.budget) timing.budget = { limit: roundMs(this.budget.limit), used: roundMs(this.budget.used) }
-    const kinds = bus.ledger.kindTotals
-    if (kinds === this.#kindsAtStart && !this.#counts && !this.#open) return timing
+    if (!compile && !this.#counts && !this.#open) return timing
 
+    const kinds = new Map(bus.ledger.kindTotals)
+    for (const { kind, ms } of bus.ledger.late.between(this.start, Infinity)) {
+      kinds.set(kind, (kinds.get(kind) ?? 0) + ms)
+    }
     const counts = new Map(this.#counts)
     for (const span of this.#open ?? []) counts.set(span.kind, (counts.get(span.kind) ?? 0) + Number(isCounted(span)))
     const rows = [...new Set([...kinds.keys(), ...counts.keys()])].map((kind) => {

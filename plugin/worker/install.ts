@@ -1,15 +1,17 @@
 // Sets the plugin up in a test worker or page. The setup file calls this for each test file.
 import { bus } from '../clock/bus.js'
+import { rulesOf } from '../clock/kinds.js'
 import { Patches, type Undo } from '../platform/patch.js'
 import { builtin, notices, platform } from '../platform/realm.js'
 import { registry } from '../platform/registry.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
+import { watchNeighbours } from '../sources/gpu-process/neighbours.js'
 import { hookSource, sourceNames } from '../sources/table.js'
 import { watchWorkers } from '../sources/workers.js'
 import { PREFIX } from '../text/check.js'
 import { errorText, relativePath } from '../text/format.js'
 import { bridgeFirstRelease } from '../toolkit/first-release.js'
-import { hostPathOf, type PageApi, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
+import { hostPathOf, neighboursOf, type PageApi, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
 import { followTasks, type Runner } from '../vitest/runner.js'
 import { findRunner, selfCheck } from '../vitest/self-check.js'
 import { Timeouts } from '../vitest/timeouts.js'
@@ -25,7 +27,7 @@ import { startLimit } from './timeouts.js'
 
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
 
-function hookRealm({ sources, eager }: WorkerSettings): void {
+function hookRealm({ sources, eager, project }: WorkerSettings, page: PageApi | undefined): void {
   // The vm pools give each file a new realm in the same process, where the last one's hooks would live on.
   const process = (builtin?.('process') ?? {}) as { [PROCESS_HOOKS]?: Undo }
   process[PROCESS_HOOKS]?.()
@@ -43,8 +45,10 @@ function hookRealm({ sources, eager }: WorkerSettings): void {
   }
   try {
     hooks.add(watchWorkers())
+    const gpuKinds = sourceNames().filter((name) => sources[name] && rulesOf(name).onGpu)
+    if (page && gpuKinds.length) hooks.add(watchNeighbours(neighboursOf(page, project), gpuKinds))
   } catch {
-    // That costs only a hint in a timeout's message.
+    // A frozen global costs only a hint in a timeout's message, or the credit for other pages' compiles.
   }
 }
 
@@ -97,7 +101,7 @@ export class TestWorker {
     notices.collected = true
     if (page) platform.mapToSource = pageSourceMaps(page, settings.root)
     addMatchers(vitest, () => this.api)
-    hookRealm(settings)
+    hookRealm(settings, page)
   }
 }
 

@@ -1,6 +1,6 @@
 // The lines that explain a failure. Each starts with a dash, so that no label can pass for a stack frame.
 import type { Recorder } from '../clock/recorder.js'
-import type { SpanSnapshot } from '../clock/span.js'
+import { durationOf, type SpanSnapshot } from '../clock/span.js'
 import { now } from '../platform/realm.js'
 import type { Site, WorkerSettings } from '../protocol.js'
 import { seenSince, type Sign } from '../sources/sightings.js'
@@ -12,14 +12,12 @@ const SHARED_NOTE =
   '- Some compiles are "shared": several tests were running, or one that had timed out, and there is no telling which ' +
   'started them. A budget credits them only while they block the thread. Take `concurrent` off this test.'
 
-function describeSpan(
-  { root }: WorkerSettings,
-  { label, kind, owner, start, end, callSite, first }: SpanSnapshot,
-): string {
+function describeSpan({ root }: WorkerSettings, span: SpanSnapshot): string {
+  const { label, kind, owner, end, callSite, first } = span
   const at = (site: Site | undefined): string | undefined =>
     site && ` at ${plain(formatSite(relativeSite(root, site)))}`
   const notes = [brief(kind), owner?.shared && 'shared', end === undefined && 'still open'].filter(Boolean).join(', ')
-  const line = `${brief(label)} (${notes}) ${formatMs((end ?? now()) - start)}${at(callSite?.site) ?? ''}`
+  const line = `${brief(label)} (${notes}) ${formatMs(durationOf(span, now()))}${at(callSite?.site) ?? ''}`
   return first ? `${line}; first compiled${at(first.callSite?.site) ?? ' earlier in this file'}` : line
 }
 
@@ -32,7 +30,7 @@ export function listSpans(settings: WorkerSettings, heading: string, spans: read
 
 /** A span of under 1 ms explains no slowness. */
 export function listLongest(settings: WorkerSettings, { longest }: Recorder): string[] {
-  const spans = longest.filter(({ start, end }) => end! - start >= 1)
+  const spans = longest.filter((span) => durationOf(span, 0) >= 1)
   return listSpans(settings, 'Longest compiles', spans)
 }
 
@@ -51,7 +49,7 @@ export function hints({ eager, pool }: WorkerSettings, time: number): string[] {
     'worker':
       'A Worker was started. What compiles there is unseen and counts as run time: wrap the wait in compile() or precompile().',
     'first use':
-      !eager &&
+      eager !== true &&
       'A new pipeline, program or Wasm module may have had its first use. Drivers and V8 compile lazily then, which counts as run time: set `eager: true`, or warm it up in precompile().',
     'dawn under fake timers':
       'Dawn was used under fake timers, which hold back its promises: leave setImmediate out of vi.useFakeTimers({ toFake }).',

@@ -1,16 +1,22 @@
 // How much of the compile time is credited, and how much run time wrongly is. See docs/benchmarks.md.
 import { parseArgs } from 'node:util'
 import { dawnEnv, lavapipe } from '../../fixtures/support/machine.js'
+import { underLoad } from '../support/load.js'
 import { median, mustPass, prepareWorkloads, printTable, workloadProject } from './tools.js'
 
 const { values: flags, positionals: filters } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: 'string', default: '3' }, only: { type: 'string', default: '' } },
+  options: {
+    rounds: { type: 'string', default: '3' },
+    only: { type: 'string', default: '' },
+    eager: { type: 'boolean' },
+  },
 })
 
 const PLACES = [
   { name: 'Dawn, SwiftShader' },
   { name: 'Chromium', browser: true },
+  { name: 'Chromium, 6 processes spinning', browser: true, load: 6, args: ['raw.test', '-t', 'raw compute'] },
   ...(lavapipe ? [{ name: 'Dawn, lavapipe', env: dawnEnv(lavapipe) }] : []),
 ].filter(({ name }) => name.includes(flags.only))
 
@@ -21,7 +27,7 @@ const LIBRARIES = [
   ...['core', 'backend-webgl', 'backend-webgpu'].map((part) => `@tensorflow/tfjs-${part}`),
 ]
 
-async function measure({ browser, env }, eager) {
+async function measure({ browser, env, load = 0, args = filters }, eager) {
   const test = { fileParallelism: false, testTimeout: 300_000, exclude: browser ? [] : ['**/*.browser.*'] }
   const project = workloadProject({
     copy: ['workloads/accuracy'],
@@ -31,7 +37,8 @@ async function measure({ browser, env }, eager) {
     test,
   })
   try {
-    return mustPass(await project.run(filters, env)).tests
+    const { tests } = mustPass(await underLoad(load, () => project.run(args, env)))
+    return tests.filter(({ state }) => state === 'passed')
   } finally {
     project.remove()
   }
@@ -41,13 +48,11 @@ prepareWorkloads()
 const rows = new Map()
 for (let round = 1; round <= Number(flags.rounds); round++) {
   for (const place of PLACES) {
-    for (const eager of [false, true]) {
-      console.error(`round ${round}: ${place.name}${eager ? ', eager' : ''}`)
-      for (const { name, meta } of await measure(place, eager)) {
-        const key = `${name} | ${place.name}`
-        if (!rows.has(key)) rows.set(key, { wrong: Boolean(meta.wrong), samples: [[], []] })
-        rows.get(key).samples[Number(eager)].push(meta.seen ?? meta.wrong)
-      }
+    console.error(`round ${round}: ${place.name}`)
+    for (const { name, meta } of await measure(place, flags.eager ?? 'auto')) {
+      const key = `${name} | ${place.name}`
+      if (!rows.has(key)) rows.set(key, { wrong: Boolean(meta.wrong), samples: [] })
+      rows.get(key).samples.push(meta.seen ?? meta.wrong)
     }
   }
 }
@@ -63,11 +68,11 @@ const wrong = (samples) => [middle(samples, (s) => s.slow), middle(samples, (s) 
 
 printTable(
   'Share of cold minus warm that is credited',
-  ['workload', 'where', 'cold ms', 'warm ms', 'credited', 'eager: cold ms', 'warm ms', 'credited'],
-  sorted.filter(([, row]) => !row.wrong).map(([key, { samples }]) => [key, ...samples.flatMap(seen)]),
+  ['workload', 'where', 'cold ms', 'warm ms', 'credited'],
+  sorted.filter(([, row]) => !row.wrong).map(([key, { samples }]) => [key, ...seen(samples)]),
 )
 printTable(
   'Run time wrongly credited',
-  ['slow part', 'where', 'run ms', 'credited ms', 'eager: run ms', 'credited ms'],
-  sorted.filter(([, row]) => row.wrong).map(([key, { samples }]) => [key, ...samples.flatMap(wrong)]),
+  ['slow part', 'where', 'run ms', 'credited ms'],
+  sorted.filter(([, row]) => row.wrong).map(([key, { samples }]) => [key, ...wrong(samples)]),
 )

@@ -16,6 +16,7 @@ const WORKLOADS = [
   { name: '100 files of 5 tests, Node', ...byFile, args: TURN_REPORTER, weight: 0.6 },
   { name: '100 files of 5 tests, Chromium', ...byFile, args: TURN_REPORTER, weight: 0.6, browser: true },
   { copy: copy('jax') },
+  { copy: copy('jax'), browser: true, libraries: ['@jax-js/jax'] },
   { copy: copy('submits') },
   { copy: copy('draws'), browser: true },
 ]
@@ -67,7 +68,7 @@ export async function measureCost({ lines, rounds, only }) {
         const ratios = plugin.map((ms, round) => ms / stock[round])
         const range = [Math.min(...ratios), Math.max(...ratios)].map((ratio) => ratio.toFixed(2)).join('–')
         rows.push([
-          work,
+          workload.libraries ? `${work}, Chromium` : work,
           line,
           Math.round(median(stock)),
           Math.round(median(plugin)),

@@ -1,5 +1,5 @@
-import { describe, test } from 'vitest'
-import { hasGpu, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
+import { describe, expect, test } from 'vitest'
+import { hasGpu, makeProject, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
 
 describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   const unchanged = browser ? ['eager', 'eager-webgl'] : ['eager']
@@ -22,6 +22,20 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
       args: ['-t', 'first draw'],
       filtered: true,
     })
+  })
+
+  test.runIf(hasGpu)('with no option set, first draws are primed and change no result', () =>
+    runCases([...unchanged, 'lazy'], { ...settings, args: ['-t', '^(?!a Wasm)'], filtered: true }),
+  )
+
+  test.runIf(hasGpu)('with eager: false, a timeout points to the first use', async () => {
+    const source = `import { test } from 'vitest'
+import { hang } from './support/time.js'
+import { getDevice, render, renderDescriptor, renderShader } from './support/webgpu.js'
+const device = await getDevice()
+test('hangs', { timeout: 500 }, () => render(device, device.createRenderPipeline(renderDescriptor(device, renderShader(1))))().then(hang))`
+    const run = await makeProject({ browser, files: { 'a.test.js': source }, options: { eager: false } }).run()
+    expect(run.test('hangs').errors[0].message).toMatch(/first use.*eager: true/)
   })
 
   test.runIf(hasGpu)('eager credits lazy compiles, changes no result and excuses no kernel', () =>

@@ -17,7 +17,7 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   })
 })
 
-test.runIf(hasGpu && lavapipe).for([false, true])(
+test.runIf(hasGpu && lavapipe).for([false, 'auto'])(
   'on lavapipe, a compile that waits for a kernel is not credited (eager: %s)',
   async (eager) => {
     const { output } = await runCases(['kernels'], { options: { eager }, env: dawnEnv(lavapipe) })

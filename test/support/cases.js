@@ -50,5 +50,8 @@ export function expectVerdicts(run, { stock = false, filtered = false } = {}) {
 /** Runs the named files of fixtures/cases in a real Vitest. */
 export async function runCases(names, { args, env, copy = [], ...settings } = {}) {
   const project = makeProject({ copy: [...names.map((name) => `cases/${name}.test.js`), ...copy], ...settings })
-  return expectVerdicts(await project.run(['--no-file-parallelism', ...(args ?? [])], env), settings)
+  return expectVerdicts(
+    await project.run(args?.includes('--fileParallelism') ? args : ['--no-file-parallelism', ...(args ?? [])], env),
+    settings,
+  )
 }

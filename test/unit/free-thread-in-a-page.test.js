@@ -1,12 +1,13 @@
 import { expect, test } from 'vitest'
 import { Entry, Ledger } from '../../plugin/clock/ledger.ts'
 import { heartbeatMeter } from '../../plugin/platform/meter-heartbeat.ts'
+import { holdingMeter } from '../../plugin/platform/meter-holding.ts'
 
-function page() {
+function page({ coarse, holder } = {}) {
   const state = { time: 0, beats: [] }
   const now = () => state.time
   const ledger = new Ledger(now, (tick) =>
-    heartbeatMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2 }),
+    heartbeatMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2, coarse }, holder),
   )
   const span = new Entry({}, 'a', 0)
   ledger.setMode(span, 'background')
@@ -49,4 +50,37 @@ test('a punctual beat that stood behind another task earns nothing', () => {
   beatAfter(0)
   beatAfter(3, 1)
   expect(ledger.compile).toBe(0)
+})
+
+test('on a clock of whole ms, a lone wait of one tick is forgiven, and a run of them is not', () => {
+  const { ledger, beatAfter } = page({ coarse: true })
+  for (const waited of [0, 1, 0, 1, 1, 1]) beatAfter(3, waited)
+  expect(ledger.compile).toBe(9)
+})
+
+test('while beats come late the thread is held, and only what that finds is free', () => {
+  const holder = { start: () => (holder.on = true), stop: () => (holder.on = false), free: () => 0 }
+  const { ledger, beatAfter } = page({ holder })
+  for (const ms of [0, 2, 9]) beatAfter(ms)
+  expect(holder.on).toBe(false)
+  beatAfter(9)
+  const before = ledger.compile
+  for (let beat = 0; beat < 100; beat++) beatAfter(2)
+  expect([holder.on, ledger.compile]).toEqual([true, before])
+  beatAfter(400)
+  expect(holder.on).toBe(false)
+})
+
+test('a holding meter credits its own tasks, and none of the JS between them', () => {
+  const state = { time: 0, tasks: [] }
+  const now = () => (state.time += 0.001)
+  const ledger = new Ledger(now, (tick) =>
+    holdingMeter(tick, { now, post: (task) => state.tasks.push(task), yields: true }),
+  )
+  ledger.setMode(new Entry({}, 'a', 0), 'background')
+  for (let task = 0; task < 10; task++) {
+    state.time += 7
+    state.tasks.shift()()
+  }
+  expect(ledger.compile).toBeCloseTo(10, 0)
 })

@@ -1,4 +1,5 @@
 import colors from 'tinyrainbow'
+import type { Eager } from '../../protocol.js'
 import { brief, formatMs, percent, plain, plural } from '../../text/format.js'
 import { padEnd, truncate, widest, width } from '../../text/width.js'
 import type { Findings, Group, TimedTask } from '../analysis.js'
@@ -7,6 +8,7 @@ import { formatBudget, formatColumn } from './column.js'
 export interface SummaryOptions {
   top: number
   columns: number
+  eager: Eager
   /** No reporter took the column, so the summary starts with the tests' rows. */
   withRows: boolean
 }
@@ -72,7 +74,7 @@ export function formatTotal({ total: { compile, run, count, compiledOnImport } }
   return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}`
 }
 
-export function formatSummary(findings: Findings, { top, columns, withRows }: SummaryOptions): string[] {
+export function formatSummary(findings: Findings, { top, columns, withRows, eager }: SummaryOptions): string[] {
   const lines: string[] = []
   function section<T>(heading: string, items: T[], format: (shown: T[]) => string[], most = top): void {
     if (!items.length || !most) return
@@ -101,6 +103,12 @@ export function formatSummary(findings: Findings, { top, columns, withRows }: Su
   section('Saved from a timeout', findings.savedFromTimeout, timeoutOf)
   const budgetOf = tasks(({ timing }) => formatBudget(timing.budget!))
   section('Budgets over 80% used', findings.tightBudgets, budgetOf)
+  for (const { kind, count, ms } of findings.unseen) {
+    lines.push(
+      colors.yellow(` Only ${formatMs(ms)} was credited to ${count} ${kind} compiles, so their time may be unseen.`),
+      `${INDENT}${eager === true ? 'Warm' : 'Set `eager: true`, or warm'} them up in precompile().`,
+    )
+  }
   if (findings.omittedSpans) {
     lines.push(
       colors.dim(` ${plural(findings.omittedSpans, 'span')} omitted from the detail; the totals include them.`),

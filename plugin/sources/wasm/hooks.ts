@@ -77,6 +77,6 @@ export function hookWasm({ eager }: SourceContext): Undo {
   const wasm = globalThis.WebAssembly as typeof WebAssembly | undefined
   if (!wasm) return () => {}
   // For the whole process, and for good. A browser takes the flag at launch.
-  if (eager) builtin?.('v8').setFlagsFromString('--no-wasm-lazy-compilation')
+  if (eager === true) builtin?.('v8').setFlagsFromString('--no-wasm-lazy-compilation')
   return hookOnce(wasm, kind, (patches) => hook(patches, wasm))
 }

@@ -1,23 +1,25 @@
 // Drivers do most of a program's compile at its first draw.
 import { bus } from '../../clock/bus.js'
 import type { Method, Patches } from '../../platform/patch.js'
+import { blockOnGpu } from '../gpu-process/waits.js'
 import { noteSign } from '../sightings.js'
-import { hookOnce, timeCall } from '../source.js'
+import { EagerWishes, hookOnce, timeCall } from '../source.js'
 import { type Compilable, contextOf, contexts, kind, methodsLike, stepOf, timeStep } from './state.js'
-import { blockOnDraws, drawNothing, type Gl, primerFor } from './waits.js'
+import { blockOnDraws, drawNothing, drawsNothing, type Gl, primerFor } from './waits.js'
 
 const DRAW = /^(?:multiDraw|draw(?:Arrays|Elements|Range))/
 
-/** How many installs have asked for primers. */
-export const eagerUsers = { count: 0 }
+export const webGlEager = new EagerWishes()
 
 export function hookDraws(patches: Patches, prototype: Gl): void {
   function firstDraw(gl: Gl, program: Compilable, name: string, args: unknown[], draw: Method<void>): unknown {
     program.undrawn = false
-    noteSign('first use')
-    const primer = eagerUsers.count ? primerFor(gl, name, args) : undefined
-    if (!primer) return timeStep(gl, stepOf(program), () => draw(args))
-    blockOnDraws(gl)
+    const primer = webGlEager.shouldPrime(contextOf(gl).isSoftware) ? primerFor(gl, name, args) : undefined
+    if (!primer) {
+      noteSign('first use')
+      return timeStep(gl, stepOf(program), () => draw(args))
+    }
+    blockOnGpu(() => blockOnDraws(gl))
     timeCall(stepOf(program), () => {
       drawNothing(gl, () => draw(primer))
       blockOnDraws(gl)
@@ -31,7 +33,7 @@ export function hookDraws(patches: Patches, prototype: Gl): void {
         const context = contexts.get(this)
         if (!context) return original.apply(this, args)
         bus.gpuWork.add(context)
-        if (!context.program?.undrawn) return original.apply(this, args)
+        if (!context.program?.undrawn || drawsNothing(name, args)) return original.apply(this, args)
         return firstDraw(context.gl.deref()!, context.program, name, args, (drawn) => original.apply(this, drawn))
       })
     }

@@ -3,9 +3,10 @@ import { fingerprint } from '../../platform/fingerprint.js'
 import { captureMethods, unspied } from '../../platform/originals.js'
 import { type Method, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
 import { timers } from '../../platform/realm.js'
+import { blockOnGpu } from '../gpu-process/waits.js'
 import { adapters } from '../sightings.js'
-import { here, hookOnce, type SourceContext } from '../source.js'
-import { eagerUsers, hookDraws } from './draws.js'
+import { here, hookOnce, isSoftwareDriver, type SourceContext } from '../source.js'
+import { hookDraws, webGlEager } from './draws.js'
 import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
 import { type Gl, OWN_CALLS } from './waits.js'
 
@@ -58,7 +59,9 @@ function hookCompiles(patches: Patches, prototype: Gl): void {
     const shaders = (gl.getAttachedShaders(args[0]) ?? []).map(compilableOf)
     const label = shaders.find(({ name }) => name)?.name ?? 'program'
     const debug = gl.getExtension('WEBGL_debug_renderer_info')
-    if (debug) adapters.add(gl.getParameter(debug.UNMASKED_RENDERER_WEBGL) as string)
+    const renderer = String(blockOnGpu((): unknown => gl.getParameter(debug?.UNMASKED_RENDERER_WEBGL ?? this.RENDERER)))
+    adapters.add(renderer)
+    contextOf(this).isSoftware = isSoftwareDriver(renderer)
     return timeStep(this, { kind, label, counting: 'always', callSite: here() }, (compile) => {
       const program = Object.assign(compilableOf(args[0]), { compile, pending: true, undrawn: true })
       const hashes = shaders.map(({ hash }) => hash)
@@ -122,8 +125,6 @@ export function hookWebGl({ eager }: SourceContext): Undo {
       const prototype = prototypeOf(globalThis, name) as Gl | undefined
       if (prototype) all.add(hookOnce(prototype, kind, (patches) => hook(patches, prototype)))
     }
-    if (!eager) return
-    eagerUsers.count++
-    all.add(() => eagerUsers.count--)
+    all.add(webGlEager.add(eager))
   }).undo
 }

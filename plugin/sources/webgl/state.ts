@@ -2,6 +2,7 @@
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
+import { blockOnGpu } from '../gpu-process/waits.js'
 import { nextId, timeCall } from '../source.js'
 import { type Gl, waitForDraws } from './waits.js'
 
@@ -27,6 +28,7 @@ class Context implements GpuWork {
   id = nextId()
   readonly gl: WeakRef<Gl>
   mark = 0
+  isSoftware = false
   program: Compilable | undefined
 
   constructor(gl: Gl) {
@@ -76,7 +78,7 @@ export function methodsLike(object: object, pattern: RegExp): string[] {
  */
 export function timeStep<T>(context: Gl, init: SpanInit, call: (span: LiveSpan) => T): T {
   const gl = unspied(context)
-  gl.getParameter(LINE_WIDTH)
+  blockOnGpu(() => gl.getParameter(LINE_WIDTH))
   return timeCall(init, (span) => {
     const result = call(span)
     gl.getParameter(LINE_WIDTH)

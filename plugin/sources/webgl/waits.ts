@@ -68,6 +68,11 @@ export async function waitForDraws(context: Gl): Promise<void> {
   gl.deleteSync(fence)
 }
 
+/** A driver skips such a draw, and so compiles nothing for it. */
+export function drawsNothing(name: string, args: unknown[]): boolean {
+  return COUNTS[name]?.some((index) => args[index!] === 0) ?? false
+}
+
 /** The arguments for a primer of this draw: one triangle at most. Undefined where there is no safe one. */
 export function primerFor(gl: Gl, name: string, args: unknown[]): unknown[] | undefined {
   const [vertices, instances] = COUNTS[name] ?? []

@@ -1,8 +1,10 @@
 // Dawn, the WebGPU of Node's `webgpu` package, and its quirks.
+import type { AsyncHook } from 'node:async_hooks'
 import { bus } from '../../clock/bus.js'
 import type { LiveSpan } from '../../clock/span.js'
+import { isNativePoll } from '../../platform/meter-node.js'
 import type { Undo } from '../../platform/patch.js'
-import { builtin, immediates, nativePolls, timers } from '../../platform/realm.js'
+import { builtin, immediates, nativePolls, runtimeName, timers } from '../../platform/realm.js'
 import { noteSign, seenSince } from '../sightings.js'
 import { hookOnce } from '../source.js'
 
@@ -92,4 +94,35 @@ export async function withRealPoll(wait: () => unknown): Promise<void> {
       realPoll.fake = undefined
     }
   }
+}
+
+let pollGuard: { hook: AsyncHook; users: number } | undefined
+
+/** While it runs, a poll gets the real `setImmediate` to queue the next one with. */
+function createPollGuard(): AsyncHook {
+  const { createHook, executionAsyncResource } = builtin!('async_hooks')
+  let fake: typeof setImmediate | undefined
+  return createHook({
+    before() {
+      if (!('clock' in Object(globalThis.setImmediate)) || !isNativePoll(executionAsyncResource())) return
+      fake = globalThis.setImmediate
+      globalThis.setImmediate = immediates!.setImmediate
+    },
+    after() {
+      if (fake) globalThis.setImmediate = fake
+      fake = undefined
+    },
+  })
+}
+
+/**
+ * For a promise that the plugin has asked of Dawn behind the test's back. If the test faked its timers while that is
+ * pending, the poll would be lost, and every later promise of Dawn's with it.
+ */
+export function keepPolling(until: Promise<unknown>): void {
+  if (!builtin || runtimeName() !== 'Node') return
+  const guard = (pollGuard ??= { hook: createPollGuard(), users: 0 })
+  if (!guard.users++) guard.hook.enable()
+  // Dawn polls once more after its last promise.
+  void until.finally(() => immediates!.setImmediate(() => --guard.users || guard.hook.disable()))
 }

@@ -6,13 +6,14 @@ import { captureClasses, unspied } from '../../platform/originals.js'
 import { Patches, prototypeOf, type Undo } from '../../platform/patch.js'
 import { builtin } from '../../platform/realm.js'
 import { BOOLEAN, type Rule } from '../../text/check.js'
-import { noteSign } from '../sightings.js'
+import { watchCanvases } from '../gpu-process/canvases.js'
 import { hookOnce, type SourceContext } from '../source.js'
 import { pollIsFaked, watchAddons, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
+import { FENCE_CALLS } from './fences.js'
 import { fingerprintOf, moduleLabel, pipelineLabel, rememberLayout, rememberModule } from './identity.js'
 import { locks } from './lavapipe.js'
-import { expectFirstUse, hookPrimers, PASSES, unused, type WebGpuGlobals } from './primers.js'
+import { expectFirstUse, hookPasses, webGpuEager, type WebGpuGlobals } from './primers.js'
 import { stateOf, timeInGpuProcess, timeInProcess } from './timing.js'
 
 const kind = 'webgpu'
@@ -92,13 +93,6 @@ function hookUse(patches: Patches, globals: WebGpuGlobals): void {
       })
     }
   }
-
-  for (const name of PASSES) {
-    patches.method(globals[name]?.prototype ?? {}, 'setPipeline', function (original, args) {
-      if (unused.delete(args[0])) noteSign('first use')
-      return original.apply(this, args)
-    })
-  }
 }
 
 function isWebGpu(globals: unknown): globals is WebGpuGlobals {
@@ -121,8 +115,12 @@ export function hookWebGpu({ eager, option }: SourceContext): Undo {
       const { prototype } = globals.GPUDevice
       all.add(hookOnce(prototype, kind, (patches) => hookCompiles(patches, globals)))
       all.add(hookOnce(prototype, 'use', (patches) => hookUse(patches, globals)))
-      if (eager) all.add(hookOnce(prototype, 'primers', (patches) => hookPrimers(patches, globals)))
+      all.add(hookOnce(prototype, 'passes', (patches) => hookPasses(patches, globals)))
+      if (builtin) return
+      captureClasses(globalThis, FENCE_CALLS)
+      all.add(watchCanvases())
     }
+    all.add(webGpuEager.add(eager))
     hook(given ?? globalThis)
     if (!given) all.add(watchAddons(hook))
   }).undo

@@ -4,7 +4,7 @@ import { bus } from '../../clock/bus.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import { noteSign } from '../sightings.js'
-import { pollIsFaked } from './dawn.js'
+import { keepPolling, pollIsFaked } from './dawn.js'
 
 export function isLavapipe(info: Partial<GPUAdapterInfo>): boolean {
   return (
@@ -57,6 +57,6 @@ export class SharedLock {
       if (submitted < this.#submitted) this.#watch(queue)
       else this.#shiftAll()
     }
-    unspied(queue).onSubmittedWorkDone().then(onDone, onDone)
+    keepPolling(unspied(queue).onSubmittedWorkDone().then(onDone, onDone))
   }
 }

@@ -1,14 +1,17 @@
 // Some drivers compile at a pipeline's first dispatch or draw. A primer makes them do it in a submit of its own that
 // runs no invocation, so that it can be timed without timing the user's kernel.
 import { bus } from '../../clock/bus.js'
-import type { LiveSpan } from '../../clock/span.js'
+import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import type { Method, Patches } from '../../platform/patch.js'
-import { builtin } from '../../platform/realm.js'
 import { isThenable } from '../../text/check.js'
-import { timeCall } from '../source.js'
-import { creditWhilePolling, pollIsFaked } from './dawn.js'
+import { blockOnGpu } from '../gpu-process/waits.js'
+import { noteSign } from '../sightings.js'
+import { EagerWishes, timeCall } from '../source.js'
+import { keepPolling, pollIsFaked } from './dawn.js'
+import { findDrain } from './fences.js'
 import { locks } from './lavapipe.js'
+import { stateOf } from './timing.js'
 
 export const PASSES = ['GPUComputePassEncoder', 'GPURenderPassEncoder', 'GPURenderBundleEncoder'] as const
 
@@ -23,7 +26,6 @@ interface Attachments {
 }
 
 interface Unprimed {
-  /** Its methods are the original ones. */
   device: GPUDevice
   compile: LiveSpan
   /** Absent for a compute pipeline. */
@@ -42,10 +44,11 @@ const ERROR_FILTERS: GPUErrorFilter[] = ['validation', 'out-of-memory', 'interna
 const INDIRECT_BUFFER = 0x100
 const RENDER_ATTACHMENT = 0x10
 
-/** Pipelines that no pass has been given yet. */
-export const unused = new WeakSet<object>()
+/** Pipelines that get no primer, and that no pass has been given yet. */
+const unused = new WeakSet<object>()
 const unprimed = new WeakMap<object, Unprimed>()
-let priming = 0
+let hasPrimers = false
+export const webGpuEager = new EagerWishes()
 
 function attachmentsOf(descriptor: Partial<GPURenderPipelineDescriptor>): Attachments | undefined {
   const { vertex, fragment, depthStencil, multisample } = descriptor
@@ -55,16 +58,23 @@ function attachmentsOf(descriptor: Partial<GPURenderPipelineDescriptor>): Attach
 
 /** `result` is a new pipeline, or the promise of one. */
 export function expectFirstUse(result: object, device: GPUDevice, descriptor: object, compile: LiveSpan): void {
-  const needs = priming ? { device: unspied(device), compile, attachments: attachmentsOf(descriptor) } : undefined
+  const { lazy } = stateOf(device)
+  const isRender = 'vertex' in Object(descriptor)
+  const primes = webGpuEager.shouldPrime(isRender ? lazy.render : lazy.compute)
+  const needs = primes ? { device, compile, attachments: attachmentsOf(descriptor) } : undefined
+  // A software driver that gets no primer under 'auto' has nothing left to compile.
+  const isComplete = lazy.render && !isRender && !lazy.compute
   function remember(pipeline: unknown): void {
-    unused.add(pipeline as object)
-    if (needs) unprimed.set(pipeline as object, needs)
+    if (!needs) return void (isComplete || unused.add(pipeline as object))
+    unprimed.set(pipeline as object, needs)
+    hasPrimers = true
   }
   if (isThenable(result)) result.then(remember, () => {})
   else remember(result)
 }
 
-function encodePrimer({ device, attachments }: Unprimed, setup: Setup, scratch: Scratch): GPUCommandBuffer {
+function encodePrimer(needs: Unprimed, setup: Setup, scratch: Scratch): GPUCommandBuffer {
+  const [device, attachments] = [unspied(needs.device), needs.attachments]
   function keep<T extends Scratch[number]>(resource: T): T {
     scratch.push(unspied(resource))
     return resource
@@ -107,42 +117,57 @@ function encodePrimer({ device, attachments }: Unprimed, setup: Setup, scratch: 
   return encoder.finish()
 }
 
+/** It earns from when the queue has got through earlier work, which only a turn of the event loop can tell. */
+function submitAndWatch(device: GPUDevice, commands: GPUCommandBuffer, step: SpanInit): Promise<unknown> {
+  const span = bus.open(step, 'queued')
+  const [start, end] = [() => bus.shift(span, 'background'), () => bus.close(span)]
+  const queue = unspied(device.queue)
+  queue.submit([]) // pending uploads go first, on their own
+  queue.onSubmittedWorkDone().then(start, end)
+  queue.submit([commands])
+  return queue.onSubmittedWorkDone().then(end, end)
+}
+
 function prime(needs: Unprimed, setup: Setup): void {
   const { device, compile } = needs
   const scratch: Scratch = []
+  const waits: Promise<unknown>[] = []
   // The user's resources may not be ready for a submit yet. That only costs the primer, and must not show.
-  for (const filter of ERROR_FILTERS) device.pushErrorScope(filter)
+  for (const filter of ERROR_FILTERS) unspied(device).pushErrorScope(filter)
   try {
     const step = { kind: compile.kind, label: compile.label, counting: 'never', stepOf: compile } as const
     const encode = (): GPUCommandBuffer => encodePrimer(needs, setup, scratch)
-    // Dawn builds a pipeline of its own to check an indirect dispatch, which may wait for a kernel like any other.
-    const commands = locks.get(device.queue)?.busy ? encode() : timeCall(step, encode)
-    const span = bus.open(step, 'queued')
-    if (builtin) creditWhilePolling(span)
-    const [start, end] = [() => bus.shift(span, 'background'), () => bus.close(span)]
-    const queue = unspied(device.queue)
-    queue.submit([]) // pending uploads go first, on their own
-    queue.onSubmittedWorkDone().then(start, end)
-    queue.submit([commands])
-    queue.onSubmittedWorkDone().then(end, end)
+    const drain = findDrain(device)
+    if (drain) {
+      unspied(device.queue).submit([])
+      blockOnGpu(drain)
+      timeCall(step, () => {
+        unspied(device.queue).submit([encode()])
+        drain()
+      })
+    } else {
+      // Dawn builds a pipeline of its own to check an indirect dispatch, which may wait for a kernel like any other.
+      waits.push(submitAndWatch(device, locks.get(device.queue)?.busy ? encode() : timeCall(step, encode), step))
+    }
   } catch {
     // As above.
   } finally {
     for (const resource of scratch) resource.destroy()
-    for (const _ of ERROR_FILTERS) device.popErrorScope().catch(() => {})
+    waits.push(...ERROR_FILTERS.map(() => unspied(device).popErrorScope()))
+    keepPolling(Promise.allSettled(waits))
   }
 }
 
-export function hookPrimers(patches: Patches, globals: WebGpuGlobals): void {
+export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
   const setups = new WeakMap<object, Setup>()
-  priming++
-  patches.add(() => priming--)
-
   for (const pass of PASSES) {
     const prototype = globals[pass]?.prototype ?? {}
     for (const name of SETTERS) {
       patches.method(prototype, name, function (original, args) {
         const result = original.apply(this, args)
+        if (name === 'setPipeline' && unused.delete(args[0])) noteSign('first use')
+        // Passes pay for this only once some pipeline has needed a primer.
+        if (!hasPrimers) return result
         if (!setups.has(this)) setups.set(this, new Map())
         setups.get(this)!.set(name === 'setPipeline' ? name : `${name} ${args[0]}`, [name, args])
         return result
@@ -150,12 +175,12 @@ export function hookPrimers(patches: Patches, globals: WebGpuGlobals): void {
     }
     for (const name of USES) {
       patches.method(prototype, name, function (original, args) {
-        const setup = setups.get(this)
+        const setup = hasPrimers ? setups.get(this) : undefined
         const pipeline = setup?.get('setPipeline')?.[1][0] as object
-        const needs = unprimed.get(pipeline)
+        const needs = setup && unprimed.get(pipeline)
         if (needs && !pollIsFaked()) {
           unprimed.delete(pipeline)
-          prime(needs, setup!)
+          prime(needs, setup)
         }
         return original.apply(this, args)
       })

@@ -4,9 +4,11 @@ import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import { whenDone } from '../../platform/outcome.js'
+import { blockOnGpu } from '../gpu-process/waits.js'
 import { adapters, noteSign } from '../sightings.js'
-import { nextId } from '../source.js'
+import { isSoftwareDriver, nextId } from '../source.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
+import { findFence } from './fences.js'
 import { isLavapipe, locks, SharedLock } from './lavapipe.js'
 
 /** Makes `call` a span, by the rules of one implementation. It lets the call site's stack go, as `here` does. */
@@ -19,6 +21,8 @@ class DeviceState implements GpuWork {
   lastCompile: Promise<unknown> | undefined
   /** Set where compiles wait for kernels. */
   lock: SharedLock | undefined
+  /** The pipelines that its driver compiles at their first use. */
+  lazy = { compute: false, render: false }
 
   finish(): Promise<unknown> | undefined {
     return this.lastCompile
@@ -44,6 +48,10 @@ export function stateOf(device: GPUDevice): DeviceState {
   const info: Partial<GPUAdapterInfo> = device.adapterInfo ?? {}
   const adapter = [info.vendor, info.architecture].filter(Boolean).join(' ') || info.device || info.description
   if (adapter) adapters.add(adapter)
+  const names = [info.vendor, info.architecture, info.device, info.description].join(' ')
+  const isSoftware = info.isFallbackAdapter === true || isSoftwareDriver(names)
+  // SwiftShader builds all of a compute pipeline when it is created.
+  state.lazy = { render: isSoftware, compute: isSoftware && !/swiftshader/i.test(names) }
   if (isLavapipe(info)) locks.set(device.queue, (state.lock = new SharedLock()))
   return state
 }
@@ -67,26 +75,46 @@ export const timeInProcess: Time = (device, init, call) => {
 }
 
 /** An empty error scope is a fence that waits for the GPU process and not for kernels, and that swallows no error. */
-function fence(device: GPUDevice, then: () => void): Promise<void> {
+function asyncFence(device: GPUDevice, then: () => void): Promise<void> {
   const own = unspied(device)
   own.pushErrorScope('validation')
   return own.popErrorScope().then(then, then)
 }
 
-/** A browser's calls return at once, and its GPU process works through them in order. A compile lies between fences. */
-export const timeInGpuProcess: Time = (device, init, call) => {
+/** It needs the page's event loop, so it earns nothing in a test that blocks. */
+const timeBetweenAsyncFences: Time = (device, init, call) => {
   const state = stateOf(device)
   const span = bus.open(init, 'queued')
   span.callSite?.release()
-  void fence(device, () => state.runInBackground(span))
+  void asyncFence(device, () => state.runInBackground(span))
   let isAsync = false
   return whenDone(
     () => call(span),
     (error) => {
       if (isAsync || error !== undefined) return state.close(span, error)
-      state.lastCompile = fence(device, () => state.close(span))
+      state.lastCompile = asyncFence(device, () => state.close(span))
       bus.gpuWork.add(state)
     },
     () => (isAsync = true),
+  )
+}
+
+/** A browser's calls return at once, and its GPU process works through them in order. A compile lies between fences. */
+export const timeInGpuProcess: Time = (device, init, call) => {
+  const fence = findFence(device)
+  if (!fence) return timeBetweenAsyncFences(device, init, call)
+  const state = stateOf(device)
+  blockOnGpu(fence)
+  const span = bus.open(init, init.counting === 'always' && state.lock?.busy ? 'queued' : 'blocking')
+  span.callSite?.release()
+  function callAndFence(): unknown {
+    const result = call(span)
+    fence!()
+    return result
+  }
+  return whenDone(
+    callAndFence,
+    (error) => state.close(span, error),
+    () => state.runInBackground(span),
   )
 }

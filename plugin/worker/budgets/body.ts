@@ -36,7 +36,7 @@ function watchCompileBudget(attempt: Attempt, limit: number, declared?: Error) {
   const charged = (span: LiveSpan): boolean => isChargedToCompileBudget(span) && mayBelongTo(span.owner, attempt)
   const recorder = new Recorder(bus, { credits: charged, ranks: charged })
   function findBreach(): Error | undefined {
-    const { compile } = recorder.read()
+    const { compile } = recorder.read('settled')
     if (compile <= limit * settings.budgetScale || !settings.enforceBudgets) return undefined
     const spans = [...recorder.longest, ...bus.openSpans(charged)]
     const verdict = `Compile time ${formatMs(compile)} is over the compile budget of ${describeLimit(settings, limit)} (meta.compileBudget).`
@@ -76,7 +76,7 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
     if (limit < Infinity) {
       const waiting = waitForGpu(attempt, 'all', recorder.gpuMark, limit)
       if (waiting) await waiting
-      const split = recorder.read()
+      const split = recorder.read('settled')
       attempt.budget = { limit, used: split.run }
       attempt.bodyEnded = true
       if (split.run > limit && settings.enforceBudgets) {

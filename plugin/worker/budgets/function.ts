@@ -42,7 +42,7 @@ export async function judgeFunction(
       if (isThenable(value)) value = await value
       const own = waitForGpu(attempt, 'all', recorder.gpuMark, limit)
       if (own) await own
-      const split = recorder.read()
+      const split = recorder.read('settled')
       splits.push(split)
       if (!slowest || split.run > slowest.run) slowest = { recorder, run: split.run }
     } finally {

@@ -1,0 +1,84 @@
+// Compile time that is learnt of after it has passed.
+
+export type Interval = [start: number, end: number]
+
+export const totalOf = (intervals: readonly Interval[]): number =>
+  intervals.reduce((sum, [start, end]) => sum + end - start, 0)
+
+/** The same time as sorted intervals that do not touch. */
+export function union(intervals: readonly Interval[]): Interval[] {
+  const merged: Interval[] = []
+  for (const [start, end] of intervals.toSorted((a, b) => a[0] - b[0])) extend(merged, start, end)
+  return merged
+}
+
+/** Adds an interval that starts no earlier than the last of `intervals`. */
+export function extend(intervals: Interval[], start: number, end: number): void {
+  const last = intervals.at(-1)
+  if (last && start <= last[1]) last[1] = Math.max(last[1], end)
+  else if (end > start) intervals.push([start, end])
+}
+
+/** Both must be sorted, with no overlap of their own. */
+export function intersection(a: readonly Interval[], b: readonly Interval[]): Interval[] {
+  const both: Interval[] = []
+  for (let i = 0, j = 0; i < a.length && j < b.length;) {
+    extend(both, Math.max(a[i]![0], b[j]![0]), Math.min(a[i]![1], b[j]![1]))
+    if (a[i]![1] < b[j]![1]) i++
+    else j++
+  }
+  return both
+}
+
+/** Past this many stretches of credited time, the older half is forgotten, and no evidence from then is taken. */
+const LONGEST_HISTORY = 20_000
+
+export interface LateCredit<S> {
+  span: S
+  kind: string
+  intervals: Interval[]
+}
+
+export class LateBook<S> {
+  /** The time since `#horizon` in which some span was earning, or that a late span has taken. */
+  #taken: Interval[] = []
+  #horizon = Infinity
+  readonly #credits: (LateCredit<S> & { claimedAt: number })[] = []
+
+  /** Takes evidence from `time` on, and forgets what was taken before. */
+  restart(time: number): void {
+    this.#taken = this.#taken.filter(([, end]) => end > time)
+    this.#horizon = time
+  }
+
+  markTaken(start: number, end: number): void {
+    if (this.#horizon === Infinity) return
+    extend(this.#taken, start, end)
+    if (this.#taken.length > LONGEST_HISTORY) this.restart(this.#taken[LONGEST_HISTORY / 2]![0])
+  }
+
+  /** Gives the part of `intervals` that nothing else has credited, and that is not in the future. */
+  unclaimed(intervals: readonly Interval[], now: number): Interval[] {
+    const edges = [this.#horizon, ...this.#taken.flat(), now]
+    const gaps: Interval[] = []
+    for (let at = 0; at < edges.length; at += 2) extend(gaps, Math.max(edges[at]!, this.#horizon), edges[at + 1]!)
+    return intersection(union(intervals), gaps)
+  }
+
+  claim(credit: LateCredit<S>, now: number): void {
+    this.#taken = union([...this.#taken, ...credit.intervals])
+    this.#credits.push({ ...credit, claimedAt: now })
+  }
+
+  /** The ms of each late span that fall between `start` and `end`. */
+  between(start: number, end: number): { span: S; kind: string; ms: number }[] {
+    const first = this.#credits.findLastIndex(({ claimedAt }) => claimedAt < start) + 1
+    return this.#credits
+      .slice(first)
+      .map(({ span, kind, intervals }) => ({ span, kind, ms: totalOf(intersection(intervals, [[start, end]])) }))
+  }
+
+  hasCreditSince(time: number): boolean {
+    return (this.#credits.at(-1)?.claimedAt ?? -Infinity) >= time
+  }
+}

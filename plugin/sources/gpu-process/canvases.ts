@@ -1,0 +1,66 @@
+// Knows a page's GPU canvases, and lends a WebGL context for round trips to the GPU process.
+import { captureClasses, unspied } from '../../platform/originals.js'
+import { prototypeOf, type Undo } from '../../platform/patch.js'
+import { hookOnce } from '../source.js'
+import { blockOnGpu } from './waits.js'
+
+type Gl = WebGLRenderingContext
+
+const LINE_WIDTH = 0x0b21
+export const gpuCanvases = new WeakSet<object>()
+let theirs: WeakRef<Gl>[] = []
+/** Null once making one has failed. */
+let own: Gl | null | undefined
+
+/** A page may hold 16 contexts, and loses one at the 17th. So the plugin has its own only while the page has none. */
+function releaseOwn(): void {
+  if (!own) return
+  unspied(own).getExtension('WEBGL_lose_context')?.loseContext()
+  own = undefined
+}
+
+function findContext(): Gl | null {
+  const isLive = (gl: Gl | null | undefined): gl is Gl => Boolean(gl) && !unspied(gl!).isContextLost()
+  if (isLive(own) || own === null) return own
+  theirs = theirs.filter((each) => each.deref())
+  const borrowed = theirs.map((each) => each.deref()).find(isLive)
+  const settings = { alpha: false, antialias: false, depth: false }
+  return borrowed ?? (own = createCanvas()?.getContext('webgl', settings) ?? null)
+}
+
+let Canvas: typeof OffscreenCanvas | undefined
+
+/** A canvas of one pixel that no spy and no hook sees. */
+export function createCanvas(): OffscreenCanvas | undefined {
+  return Canvas && unspied(new Canvas(1, 1))
+}
+
+/** The function returned blocks until the GPU process has worked through what was sent. It does not wait for kernels. */
+export function findRoundTrip(): (() => void) | undefined {
+  const gl = findContext()
+  return gl ? () => void unspied(gl).getParameter(LINE_WIDTH) : undefined
+}
+
+export function watchCanvases(): Undo {
+  return hookOnce(globalThis, 'canvases', (patches) => {
+    Canvas = globalThis.OffscreenCanvas
+    const glCalls = ['getParameter', 'getExtension', 'isContextLost']
+    captureClasses(globalThis, {
+      OffscreenCanvas: ['getContext'],
+      WebGLRenderingContext: glCalls,
+      WebGL2RenderingContext: glCalls,
+    })
+    patches.add(releaseOwn)
+    for (const name of ['HTMLCanvasElement', 'OffscreenCanvas']) {
+      patches.method(prototypeOf(globalThis, name) ?? {}, 'getContext', function (original, args) {
+        const type = /web(?:gl|gpu)/.exec(String(args[0]))?.[0]
+        if (!type || gpuCanvases.has(this)) return original.apply(this, args)
+        if (type === 'webgl') releaseOwn()
+        const context = blockOnGpu(() => original.apply(this, args))
+        if (context) gpuCanvases.add(this)
+        if (context && type === 'webgl') theirs.push(new WeakRef(context as Gl))
+        return context
+      })
+    }
+  })
+}

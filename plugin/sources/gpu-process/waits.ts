@@ -1,0 +1,75 @@
+// When this page was waiting for the GPU process. It is noted only while other pages share that process.
+import { extend, type Interval } from '../../clock/late.js'
+import { heartbeatMeter, pageHeartbeat } from '../../platform/meter-heartbeat.js'
+import type { Meter } from '../../platform/meter.js'
+import { now, type TimerHandle, timers } from '../../platform/realm.js'
+
+/** In ms. No neighbour has held up a shorter wait by much. */
+const SHORTEST = 5
+const MOST_KEPT = 10_000
+
+let intervals: Interval[] = []
+let isNoting = false
+let pending = 0
+let watch: { timer: TimerHandle; meter?: Meter; readAt: number } | undefined
+
+function note(start: number, end: number): void {
+  extend(intervals, start, end)
+  if (intervals.length > MOST_KEPT) intervals.splice(0, MOST_KEPT / 2)
+}
+
+function noteFreeTime(): void {
+  if (!watch?.meter) return
+  const [from, to] = [watch.readAt, now()]
+  watch.readAt = to
+  const free = watch.meter.free(from, to)
+  note(from, free === to - from ? to : from + free)
+}
+
+/** JS that runs while a promise is pending is not waiting, so the thread is metered as for a background span. */
+function startMeter(): void {
+  const heartbeat = pageHeartbeat()
+  if (!watch || !heartbeat) return
+  watch.readAt = now()
+  watch.meter = heartbeatMeter(noteFreeTime, heartbeat)
+  watch.meter.start()
+}
+
+/** The page waits for the GPU until the function returned is called. */
+export function beginWait(): () => void {
+  if (!pending++) watch = { timer: timers.setTimeout(startMeter, SHORTEST), readAt: 0 }
+  return () => {
+    if (--pending) return
+    noteFreeTime()
+    timers.clearTimeout(watch!.timer)
+    watch!.meter?.stop()
+    watch = undefined
+  }
+}
+
+/** Makes a call that holds the thread until the GPU process answers. */
+export function blockOnGpu<T>(call: () => T): T {
+  if (!isNoting) return call()
+  const start = now()
+  try {
+    return call()
+  } finally {
+    if (now() - start >= SHORTEST) note(start, now())
+  }
+}
+
+export function noteWaits(on: boolean): void {
+  isNoting = on
+}
+
+export function isNotingWaits(): boolean {
+  return isNoting
+}
+
+/** The waits since the last call. */
+export function takeWaits(): Interval[] {
+  noteFreeTime()
+  const taken = intervals
+  intervals = []
+  return taken
+}

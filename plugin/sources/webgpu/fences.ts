@@ -1,0 +1,43 @@
+// Synchronous waits for WebGPU in Chromium. No spec promises their order, so other browsers get none.
+import { unspied } from '../../platform/originals.js'
+import { builtin } from '../../platform/realm.js'
+import { createCanvas, findRoundTrip } from '../gpu-process/canvases.js'
+import { blockOnGpu } from '../gpu-process/waits.js'
+
+const isChromium = /Chrom(?:e|ium)\//.test(globalThis.navigator?.userAgent ?? '')
+
+/** What the waits call, by class. */
+export const FENCE_CALLS = {
+  GPUCanvasContext: ['configure', 'getCurrentTexture'],
+  OffscreenCanvasRenderingContext2D: ['drawImage', 'getImageData'],
+}
+
+/** The function returned blocks until the GPU process has worked through what `device` has sent, kernels aside. */
+export function findFence(device: GPUDevice): (() => void) | undefined {
+  const roundTrip = isChromium ? blockOnGpu(findRoundTrip) : undefined
+  if (!roundTrip) return undefined
+  return () => {
+    unspied(device.queue).submit([]) // nothing else flushes at once
+    roundTrip()
+  }
+}
+
+const drains = new WeakMap<GPUDevice, (() => void) | undefined>()
+
+function createDrain(device: GPUDevice): (() => void) | undefined {
+  const gpu = createCanvas()?.getContext('webgpu')
+  const copy = createCanvas()?.getContext('2d', { willReadFrequently: true })
+  if (!gpu || !copy) return undefined
+  unspied(gpu).configure({ device, format: 'rgba8unorm' })
+  return () => {
+    unspied(gpu).getCurrentTexture()
+    unspied(copy).drawImage(gpu.canvas, 0, 0)
+    unspied(copy).getImageData(0, 0, 1, 1)
+  }
+}
+
+/** The function returned blocks until the queue is empty, by reading a pixel from a canvas of the device's. */
+export function findDrain(device: GPUDevice): (() => void) | undefined {
+  if (isChromium && !builtin && !drains.has(device)) drains.set(device, createDrain(device))
+  return drains.get(device)
+}

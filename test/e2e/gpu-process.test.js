@@ -1,0 +1,45 @@
+// What is particular to a browser, whose GPU work is done in one process for all its pages.
+import { describe, expect, test } from 'vitest'
+import { hasGpu, makeProject, runCases } from '../support/cases.js'
+
+/** `/compile` has the other page start a compile, and is answered once it has. */
+const SIGNALS = `(() => {
+  const [orders, takers, starters] = [[], [], []]
+  return { name: 'signals', configureServer: (server) => void server.middlewares.use('/signal', ({ url }, response) => {
+    if (url === '/next') takers.push(response)
+    else if (url === '/compiling') for (const each of [response, starters.shift()]) each.end()
+    else orders.push(url.slice(1)), url === '/done' ? response.end() : starters.push(response)
+    if (orders.length && takers.length) takers.shift().end(orders.shift())
+  }) }
+})()`
+
+const BLOCKING_SWEEP = `import { test } from 'vitest'
+import { blockingRead, computeDescriptor, computeShader, getDevice } from './support/webgpu.js'
+const device = await getDevice()
+const read = blockingRead(device)
+test('sweep', () => {
+  for (let i = 0; i < 12; i++) device.createComputePipeline(computeDescriptor(device, computeShader(1))), read()
+})`
+
+describe.runIf(hasGpu)('in Chromium', () => {
+  test('compiles are credited to a test that never yields, and kernels are not', () =>
+    runCases(['blocking'], { browser: true }))
+
+  test("another page's compile pauses a page that waits for the GPU, and no other", () =>
+    runCases([], {
+      browser: true,
+      copy: ['cases/neighbours'],
+      plugins: SIGNALS,
+      args: ['--fileParallelism', '--maxWorkers=2'],
+    }))
+
+  test('with no WebGL for the fence, less is credited, and the summary says so', async () => {
+    const project = makeProject({
+      browser: ['--disable-webgl', '--disable-webgl2'],
+      files: { 'a.test.js': BLOCKING_SWEEP },
+    })
+    const run = await project.run()
+    expect(run.code, run.output).toBe(0)
+    expect(run.stdout).toMatch(/was credited to 12 webgpu compiles, so their time may be unseen.\n +Set `eager: true`/)
+  })
+})

@@ -1,0 +1,14 @@
+import { spawn } from 'node:child_process'
+
+/** They end by themselves after ten minutes at most. */
+const SPIN = 'for (const end = Date.now() + 600_000; Date.now() < end; );'
+
+/** Runs `work` while `count` other processes spin. */
+export async function underLoad(count, work) {
+  const spinners = Array.from({ length: count }, () => spawn(process.execPath, ['-e', SPIN], { stdio: 'ignore' }))
+  try {
+    return await work()
+  } finally {
+    for (const spinner of spinners) spinner.kill()
+  }
+}
