@@ -62,8 +62,10 @@ export class Bus {
   addLateSource(source: LateSource): Undo {
     if (!this.#lateSources.size) this.ledger.late.restart(this.ledger.advance())
     this.#lateSources.add(source)
-    return () =>
-      void (this.#lateSources.delete(source) && !this.#lateSources.size && this.ledger.late.restart(Infinity))
+    return () => {
+      this.#lateSources.delete(source)
+      if (!this.#lateSources.size) this.ledger.late.restart(Infinity)
+    }
   }
 
   subscribe(subscriber: Subscriber): void {
@@ -138,16 +140,16 @@ export class Bus {
 
   /** Quick tests never settle, so some evidence is older than the running task. That part goes to the one around it. */
   #addLate({ init, intervals }: LateSpan): void {
-    const now = this.ledger.advance()
-    let left = this.ledger.late.unclaimed(intervals, now)
+    const time = this.ledger.advance()
+    let left = this.ledger.late.unclaimed(intervals, time)
     for (let owner = this.findOwner(); left.length; owner = owner?.parent) {
       const since = owner?.parent ? owner.start : -Infinity
-      const own = intersection(left, [[since, now]])
+      const own = intersection(left, [[since, time]])
       left = intersection(left, [[-Infinity, since]])
       if (!own.length) continue
       const span = this.open({ ...init, late: true }, 'queued', undefined, owner)
       Object.assign(span.entry, { start: own[0]![0], expiresAt: Infinity, ms: totalOf(own) })
-      this.ledger.late.claim({ span, kind: span.kind, intervals: own }, now)
+      this.ledger.late.claim({ span, kind: span.kind, intervals: own }, time)
       this.#end(span, own.at(-1)![1])
     }
   }

@@ -17,6 +17,8 @@ const KINDS = new Map<string, KindRules>([
   ['webgl', { onGpu: true }],
   ['wasm', { routine: true }],
   ['transform', { onlyByName: true, routine: true }],
+  ['import', { routine: true }],
+  ['js', { routine: true }],
   ['warmup', { onlyByName: true, warmsUp: true }],
 ])
 
@@ -26,7 +28,9 @@ export function rulesOf(kind: string): KindRules {
 
 /** Whether an assertion on compiles sees `span`, given the `kind` that it names. */
 export function isAsserted(span: LiveSpan, kind?: string): boolean {
-  return !span.ignored && (kind === undefined ? !rulesOf(span.kind).onlyByName : span.kind === kind)
+  return (
+    !span.ignored && (kind === undefined ? !(span.onlyByName ?? rulesOf(span.kind).onlyByName) : span.kind === kind)
+  )
 }
 
 export function isChargedToCompileBudget(span: LiveSpan): boolean {

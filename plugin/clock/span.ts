@@ -17,6 +17,8 @@ export interface SpanInit {
   declared?: boolean
   /** No test is to blame for it, so no assertion sees it. */
   ignored?: boolean
+  /** Assertions see it only if they name its kind, though they do see spans that the user declares with that kind. */
+  onlyByName?: boolean
   /** It was handed over after it had ended. */
   late?: boolean
   data?: unknown

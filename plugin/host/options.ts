@@ -1,8 +1,8 @@
 import { resolve } from 'node:path'
 import type { WorkerSettings } from '../protocol.js'
 import { checkPathsDiffer } from '../report/outputs/write.js'
-import { EAGER } from '../sources/source.js'
-import { type SourceName, sourceNames } from '../sources/table.js'
+import { EAGER, type Source } from '../sources/source.js'
+import { type SourceName, sourceNames, SOURCES } from '../sources/table.js'
 import { BOOLEAN, check, checkOptions, isRecord, MS, OBJECT, type Rule, wholeNumber } from '../text/check.js'
 
 export interface CompileClockOptions {
@@ -18,7 +18,7 @@ export interface CompileClockOptions {
    * @default 1
    */
   budgetScale?: number
-  /** Which built-in sources are on. All are by default. */
+  /** Which built-in sources are on. All but `js` are by default. */
   sources?: Partial<Record<SourceName, boolean>>
   /**
    * Forces lazy JIT work into spans. `'auto'` does so for the first dispatch or draw on a software GPU driver. `true`
@@ -84,7 +84,9 @@ export function resolveOptions(options: CompileClockOptions): Settings {
     compileTimeout: compileTimeout === Infinity ? 0 : compileTimeout,
     runBudget: runBudget === Infinity ? undefined : runBudget,
     budgetScale: scaleFromEnvironment() ?? options.budgetScale ?? 1,
-    sources: Object.fromEntries(sourceNames().map((name) => [name, options.sources?.[name] ?? true])),
+    sources: Object.fromEntries(
+      sourceNames().map((name) => [name, options.sources?.[name] ?? !(SOURCES[name] as Source).offByDefault]),
+    ),
     eager: options.eager ?? 'auto',
     prints: reporter !== false,
     top: (typeof reporter === 'object' ? reporter.top : undefined) ?? 5,

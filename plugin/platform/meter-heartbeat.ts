@@ -19,7 +19,7 @@ const LONGEST_WAIT = 0.5
 
 /** After this many late beats in a row or nearly so, the thread is held for `HOLD_FOR` ms. */
 const MOST_LATE = 2
-const HOLD_FOR = 500
+const HOLD_FOR = 1000
 
 /**
  * A heartbeat at the lowest priority, which starves while any other task can run. The time between two beats is
@@ -103,9 +103,13 @@ export function pageHeartbeat(): Heartbeat | undefined {
   return { now, post, period: 2, slack: 2, coarse: Number.isInteger(now()) }
 }
 
-export function pageMeter(tick: () => void): Meter {
+export function pageHolder(tick: () => void): Meter {
   const coarse = Number.isInteger(now())
-  const holder = holdingMeter(tick, { now, post: postLast ?? postByMessage(), yields: Boolean(postLast), coarse })
+  return holdingMeter(tick, { now, post: postLast ?? postByMessage(), yields: Boolean(postLast), coarse })
+}
+
+export function pageMeter(tick: () => void): Meter {
+  const holder = pageHolder(tick)
   const heartbeat = pageHeartbeat()
   return heartbeat ? heartbeatMeter(tick, heartbeat, holder) : holder
 }

@@ -1,8 +1,11 @@
 import type { Meter } from './meter.js'
 import { captureMethods, unspied } from './originals.js'
 
-/** In ms. On a clock that ticks in whole ms the first tick is lost, so there a hold is longer. */
-const HOLD = { fine: 1, coarse: 8 }
+/**
+ * In ms. The gap between two holds is lost, so they grow with the wait, up to what other tasks can be kept waiting.
+ * Where its tasks do not yield to others they stay short.
+ */
+const HOLD = { shortest: 1, longest: 32, shareOfWait: 1 / 16, onCoarseClock: 8 }
 /** A task that waited longer than this for its turn stood behind other JS, which must not be held up. */
 const LONGEST_WAIT = 0.25
 
@@ -32,6 +35,7 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Ho
   let running = false
   let postedAt: number | undefined
   let holding = false
+  let since = 0
 
   function postNext(): void {
     postedAt = now()
@@ -43,9 +47,11 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Ho
     if (running && (yields || start - postedAt! <= LONGEST_WAIT)) {
       // Other JS may have had most of the tick that is under way.
       if (coarse) while (now() === start);
+      const grown = yields ? Math.min(HOLD.longest, (start - since) * HOLD.shareOfWait) : 0
+      const length = Math.max(grown, coarse ? HOLD.onCoarseClock : HOLD.shortest)
       tick()
       holding = true
-      while (now() - start < HOLD[coarse ? 'coarse' : 'fine']);
+      while (now() - start < length);
       tick()
       holding = false
     }
@@ -55,6 +61,7 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Ho
 
   return {
     start() {
+      if (!running) since = now()
       running = true
       if (postedAt === undefined) postNext()
     },

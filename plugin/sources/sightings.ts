@@ -3,7 +3,8 @@ import { now } from '../platform/realm.js'
 import { registry } from '../platform/registry.js'
 
 /** A sign of compiling that no span can cover. A timeout's message mentions those that fell within it. */
-export type Sign = 'worker' | 'first use' | 'dawn' | 'dawn under fake timers' | 'lavapipe busy'
+export type Sign =
+  'worker' | 'child process' | 'wasm' | 'first use' | 'no primer' | 'dawn' | 'dawn under fake timers' | 'lavapipe busy'
 
 export interface Sightings {
   lastSeen: Map<Sign, number>

@@ -11,13 +11,28 @@ export interface SourceContext {
   eager: Eager
   /** What the user gave as the source's option. */
   option: unknown
-  /** Only Vitest knows of transforms, so its worker hands this in. */
-  watchTransforms?: () => Undo
+  /** Its worker hands this in. */
+  vitest?: VitestHooks
+}
+
+/** What only Vitest can tell a source. */
+export interface VitestHooks {
+  watchTransforms(): Undo
+  /** Vitest makes some loads itself: a test's `import()` of an external module, and in the vm pools all of them. */
+  watchLoads(watcher: LoadWatcher): Undo
+}
+
+export interface LoadWatcher {
+  /** It is called before any of the work of an `import()`. */
+  onImport(): void
+  timeImport(path: string, load: () => unknown, callSite?: CallSite): unknown
+  timeRequire(path: string, load: () => unknown): unknown
 }
 
 export interface Source {
   /** With `tests`, it is on only while a file's hooks and tests run, and `installSources` does not offer it. */
   during: 'always' | 'tests'
+  offByDefault?: boolean
   /** What `installSources` takes as its option, if that is more than true or false. */
   option?: Rule
   hook(context: SourceContext): Undo

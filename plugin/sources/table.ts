@@ -2,7 +2,9 @@
 import { bus } from '../clock/bus.js'
 import type { Undo } from '../platform/patch.js'
 import { registry } from '../platform/registry.js'
+import { hookImports } from './imports/hooks.js'
 import type { Source, SourceContext } from './source.js'
+import { hookJsCompiles } from './v8-events.js'
 import { hookWasm } from './wasm/hooks.js'
 import { hookWebGl } from './webgl/hooks.js'
 import { hookWebGpu, WEBGPU_OPTION } from './webgpu/hooks.js'
@@ -12,7 +14,9 @@ export const SOURCES = {
   webgl: { during: 'always', hook: hookWebGl },
   wasm: { during: 'always', hook: hookWasm },
   // Nothing times a file's own imports.
-  transform: { during: 'tests', hook: ({ watchTransforms }: SourceContext): Undo => watchTransforms!() },
+  transform: { during: 'tests', hook: ({ vitest }: SourceContext): Undo => vitest!.watchTransforms() },
+  import: { during: 'tests', hook: hookImports },
+  js: { during: 'tests', offByDefault: true, hook: hookJsCompiles },
 } as const satisfies Record<string, Source>
 
 export type SourceName = keyof typeof SOURCES

@@ -1,9 +1,27 @@
-import type { Undo } from '../platform/patch.js'
-import { builtin } from '../platform/realm.js'
+import { Patches, type Undo } from '../platform/patch.js'
+import { builtin, runtimeName } from '../platform/realm.js'
 import { noteSign } from './sightings.js'
 import { hookOnce } from './source.js'
 
-/** What compiles in a Worker cannot be seen, so a timeout's message says when one was started. */
+/** The binding behind `spawnSync` and `execSync`. Their exports cannot be wrapped for those who import them by name. */
+export function syncSpawner(): object {
+  const process = builtin!('process') as unknown as {
+    binding(name: string): object
+    execArgv: string[]
+    env: NodeJS.ProcessEnv
+  }
+  try {
+    // With that flag, asking prints a warning.
+    const warns =
+      /pending.deprecation/i.test(`${process.execArgv.join()} ${process.env.NODE_OPTIONS}`) ||
+      process.env.NODE_PENDING_DEPRECATION
+    return warns || runtimeName() !== 'Node' ? {} : process.binding('spawn_sync')
+  } catch {
+    return {}
+  }
+}
+
+/** What starts up in a Worker or a child process cannot be seen, so a timeout's message says when one was started. */
 export function watchWorkers(): Undo {
   const note = (): void => noteSign('worker')
   if (!builtin) {
@@ -14,5 +32,14 @@ export function watchWorkers(): Undo {
     return hookOnce(globalThis, 'workers', (patches) => patches.construction(globalThis, 'Worker', noted))
   }
   const process = builtin('process').on('worker', note)
-  return () => process.off('worker', note)
+  const noteChild = (): void => noteSign('child process')
+  const children = builtin('diagnostics_channel').channel('child_process')
+  children.subscribe(noteChild)
+  const patches = new Patches()
+  patches.add(() => process.off('worker', note) && children.unsubscribe(noteChild))
+  patches.method(syncSpawner(), 'spawn', function (original, args) {
+    noteChild()
+    return original.apply(this, args)
+  })
+  return patches.undo
 }

@@ -9,8 +9,13 @@ interface Page {
   session: string
   /** Oldest first. */
   compiles: Map<number, Compile>
+  /** Runs from the start of its latest compile. */
+  timer?: NodeJS.Timeout
+  inLongCompile?: boolean
 }
 
+/** In ms. */
+const LONG_COMPILE = 20
 const MOST_KEPT = 5000
 /** For how many ms the compiles of a test file are kept after it has ended. */
 const KEPT_FOR = 120_000
@@ -20,27 +25,47 @@ export function relayGpuCompiles(server: Vite.ViteDevServer): void {
   const areNeighbours = (a: Omit<Page, 'compiles'>, b: Page): boolean =>
     a.project === b.project && a.session !== b.session
 
+  const neighboursOf = (page: Omit<Page, 'compiles'>): Page[] =>
+    [...pages.values()].filter((other) => areNeighbours(page, other))
+
+  function tellPages(): void {
+    for (const [client, page] of pages) {
+      if (client.socket.readyState !== client.socket.OPEN) continue
+      const others = neighboursOf(page)
+      if (others.length) client.send(GPU_CHANNEL, { stalled: others.some(({ inLongCompile }) => inLongCompile) })
+    }
+  }
+
+  function setLongCompile(page: Page, inLongCompile: boolean): void {
+    clearTimeout(page.timer)
+    if (Boolean(page.inLongCompile) === inLongCompile) return
+    page.inLongCompile = inLongCompile
+    tellPages()
+  }
+
   function greet(client: Vite.WebSocketClient, page: Page): void {
-    const others = [...pages].filter(([, other]) => areNeighbours(page, other))
     pages.set(client, page)
-    if (others.length) for (const each of [client, ...others.map(([other]) => other)]) each.send(GPU_CHANNEL)
+    tellPages()
     client.socket.once('close', () => {
       // A page that has crashed says nothing of how its compile ended.
       for (const [id, { end }] of page.compiles) if (end === undefined) page.compiles.delete(id)
+      setLongCompile(page, false)
       setTimeout(() => pages.delete(client), KEPT_FOR).unref()
     })
   }
 
   server.ws.on(GPU_CHANNEL, ({ project, session, compile }: GpuMessage, client: Vite.WebSocketClient) => {
-    if (!compile) return greet(client, { project, session, compiles: new Map() })
-    const compiles = pages.get(client)?.compiles.set(compile.id, compile)
-    if (compiles && compiles.size > MOST_KEPT) compiles.delete(compiles.keys().next().value!)
+    const page = pages.get(client)
+    if (!compile || !page) return greet(client, { project, session, compiles: new Map() })
+    page.compiles.set(compile.id, compile)
+    if (page.compiles.size > MOST_KEPT) page.compiles.delete(page.compiles.keys().next().value!)
+    setLongCompile(page, false)
+    if (compile.end === undefined) page.timer = setTimeout(() => setLongCompile(page, true), LONG_COMPILE)
   })
 
   const handle: Vite.Connect.SimpleHandleFunction = ({ url = '' }, response) => {
     const { project = '', session = '', since } = Object.fromEntries(new URLSearchParams(url.replace(/^.*?\?/, '')))
-    const others = [...pages.values()].filter((page) => areNeighbours({ project, session }, page))
-    const compiles = others.flatMap((page) => [...page.compiles.values()])
+    const compiles = neighboursOf({ project, session }).flatMap((page) => [...page.compiles.values()])
     response.setHeader('Cache-Control', 'no-store')
     response.end(JSON.stringify(compiles.filter(({ end = Infinity }) => end > Number(since))))
   }

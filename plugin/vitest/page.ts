@@ -18,8 +18,8 @@ import { decodePath } from '../text/format.js'
 import { moved } from './moved.js'
 
 interface Hot {
-  on(event: string, listener: (data: TransformEvent) => void): void
-  off(event: string, listener: (data: TransformEvent) => void): void
+  on(event: string, listener: (data: never) => void): void
+  off(event: string, listener: (data: never) => void): void
   send(event: string, data: unknown): void
 }
 
@@ -63,11 +63,8 @@ export function neighboursOf(page: PageApi, project: string): Neighbours {
   const { session, hot } = connectionOf(page)
   const fetchText = syncFetcher()
   return {
-    onFound(callback) {
-      hot.on(GPU_CHANNEL, function once() {
-        hot.off(GPU_CHANNEL, once)
-        callback()
-      })
+    listen(callback) {
+      hot.on(GPU_CHANNEL, ({ stalled }: { stalled: boolean }) => callback(stalled))
       hot.send(GPU_CHANNEL, { project, session } satisfies GpuMessage)
     },
     tell: (compile) => hot.send(GPU_CHANNEL, { project, session, compile } satisfies GpuMessage),

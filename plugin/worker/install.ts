@@ -6,15 +6,20 @@ import { builtin, notices, platform } from '../platform/realm.js'
 import { registry } from '../platform/registry.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { watchNeighbours } from '../sources/gpu-process/neighbours.js'
+import type { VitestHooks } from '../sources/source.js'
 import { hookSource, sourceNames } from '../sources/table.js'
+import { watchLazyWasm } from '../sources/v8-events.js'
 import { watchWorkers } from '../sources/workers.js'
 import { PREFIX } from '../text/check.js'
 import { errorText, relativePath } from '../text/format.js'
 import { bridgeFirstRelease } from '../toolkit/first-release.js'
+import { pauseBrowserActions } from '../vitest/actions.js'
+import { watchNodeLoads } from '../vitest/loads.js'
+import { pauseSnapshotPolls, pauseTestingLibrary } from '../vitest/other-waits.js'
 import { hostPathOf, neighboursOf, type PageApi, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
 import { followTasks, type Runner } from '../vitest/runner.js'
 import { findRunner, selfCheck } from '../vitest/self-check.js'
-import { Timeouts } from '../vitest/timeouts.js'
+import { type Limit, Timeouts } from '../vitest/timeouts.js'
 import { watchNodeTransforms } from '../vitest/transform-node.js'
 import { currentFile, type VitestApi } from '../vitest/types.js'
 import { createTimeouts } from '../vitest/worker-adapter.js'
@@ -54,10 +59,13 @@ function hookRealm({ sources, eager, project }: WorkerSettings, page: PageApi | 
 
 function hookWhileTestsRun({ sources, eager, root }: WorkerSettings, runner: Runner, page: PageApi | undefined): Undo {
   const labelOf = (url: string): string => relativePath(root, url.startsWith('/') ? hostPathOf(url, root) : url)
-  const watchTransforms = (): Undo => (page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(runner, labelOf))
+  const vitest: VitestHooks = {
+    watchTransforms: () => (page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(runner, labelOf)),
+    watchLoads: (watcher) => watchNodeLoads(runner, watcher),
+  }
   return new Patches().allOrNone((all) => {
     for (const name of sourceNames('tests')) {
-      if (sources[name]) all.add(hookSource(name, { eager, option: true, watchTransforms }))
+      if (sources[name]) all.add(hookSource(name, { eager, option: true, vitest }))
     }
   }).undo
 }
@@ -87,7 +95,15 @@ export class TestWorker {
     }
     this.#session = new FileSession(currentFile(vitest), settings)
     this.api = new TestApi(this.#session.owners)
-    this.#events = new FileEvents(this.#session, this.api, () => hookWhileTestsRun(settings, runner, page))
+    const pause = (ms: number, onExpire: () => void): Limit => startLimit(this.#session.owners, 'poll', ms, onExpire)
+    pauseTestingLibrary(pause)
+    pauseSnapshotPolls(runner, pause)
+    const stopLazyWasm = settings.sources.wasm && settings.eager !== true ? watchLazyWasm() : undefined
+    this.#events = new FileEvents(this.#session, this.api, () => {
+      pauseTestingLibrary(pause) // a setup file may have made the DOM
+      const undo = hookWhileTestsRun(settings, runner, page)
+      return () => [undo(), stopLazyWasm?.()]
+    })
     if (this.#ready) return
 
     await selfCheck(vitest, this.#timeouts)
@@ -100,6 +116,7 @@ export class TestWorker {
     bridgeFirstRelease(() => this.api)
     notices.collected = true
     if (page) platform.mapToSource = pageSourceMaps(page, settings.root)
+    if (page) pauseBrowserActions()
     addMatchers(vitest, () => this.api)
     hookRealm(settings, page)
   }

@@ -4,6 +4,7 @@ import { durationOf, type SpanSnapshot } from '../clock/span.js'
 import { now } from '../platform/realm.js'
 import type { Site, WorkerSettings } from '../protocol.js'
 import { seenSince, type Sign } from '../sources/sightings.js'
+import { reportsLazyWasm } from '../sources/v8-events.js'
 import { brief, formatMs, formatSite, plain, relativeSite } from '../text/format.js'
 
 const MOST_LISTED = 20
@@ -45,12 +46,18 @@ export function describeLimit({ budgetScale }: WorkerSettings, budget: number): 
 
 /** What may have compiled unseen since `time`, and what to do about it. */
 export function hints({ eager, pool }: WorkerSettings, time: number): string[] {
+  const warmUpLine = (name: string): string => `To take that off the clock: await precompile(() => ${name}()).`
+  const lazyWasm =
+    eager === true || reportsLazyWasm()
+      ? ''
+      : ' So does compiling each function at its first use, unless you set `eager: true`.'
   const advice: Record<Sign, string | false> = {
-    'worker':
-      'A Worker was started. What compiles there is unseen and counts as run time: wrap the wait in compile() or precompile().',
+    'child process': `A child process was started, and its start-up counts as run time. ${warmUpLine('startTheProcess')}`,
+    'worker': `A Worker was started, and what it loads and compiles counts as run time. ${warmUpLine('startTheWorker')}`,
+    'wasm': `A Wasm module was loaded, and the work of starting it up counts as run time. ${warmUpLine('startTheModule')}${lazyWasm}`,
+    'no primer': `A program had its first draw, which no primer could precede, so a part of its compile counts as run time. ${warmUpLine('drawOnce')}`,
     'first use':
-      eager !== true &&
-      'A new pipeline, program or Wasm module may have had its first use. Drivers and V8 compile lazily then, which counts as run time: set `eager: true`, or warm it up in precompile().',
+      'A new pipeline or program had its first use. Drivers compile lazily then, which counts as run time: set `eager: true`, or warm it up in precompile().',
     'dawn under fake timers':
       'Dawn was used under fake timers, which hold back its promises: leave setImmediate out of vi.useFakeTimers({ toFake }).',
     'lavapipe busy':

@@ -1,3 +1,4 @@
+import { bus } from '../clock/bus.js'
 import type { Undo } from '../platform/patch.js'
 import type { TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
@@ -44,7 +45,10 @@ export class FileEvents implements TaskEvents {
   }
 
   onSuiteEnd(suite: Suite): void {
-    if (suite === suite.file) this.#unhookSources?.()
+    if (suite === suite.file) {
+      bus.ledger.settle()
+      this.#unhookSources?.()
+    }
     this.#end(suite)
   }
 

@@ -14,10 +14,10 @@ const { values: flags, positionals: filters } = parseArgs({
 })
 
 const PLACES = [
-  { name: 'Dawn, SwiftShader' },
+  { name: 'Node, SwiftShader' },
   { name: 'Chromium', browser: true },
   { name: 'Chromium, 6 processes spinning', browser: true, load: 6, args: ['raw.test', '-t', 'raw compute'] },
-  ...(lavapipe ? [{ name: 'Dawn, lavapipe', env: dawnEnv(lavapipe) }] : []),
+  ...(lavapipe ? [{ name: 'Node, lavapipe', env: dawnEnv(lavapipe), args: ['jax.', 'raw.', 'wrong.'] }] : []),
 ].filter(({ name }) => name.includes(flags.only))
 
 const LIBRARIES = [
@@ -28,7 +28,7 @@ const LIBRARIES = [
 ]
 
 async function measure({ browser, env, load = 0, args = filters }, eager) {
-  const test = { fileParallelism: false, testTimeout: 300_000, exclude: browser ? [] : ['**/*.browser.*'] }
+  const test = { fileParallelism: false, testTimeout: 300_000, exclude: [browser ? '**/*.node.*' : '**/*.browser.*'] }
   const project = workloadProject({
     copy: ['workloads/accuracy'],
     libraries: LIBRARIES,

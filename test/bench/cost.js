@@ -16,7 +16,9 @@ const WORKLOADS = [
   { name: '100 files of 5 tests, Node', ...byFile, args: TURN_REPORTER, weight: 0.6 },
   { name: '100 files of 5 tests, Chromium', ...byFile, args: TURN_REPORTER, weight: 0.6, browser: true },
   { copy: copy('jax') },
-  { copy: copy('jax'), browser: true, libraries: ['@jax-js/jax'] },
+  { copy: copy('jax'), browser: true, libraries: ['@jax-js/jax'], note: 'Chromium' },
+  { copy: copy('cold-js') },
+  { copy: copy('cold-js'), options: { sources: { js: true } }, note: 'with `sources.js`' },
   { copy: copy('submits') },
   { copy: copy('draws'), browser: true },
 ]
@@ -68,7 +70,7 @@ export async function measureCost({ lines, rounds, only }) {
         const ratios = plugin.map((ms, round) => ms / stock[round])
         const range = [Math.min(...ratios), Math.max(...ratios)].map((ratio) => ratio.toFixed(2)).join('–')
         rows.push([
-          workload.libraries ? `${work}, Chromium` : work,
+          workload.note ? `${work}, ${workload.note}` : work,
           line,
           Math.round(median(stock)),
           Math.round(median(plugin)),

@@ -74,11 +74,11 @@ test('while beats come late the thread is held, and only what that finds is free
 test('a holding meter credits its own tasks, and none of the JS between them', () => {
   const state = { time: 0, tasks: [] }
   const now = () => (state.time += 0.001)
-  const ledger = new Ledger(now, (tick) =>
-    holdingMeter(tick, { now, post: (task) => state.tasks.push(task), yields: true }),
-  )
+  const ledger = new Ledger(now, (tick) => holdingMeter(tick, { now, post: (task) => state.tasks.push(task) }))
   ledger.setMode(new Entry({}, 'a', 0), 'background')
   for (let task = 0; task < 10; task++) {
+    state.time += 0.2
+    state.tasks.shift()()
     state.time += 7
     state.tasks.shift()()
   }

@@ -6,12 +6,12 @@ import { whenDone } from '../../platform/outcome.js'
 import { type Around, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
 import { now, timeOrigin, timers } from '../../platform/realm.js'
 import { gpuCanvases, watchCanvases } from './canvases.js'
-import { beginWait, blockOnGpu, isNotingWaits, noteWaits, takeWaits } from './waits.js'
+import { beginWait, blockOnGpu, isNotingWaits, noteWaits, takeWaits, withoutEndingWait } from './waits.js'
 
 /** How pages tell one another of their compiles. Its times are since the Unix epoch. */
 export interface Neighbours {
-  /** Calls back once another page shares the browser. */
-  onFound(callback: () => void): void
+  /** Calls back once another page shares the browser, and then whenever a long compile there begins or ends. */
+  listen(callback: (stalled: boolean) => void): void
   /** Says that a compile has begun or, with `end`, ended. */
   tell(compile: { id: number; kind: string; start: number; end?: number }): void
   /** The other pages' compiles that went on after `time`. */
@@ -94,7 +94,7 @@ function announceCompiles(neighbours: Neighbours, kinds: string[]): Subscriber {
 function findStalls(neighbours: Neighbours): LateSpan[] {
   const waits = takeWaits()
   if (!waits.length) return []
-  const compiles = neighbours.ask(timeOrigin + waits[0]![0])
+  const compiles = withoutEndingWait(() => neighbours.ask(timeOrigin + waits[0]![0]))
   return Array.from(new Set(compiles.map(({ kind }) => kind)), (kind) => {
     const times = compiles
       .filter((each) => each.kind === kind)
@@ -111,8 +111,10 @@ export function watchNeighbours(neighbours: Neighbours, kinds: string[]): Undo {
   return new Patches().allOrNone((all) => {
     all.add(watchCanvases())
     hookWaits(all)
-    neighbours.onFound(() => {
-      noteWaits(true)
+    neighbours.listen((stalled) => {
+      const isFirst = !isNotingWaits()
+      noteWaits(stalled)
+      if (!isFirst) return
       bus.subscribe(announceCompiles(neighbours, kinds))
       all.add(bus.addLateSource(() => findStalls(neighbours)))
     })

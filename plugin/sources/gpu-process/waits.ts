@@ -1,6 +1,6 @@
 // When this page was waiting for the GPU process. It is noted only while other pages share that process.
 import { extend, type Interval } from '../../clock/late.js'
-import { heartbeatMeter, pageHeartbeat } from '../../platform/meter-heartbeat.js'
+import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../platform/meter-heartbeat.js'
 import type { Meter } from '../../platform/meter.js'
 import { now, type TimerHandle, timers } from '../../platform/realm.js'
 
@@ -10,6 +10,7 @@ const MOST_KEPT = 10_000
 
 let intervals: Interval[] = []
 let isNoting = false
+let isStalled = false
 let pending = 0
 let watch: { timer: TimerHandle; meter?: Meter; readAt: number } | undefined
 
@@ -26,13 +27,18 @@ function noteFreeTime(): void {
   note(from, free === to - from ? to : from + free)
 }
 
-/** JS that runs while a promise is pending is not waiting, so the thread is metered as for a background span. */
+/**
+ * JS that runs while a promise is pending is not waiting, so the thread is metered as for a background span. Holding
+ * it is exact but takes a core, so that is done only during a neighbour's long compile.
+ */
 function startMeter(): void {
+  if (!watch) return
+  noteFreeTime()
+  watch.meter?.stop()
   const heartbeat = pageHeartbeat()
-  if (!watch || !heartbeat) return
   watch.readAt = now()
-  watch.meter = heartbeatMeter(noteFreeTime, heartbeat)
-  watch.meter.start()
+  watch.meter = isStalled ? pageHolder(noteFreeTime) : heartbeat && heartbeatMeter(noteFreeTime, heartbeat)
+  watch.meter?.start()
 }
 
 /** The page waits for the GPU until the function returned is called. */
@@ -58,8 +64,11 @@ export function blockOnGpu<T>(call: () => T): T {
   }
 }
 
-export function noteWaits(on: boolean): void {
-  isNoting = on
+/** Waits are noted from the first call on. `stalled`: another page is in a long compile now. */
+export function noteWaits(stalled: boolean): void {
+  isNoting = true
+  isStalled = stalled
+  if (watch?.meter) startMeter()
 }
 
 export function isNotingWaits(): boolean {
@@ -72,4 +81,12 @@ export function takeWaits(): Interval[] {
   const taken = intervals
   intervals = []
   return taken
+}
+
+/** For the plugin's own work, which runs no JS of the test's and so does not interrupt a wait. */
+export function withoutEndingWait<T>(work: () => T): T {
+  const start = now()
+  const result = work()
+  if (watch?.meter) note(start, (watch.readAt = now()))
+  return result
 }

@@ -15,7 +15,7 @@ function timeCompile<T>(label: string, bytes: unknown, call: () => T): T {
   if (callSite.fromNode) {
     return timeCall({ kind, label: "Node's own Wasm", counting: 'never', ignored: true, callSite }, call)
   }
-  noteSign('first use')
+  noteSign('wasm')
   return timeCall({ kind, label, counting: 'always', callSite }, (span) => {
     if (isBytes(bytes)) bus.identify(span, fingerprint(bytes))
     return call()
@@ -57,7 +57,7 @@ function hook(patches: Patches, wasm: typeof WebAssembly): void {
   patches.method(wasm, 'instantiate', (original, args) => {
     const [bytes, imports, ...options] = args
     if (!isBytes(bytes) || !isImports(imports)) {
-      noteSign('first use')
+      noteSign('wasm')
       return original.apply(wasm, args)
     }
     const label = 'WebAssembly.instantiate'

@@ -34,7 +34,7 @@ async function download(response: Response, span: LiveSpan): Promise<Uint8Array 
 
 /** Streaming overlaps the download with the compile, so the span earns only once the body has arrived. */
 export function timeStreaming(label: string, source: unknown, compile: Method<void>): Promise<unknown> {
-  noteSign('first use')
+  noteSign('wasm')
   // A response that never comes, or is refused, is no compile.
   const span = bus.open({ kind: 'wasm', label, counting: 'never', callSite: here() }, 'queued')
   let arrived: Promise<void> | undefined

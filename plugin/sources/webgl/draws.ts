@@ -14,9 +14,10 @@ export const webGlEager = new EagerWishes()
 export function hookDraws(patches: Patches, prototype: Gl): void {
   function firstDraw(gl: Gl, program: Compilable, name: string, args: unknown[], draw: Method<void>): unknown {
     program.undrawn = false
-    const primer = webGlEager.shouldPrime(contextOf(gl).isSoftware) ? primerFor(gl, name, args) : undefined
+    const wantsPrimer = webGlEager.shouldPrime(contextOf(gl).isSoftware)
+    const primer = wantsPrimer ? primerFor(gl, name, args) : undefined
     if (!primer) {
-      noteSign('first use')
+      noteSign(wantsPrimer ? 'no primer' : 'first use')
       return timeStep(gl, stepOf(program), () => draw(args))
     }
     blockOnGpu(() => blockOnDraws(gl))

@@ -64,10 +64,10 @@ export function expectFirstUse(result: object, device: GPUDevice, descriptor: ob
   const needs = primes ? { device, compile, attachments: attachmentsOf(descriptor) } : undefined
   // A software driver that gets no primer under 'auto' has nothing left to compile.
   const isComplete = lazy.render && !isRender && !lazy.compute
+  hasPrimers ||= primes
   function remember(pipeline: unknown): void {
-    if (!needs) return void (isComplete || unused.add(pipeline as object))
-    unprimed.set(pipeline as object, needs)
-    hasPrimers = true
+    if (needs) unprimed.set(pipeline as object, needs)
+    else if (!isComplete) unused.add(pipeline as object)
   }
   if (isThenable(result)) result.then(remember, () => {})
   else remember(result)

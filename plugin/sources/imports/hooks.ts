@@ -1,0 +1,83 @@
+// The first load of a dependency in Node, by import() or require().
+import { CallSite } from '../../platform/call-site.js'
+import { whenDone } from '../../platform/outcome.js'
+import { type Around, Patches, type Undo } from '../../platform/patch.js'
+import { builtin, runtimeName } from '../../platform/realm.js'
+import type { SourceContext } from '../source.js'
+import { syncSpawner } from '../workers.js'
+import { beginLoad, endAllLoads, endLoad, type Load, runAs, runningLoad, switchTo } from './loads.js'
+import { locate, packageOf } from './packages.js'
+
+function timeLoad<T>(path: string, load: () => T, isAsync: boolean, callSite?: CallSite): T {
+  const label = packageOf(path)
+  if (!label) return runAs(undefined, load)
+  if (runningLoad()) return load()
+  const own = beginLoad(label, callSite ?? new CallSite(), isAsync)
+  return whenDone(
+    () => runAs(own, load),
+    (error) => endLoad(own, error),
+  )
+}
+
+/** What a module returns is its own affair, also if that is a promise. */
+const timeRequire = (path: string, load: () => unknown): unknown => timeLoad(path, () => [load()], false)[0]
+
+interface ImportEvent {
+  url: string
+  parentURL: string
+  error?: unknown
+}
+
+/** From Node 22 on, it tells of every `import()`, also of those that a dependency makes. */
+function watchImportChannel(onImport: () => void): Undo {
+  const calls = new WeakMap<object, { before: Load | undefined; own?: Load }>()
+  const subscribers = {
+    start(event: ImportEvent) {
+      const path = locate(event.url, event.parentURL)
+      if (!path) return
+      const label = packageOf(path)
+      if (label && runningLoad()) return
+      onImport()
+      const own = label === undefined ? undefined : beginLoad(label, new CallSite(), true)
+      calls.set(event, { before: switchTo(own), own })
+    },
+    end(event: ImportEvent) {
+      if (calls.has(event)) switchTo(calls.get(event)!.before)
+    },
+    asyncStart(event: ImportEvent) {
+      const own = calls.get(event)?.own
+      if (own) endLoad(own, event.error)
+    },
+    asyncEnd() {},
+    error() {},
+  }
+  const channel = builtin!('diagnostics_channel').tracingChannel<unknown, ImportEvent>('module.import')
+  channel.subscribe(subscribers)
+  return () => channel.unsubscribe(subscribers)
+}
+
+export function hookImports({ vitest }: SourceContext): Undo {
+  if (!builtin || runtimeName() !== 'Node') return () => {}
+  return new Patches().allOrNone((all) => {
+    // An await that begins with no promise hook on never fires one, so its continuation would pass for a load's code.
+    let stopHook: (() => void) | undefined
+    const onImport = (): void => void (stopHook ??= builtin!('v8').promiseHooks.onBefore(() => {}) as () => void)
+    all.add(() => stopHook?.())
+    all.add(watchImportChannel(onImport))
+    all.add(
+      vitest!.watchLoads({ onImport, timeRequire, timeImport: (path, load, site) => timeLoad(path, load, true, site) }),
+    )
+    all.add(endAllLoads)
+
+    // Node calls it only for a module that is not cached.
+    all.method(builtin!('module').prototype, 'load', function (original, args) {
+      return timeRequire(String(args[0]), () => original.apply(this, args))
+    })
+    // The ways to sleep without the event loop.
+    const notLoading: Around<object> = function (original, args) {
+      return runAs(undefined, () => original.apply(this, args))
+    }
+    if (!Object.isFrozen(Atomics)) all.method(Atomics, 'wait', notLoading)
+    all.method(syncSpawner(), 'spawn', notLoading)
+  }).undo
+}

@@ -1,0 +1,151 @@
+// V8's own record of what it compiled in the middle of running code. It is read as late evidence.
+import type { Session } from 'node:inspector'
+import { bus, type LateSpan, type Subscriber } from '../clock/bus.js'
+import type { Interval } from '../clock/late.js'
+import type { SpanInit } from '../clock/span.js'
+import type { Undo } from '../platform/patch.js'
+import { builtin, notify, now, runtimeName } from '../platform/realm.js'
+
+interface TraceEvent {
+  name: string
+  ph: string
+  tid: number
+  pid: number
+  /** In µs, on the clock of `process.hrtime`. */
+  ts: number
+  dur?: number
+}
+
+interface Subject {
+  category: string
+  events: RegExp
+  init: SpanInit
+}
+
+const LAZY_WASM: Subject = {
+  category: 'v8.wasm',
+  events: /^wasm\.CompileLazy$/,
+  init: { kind: 'wasm', label: 'Wasm functions, at their first call', counting: 'never' },
+}
+const JS: Subject = {
+  category: 'disabled-by-default-v8.compile',
+  events: /^V8\.Compile(?:Code|Script|Eval)$/,
+  init: { kind: 'js', label: 'JavaScript', counting: 'never', onlyByName: true },
+}
+
+function readClockOffset(): number {
+  const read = builtin?.('process').hrtime?.bigint
+  // The first reading of each clock is slow.
+  return read ? [0, 1].map(() => now() - Number(read()) / 1e6)[1]! : 0
+}
+
+/** The ms by which `now()` is ahead of the trace's clock. It is read at load, as fake timers replace `hrtime`. */
+const CLOCK_OFFSET = readClockOffset()
+
+/** Only a process's main thread may trace, and only Node has the means. */
+function canTrace(): boolean {
+  return (
+    Boolean(builtin) &&
+    runtimeName() === 'Node' &&
+    builtin!('process').features.inspector &&
+    builtin!('worker_threads').isMainThread
+  )
+}
+
+export function reportsLazyWasm(): boolean {
+  return canTrace() && Number.parseInt(builtin!('process').versions.node) >= 22
+}
+
+class Trace {
+  readonly #session: Session = new (builtin!('inspector').Session)()
+  readonly #found = new Map<Subject, Interval[]>()
+  #stopSource: Undo | undefined
+  /** The main thread's id is the process's on Linux. Elsewhere the trace names it. */
+  #mainThread: number | undefined
+
+  constructor() {
+    this.#session.on('NodeTracing.dataCollected', ({ params }) => this.#collect(params.value as TraceEvent[]))
+  }
+
+  add(subject: Subject): Undo {
+    this.#change(() => this.#found.set(subject, []))
+    return () => this.#change(() => this.#found.delete(subject))
+  }
+
+  #change(apply: () => void): void {
+    if (this.#found.size) this.#session.post('NodeTracing.stop')
+    else this.#connect()
+    apply()
+    if (this.#found.size) return this.#start()
+    this.#stopSource?.()
+    this.#session.disconnect()
+  }
+
+  #connect(): void {
+    this.#session.connect()
+    this.#stopSource = bus.addLateSource(() => this.#settle())
+  }
+
+  #start(): void {
+    const includedCategories = Array.from(this.#found.keys(), ({ category }) => category)
+    this.#session.post('NodeTracing.start', { traceConfig: { includedCategories } }, () => {})
+  }
+
+  #collect(events: (TraceEvent & { args?: { name?: string } })[]): void {
+    this.#mainThread ??= events.find(({ args }) => args?.name === 'JavaScriptMainThread')?.tid
+    for (const { name, ph, tid, pid, ts, dur = 0 } of events) {
+      // A Worker's compiles do not hold this thread up.
+      if (ph !== 'X' || tid !== (this.#mainThread ?? pid)) continue
+      const start = ts / 1000 + CLOCK_OFFSET
+      for (const [subject, intervals] of this.#found) {
+        if (subject.events.test(name)) intervals.push([start, start + dur / 1000])
+      }
+    }
+  }
+
+  /** Stopping hands the events over synchronously. */
+  #settle(): LateSpan[] {
+    const start = now()
+    this.#change(() => {})
+    const spans = Array.from(this.#found, ([{ init }, intervals]) => ({ init, intervals: intervals.splice(0) }))
+    // No code of the test's ran while they were handed over, and there would be none but for its compiles.
+    spans.find(({ intervals }) => intervals.length)?.intervals.push([start, now()])
+    return spans
+  }
+}
+
+let trace: Trace | undefined
+let hasUsedWasm = false
+
+function record(subject: Subject): Undo {
+  try {
+    return (trace ??= new Trace()).add(subject)
+  } catch {
+    return () => {} // as under Node's permission model: it stays run time
+  }
+}
+
+export function hookJsCompiles(): Undo {
+  if (canTrace()) return record(JS)
+  if (builtin) {
+    notify('sources.js needs Node and the forks or vmForks pool, so here JavaScript compiles count as run time.')
+  }
+  return () => {}
+}
+
+/** Recording starts with the user's first Wasm module, so that others pay nothing. */
+export function watchLazyWasm(): Undo {
+  let stop = hasUsedWasm ? record(LAZY_WASM) : undefined
+  const subscriber: Subscriber = {
+    onStart({ kind, declared, ignored }) {
+      if (stop || kind !== 'wasm' || declared || ignored || !reportsLazyWasm()) return
+      hasUsedWasm = true
+      stop = record(LAZY_WASM)
+    },
+  }
+  bus.subscribe(subscriber)
+  return () => {
+    bus.unsubscribe(subscriber)
+    stop?.()
+  }
+}
