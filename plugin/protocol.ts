@@ -7,8 +7,13 @@ export interface Split {
   run: number
 }
 
+export interface WaitedSplit extends Split {
+  /** The part of `run` in which the test was ready to work and had no core. Absent where that cannot be measured. */
+  cpuWait?: number
+}
+
 /** What `task.meta.compileClock` holds. */
-export interface Timing extends Split {
+export interface Timing extends WaitedSplit {
   /** Compiles that this test, suite or file started. */
   count: number
   /** Kinds may overlap in time, so they can add up to more than `compile`. */
@@ -33,6 +38,7 @@ export interface WorkerSettings {
   runBudget?: number
   budgetScale: number
   enforceBudgets: boolean
+  excuseCpuWait: boolean
   sources: Record<string, boolean>
   eager: Eager
   root: string
@@ -86,6 +92,8 @@ export interface TaskDetail {
   omitted: OmittedSpans[]
   /** The timeout that it would have missed without the pause. */
   savedFromTimeout?: number
+  /** It would have missed a timeout or a budget if its wait for a CPU had counted. */
+  savedFromLoad?: true
 }
 
 /**

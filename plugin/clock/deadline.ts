@@ -1,6 +1,8 @@
 import { type TimerHandle, type Timers, timers } from '../platform/realm.js'
-import type { Split } from '../protocol.js'
+import type { WaitedSplit } from '../protocol.js'
+import { judgedTime } from './cpu-wait.js'
 import type { Ledger, ReadSplit } from './ledger.js'
+import type { Owner } from './owner.js'
 import type { LiveSpan } from './span.js'
 
 /** `timeout` of run time, or `compileTimeout`. */
@@ -10,9 +12,11 @@ export interface DeadlineOptions {
   timeout: number
   compileTimeout: number
   onExpire: () => void
+  /** The wait of this owner for a CPU does not count. */
+  excused?: Owner
 }
 
-export interface DeadlineResult extends Split {
+export interface DeadlineResult extends WaitedSplit {
   start: number
   overrun: LimitReached | undefined
 }
@@ -38,14 +42,15 @@ export class Deadline {
   #keepsAlive = true
   #result: DeadlineResult | undefined
 
-  constructor({ timeout, compileTimeout, onExpire }: DeadlineOptions, ledger: Ledger<LiveSpan>, clock = timers) {
+  constructor(options: DeadlineOptions, ledger: Ledger<LiveSpan>, clock = timers) {
+    const { timeout, compileTimeout, onExpire, excused } = options
     this.timeout = timeout
     this.compileTimeout = compileTimeout
     this.#onExpire = onExpire
     this.#ledger = ledger
     this.#timers = clock
     this.#start = ledger.now()
-    this.#read = ledger.stretch()
+    this.#read = ledger.stretch(undefined, excused)
     this.#watchRunTime(timeout, 0)
     if (compileTimeout < timeout) this.#watchCompileTime(compileTimeout)
   }
@@ -77,10 +82,11 @@ export class Deadline {
   /** Late evidence is asked for if the run time has reached `settleAt`. */
   #measure(settleAt = Infinity): { reading: DeadlineResult; compileLeft: number } {
     const first = this.#read()
-    const { wall, compile, run } = first.run >= settleAt ? this.#read('settled') : first
+    const split = judgedTime(first, true) >= settleAt ? this.#read('settled') : first
+    const { wall, compile, run, cpuWait } = split
     const compileLeft = this.compileTimeout - compile - this.#overdue(this.#start + wall)
-    const overrun = compileLeft <= ROUNDING ? 'compile' : run >= this.timeout ? 'run' : undefined
-    return { reading: { start: this.#start, wall, compile, run, overrun }, compileLeft }
+    const overrun = compileLeft <= ROUNDING ? 'compile' : judgedTime(split, true) >= this.timeout ? 'run' : undefined
+    return { reading: { start: this.#start, wall, compile, run, cpuWait, overrun }, compileLeft }
   }
 
   /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */
@@ -99,13 +105,14 @@ export class Deadline {
   }
 
   /** Neither clock outruns the wall, so a timer for what is left of one is never late. */
-  #watchRunTime(ms: number, compileSoFar: number): void {
+  #watchRunTime(ms: number, pausedSoFar: number): void {
     this.#runTimer = this.#setTimer(() => {
       const { reading, compileLeft } = this.#measure(this.timeout - EARLY_TIMER)
-      // A timer may fire early by the clock. If nothing has compiled, it still has the last word, as Vitest's has.
-      if (reading.compile === compileSoFar && ms <= LONGEST_TIMER) reading.overrun ??= 'run'
+      // A timer may fire early by the clock. If nothing has paused, it still has the last word, as Vitest's has.
+      const paused = reading.compile + (reading.cpuWait ?? 0)
+      if (paused === pausedSoFar && ms <= LONGEST_TIMER) reading.overrun ??= 'run'
       if (reading.overrun) return this.#expire(reading)
-      this.#watchRunTime(this.#sleepFor(this.timeout - reading.run), reading.compile)
+      this.#watchRunTime(this.#sleepFor(this.timeout - judgedTime(reading, true)), paused)
       if (!this.#compileTimer && compileLeft < Infinity) this.#watchCompileTime(compileLeft)
     }, ms)
   }

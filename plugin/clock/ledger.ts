@@ -1,6 +1,8 @@
 import type { CreateMeter, Meter } from '../platform/meter.js'
-import type { Split } from '../protocol.js'
+import type { WaitedSplit } from '../protocol.js'
+import { type CpuWaitAccount, significantWait } from './cpu-wait.js'
 import { LateBook } from './late.js'
+import type { Owner } from './owner.js'
 import { Shares } from './shares.js'
 
 /**
@@ -50,7 +52,7 @@ export class Gauge<S = never> {
 }
 
 /** With `'settled'`, the late sources are asked first. That can take some ms, so it is for verdicts. */
-export type ReadSplit = (evidence?: 'settled') => Split
+export type ReadSplit = (evidence?: 'settled') => WaitedSplit
 
 /** Books time to the open spans. The compile time of any stretch is the difference of two readings. */
 export class Ledger<S> {
@@ -58,6 +60,8 @@ export class Ledger<S> {
   /** Spans that are still open and too old to be credited. */
   readonly stale = new Set<Entry<S>>()
   readonly late = new LateBook<S>()
+  /** The test worker sets it, where the system keeps count. */
+  cpu: CpuWaitAccount | undefined
   /** Has the late sources hand over what they know. The bus sets it. */
   settle: () => void = () => {}
 
@@ -98,6 +102,7 @@ export class Ledger<S> {
     const time = this.now()
     if (time > this.#nextExpiry) this.#expire(time)
     this.#book(time)
+    this.cpu?.book(time, this.#all.total)
     return time
   }
 
@@ -149,24 +154,33 @@ export class Ledger<S> {
     }
   }
 
-  /** Starts a stretch. The function returned gives its split so far, by `gauge` or else by every span. */
-  stretch(gauge: Gauge<S> = this.#all): ReadSplit {
+  /**
+   * Starts a stretch. The function returned gives its split so far, by `gauge` or else by every span. With `owner`,
+   * that has the owner's wait for a CPU too.
+   */
+  stretch(gauge: Gauge<S> = this.#all, owner?: Owner): ReadSplit {
     const start = this.advance()
     const before = gauge.total
+    const cpu = owner && this.cpu
+    const waitBefore = cpu ? cpu.totalOf(owner) : 0
     return (evidence) => {
       const end = this.advance()
-      let compile = gauge.total - before
+      const wall = end - start
+      const [live, wait] = [gauge.total - before, cpu ? cpu.totalOf(owner) - waitBefore : 0]
       // After the reading, as the time that settling takes is not the stretch's.
       if (evidence) this.settle()
-      if (this.late.hasCreditSince(start)) {
-        // Late evidence is of what held the whole thread up, so it is credited like a blocking span.
-        for (const { span, ms } of this.late.between(start, end)) {
-          if (gauge.takesBlocking || gauge.admits(span)) compile += ms
-        }
-      }
-      const wall = end - start
-      return compile < wall ? { wall, compile, run: wall - compile } : { wall, compile: wall, run: 0 }
+      const late = this.late.hasCreditSince(start) ? this.#lateBetween(start, end, gauge) : 0
+      const compile = Math.min(wall, live + late)
+      const run = wall - compile
+      // The wait may have been inside a late span.
+      return cpu ? { wall, compile, run, cpuWait: significantWait(wait - late, run) } : { wall, compile, run }
     }
+  }
+
+  /** Late evidence is of what held the whole thread up, so it is credited like a blocking span. */
+  #lateBetween(start: number, end: number, gauge: Gauge<S>): number {
+    const credited = this.late.between(start, end).filter(({ span }) => gauge.takesBlocking || gauge.admits(span))
+    return credited.reduce((sum, { ms }) => sum + ms, 0)
   }
 
   #remove(entry: Entry<S>): void {

@@ -1,5 +1,6 @@
 import type { Bus, Subscriber } from './bus.js'
 import { Gauge, type ReadSplit } from './ledger.js'
+import type { Owner } from './owner.js'
 import { durationOf, type LiveSpan, type SpanSnapshot } from './span.js'
 
 type SpanFilter = (span: LiveSpan) => boolean
@@ -9,6 +10,8 @@ export interface RecorderRules {
   credits?: SpanFilter | 'listed'
   /** Any other span is credited too while it blocks the thread. */
   creditsBlocking?: boolean
+  /** Its readings have this owner's wait for a CPU. */
+  owner?: Owner
   /** The spans to list as they start. Without it, none are. */
   lists?: SpanFilter
   /** The spans among which the longest are kept, to explain a failure. Without it, all are. */
@@ -39,7 +42,7 @@ export class Recorder implements Subscriber {
     this.#gauge = credits && source.ledger.watch(new Gauge(credits, rules.creditsBlocking))
     this.gpuMark = source.gpuWork.mark()
     this.start = source.ledger.now()
-    this.read = source.ledger.stretch(this.#gauge)
+    this.read = source.ledger.stretch(this.#gauge, rules.owner)
     source.subscribe(this)
   }
 

@@ -18,6 +18,11 @@ export interface CompileClockOptions {
    * @default 1
    */
   budgetScale?: number
+  /**
+   * Time spent waiting for a CPU does not count against timeouts and budgets. It is measured in Node on Linux.
+   * @default true
+   */
+  excuseCpuWait?: boolean
   /** Which built-in sources are on. All but `js` are by default. */
   sources?: Partial<Record<SourceName, boolean>>
   /**
@@ -48,6 +53,7 @@ export function checkPluginOptions(options: CompileClockOptions): void {
     compileTimeout: MS,
     runBudget: MS,
     budgetScale: SCALE,
+    excuseCpuWait: BOOLEAN,
     sources: { ...OBJECT, wanted: `{ ${sourceNames().join(', ')} }` },
     eager: EAGER,
     reporter: { allows: (value) => BOOLEAN.allows(value) || isRecord(value), wanted: 'true, false or { top }' },
@@ -70,7 +76,7 @@ function scaleFromEnvironment(): number | undefined {
 /** The options with every default filled in. */
 export interface Settings extends Pick<
   WorkerSettings,
-  'compileTimeout' | 'runBudget' | 'budgetScale' | 'sources' | 'eager'
+  'compileTimeout' | 'runBudget' | 'budgetScale' | 'excuseCpuWait' | 'sources' | 'eager'
 > {
   prints: boolean
   top: number
@@ -87,6 +93,7 @@ export function resolveOptions(options: CompileClockOptions): Settings {
     sources: Object.fromEntries(
       sourceNames().map((name) => [name, options.sources?.[name] ?? !(SOURCES[name] as Source).offByDefault]),
     ),
+    excuseCpuWait: options.excuseCpuWait ?? true,
     eager: options.eager ?? 'auto',
     prints: reporter !== false,
     top: (typeof reporter === 'object' ? reporter.top : undefined) ?? 5,

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
 import type { Reporter, TestModule, Vitest } from 'vitest/node'
 import { analyse, isWorthShowing } from '../report/analysis.js'
-import { buildReport, noticesOf, timingOf, whyUnreadable } from '../report/model.js'
+import { buildReport, noticesOf, timingOf, wasSavedFromLoad, whyUnreadable } from '../report/model.js'
 import { formatColumn, withColumn } from '../report/outputs/column.js'
 import { junitProperties } from '../report/outputs/junit.js'
 import { formatSummary, formatTotal } from '../report/outputs/summary.js'
@@ -17,9 +17,11 @@ import type { Settings } from './options.js'
 /** Where there is no terminal to ask. */
 const SUMMARY_COLUMNS = 80
 
-/** Something in it compiled, or has a budget. */
+/** Something in it compiled, has a budget, or would have failed on this busy machine. */
 function hasNews(module: TestModule): boolean {
-  return [module, ...module.children.allTests()].some((task) => isWorthShowing(timingOf(task)))
+  return (
+    wasSavedFromLoad(module) || [module, ...module.children.allTests()].some((task) => isWorthShowing(timingOf(task)))
+  )
 }
 
 /** One for a whole run, however many projects it has. */

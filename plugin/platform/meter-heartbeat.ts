@@ -19,7 +19,7 @@ const LONGEST_WAIT = 0.5
 
 /** After this many late beats in a row or nearly so, the thread is held for `HOLD_FOR` ms. */
 const MOST_LATE = 2
-const HOLD_FOR = 1000
+const HOLD_FOR = 2000
 
 /**
  * A heartbeat at the lowest priority, which starves while any other task can run. The time between two beats is

@@ -1,6 +1,7 @@
 import type { AsyncLocalStorage } from 'node:async_hooks'
 import type { Site } from '../protocol.js'
 import { PREFIX } from '../text/check.js'
+import type { ProcReader } from './cpu-times.js'
 import { registry } from './registry.js'
 
 export interface TimerHandle {
@@ -26,6 +27,8 @@ export interface Platform {
   nativePolls: { seen: number; checker?: object }
   /** Warnings that hold for a whole run. The test worker collects them, as its host prints each once for all files. */
   notices: { texts: Set<string>; collected: boolean }
+  /** The test worker sets it on Linux. */
+  cpuReader?: ProcReader
   /** A page's test worker sets it, as only Vite's server has the source maps. */
   mapToSource?: (position: Site) => Site
 }

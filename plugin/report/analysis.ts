@@ -3,6 +3,8 @@ import { rulesOf } from '../clock/kinds.js'
 import type { Site, TaskDetail, Timing } from '../protocol.js'
 import type { FileReport, Report, TaskReport } from './model.js'
 
+/** The least wait for a CPU, in ms and as a share of the tests' run time, that is called an overload. */
+const OVERLOAD = { ms: 100, share: 0.2 }
 const MANY = 10
 /** In ms. No driver builds a pipeline or program in less. */
 const QUICKEST_COMPILE = 0.5
@@ -30,6 +32,7 @@ export interface TimedTask {
   title: string
   timing: Timing
   savedFromTimeout?: number
+  savedFromLoad?: true
 }
 
 /** Each list has the worst first. */
@@ -48,6 +51,9 @@ export interface Findings {
   /** Their `count` is the number of files. */
   inSeveralFiles: Group[]
   savedFromTimeout: TimedTask[]
+  /** Set if the tests spent much of their run time waiting for a CPU. */
+  overload?: { cpuWait: number; run: number }
+  savedFromLoad: TimedTask[]
   tightBudgets: TimedTask[]
   omittedSpans: number
 }
@@ -108,8 +114,8 @@ function inSeveralFiles(costs: Cost[]): Group[] {
 }
 
 function timed(tasks: (TaskReport | FileReport)[], suffix = ''): TimedTask[] {
-  return tasks.flatMap(({ id, timing, savedFromTimeout }) =>
-    timing ? [{ title: id + suffix, timing, savedFromTimeout }] : [],
+  return tasks.flatMap(({ id, timing, savedFromTimeout, savedFromLoad }) =>
+    timing ? [{ title: id + suffix, timing, savedFromTimeout, savedFromLoad }] : [],
   )
 }
 
@@ -127,6 +133,9 @@ export function analyse({ files, total, adapters }: Report): Findings {
     [file, ...file.suites, ...file.tests].map((task) => ({ task, file: file.file })),
   )
   const costs = details.flatMap(({ task, file }) => costsOfTask(task, file))
+  const cpuWait = sumOf(tests, ({ timing }) => timing.cpuWait ?? 0)
+  const run = sumOf(tests, ({ timing }) => timing.run)
+  const notFailed = timed(allTests.filter(({ state }) => state !== 'failed'))
   const kinds = Object.entries(total.byKind).map(([kind, figures]) => ({ kind, ...figures }))
   return {
     total: {
@@ -147,8 +156,12 @@ export function analyse({ files, total, adapters }: Report): Findings {
     costliest: costliest(costs),
     recompiles: costliest(costs.filter(({ recompile }) => recompile)),
     inSeveralFiles: inSeveralFiles(costs),
-    savedFromTimeout: [...tests, ...hooks].filter(({ savedFromTimeout }) => savedFromTimeout !== undefined),
-    tightBudgets: timed(allTests.filter(({ state }) => state !== 'failed'))
+    savedFromTimeout: [...tests, ...hooks].filter((task) => task.savedFromTimeout !== undefined && !task.savedFromLoad),
+    overload: cpuWait >= Math.max(OVERLOAD.ms, OVERLOAD.share * run) ? { cpuWait, run } : undefined,
+    savedFromLoad: [...notFailed, ...hooks]
+      .filter(({ savedFromLoad }) => savedFromLoad)
+      .toSorted((a, b) => b.timing.cpuWait! - a.timing.cpuWait!),
+    tightBudgets: notFailed
       .filter((test) => usedShare(test) > TIGHT_BUDGET)
       .toSorted((a, b) => usedShare(b) - usedShare(a)),
     omittedSpans: sumOf(details, ({ task }) => sumOf(task.omitted, ({ spans }) => spans)),

@@ -52,11 +52,12 @@ export function timingOf(task: TestModule | TestSuite | TestCase): Timing | unde
 }
 
 function sum(timings: (Timing | undefined)[]): Timing {
-  const total = { wall: 0, compile: 0, run: 0, count: 0 }
+  const total: Omit<Timing, 'byKind'> = { wall: 0, compile: 0, run: 0, count: 0 }
   const kinds = new Map<string, { ms: number; count: number }>()
   for (const timing of timings) {
     if (!timing) continue
     for (const key of ['wall', 'compile', 'run', 'count'] as const) total[key] = roundMs(total[key] + timing[key])
+    if (timing.cpuWait !== undefined) total.cpuWait = roundMs((total.cpuWait ?? 0) + timing.cpuWait)
     for (const [kind, { ms, count }] of Object.entries(timing.byKind)) {
       const before = kinds.get(kind) ?? { ms: 0, count: 0 }
       kinds.set(kind, { ms: roundMs(before.ms + ms), count: before.count + count })
@@ -76,6 +77,10 @@ export function whyUnreadable(modules: readonly TestModule[]): string | undefine
     `The timings of ${show(module.relativeModuleId)} have version ${show(detailOf(module)!.version)}, and this release reads ` +
       'version 1, so it wrote no report. Merge the blobs with the release of vitest-compile-clock that made them, or a later one.'
   )
+}
+
+export function wasSavedFromLoad(module: TestModule): boolean {
+  return Object.values(detailOf(module)?.tasks ?? {}).some(({ savedFromLoad }) => savedFromLoad)
 }
 
 export function noticesOf(modules: readonly TestModule[]): Set<string> {

@@ -34,7 +34,7 @@ const JS: Subject = {
 }
 
 function readClockOffset(): number {
-  const read = builtin?.('process').hrtime?.bigint
+  const read = builtin?.('process').hrtime?.bigint?.bind(undefined)
   // The first reading of each clock is slow.
   return read ? [0, 1].map(() => now() - Number(read()) / 1e6)[1]! : 0
 }

@@ -1,5 +1,5 @@
 import { Patches, type Undo } from '../platform/patch.js'
-import { builtin, runtimeName } from '../platform/realm.js'
+import { builtin, platform, runtimeName } from '../platform/realm.js'
 import { noteSign } from './sightings.js'
 import { hookOnce } from './source.js'
 
@@ -23,7 +23,10 @@ export function syncSpawner(): object {
 
 /** What starts up in a Worker or a child process cannot be seen, so a timeout's message says when one was started. */
 export function watchWorkers(): Undo {
-  const note = (): void => noteSign('worker')
+  function note(): void {
+    noteSign('worker')
+    if (platform.cpuReader) platform.cpuReader.ownsProcess = true
+  }
   if (!builtin) {
     const noted = (construct: () => object): object => {
       note()

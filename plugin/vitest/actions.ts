@@ -27,7 +27,7 @@ const TIMED_OUT = /Timeout \d+ms exceeded/
 /** In Playwright's log: the element was ready, and the action has been sent. */
 const SENT = /performing [\w ]+ action/
 
-function watchEvents(command: string): { seen: Set<string>; stop(): void } {
+function watchEvents(command: string): { seen: Set<string>; stop: () => void } {
   const seen = new Set<string>()
   const note = ({ type, isTrusted }: Event): unknown => (isTrusted || SCRIPTED.has(command)) && seen.add(type)
   const target = unspied<EventTarget>(window)

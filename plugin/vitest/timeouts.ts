@@ -1,12 +1,12 @@
 // Puts deadlines that pause in the place of the timers behind Vitest's timeouts. On expiry Vitest's own callback runs,
 // so the error and the abort signal are its own.
 import { replace } from '../platform/patch.js'
-import type { Split } from '../protocol.js'
+import type { WaitedSplit } from '../protocol.js'
 import { moved } from './moved.js'
 
 /** What stands in for a timer. */
 export interface Limit {
-  read(): Split
+  read(): WaitedSplit
   /** May be called again. Tells whether the limit was passed. */
   stop(): { overrun?: unknown }
   unref(): unknown

@@ -1,9 +1,10 @@
 import { bus } from '../clock/bus.js'
+import { judgedTime } from '../clock/cpu-wait.js'
 import type { ReadSplit } from '../clock/ledger.js'
 import type { Owner } from '../clock/owner.js'
 import type { Recorder } from '../clock/recorder.js'
 import { isCounted, type LiveSpan } from '../clock/span.js'
-import type { Timing, WorkerSettings } from '../protocol.js'
+import type { Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
 import { roundMs } from '../text/format.js'
 import type { Task } from '../vitest/types.js'
 import { limitOf } from './budgets/limits.js'
@@ -75,7 +76,7 @@ export class Attempt implements Owner {
     this.settings = settings
     this.compileTimeout = limitOf(task, 'compileTimeout', settings.compileTimeout)
     this.start = bus.ledger.now()
-    this.#read = bus.ledger.stretch()
+    this.#read = bus.ledger.stretch(undefined, this)
     this.#kindsAtStart = bus.ledger.kindTotals
   }
 
@@ -89,10 +90,22 @@ export class Attempt implements Owner {
     return this.#open
   }
 
+  /** Itself, if its wait for a CPU is off the clock. */
+  get excused(): Attempt | undefined {
+    return this.settings.excuseCpuWait ? this : undefined
+  }
+
+  /** Gives the time that `limit` judges, and notes if only the wait for a CPU has kept that within it. */
+  judge(split: WaitedSplit, limit: number): number {
+    const time = judgedTime(split, this.settings.excuseCpuWait)
+    if (time <= limit && split.run > limit && !this.shared) this.getLog().saved.savedFromLoad = true
+    return time
+  }
+
   /** Takes over what outlives an attempt at the same test. */
   follow({ log, standingBreach, matcherBreaches }: Attempt): void {
     this.log = log
-    if (log) log.savedFromTimeout = undefined
+    if (log) log.saved = {}
     const errors = this.task.result?.errors ?? []
     const failedTheTest = (breach: Error): boolean => errors.some(({ message }) => message?.includes(breach.message))
     this.standingBreach = standingBreach ?? matcherBreaches?.find(failedTheTest)
@@ -125,6 +138,7 @@ export class Attempt implements Owner {
     const split = first.run >= SLOW ? this.#read('settled') : first
     const [wall, compile] = [roundMs(split.wall), roundMs(split.compile)]
     const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }
+    if (split.cpuWait !== undefined) timing.cpuWait = Math.min(timing.run, roundMs(split.cpuWait))
     if (this.budget) timing.budget = { limit: roundMs(this.budget.limit), used: roundMs(this.budget.used) }
     if (!compile && !this.#counts && !this.#open) return timing
 

@@ -7,6 +7,7 @@ import { PREFIX, show } from '../text/check.js'
 import { formatSite, relativeSite, roundMs } from '../text/format.js'
 import type { File, Task } from '../vitest/types.js'
 import type { Attempt } from './attempt.js'
+import { tellWaitsApart } from './cpu-wait.js'
 import { Owners } from './owners.js'
 import { explainHookTimeouts } from './timeouts.js'
 
@@ -22,7 +23,7 @@ export class FileSession {
     this.settings = settings
     bus.startFile()
     const onEnd = this.#onAttemptEnd.bind(this)
-    this.owners = new Owners(file, { settings, onEnd, createStorage: createAsyncStorage })
+    this.owners = new Owners(file, { settings, onEnd, onOverlap: tellWaitsApart, createStorage: createAsyncStorage })
   }
 
   /** The file has been collected, and its hooks and tests come next. */

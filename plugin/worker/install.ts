@@ -24,6 +24,7 @@ import { watchNodeTransforms } from '../vitest/transform-node.js'
 import { currentFile, type VitestApi } from '../vitest/types.js'
 import { createTimeouts } from '../vitest/worker-adapter.js'
 import type { Attempt } from './attempt.js'
+import { countCpuWait } from './cpu-wait.js'
 import { FileSession } from './file-session.js'
 import { addMatchers } from './matchers.js'
 import { FileEvents } from './task-events.js'
@@ -32,13 +33,16 @@ import { startLimit } from './timeouts.js'
 
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
 
-function hookRealm({ sources, eager, project }: WorkerSettings, page: PageApi | undefined): void {
-  // The vm pools give each file a new realm in the same process, where the last one's hooks would live on.
+/** The vm pools give each file a new realm in the same process, where the last one's hooks would live on. */
+function replaceProcessHooks(): Patches {
   const process = (builtin?.('process') ?? {}) as { [PROCESS_HOOKS]?: Undo }
   process[PROCESS_HOOKS]?.()
   const hooks = new Patches()
   Object.defineProperty(process, PROCESS_HOOKS, { value: hooks.undo, configurable: true })
+  return hooks
+}
 
+function hookRealm(hooks: Patches, { sources, eager, project }: WorkerSettings, page: PageApi | undefined): void {
   for (const name of sourceNames('always')) {
     try {
       if (sources[name]) hooks.add(hookSource(name, { eager, option: true }))
@@ -77,12 +81,14 @@ export class TestWorker {
   #events!: FileEvents
   readonly #timeouts: Timeouts
   readonly #runners = new WeakSet<object>()
+  readonly #hooks = replaceProcessHooks()
   #ready = false
 
   constructor(vitestMajor: number) {
     this.#timeouts = createTimeouts(vitestMajor, (role, ms, onExpire) =>
       startLimit(this.#session.owners, role, ms, onExpire),
     )
+    this.#hooks.add(countCpuWait())
   }
 
   async startFile(vitest: VitestApi, settings: WorkerSettings, page: PageApi | undefined): Promise<void> {
@@ -118,7 +124,7 @@ export class TestWorker {
     if (page) platform.mapToSource = pageSourceMaps(page, settings.root)
     if (page) pauseBrowserActions()
     addMatchers(vitest, () => this.api)
-    hookRealm(settings, page)
+    hookRealm(this.#hooks, settings, page)
   }
 }
 

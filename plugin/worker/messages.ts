@@ -2,7 +2,7 @@
 import type { Recorder } from '../clock/recorder.js'
 import { durationOf, type SpanSnapshot } from '../clock/span.js'
 import { now } from '../platform/realm.js'
-import type { Site, WorkerSettings } from '../protocol.js'
+import type { Site, WaitedSplit, WorkerSettings } from '../protocol.js'
 import { seenSince, type Sign } from '../sources/sightings.js'
 import { reportsLazyWasm } from '../sources/v8-events.js'
 import { brief, formatMs, formatSite, plain, relativeSite } from '../text/format.js'
@@ -37,6 +37,16 @@ export function listLongest(settings: WorkerSettings, { longest }: Recorder): st
 
 export function noteIfShared(spans: readonly SpanSnapshot[]): string[] {
   return spans.some(({ owner }) => owner?.shared) ? [SHARED_NOTE] : []
+}
+
+export function describeCpuWait({ cpuWait, run }: WaitedSplit, limit: 'timeout' | 'budget', excused = true): string[] {
+  if (!cpuWait) return []
+  const effect = excused
+    ? `The ${limit} leaves that out too, and judged ${formatMs(run - cpuWait)}.`
+    : 'That counts, as excuseCpuWait is off.'
+  return [
+    `- The machine was busy: of ${formatMs(run)} of run time, ${formatMs(cpuWait)} was spent waiting for a CPU. ${effect}`,
+  ]
 }
 
 export function describeLimit({ budgetScale }: WorkerSettings, budget: number): string {

@@ -13,6 +13,8 @@ export interface OwnerRules {
   settings: WorkerSettings
   /** Called just before an attempt ends. `isLast` is false if another attempt at its test follows. */
   onEnd(attempt: Attempt, isLast: boolean): void
+  /** Called when a second test starts to run, and when one is left. */
+  onOverlap?(testsOverlap: boolean): void
   createStorage(): AsyncLocalStorage<Attempt> | undefined
 }
 
@@ -25,10 +27,15 @@ export class Owners {
   #storage: AsyncLocalStorage<Attempt> | undefined
   readonly #followed = new Set<Attempt>()
   #hasLeftovers = false
+  #runningTests = 0
 
   constructor(file: Task, rules: OwnerRules) {
     this.#rules = rules
     this.file = this.start(file)
+  }
+
+  get testsOverlap(): boolean {
+    return this.#runningTests > 1
   }
 
   latestOf(task: Task): Attempt | undefined {
@@ -65,6 +72,7 @@ export class Owners {
     this.#latest.set(task, attempt)
     parent?.running.push(attempt)
     if (this.#hasLeftovers || isConcurrent(task)) this.#follow(attempt)
+    if (task.type === 'test' && ++this.#runningTests === 2) this.#rules.onOverlap?.(true)
     return attempt
   }
 
@@ -73,6 +81,7 @@ export class Owners {
     while (attempt.running[0]) this.end(attempt.running[0])
     this.#rules.onEnd(attempt, isLast)
     attempt.end()
+    if (attempt.task.type === 'test' && --this.#runningTests === 1) this.#rules.onOverlap?.(false)
     if (this.#followed.delete(attempt) && !this.#followed.size) this.#storage!.disable()
 
     const { parent } = attempt

@@ -30,7 +30,7 @@ function keep(span: SpanSnapshot, time: number): Kept {
 
 /** One task's spans for the reports, in bounded memory. */
 export class SpanLog {
-  savedFromTimeout: number | undefined
+  saved: Pick<TaskDetail, 'savedFromTimeout' | 'savedFromLoad'> = {}
   readonly #first: Kept[] = []
   /** Cheapest first. */
   readonly #costliest: Kept[] = []
@@ -61,7 +61,7 @@ export class SpanLog {
     return {
       spans: spans.toSorted((a, b) => a.id - b.id),
       omitted: Array.from(this.#omitted.values(), (group) => ({ ...group, ms: roundMs(group.ms) })),
-      ...(this.savedFromTimeout !== undefined && { savedFromTimeout: this.savedFromTimeout }),
+      ...this.saved,
     }
   }
 

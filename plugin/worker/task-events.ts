@@ -4,6 +4,7 @@ import type { TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
 import { judgeBody } from './budgets/body.js'
 import { limitOf } from './budgets/limits.js'
+import { creditRunningTest } from './cpu-wait.js'
 import type { FileSession } from './file-session.js'
 import type { Owners } from './owners.js'
 import type { ExpectWithin } from './public-api.js'
@@ -66,7 +67,12 @@ export class FileEvents implements TaskEvents {
 
   runBody(test: Test, body: () => unknown): Promise<void> {
     const attempt = this.#owners.latestOf(test)!
-    return judgeBody(attempt, () => this.#owners.runAs(attempt, body), this.#declared.get(test))
+    const begin = (): unknown => {
+      // The callback that starts a body may have been set up by another test.
+      if (this.#owners.testsOverlap) creditRunningTest()
+      return body()
+    }
+    return judgeBody(attempt, () => this.#owners.runAs(attempt, begin), this.#declared.get(test))
   }
 
   onAttemptEnd(test: Test): void {

@@ -7,7 +7,7 @@ import { formatMs } from '../text/format.js'
 import { readTimeoutMessage } from '../vitest/timeout-errors.js'
 import type { Limit } from '../vitest/timeouts.js'
 import type { Attempt, Expiry } from './attempt.js'
-import { hints, listLongest, listSpans } from './messages.js'
+import { describeCpuWait, hints, listLongest, listSpans } from './messages.js'
 import type { Owners } from './owners.js'
 
 /** So that a message is not explained twice. */
@@ -18,6 +18,7 @@ function describeExpiry(settings: WorkerSettings, recorder: Recorder, result: De
   const open = bus.openSpans()
   return [
     `- Run time ${formatMs(run)}; compile time ${formatMs(compile)}, which the timeout leaves out; ${formatMs(wall)} in all.`,
+    ...describeCpuWait(result, 'timeout'),
     ...listSpans(settings, 'Compiles still open', open),
     ...(overrun === 'compile' && open.length ? [] : listLongest(settings, recorder)),
     ...hints(settings, start),
@@ -52,7 +53,8 @@ class TaskLimit extends Deadline {
       const lines = describeExpiry(owner.settings, recorder, result)
       owner.expiries = [...(owner.expiries ?? []), { timeout, compileTimeout, lines }]
     } else if (!owner.shared && result.wall >= timeout) {
-      owner.getLog().savedFromTimeout = timeout
+      owner.getLog().saved.savedFromTimeout = timeout
+      owner.judge(result, timeout)
     }
     return result
   }
@@ -60,7 +62,7 @@ class TaskLimit extends Deadline {
 
 export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: number, onExpire: () => void): Limit {
   const owner = owners.find()
-  const limits = { timeout, compileTimeout: owner?.compileTimeout ?? Infinity, onExpire }
+  const limits = { timeout, compileTimeout: owner?.compileTimeout ?? Infinity, onExpire, excused: owner?.excused }
   return role === 'poll' ? new Deadline(limits, bus.ledger) : new TaskLimit(owners, owner, limits)
 }
 

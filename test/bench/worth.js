@@ -1,61 +1,73 @@
-// One suite, three ways, on an idle machine and a busy one.
-import { availableParallelism } from 'node:os'
-import { Worker } from 'node:worker_threads'
-import { mustPass, printTable, workloadProject } from './tools.js'
+// One suite, with and without the plugin, on an idle machine and on busy ones.
+import { underLoad } from '../support/load.js'
+import { median, mustPass, printTable, workloadProject } from './tools.js'
 
-const TIGHT = 1000
-const WAYS = [
-  { name: 'stock, 1 s timeout', stock: true, test: { testTimeout: TIGHT } },
+const LOADS = [0, 2, 6, 12]
+const TIGHT = { testTimeout: 1000 }
+const STOCK = [
+  { name: 'stock, 1 s timeout', stock: true, test: TIGHT },
   { name: 'stock, 30 s timeout', stock: true, test: { testTimeout: 30_000 } },
-  { name: 'plugin, 1 s timeout, 200 ms budget', options: { runBudget: 200 }, test: { testTimeout: TIGHT } },
 ]
-/** With every core taken the kernel itself runs at half speed. */
-const SCALED = { ...WAYS[2], name: 'the same, `budgetScale: 2`', options: { runBudget: 200, budgetScale: 2 } }
+const PLUGIN = { name: 'plugin, 1 s timeout, 120 ms budget', options: { runBudget: 120 }, test: TIGHT }
 
-async function run(settings, file, env) {
+async function run(settings, file, env, load = 0) {
   const project = workloadProject({ copy: ['workloads/worth'], ...settings })
   try {
-    return await project.run([file], env)
+    return await underLoad(load, () => project.run([file], env))
   } finally {
     project.remove()
   }
 }
 
-export async function measureWorth({ lines }) {
-  const line = lines.at(-1)
-  const { laps } = mustPass(await run({ line, stock: true }, 'calibrate')).tests[0].meta
+async function measureSuite({ name, ...settings }, load, rounds, env) {
+  const results = []
+  while (results.length < rounds) results.push(await run(settings, 'suite', env, load))
+  const hangs = results.map((result) => result.test('hang'))
+  if (hangs.some((hang) => hang?.state !== 'failed')) throw new Error(`The suite did not run:\n${results[0].output}`)
+  const cold = results.flatMap(({ tests }) => tests).filter((test) => test.name.startsWith('cold'))
+  if (!settings.stock) for (const { message } of cold.flatMap(({ errors }) => errors)) console.error(message)
+  const failures = cold.filter(({ state }) => state !== 'passed').length
+  const caught = results.filter((result) => result.test('slowdown').state === 'failed').length
+  const hangMs = Math.round(median(hangs.map(({ duration }) => duration)))
+  return [load, name, `${failures} of ${cold.length}`, `${caught} of ${rounds}`, `${hangMs} ms`]
+}
+
+async function measureJudgedTime(line, env) {
+  const idle = new Map()
   const rows = []
-  for (const [machine, cores] of [
-    ['idle', 0],
-    ['every core taken', availableParallelism()],
-  ]) {
-    const hogs = Array.from({ length: cores }, () => new Worker('for (;;);', { eval: true }))
-    try {
-      for (const { name, ...settings } of cores ? [...WAYS, SCALED] : WAYS) {
-        const result = await run({ line, ...settings }, 'suite', { LAPS: String(laps) })
-        const cold = result.tests.filter((test) => test.name.startsWith('cold'))
-        const controls = result.tests.filter((test) => test.name.startsWith('control')).map((test) => test.duration)
-        const hang = result.test('hang')
-        if (hang?.state !== 'failed') throw new Error(`The suite did not run:\n${result.output}`)
-        const failures = `${cold.filter(({ state }) => state !== 'passed').length} of ${cold.length}`
-        rows.push([
-          machine,
-          name,
-          failures,
-          result.test('slowdown').state === 'failed' ? 'caught' : 'missed',
-          `${Math.round(hang.duration)} ms`,
-          `${Math.round(Math.min(...controls))}–${Math.round(Math.max(...controls))} ms`,
-        ])
-        console.error(rows.at(-1).join(' | '))
-        if (!settings.stock) for (const { message } of cold.flatMap(({ errors }) => errors)) console.error(message)
-      }
-    } finally {
-      await Promise.all(hogs.map((hog) => hog.terminate()))
+  for (const load of LOADS) {
+    const { tests } = mustPass(await run({ line, test: { testTimeout: 60_000 } }, 'judged', env, load))
+    for (const name of new Set(tests.map((test) => test.name))) {
+      const timings = tests.filter((test) => test.name === name).map(({ meta }) => meta.compileClock)
+      const [wall, judged] = [
+        median(timings.map((each) => each.run)),
+        median(timings.map((each) => each.run - each.cpuWait)),
+      ]
+      if (!load) idle.set(name, wall)
+      rows.push([name, load, Math.round(wall), Math.round(judged), `${(judged / idle.get(name)).toFixed(2)}×`])
     }
   }
-  printTable(
-    `Worth, on Vitest ${line}`,
-    ['machine', 'set-up', 'false failures', '5× slowdown', 'hang caught after', 'the kernel alone'],
-    rows,
-  )
+  return rows.toSorted(([a], [b]) => a.localeCompare(b))
+}
+
+export async function measureWorth({ lines, rounds, only }) {
+  const line = lines.at(-1)
+  const env = { LAPS: String(mustPass(await run({ line, stock: true }, 'calibrate')).tests[0].meta.laps) }
+  if ('judged'.includes(only)) {
+    const head = ['work', 'processes spinning', 'run ms', 'judged ms', 'against the idle run time']
+    printTable(`Judged time, on Vitest ${line}`, head, await measureJudgedTime(line, env))
+  }
+
+  const rows = []
+  for (const load of LOADS) {
+    // Stock Vitest only shows the problem, so it gets one run, at two of the loads.
+    for (const way of [...(load < 6 ? STOCK : []), PLUGIN].filter(({ name }) =>
+      `${name}, load ${load}.`.includes(only),
+    )) {
+      rows.push(await measureSuite({ line, ...way }, load, way.stock ? 1 : rounds, env))
+      console.error(rows.at(-1).join(' | '))
+    }
+  }
+  const head = ['processes spinning', 'set-up', 'false failures', '3× slowdown caught', 'hang caught after']
+  if (rows.length) printTable(`Worth, on Dawn and Vitest ${line}`, head, rows)
 }

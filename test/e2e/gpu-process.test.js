@@ -13,6 +13,11 @@ const SIGNALS = `(() => {
   }) }
 })()`
 
+const NO_WEBGL = `{ name: 'no-webgl', transformIndexHtml: () => [{ tag: 'script', children: \`{
+  const { getContext } = OffscreenCanvas.prototype
+  OffscreenCanvas.prototype.getContext = function (type, options) { return type === 'webgl' ? null : getContext.call(this, type, options) }
+}\` }] }`
+
 const BLOCKING_SWEEP = `import { test } from 'vitest'
 import { blockingRead, computeDescriptor, computeShader, getDevice } from './support/webgpu.js'
 const device = await getDevice()
@@ -35,7 +40,8 @@ describe.runIf(hasGpu)('in Chromium', () => {
 
   test('with no WebGL for the fence, less is credited, and the summary says so', async () => {
     const project = makeProject({
-      browser: ['--disable-webgl', '--disable-webgl2'],
+      browser: true,
+      plugins: NO_WEBGL,
       files: { 'a.test.js': BLOCKING_SWEEP },
     })
     const run = await project.run()

@@ -29,7 +29,9 @@ const SLACK = 100
 export function expectVerdicts(run, { stock = false, filtered = false } = {}) {
   const wrong = [
     ...run.tests.flatMap((test) =>
-      mismatch(test, test.meta.failsWith, test.meta.suiteFailsWith || filtered ? ['passed', 'skipped'] : ['passed']),
+      filtered && test.state === 'skipped'
+        ? []
+        : mismatch(test, test.meta.failsWith, test.meta.suiteFailsWith ? ['passed', 'skipped'] : ['passed']),
     ),
     ...run.files.flatMap(({ suites }) => suites).flatMap((suite) => mismatch(suite, suite.meta.suiteFailsWith)),
     ...[...run.errors, ...run.files.flatMap(({ errors }) => errors)].map(({ message }) => message),

@@ -67,7 +67,7 @@ test('while beats come late the thread is held, and only what that finds is free
   const before = ledger.compile
   for (let beat = 0; beat < 100; beat++) beatAfter(2)
   expect([holder.on, ledger.compile]).toEqual([true, before])
-  beatAfter(400)
+  beatAfter(2000)
   expect(holder.on).toBe(false)
 })
 

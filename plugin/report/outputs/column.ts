@@ -20,14 +20,15 @@ export function formatBudget({ used, limit }: NonNullable<Timing['budget']>): st
 /** Undefined if there is nothing to say. Its cells have fixed widths, so that columns line up from line to line. */
 export function formatColumn(timing: Timing | undefined): string | undefined {
   if (!isWorthShowing(timing)) return undefined
-  const { wall, compile, run, count, budget } = timing
+  const { wall, compile, run, count, budget, cpuWait } = timing
   const share = colors.dim(`${percent(compile, wall)} (${count})`)
   const cells = [
     padEnd(compiled(timing) ? `${colors.dim('compile')} ${colors.magenta(formatMs(compile))} ${share}` : '', 23),
     padEnd(`${colors.dim('run')} ${colors.cyan(formatMs(run))}`, 9),
     budget ? `${colors.dim('budget')} ${formatBudget(budget)}` : '',
+    cpuWait ? `${colors.dim('cpu wait')} ${colors.yellow(formatMs(cpuWait))}` : '',
   ]
-  return cells.join('  ').trimEnd()
+  return cells.filter(Boolean).join('  ').trimEnd()
 }
 
 /** Puts `column` after `line`, from cell `at` on. In a narrow terminal it moves left, or else to the next line. */

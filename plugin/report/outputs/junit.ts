@@ -4,8 +4,8 @@ import { timingIn } from '../model.js'
 export function junitProperties(meta: object): Property[] {
   const timing = timingIn(meta)
   if (!timing) return []
-  const { wall, compile, run, count, budget } = timing
+  const { wall, compile, run, count, budget, cpuWait } = timing
   const limits = budget && { 'budget.limit': budget.limit, 'budget.used': budget.used }
-  const values = { wall, compile, run, count, ...limits }
+  const values = { wall, compile, run, count, ...(cpuWait && { cpuWait }), ...limits }
   return Object.entries(values).map(([name, value]) => ({ type: `compileClock.${name}`, message: String(value) }))
 }

@@ -101,8 +101,18 @@ export function formatSummary(findings: Findings, { top, columns, withRows, eage
   section('Compiled in several files', findings.inSeveralFiles, (shown) => groups(shown, (count) => `${count} files`))
   const timeoutOf = tasks(({ savedFromTimeout }) => `timeout ${savedFromTimeout}ms`)
   section('Saved from a timeout', findings.savedFromTimeout, timeoutOf)
+  const waitOf = tasks(({ timing }) => `waited ${formatMs(timing.cpuWait ?? 0)} of ${formatMs(timing.run)}`)
+  section('Saved from a busy machine', findings.savedFromLoad, waitOf)
   const budgetOf = tasks(({ timing }) => formatBudget(timing.budget!))
   section('Budgets over 80% used', findings.tightBudgets, budgetOf)
+  if (findings.overload) {
+    const { cpuWait, run } = findings.overload
+    lines.push(
+      colors.yellow(
+        ` The machine was overloaded: tests waited for a CPU for ${percent(cpuWait, run)} of their run time.`,
+      ),
+    )
+  }
   for (const { kind, count, ms } of findings.unseen) {
     lines.push(
       colors.yellow(` Only ${formatMs(ms)} was credited to ${count} ${kind} compiles, so their time may be unseen.`),

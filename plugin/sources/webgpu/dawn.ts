@@ -3,6 +3,7 @@ import type { AsyncHook } from 'node:async_hooks'
 import { bus } from '../../clock/bus.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { isNativePoll } from '../../platform/meter-node.js'
+import { whenDone } from '../../platform/outcome.js'
 import type { Undo } from '../../platform/patch.js'
 import { builtin, immediates, nativePolls, runtimeName, timers } from '../../platform/realm.js'
 import { noteSign, seenSince } from '../sightings.js'
@@ -125,4 +126,17 @@ export function keepPolling(until: Promise<unknown>): void {
   if (!guard.users++) guard.hook.enable()
   // Dawn polls once more after its last promise.
   void until.finally(() => immediates!.setImmediate(() => --guard.users || guard.hook.disable()))
+}
+
+/** While the promise is pending, a software driver's threads may be waiting for a CPU in the test's place. */
+export function waitForDriver<T>(call: () => T): T {
+  const { ledger } = bus
+  const { cpu } = ledger
+  if (!cpu) return call()
+  ledger.advance()
+  cpu.gpuWaits++
+  return whenDone(call, () => {
+    ledger.advance()
+    cpu.gpuWaits--
+  })
 }

@@ -4,11 +4,11 @@ import type { SpanInit } from '../../clock/span.js'
 import { CallSite } from '../../platform/call-site.js'
 import { captureClasses, unspied } from '../../platform/originals.js'
 import { Patches, prototypeOf, type Undo } from '../../platform/patch.js'
-import { builtin } from '../../platform/realm.js'
+import { builtin, platform } from '../../platform/realm.js'
 import { BOOLEAN, type Rule } from '../../text/check.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
 import { hookOnce, type SourceContext } from '../source.js'
-import { pollIsFaked, watchAddons, withRealPoll } from './dawn.js'
+import { pollIsFaked, waitForDriver, watchAddons, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
 import { fingerprintOf, moduleLabel, pipelineLabel, rememberLayout, rememberModule } from './identity.js'
@@ -69,7 +69,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
 function queueWork(queue: WeakRef<GPUQueue>): GpuWork {
   function wait(): Promise<void> | undefined {
     const alive = queue.deref()
-    return alive && unspied(alive).onSubmittedWorkDone()
+    return alive && waitForDriver(() => unspied(alive).onSubmittedWorkDone())
   }
   return { mark: 0, finish: () => withRealPoll(wait) }
 }
@@ -79,7 +79,10 @@ function hookUse(patches: Patches, globals: WebGpuGlobals): void {
   patches.method(globals.GPUQueue.prototype, 'submit', function (original, args) {
     const result = original.apply(this, args)
     let work = queues.get(this)
-    if (!work) queues.set(this, (work = queueWork(new WeakRef(this))))
+    if (!work) {
+      queues.set(this, (work = queueWork(new WeakRef(this))))
+      platform.cpuReader?.findDriverThreads()
+    }
     bus.gpuWork.add(work)
     locks.get(this)?.onSubmit(this)
     return result
@@ -89,7 +92,7 @@ function hookUse(patches: Patches, globals: WebGpuGlobals): void {
     for (const [name, method] of Object.entries(WAITS)) {
       patches.method(prototypeOf(globals, name) ?? {}, method, function (original, args) {
         pollIsFaked()
-        return original.apply(this, args)
+        return waitForDriver(() => original.apply(this, args))
       })
     }
   }
@@ -112,6 +115,7 @@ export function hookWebGpu({ eager, option }: SourceContext): Undo {
     function hook(globals: unknown): void {
       if (!isWebGpu(globals)) return
       captureClasses(globals, OWN_CALLS)
+      platform.cpuReader?.findDriverThreads()
       const { prototype } = globals.GPUDevice
       all.add(hookOnce(prototype, kind, (patches) => hookCompiles(patches, globals)))
       all.add(hookOnce(prototype, 'use', (patches) => hookUse(patches, globals)))

@@ -1,3 +1,4 @@
+import { judgedTime } from '../../clock/cpu-wait.js'
 import { builtin, now, runtimeName } from '../../platform/realm.js'
 import { PREFIX } from '../../text/check.js'
 import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
@@ -36,7 +37,7 @@ export class Vitest4Timeouts extends Timeouts {
   protected accessorsFor(runner: object): PropertyDescriptorMap {
     return {
       _currentTaskStartTime: {
-        get: () => this.#running && now() - this.#running.limit.read().run,
+        get: () => this.#running && now() - judgedTime(this.#running.limit.read(), true),
         set: (startTime: number | undefined) => {
           this.lastRunner = runner
           this.#running = undefined

@@ -18,7 +18,8 @@ function followPausedTimers(prototype: TaskDeadline): void {
   for (const name of ['remaining', 'settle']) {
     patches.method(prototype, name, function (original, args) {
       if (this.timer instanceof PausedTimer) {
-        this.endTime = this.startTime + this.timer.timeout + this.timer.limit.read().compile
+        const { compile, cpuWait = 0 } = this.timer.limit.read()
+        this.endTime = this.startTime + this.timer.timeout + compile + cpuWait
       }
       return original.apply(this, args)
     })

@@ -1,5 +1,6 @@
 // A test's body, judged against its budgets.
 import { bus } from '../../clock/bus.js'
+import { judgedTime } from '../../clock/cpu-wait.js'
 import { isChargedToCompileBudget } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
@@ -21,7 +22,8 @@ function runBudgetOf(attempt: Attempt): number {
 /** Brings the attempt's `budget` up to date, if its body has one. */
 export function noteBodyBudget(attempt: Attempt): void {
   const limit = runBudgetOf(attempt) * attempt.settings.budgetScale
-  if (limit < Infinity) attempt.budget = { limit, used: attempt.body?.read().run ?? 0 }
+  if (limit === Infinity) return
+  attempt.budget = { limit, used: attempt.body ? judgedTime(attempt.body.read(), attempt.settings.excuseCpuWait) : 0 }
 }
 
 /** The reports show the body's budget, or else that of the function that came closest to its limit. */
@@ -77,9 +79,9 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
       const waiting = waitForGpu(attempt, 'all', recorder.gpuMark, limit)
       if (waiting) await waiting
       const split = recorder.read('settled')
-      attempt.budget = { limit, used: split.run }
+      attempt.budget = { limit, used: attempt.judge(split, limit) }
       attempt.bodyEnded = true
-      if (split.run > limit && settings.enforceBudgets) {
+      if (attempt.budget.used > limit && settings.enforceBudgets) {
         throw errorAt(attempt.statedBudget?.origin ?? declared, recorder.describe(budget, split))
       }
     }

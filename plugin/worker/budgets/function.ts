@@ -1,7 +1,8 @@
 // One function that a test hands over: judged against a budget, or run as a warm-up.
 import { bus } from '../../clock/bus.js'
+import { judgedTime } from '../../clock/cpu-wait.js'
 import { CallSite } from '../../platform/call-site.js'
-import type { Split } from '../../protocol.js'
+import type { WaitedSplit } from '../../protocol.js'
 import { check, checkOptions, FUNCTION, isThenable, MS, oneOf, wholeNumber } from '../../text/check.js'
 import { runInSpan } from '../../toolkit/declare.js'
 import { recordCompiles } from '../../toolkit/listen.js'
@@ -29,7 +30,7 @@ export async function judgeFunction(
   const limit = budget * attempt.settings.budgetScale
 
   for (let call = 0; call < warmup; call++) await fn()
-  const splits: Split[] = []
+  const splits: WaitedSplit[] = []
   let slowest: { recorder: BudgetRecorder; run: number } | undefined
   let value: unknown
   while (splits.length < samples) {
@@ -50,12 +51,19 @@ export async function judgeFunction(
     }
   }
 
-  const reduced = (measure: keyof Split): number => REDUCTIONS[reduce](splits.map((split) => split[measure]))
-  const split = { wall: reduced('wall'), compile: reduced('compile'), run: reduced('run') }
+  const reduced = (read: (split: WaitedSplit) => number): number => REDUCTIONS[reduce](splits.map(read))
+  const [wall, compile, run] = [
+    reduced((each) => each.wall),
+    reduced((each) => each.compile),
+    reduced((each) => each.run),
+  ]
+  // Each sample has its own wait taken off before they become one.
+  const split = { wall, compile, run, cpuWait: run - reduced((each) => judgedTime(each, true)) }
+  const used = attempt.judge(split, limit)
   return {
     value,
-    used: { limit, used: split.run },
-    holds: attempt.settings.enforceBudgets ? split.run <= limit : undefined,
+    used: { limit, used },
+    holds: attempt.settings.enforceBudgets ? used <= limit : undefined,
     describe: () => slowest!.recorder.describe(budget, split, samples > 1 ? ` (${reduce} of ${samples} samples)` : ''),
   }
 }

@@ -1,16 +1,17 @@
 // Measures a stretch by the strict rules of budgets, and words a breach.
 import { bus } from '../../clock/bus.js'
+import { judgedTime } from '../../clock/cpu-wait.js'
 import { Deadline } from '../../clock/deadline.js'
 import type { GpuWorkKind } from '../../clock/gpu-work.js'
 import { encloses } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import type { LiveSpan } from '../../clock/span.js'
-import type { Split, Timing } from '../../protocol.js'
+import type { Timing, WaitedSplit } from '../../protocol.js'
 import { formatMs } from '../../text/format.js'
 import { type ScopeWatcher, timerState } from '../../toolkit/timers/state.js'
 import type { Tree } from '../../toolkit/timers/tree.js'
 import type { Attempt } from '../attempt.js'
-import { describeLimit, hints, listLongest, noteIfShared } from '../messages.js'
+import { describeCpuWait, describeLimit, hints, listLongest, noteIfShared } from '../messages.js'
 
 /** What a check has found. */
 export interface Outcome {
@@ -32,7 +33,7 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   constructor(owner: Attempt) {
     // A span of its own, or of a suite around it. Anyone else's is credited only while it blocks the thread.
     const isOwn = (span: LiveSpan): boolean => !span.owner?.shared && encloses(span.owner, owner)
-    super(bus, { credits: isOwn, creditsBlocking: true, ranks: (span) => isOwn(span) || span.owner!.shared })
+    super(bus, { owner, credits: isOwn, creditsBlocking: true, ranks: (span) => isOwn(span) || span.owner!.shared })
     this.owner = owner
     timerState.watchers.add(this)
   }
@@ -43,11 +44,13 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   }
 
   /** `budget` is not yet scaled, and `how` says how several samples became `split`. */
-  describe(budget: number, split: Split, how = ''): string[] {
+  describe(budget: number, split: WaitedSplit, how = ''): string[] {
     const { settings } = this.owner
-    const verb = split.run > budget * settings.budgetScale ? 'is over' : 'was expected to be over, but is within'
+    const time = judgedTime(split, settings.excuseCpuWait)
+    const verb = time > budget * settings.budgetScale ? 'is over' : 'was expected to be over, but is within'
     return [
-      `Run time ${formatMs(split.run)}${how} ${verb} the budget of ${describeLimit(settings, budget)}. Compile time left out: ${formatMs(split.compile)}.`,
+      `Run time ${formatMs(time)}${how} ${verb} the budget of ${describeLimit(settings, budget)}. Compile time left out: ${formatMs(split.compile)}.`,
+      ...describeCpuWait(split, 'budget', settings.excuseCpuWait),
       ...listLongest(settings, this),
       ...noteIfShared([...this.longest, ...bus.openSpans()]),
       ...hints(settings, this.start),
@@ -58,12 +61,12 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
 
 /** Waits for such GPU work since `mark`, if there is any, for no more run time than the task's timeout or `limit`. */
 export function waitForGpu(attempt: Attempt, what: GpuWorkKind, mark = 0, limit = 0): Promise<void> | undefined {
-  const { task, compileTimeout } = attempt
+  const { task, compileTimeout, excused } = attempt
   const finished = bus.gpuWork.finish(what, mark)
   if (!finished) return undefined
   const timeout = task.type === 'test' && task.timeout > 0 ? Math.max(task.timeout, limit + 1) : Infinity
   return new Promise((resolve) => {
-    const deadline = new Deadline({ timeout, compileTimeout, onExpire: resolve }, bus.ledger)
+    const deadline = new Deadline({ timeout, compileTimeout, onExpire: resolve, excused }, bus.ledger)
     void finished.then(() => deadline.stop()).then(() => resolve())
   })
 }

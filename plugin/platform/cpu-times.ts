@@ -1,0 +1,90 @@
+// Linux counts, for each thread, how long it has run and how long it has waited for a core.
+import { builtin } from './realm.js'
+
+/** In ms, since the thread began. */
+export interface ThreadTimes {
+  cpu: number
+  wait: number
+}
+
+export interface CpuReader {
+  cores: number
+  ownThread(): ThreadTimes
+  /** The CPU time of all the threads that work for the test. */
+  totalCpu(): number
+  /** Those of a software GPU driver, always in the same order. */
+  driverThreads(): ThreadTimes[]
+}
+
+const NO_TIME = { cpu: 0, wait: 0 }
+
+export class ProcReader implements CpuReader {
+  readonly cores = builtin!('os').availableParallelism()
+  /** In a pool of threads the process's other threads run other files, until the test starts some of its own. */
+  ownsProcess = builtin!('worker_threads').isMainThread
+  /** Copied before a test can spy on them. */
+  readonly #fs = (({ openSync, readSync, closeSync, readdirSync }) => ({ openSync, readSync, closeSync, readdirSync }))(
+    builtin!('fs'),
+  )
+  readonly #cpuUsage = builtin!('process').cpuUsage.bind(undefined)
+  readonly #buffer = builtin!('buffer').Buffer.alloc(128)
+  readonly #own = this.#fs.openSync('/proc/thread-self/schedstat', 'r')
+  readonly #drivers = new Map<string, number>()
+  #beforeDriver: Set<string> | undefined
+  #processCpu = { counted: 0, lastRead: 0 }
+
+  /** Undefined outside Linux, and where `/proc` is missing, unreadable or gives zeros. */
+  static open(): ProcReader | undefined {
+    try {
+      const reader = new ProcReader()
+      if (reader.ownThread().cpu > 0) return reader
+      reader.close()
+    } catch {
+      // Nothing is excused then.
+    }
+    return undefined
+  }
+
+  ownThread(): ThreadTimes {
+    return this.#read(this.#own)
+  }
+
+  totalCpu(): number {
+    const { user, system } = this.#cpuUsage()
+    const [total, cpu] = [(user + system) / 1000, this.#processCpu]
+    if (this.ownsProcess) cpu.counted += total - cpu.lastRead
+    cpu.lastRead = total
+    return cpu.counted
+  }
+
+  driverThreads(): ThreadTimes[] {
+    return Array.from(this.#drivers.values(), (descriptor) => this.#read(descriptor))
+  }
+
+  /** The threads that start between the first call and a later one are taken for the driver's. */
+  findDriverThreads(): void {
+    try {
+      const threads = this.#fs.readdirSync('/proc/self/task')
+      this.#beforeDriver ??= new Set(threads)
+      for (const id of threads.filter((each) => !this.#beforeDriver!.has(each) && !this.#drivers.has(each))) {
+        this.#drivers.set(id, this.#fs.openSync(`/proc/self/task/${id}/schedstat`, 'r'))
+      }
+    } catch {
+      // A thread has just ended, so it does not matter.
+    }
+  }
+
+  close(): void {
+    for (const descriptor of [this.#own, ...this.#drivers.values()]) this.#fs.closeSync(descriptor)
+  }
+
+  #read(descriptor: number): ThreadTimes {
+    try {
+      const size = this.#fs.readSync(descriptor, this.#buffer, 0, this.#buffer.length, 0)
+      const [cpu, wait] = this.#buffer.toString('latin1', 0, size).split(' ')
+      return { cpu: Number(cpu) / 1e6 || 0, wait: Number(wait) / 1e6 || 0 }
+    } catch {
+      return NO_TIME // the thread has ended
+    }
+  }
+}
