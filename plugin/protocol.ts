@@ -12,13 +12,19 @@ export interface WaitedSplit extends Split {
   cpuWait?: number
 }
 
+export interface Budget {
+  limit: number
+  used: number
+}
+
 /** What `task.meta.compileClock` holds. */
 export interface Timing extends WaitedSplit {
   /** Compiles that this test, suite or file started. */
   count: number
   /** Kinds may overlap in time, so they can add up to more than `compile`. */
   byKind: Record<string, { ms: number; count: number }>
-  budget?: { limit: number; used: number }
+  budget?: Budget
+  compileBudget?: Budget
 }
 
 /** A place in the user's source. Lines and columns start at 1. */
@@ -36,6 +42,13 @@ export interface WorkerSettings {
   /** 0: no limit. */
   compileTimeout: number
   runBudget?: number
+  compileBudget?: number
+  failOnRecompile: boolean
+  ignore: string[]
+  keepSources: boolean
+  coverage: boolean
+  /** How long to run the baseline's reference workload for, if at all. */
+  reference?: 'short' | 'long'
   budgetScale: number
   enforceBudgets: boolean
   excuseCpuWait: boolean
@@ -66,6 +79,9 @@ export interface SpanRecord {
   counted: boolean
   /** `file` is relative to the project's root. */
   site?: Site
+  /** The line of the test file that led to `site`, if that lies in another file. */
+  testSite?: Site
+  /** A step has that of its compile. */
   fingerprint?: string
   /** It, or the compile that it is a step of, repeats an earlier compile in the file. */
   recompile?: true
@@ -87,6 +103,32 @@ export interface OmittedSpans {
   ms: number
 }
 
+/** What a task itself compiled, as the baseline counts it. Of several attempts it has the highest figures. */
+export interface Tally {
+  compiles: number
+  recompiles: number
+  ms: number
+}
+
+/** What the reference workload says of the machine. */
+export interface Reference {
+  /** The ms that one round takes with a core to itself. */
+  ms: number
+  /** How many times longer it took in fact. Only the long workload can tell. */
+  load?: number
+}
+
+/** What the baseline judges of one run of a file. */
+export interface Measured {
+  reference: Reference
+  /** What the times depend on besides: the GPUs, and coverage. */
+  conditions: string[]
+  /** That of the file's import and of its suites' hooks. */
+  outsideTests: Tally
+  /** Those that passed, in the order in which they ran. */
+  tests: { name: string; ms: number; tally: Tally }[]
+}
+
 export interface TaskDetail {
   spans: SpanRecord[]
   omitted: OmittedSpans[]
@@ -94,6 +136,9 @@ export interface TaskDetail {
   savedFromTimeout?: number
   /** It would have missed a timeout or a budget if its wait for a CPU had counted. */
   savedFromLoad?: true
+  /** The breaches of budgets that were not enforced. */
+  warnings?: string[]
+  tally?: Tally
 }
 
 /**
@@ -112,6 +157,14 @@ export interface FileDetail {
   loading?: Split
   /** Warnings that the host prints once for the whole run. */
   notices?: string[]
+  /** With `keepSources`, by fingerprint. */
+  sources?: Record<string, string>
+  reference?: Reference
+  coverage?: boolean
+  /** Another file ran before it in its worker or page, and may have filled the caches. */
+  warmStart?: boolean
+  /** The host adds it, so that a merge of shards judges what each shard judged. */
+  measuredAgain?: Measured
 }
 
 export const FILE_DETAIL = '__compileClock'

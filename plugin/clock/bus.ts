@@ -9,6 +9,7 @@ import { rulesOf } from './kinds.js'
 import { intersection, type Interval, totalOf } from './late.js'
 import { Entry, Ledger, type Mode } from './ledger.js'
 import { encloses, isLaterAttempt, type Owner } from './owner.js'
+import type { SourceTexts } from './source-texts.js'
 import {
   type FirstCompile,
   isCounted,
@@ -45,6 +46,9 @@ export class Bus {
   readonly watchedKinds = new Set(['custom', 'warmup'])
   /** Who is running now. The test worker sets it. */
   findOwner: () => Owner | undefined = () => undefined
+  /** The option `ignore`, and with `keepSources` the texts. The test worker sets them for each file. */
+  isIgnored: ((init: SpanInit) => boolean) | undefined
+  sourceTexts: SourceTexts | undefined
 
   // Replaced, never changed, so that a subscriber may come or go while an event is being sent.
   #subscribers: readonly Subscriber[] = []
@@ -91,9 +95,10 @@ export class Bus {
       first: stepOf?.first,
       parentId: parent?.id,
     }
+    if (stepOf?.ignored || this.isIgnored?.(facts)) facts.ignored = true
     const span = Object.assign(facts, { parent, open: true }) as LiveSpan
     span.entry = new Entry(span, kind, this.ledger.now(), parent?.entry)
-    if (parent && init.counting === 'always') parent.hasCountedInside = true
+    if (parent && init.counting === 'always' && !span.ignored) parent.hasCountedInside = true
     if (fingerprint) this.identify(span, fingerprint)
     for (const subscriber of this.#subscribers) subscriber.onStart?.(span)
     this.shift(span, mode)
@@ -169,7 +174,7 @@ export class Bus {
   /** Gives a span its source's hash. `device` tells GPU devices and contexts apart. */
   identify(span: LiveSpan, fingerprint: string, device = 0): void {
     span.fingerprint = fingerprint
-    if (!this.#compiled) return
+    if (!this.#compiled || span.ignored) return
     const key = `${fingerprint} ${device} ${span.kind}`
     const first = this.#compiled.get(key)
     if (first && !isLaterAttempt(span.owner, first.owner)) return void (span.first = first)

@@ -1,5 +1,5 @@
 // The rules that depend on a span's kind. A kind that is not listed counts, and every assertion sees it.
-import type { LiveSpan } from './span.js'
+import type { LiveSpan, SpanFacts } from './span.js'
 
 interface KindRules {
   /** Assertions see it only if they name it. */
@@ -27,7 +27,7 @@ export function rulesOf(kind: string): KindRules {
 }
 
 /** Whether an assertion on compiles sees `span`, given the `kind` that it names. */
-export function isAsserted(span: LiveSpan, kind?: string): boolean {
+export function isAsserted(span: SpanFacts, kind?: string): boolean {
   return (
     !span.ignored && (kind === undefined ? !(span.onlyByName ?? rulesOf(span.kind).onlyByName) : span.kind === kind)
   )

@@ -59,11 +59,15 @@ export interface SpanSnapshot extends Readonly<SpanFacts> {
 }
 
 /** Final once the span has ended. */
-export function isCounted({ counting, hasCountedInside }: SpanFacts): boolean {
-  return counting === 'always' || (counting === 'leaf' && !hasCountedInside)
+export function isCounted({ counting, hasCountedInside, ignored }: SpanFacts): boolean {
+  return !ignored && (counting === 'always' || (counting === 'leaf' && !hasCountedInside))
 }
 
 /** A late span has gaps, so its time is what it earned. One that is still open lasts until `now`. */
 export function durationOf({ start, end, ms, late }: SpanSnapshot, now: number): number {
   return late ? ms : (end ?? now) - start
+}
+
+export function isRecompile({ first, counting }: SpanFacts): boolean {
+  return first !== undefined && counting !== 'never'
 }

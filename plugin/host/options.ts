@@ -3,7 +3,41 @@ import type { WorkerSettings } from '../protocol.js'
 import { checkPathsDiffer } from '../report/outputs/write.js'
 import { EAGER, type Source } from '../sources/source.js'
 import { type SourceName, sourceNames, SOURCES } from '../sources/table.js'
-import { BOOLEAN, check, checkOptions, isRecord, MS, OBJECT, type Rule, wholeNumber } from '../text/check.js'
+import {
+  BOOLEAN,
+  check,
+  checkOptions,
+  isRecord,
+  MS,
+  OBJECT,
+  oneOf,
+  type Rule,
+  STRINGS,
+  wholeNumber,
+} from '../text/check.js'
+
+interface BaselineOptions {
+  /**
+   * From Vitest's root.
+   * @default 'compile-clock.baseline.json'
+   */
+  file?: string
+  /**
+   * A time fails when it is more than this many times the recorded one.
+   * @default 2
+   */
+  tolerance?: number
+  /**
+   * It must also be more than this many ms above it.
+   * @default 20
+   */
+  minMs?: number
+  /**
+   * `false` checks the counts alone.
+   * @default true
+   */
+  times?: boolean
+}
 
 export interface CompileClockOptions {
   /**
@@ -13,6 +47,27 @@ export interface CompileClockOptions {
   compileTimeout?: number
   /** Budget in ms for tests that state none. */
   runBudget?: number
+  /** Compile budget in ms for tests that state none. */
+  compileBudget?: number
+  /**
+   * A recompile fails the test that made it.
+   * @default false
+   */
+  failOnRecompile?: boolean
+  /** A compile whose label or calling file contains one of these pauses the clock, but is not counted or asserted on. */
+  ignore?: string[]
+  /**
+   * `'warn'` reports breaches of time budgets and of the baseline, and fails nothing. `COMPILE_CLOCK_BUDGETS` overrides it.
+   * @default 'enforce'
+   */
+  budgets?: 'enforce' | 'warn'
+  /** Checks every run against the counts and times that `vitest run --update` has recorded. */
+  baseline?: boolean | BaselineOptions
+  /**
+   * Keeps the text of shaders for the JSON and HTML reports.
+   * @default false
+   */
+  keepSources?: boolean
   /**
    * Multiplies every budget, for slow machines. The environment's `COMPILE_CLOCK_BUDGET_SCALE` overrides it.
    * @default 1
@@ -36,8 +91,8 @@ export interface CompileClockOptions {
    * @default { top: 5 }
    */
   reporter?: boolean | { top?: number }
-  /** Paths, from Vitest's root, for the JSON report and the Chrome trace. */
-  outputFile?: { json?: string; trace?: string }
+  /** Paths, from Vitest's root, for the JSON report, the Chrome trace, and the Markdown and HTML reports. */
+  outputFile?: { json?: string; trace?: string; markdown?: string; html?: string }
 }
 
 const WHERE = 'compileClock()'
@@ -46,22 +101,37 @@ const SCALE: Rule = {
   allows: (value) => Number.isFinite(value) && (value as number) > 0,
   wanted: 'a finite number above 0',
 }
+const BUDGETS_VARIABLE = 'COMPILE_CLOCK_BUDGETS'
+const BUDGETS = oneOf(['enforce', 'warn'])
+const TOLERANCE: Rule = { allows: (value) => typeof value === 'number' && value >= 1, wanted: 'a number, 1 or more' }
 const PATH: Rule = { allows: (value) => typeof value === 'string' && value.trim() !== '', wanted: 'the path of a file' }
 
 export function checkPluginOptions(options: CompileClockOptions): void {
   checkOptions(WHERE, options, {
     compileTimeout: MS,
     runBudget: MS,
+    compileBudget: MS,
+    failOnRecompile: BOOLEAN,
+    ignore: STRINGS,
+    budgets: BUDGETS,
+    baseline: {
+      allows: (value) => BOOLEAN.allows(value) || isRecord(value),
+      wanted: 'true, false or { file, tolerance, minMs, times }',
+    },
+    keepSources: BOOLEAN,
     budgetScale: SCALE,
     excuseCpuWait: BOOLEAN,
     sources: { ...OBJECT, wanted: `{ ${sourceNames().join(', ')} }` },
     eager: EAGER,
     reporter: { allows: (value) => BOOLEAN.allows(value) || isRecord(value), wanted: 'true, false or { top }' },
-    outputFile: { ...OBJECT, wanted: '{ json, trace }' },
+    outputFile: { ...OBJECT, wanted: '{ json, trace, markdown, html }' },
   })
-  const { sources = {}, reporter, outputFile = {} } = options
+  const { sources = {}, reporter, baseline, outputFile = {} } = options
+  if (isRecord(baseline)) {
+    checkOptions(WHERE, baseline, { file: PATH, tolerance: TOLERANCE, minMs: MS, times: BOOLEAN }, 'baseline.')
+  }
   checkOptions(WHERE, sources, Object.fromEntries(sourceNames().map((name) => [name, BOOLEAN])), 'sources.')
-  checkOptions(WHERE, outputFile, { json: PATH, trace: PATH }, 'outputFile.')
+  checkOptions(WHERE, outputFile, { json: PATH, trace: PATH, markdown: PATH, html: PATH }, 'outputFile.')
   if (isRecord(reporter)) checkOptions(WHERE, reporter, { top: wholeNumber(0) }, 'reporter.')
   checkPathsDiffer(outputFile, resolve)
 }
@@ -73,18 +143,31 @@ function scaleFromEnvironment(): number | undefined {
   return Number(text)
 }
 
+function budgetsFromEnvironment(): CompileClockOptions['budgets'] {
+  const text = process.env[BUDGETS_VARIABLE] || undefined
+  if (text) check(`The environment variable ${BUDGETS_VARIABLE}`, text, BUDGETS)
+  return text as CompileClockOptions['budgets']
+}
+
+function resolveBaseline(given: true | BaselineOptions): Required<BaselineOptions> {
+  const { file = 'compile-clock.baseline.json', tolerance = 2, minMs = 20, times = true } = given === true ? {} : given
+  return { file, tolerance, minMs, times }
+}
+
+/** What a worker is told besides the options. */
+type ProjectFacts = Pick<WorkerSettings, 'enforceBudgets' | 'root' | 'project' | 'pool' | 'coverage' | 'vitestMajor'>
+
 /** The options with every default filled in. */
-export interface Settings extends Pick<
-  WorkerSettings,
-  'compileTimeout' | 'runBudget' | 'budgetScale' | 'excuseCpuWait' | 'sources' | 'eager'
-> {
+export interface Settings extends Omit<WorkerSettings, keyof ProjectFacts> {
+  budgets: 'enforce' | 'warn'
+  baseline: Required<BaselineOptions> | undefined
   prints: boolean
   top: number
   outputFile: NonNullable<CompileClockOptions['outputFile']>
 }
 
 export function resolveOptions(options: CompileClockOptions): Settings {
-  const { compileTimeout = 60_000, runBudget, reporter = true } = options
+  const { compileTimeout = 60_000, runBudget, compileBudget, reporter = true } = options
   return {
     // JSON has no Infinity.
     compileTimeout: compileTimeout === Infinity ? 0 : compileTimeout,
@@ -93,6 +176,12 @@ export function resolveOptions(options: CompileClockOptions): Settings {
     sources: Object.fromEntries(
       sourceNames().map((name) => [name, options.sources?.[name] ?? !(SOURCES[name] as Source).offByDefault]),
     ),
+    compileBudget: compileBudget === Infinity ? undefined : compileBudget,
+    failOnRecompile: options.failOnRecompile ?? false,
+    ignore: options.ignore ?? [],
+    budgets: budgetsFromEnvironment() ?? options.budgets ?? 'enforce',
+    baseline: options.baseline ? resolveBaseline(options.baseline) : undefined,
+    keepSources: options.keepSources ?? false,
     excuseCpuWait: options.excuseCpuWait ?? true,
     eager: options.eager ?? 'auto',
     prints: reporter !== false,

@@ -3,6 +3,7 @@ import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite, Vitest } from 'vitest/node'
 import { registry } from '../platform/registry.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
+import { relativePath } from '../text/format.js'
 import { launchWithEagerWasm } from '../vitest/chromium-flag.js'
 import { relayGpuCompiles } from '../vitest/gpu-server.js'
 import { adapterFor, type HostAdapter, refuseAncientVitest } from '../vitest/host-adapter.js'
@@ -16,6 +17,8 @@ const NAME = 'compile-clock'
 const PACKAGE = 'vitest-compile-clock'
 /** Where the bundles lie, this one among them. */
 const DIST = fileURLToPath(new URL('.', import.meta.url)).replaceAll('\\', '/')
+
+const GLOB_SIGNS = /[()[\]{}*?!+@]/g
 
 /** A plugin may be listed twice. */
 export interface HostState {
@@ -43,8 +46,14 @@ function optionsIn({ plugins }: Vite.ResolvedConfig): CompileClockOptions {
 
 function workerSettings(settings: Settings, project: TestProject, adapter: HostAdapter): WorkerSettings {
   const { config, vitest } = project
-  const enforceBudgets = !vitest.config.inspector.enabled && !config.inspector?.enabled
-  const unlimited = adapter.holdsBenchmarks?.(project) && { compileTimeout: 0, runBudget: undefined }
+  const enforceBudgets =
+    settings.budgets === 'enforce' && !vitest.config.inspector.enabled && !config.inspector?.enabled
+  const unlimited = adapter.holdsBenchmarks?.(project) && {
+    compileTimeout: 0,
+    runBudget: undefined,
+    compileBudget: undefined,
+    failOnRecompile: false,
+  }
   return {
     ...settings,
     ...unlimited,
@@ -52,6 +61,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
     root: config.root,
     project: project.name,
     pool: config.pool,
+    coverage: vitest.config.coverage.enabled,
     vitestMajor: adapter.major,
   }
 }
@@ -75,7 +85,9 @@ function wireReporter(vitest: Vitest, options: CompileClockOptions): void {
   if (earlier) return
   // Coverage skips node_modules, but a linked install may lie in the project.
   const { coverage } = vitest.config
-  coverage.exclude = [...coverage.exclude, `${DIST.replace(/[()[\]{}*?!+@]/g, '\\$&')}*`]
+  // Vitest 5 matches a file inside the root by its relative path alone.
+  const folders = [DIST, relativePath(vitest.config.root, DIST)]
+  coverage.exclude = [...coverage.exclude, ...folders.map((folder) => `${folder.replace(GLOB_SIGNS, '\\$&')}*`)]
   // The root config has the last word, also where its plugins reach no project.
   const atRoot = optionsIn(vitest.vite.config)
   vitest.config.reporters.push(

@@ -1,5 +1,6 @@
 import { parse } from 'stacktrace-parser'
 import type { Site } from '../protocol.js'
+import { decodePath } from '../text/format.js'
 import { builtin, platform } from './realm.js'
 
 /** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
@@ -92,6 +93,8 @@ function* framesOf(trace: Error): Generator<Frame> {
 export class CallSite {
   #trace: Error | undefined
   #position: Position | undefined
+  #inTest: Position | undefined
+  #files: string[] = []
   #fromNode = false
 
   constructor() {
@@ -106,6 +109,16 @@ export class CallSite {
     return this.release().#position?.site
   }
 
+  /** The line of the test file on the way to `site`, if that lies elsewhere. */
+  get testSite(): Site | undefined {
+    return this.release().#inTest?.site
+  }
+
+  /** The direct caller's and the site's, as they ran. */
+  get files(): string[] {
+    return this.release().#files
+  }
+
   /** The direct caller is a library inside Node. */
   get fromNode(): boolean {
     return this.release().#fromNode
@@ -114,29 +127,39 @@ export class CallSite {
   /** Picks the frame and lets go of the stack, which holds every caller's closure alive. */
   release(): this {
     if (!this.#trace) return this
-    const frame = this.#pick(framesOf(this.#trace))
+    const { caller, user, library, inTest } = pickFrames(framesOf(this.#trace))
     this.#trace = undefined
-    if (!frame) return this
-    const key = `${frame.file}:${frame.line}:${frame.column}`
-    this.#position = positions.get(key)
-    if (!this.#position) positions.set(key, (this.#position = new Position(frame)))
+    const frame = user ?? library
+    this.#position = frame && positionOf(frame)
+    this.#inTest = inTest && inTest !== frame ? positionOf(inTest) : undefined
+    this.#files = caller ? [caller.file, (frame ?? caller).file] : []
+    this.#fromNode = caller !== undefined && NODES_OWN.test(caller.file) && !caller.v8?.isAsync()
     return this
   }
+}
 
-  #pick(frames: Iterable<Frame>): Frame | undefined {
-    let own: string | undefined
-    let caller: Frame | undefined
-    let library: Frame | undefined
-    for (const frame of frames) {
-      // The innermost frame is this file's. In the package, the other entry points lie beside it.
-      own ??= /^.*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frame.file)?.[0] ?? frame.file
-      if (frame.file.startsWith(own)) continue
-      caller ??= frame
-      this.#fromNode = NODES_OWN.test(caller.file) && !caller.v8?.isAsync()
-      if (NO_SOURCE.test(frame.file)) continue
-      if (!LIBRARY.test(frame.file)) return frame
-      library ??= frame
+function positionOf(frame: Frame): Position {
+  const key = `${frame.file}:${frame.line}:${frame.column}`
+  if (!positions.has(key)) positions.set(key, new Position(frame))
+  return positions.get(key)!
+}
+
+/** The first frame of each sort outside this package. */
+function pickFrames(frames: Iterable<Frame>): Partial<Record<'caller' | 'user' | 'library' | 'inTest', Frame>> {
+  const picked: ReturnType<typeof pickFrames> = {}
+  const { testFile } = platform
+  let own: string | undefined
+  for (const frame of frames) {
+    // The innermost frame is this file's. In the package, the other entry points lie beside it.
+    own ??= /^.*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frame.file)?.[0] ?? frame.file
+    if (frame.file.startsWith(own)) continue
+    picked.caller ??= frame
+    if (NO_SOURCE.test(frame.file)) continue
+    const isLibrary = LIBRARY.test(frame.file)
+    picked[isLibrary ? 'library' : 'user'] ??= frame
+    if (!isLibrary && (!testFile || decodePath(frame.file).includes(testFile))) {
+      return { ...picked, inTest: testFile ? frame : undefined }
     }
-    return library
   }
+  return picked
 }

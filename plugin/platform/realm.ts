@@ -27,6 +27,8 @@ export interface Platform {
   nativePolls: { seen: number; checker?: object }
   /** Warnings that hold for a whole run. The test worker collects them, as its host prints each once for all files. */
   notices: { texts: Set<string>; collected: boolean }
+  /** The end of the running test file's path. */
+  testFile?: string
   /** The test worker sets it on Linux. */
   cpuReader?: ProcReader
   /** A page's test worker sets it, as only Vite's server has the source maps. */

@@ -1,10 +1,13 @@
 // What the reports point out, as a pure function of the report. The outputs only render it.
+import { judgedTime } from '../clock/cpu-wait.js'
 import { rulesOf } from '../clock/kinds.js'
-import type { Site, TaskDetail, Timing } from '../protocol.js'
-import type { FileReport, Report, TaskReport } from './model.js'
+import type { Budget, Site, TaskDetail, Timing } from '../protocol.js'
+import type { Comparison, FileReport, Report, TaskReport } from './model.js'
 
 /** The least wait for a CPU, in ms and as a share of the tests' run time, that is called an overload. */
 const OVERLOAD = { ms: 100, share: 0.2 }
+/** The timeout that is advised is at least this many times the slowest test's run time. */
+export const TIMEOUT_MARGIN = 3
 const MANY = 10
 /** In ms. No driver builds a pipeline or program in less. */
 const QUICKEST_COMPILE = 0.5
@@ -17,6 +20,9 @@ export interface Group {
   count: number
   ms: number
   site?: Site
+  testSite?: Site
+  /** With `keepSources`. */
+  source?: string
 }
 
 /** A span, or a group of omitted ones. */
@@ -54,7 +60,13 @@ export interface Findings {
   /** Set if the tests spent much of their run time waiting for a CPU. */
   overload?: { cpuWait: number; run: number }
   savedFromLoad: TimedTask[]
-  tightBudgets: TimedTask[]
+  tightBudgets: { title: string; budget: Budget; of: 'run' | 'compile' }[]
+  /** The breaches that were not enforced. */
+  warnings: { title: string; text: string }[]
+  /** Of the tests that passed, by run time less the wait for a CPU. */
+  slowest: TimedTask[]
+  enoughTimeout: number | undefined
+  baseline: Comparison | undefined
   omittedSpans: number
 }
 
@@ -68,8 +80,13 @@ export function isWorthShowing(timing: Timing | undefined): timing is Timing {
 
 const sumOf = <T>(items: T[], read: (item: T) => number): number => items.reduce((sum, item) => sum + read(item), 0)
 
-function costsOfTask({ spans, omitted }: TaskDetail, file: string): Cost[] {
-  const kept = spans.map((span) => ({ ...span, file, count: Number(span.counted) }))
+function costsOfTask({ spans, omitted }: TaskDetail, { file, sources }: FileReport): Cost[] {
+  const kept = spans.map((span) => ({
+    ...span,
+    file,
+    count: Number(span.counted),
+    source: sources?.[span.fingerprint ?? ''],
+  }))
   const rest = omitted.map(({ label, ...group }) => {
     // Their sites were not kept. If the kept spans of that label all share one, it is taken to be theirs.
     const [like, ...others] = kept.filter((span) => span.kind === group.kind && span.label === label)
@@ -91,14 +108,24 @@ function groupBy(costs: Cost[], keyOf: (cost: Cost) => unknown[]): Cost[][] {
 }
 
 function addUp(costs: Cost[]): Group {
-  const { label, site } = costs[0]!
-  return { label, site, count: sumOf(costs, ({ count }) => count), ms: sumOf(costs, ({ ms }) => ms) }
+  const { label, site, testSite, source } = costs[0]!
+  return { label, site, testSite, source, count: sumOf(costs, ({ count }) => count), ms: sumOf(costs, ({ ms }) => ms) }
 }
 
 const byTime = (groups: Group[]): Group[] => groups.toSorted((a, b) => b.ms - a.ms)
 
 function costliest(costs: Cost[]): Group[] {
   return byTime(groupBy(costs, ({ kind, label, site }) => [kind, label, site?.file, site?.line]).map(addUp))
+}
+
+/** Different sources under one label each get the start of their fingerprint after it. */
+function tellSourcesApart(costs: Cost[]): Cost[] {
+  return groupBy(costs, ({ kind, label }) => [kind, label]).flatMap((same) => {
+    if (new Set(same.flatMap(({ fingerprint }) => fingerprint ?? [])).size < 2) return same
+    return same.map((cost) =>
+      cost.fingerprint ? { ...cost, label: `${cost.label} #${cost.fingerprint.slice(0, 6)}` } : cost,
+    )
+  })
 }
 
 function inSeveralFiles(costs: Cost[]): Group[] {
@@ -119,23 +146,40 @@ function timed(tasks: (TaskReport | FileReport)[], suffix = ''): TimedTask[] {
   )
 }
 
-const usedShare = ({ timing: { budget } }: TimedTask): number =>
-  budget ? budget.used / (budget.limit || Number.MIN_VALUE) : 0
+const shareOf = (budget: Budget | undefined): number => (budget ? budget.used / (budget.limit || Number.MIN_VALUE) : 0)
 
-export function analyse({ files, total, adapters }: Report): Findings {
+function tightBudgets(tests: TimedTask[]): Findings['tightBudgets'] {
+  const budgets = tests.flatMap(({ title, timing: { budget, compileBudget } }) => [
+    ...(budget ? [{ title, budget, of: 'run' as const }] : []),
+    ...(compileBudget ? [{ title, budget: compileBudget, of: 'compile' as const }] : []),
+  ])
+  const isTight = ({ budget }: { budget: Budget }): boolean => shareOf(budget) > TIGHT_BUDGET && shareOf(budget) <= 1
+  return budgets.filter(isTight).toSorted((a, b) => shareOf(b.budget) - shareOf(a.budget))
+}
+
+export const workOf = ({ timing }: TimedTask): number => judgedTime(timing, true)
+
+/** The next of 100, 200, 500, 1000 and so on that leaves the slowest test its margin. */
+function enoughTimeout(slowest: TimedTask | undefined): number | undefined {
+  if (!slowest) return undefined
+  const needed = Math.max(100, TIMEOUT_MARGIN * workOf(slowest))
+  const decade = 10 ** Math.floor(Math.log10(needed))
+  return decade * [1, 2, 5, 10].find((step) => step * decade >= needed)!
+}
+
+export function analyse({ files, total, adapters, baseline }: Report): Findings {
   const allTests = files.flatMap((file) => file.tests)
   const tests = timed(allTests)
   const hooks = timed(
     files.flatMap((file) => [file, ...file.suites]),
     ' (hook)',
   )
-  const details = files.flatMap((file) =>
-    [file, ...file.suites, ...file.tests].map((task) => ({ task, file: file.file })),
-  )
-  const costs = details.flatMap(({ task, file }) => costsOfTask(task, file))
+  const details = files.flatMap((file) => [file, ...file.suites, ...file.tests].map((task) => ({ task, file })))
+  const costs = tellSourcesApart(details.flatMap(({ task, file }) => costsOfTask(task, file)))
   const cpuWait = sumOf(tests, ({ timing }) => timing.cpuWait ?? 0)
   const run = sumOf(tests, ({ timing }) => timing.run)
   const notFailed = timed(allTests.filter(({ state }) => state !== 'failed'))
+  const slowest = notFailed.toSorted((a, b) => workOf(b) - workOf(a))
   const kinds = Object.entries(total.byKind).map(([kind, figures]) => ({ kind, ...figures }))
   return {
     total: {
@@ -161,9 +205,11 @@ export function analyse({ files, total, adapters }: Report): Findings {
     savedFromLoad: [...notFailed, ...hooks]
       .filter(({ savedFromLoad }) => savedFromLoad)
       .toSorted((a, b) => b.timing.cpuWait! - a.timing.cpuWait!),
-    tightBudgets: notFailed
-      .filter((test) => usedShare(test) > TIGHT_BUDGET)
-      .toSorted((a, b) => usedShare(b) - usedShare(a)),
+    tightBudgets: tightBudgets(notFailed),
+    warnings: details.flatMap(({ task }) => (task.warnings ?? []).map((text) => ({ title: task.id, text }))),
+    slowest,
+    enoughTimeout: enoughTimeout(slowest[0]),
+    baseline,
     omittedSpans: sumOf(details, ({ task }) => sumOf(task.omitted, ({ spans }) => spans)),
   }
 }

@@ -28,8 +28,28 @@ export interface FileReport extends TaskDetail {
   timing: Timing
   /** The part of `timing` before the first hook or test, which Vitest's time for the tests leaves out. */
   loading?: Split
+  /** With `keepSources`: the text of what it compiled, by fingerprint. */
+  sources?: Record<string, string>
   suites: TaskReport[]
   tests: TaskReport[]
+}
+
+/** A figure that is over the baseline's, or far under it. */
+export interface Change {
+  /** Of the file or the test. */
+  id: string
+  what: 'compiles' | 'recompiles' | 'compile time' | 'run time'
+  from: number
+  /** A time is scaled to the machine that recorded the baseline. */
+  to: number
+}
+
+export interface Comparison {
+  grown: Change[]
+  shrunk: Change[]
+  /** The ids of the tests that it does not have. */
+  newTests: string[]
+  notices: string[]
 }
 
 export interface Report {
@@ -38,6 +58,8 @@ export interface Report {
   total: Timing
   adapters: string[]
   files: FileReport[]
+  /** With the option `baseline`. */
+  baseline?: Comparison
 }
 
 /** On a test that never ran, `compileClock` is whatever the user put there. */
@@ -66,7 +88,7 @@ function sum(timings: (Timing | undefined)[]): Timing {
   return { ...total, byKind: Object.fromEntries(kinds) }
 }
 
-const detailOf = (module: TestModule): FileDetail | undefined =>
+export const detailOf = (module: TestModule): FileDetail | undefined =>
   Reflect.get(module.meta(), FILE_DETAIL) as FileDetail | undefined
 
 /** A blob may come from a later release. Undefined if all of them can be read. */
@@ -79,15 +101,16 @@ export function whyUnreadable(modules: readonly TestModule[]): string | undefine
   )
 }
 
-export function wasSavedFromLoad(module: TestModule): boolean {
-  return Object.values(detailOf(module)?.tasks ?? {}).some(({ savedFromLoad }) => savedFromLoad)
+/** One of its tasks would have failed on this busy machine, or if budgets were enforced. */
+export function hasNearMiss(module: TestModule): boolean {
+  return Object.values(detailOf(module)?.tasks ?? {}).some(({ savedFromLoad, warnings }) => savedFromLoad ?? warnings)
 }
 
 export function noticesOf(modules: readonly TestModule[]): Set<string> {
   return new Set(modules.flatMap((module) => detailOf(module)?.notices ?? []))
 }
 
-function fileReport(module: TestModule): FileReport {
+export function fileReport(module: TestModule): FileReport {
   const detail = detailOf(module)
   const taskDetail = (index: number): TaskDetail => detail?.tasks[index] ?? { spans: [], omitted: [] }
   const suites: TaskReport[] = []
@@ -113,7 +136,7 @@ function fileReport(module: TestModule): FileReport {
   visit(module)
 
   const timing = timingOf(module) ?? sum(tests.map((test) => test.timing))
-  const times = { startTime: detail?.startTime, timing, loading: detail?.loading }
+  const times = { startTime: detail?.startTime, timing, loading: detail?.loading, sources: detail?.sources }
   return { id, file, project: project.name, state: module.state(), ...times, ...taskDetail(0), suites, tests }
 }
 

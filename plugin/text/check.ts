@@ -30,6 +30,10 @@ export const KIND: Rule = {
   allows: (value) => STRING.allows(value) && value !== '',
   wanted: 'a string that is not empty',
 }
+export const STRINGS: Rule = {
+  allows: (value) => Array.isArray(value) && value.every(KIND.allows),
+  wanted: 'an array of strings that are not empty',
+}
 export const FUNCTION: Rule = { allows: (value) => typeof value === 'function', wanted: 'a function' }
 export const OBJECT: Rule = { allows: isRecord, wanted: 'an object' }
 export const MS: Rule = {

@@ -13,11 +13,28 @@ export function padEnd(text: string, size: number): string {
   return text + ' '.repeat(Math.max(0, size - width(text)))
 }
 
-/** Cuts uncoloured text to `size` cells, keeping its start or its end. */
-export function truncate(text: string, size: number, keep: 'start' | 'end' = 'start'): string {
+/** Cuts uncoloured text to `size` cells by taking out its middle. `head` is the share that its start keeps. */
+export function truncate(text: string, size: number, head = 0.5): string {
   if (width(text) <= size) return text
   const all = Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment)
-  let room = size - 1
+  let room = Math.floor((size - 1) * head)
   const fits = (grapheme: string): boolean => (room -= width(grapheme)) >= 0
-  return keep === 'start' ? `${all.filter(fits).join('')}…` : `…${all.toReversed().filter(fits).toReversed().join('')}`
+  const start = all.filter(fits).join('')
+  room = size - 1 - width(start)
+  return `${start}…${all.toReversed().filter(fits).toReversed().join('')}`
+}
+
+/** A path's last part says most. */
+export function truncatePath(path: string, size: number): string {
+  const name = width(path.slice(path.lastIndexOf('/')))
+  return truncate(path, size, Math.max(0, Math.min(0.5, 1 - (name + 1) / size)))
+}
+
+/** Cuts `file > test` so that both stay readable. */
+export function truncateTitle(title: string, size: number): string {
+  const at = title.indexOf(' > ')
+  if (at < 0) return truncatePath(title, size)
+  const name = title.slice(at + 3)
+  const file = truncatePath(title.slice(0, at), Math.max((size - 3) >> 1, size - 3 - width(name)))
+  return `${file} > ${truncate(name, size - 3 - width(file))}`
 }

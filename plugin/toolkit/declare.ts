@@ -60,6 +60,7 @@ function open(details: CompileDetails, mode: Mode, callSite: CallSite): LiveSpan
   const { kind = 'custom', label = kind, source, data } = details
   const counting = rulesOf(kind).warmsUp ? 'never' : 'leaf'
   const hash = source === undefined ? undefined : fingerprint(source)
+  if (hash && typeof source === 'string') bus.sourceTexts?.add(hash, source)
   return bus.open({ kind, label, data, counting, declared: true, callSite }, mode, hash)
 }
 

@@ -59,3 +59,12 @@ export function wantsTotalsOnly(vitest: Vitest): boolean {
     forPeople.length > 0 && forPeople.every(({ constructor: { name } }) => /^(?:Minimal|Agent)Reporter$/.test(name))
   )
 }
+
+/** Where the `github-actions` reporter writes the job's summary, if it is in use and does. */
+export function jobSummaryPath(vitest: Vitest): string | undefined {
+  const reporter = reportersOf(vitest).find(({ constructor: { name } }) => name === 'GithubActionsReporter')
+  const { jobSummary } = (reporter?.options ?? {}) as { jobSummary?: { enabled?: boolean; outputPath?: string } }
+  return reporter && jobSummary?.enabled !== false
+    ? (jobSummary?.outputPath ?? process.env.GITHUB_STEP_SUMMARY)
+    : undefined
+}

@@ -78,3 +78,8 @@ export function followTasks(runner: Runner, vitest: VitestApi, timeouts: Timeout
   runner.runTask = (test: Test) =>
     events().runBody(test, () => (runTask ? runTask.call(runner, test) : TestRunner.getTestFn(test)()))
 }
+
+/** Fails a test whose hooks are over. Vitest reads the result afterwards, to decide on a retry. */
+export function failTest({ result }: Test, { name, message, stack }: Error): void {
+  Object.assign(result!, { state: 'fail', errors: [...(result!.errors ?? []), { name, message, stack }] })
+}

@@ -3,11 +3,11 @@ import { judgedTime } from '../clock/cpu-wait.js'
 import type { ReadSplit } from '../clock/ledger.js'
 import type { Owner } from '../clock/owner.js'
 import type { Recorder } from '../clock/recorder.js'
-import { isCounted, type LiveSpan } from '../clock/span.js'
-import type { Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
+import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
+import type { Budget, Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
 import { roundMs } from '../text/format.js'
 import type { Task } from '../vitest/types.js'
-import { limitOf } from './budgets/limits.js'
+import { failsOnRecompile, limitOf } from './budgets/limits.js'
 import { SpanLog } from './span-log.js'
 import type { WatchedPromise } from './watched-promise.js'
 
@@ -29,6 +29,9 @@ export interface Expiry {
 
 /** With less run time than this, a task is not worth the cost of late evidence. */
 const SLOW = 20
+
+const rounded = ({ limit, used }: Budget): Budget => ({ limit: roundMs(limit), used: roundMs(used) })
+const MOST_WARNINGS = 10
 
 /** One attempt at a test, or the one run of a suite or file. It owns the spans that it starts. */
 export class Attempt implements Owner {
@@ -53,6 +56,9 @@ export class Attempt implements Owner {
   statedBudget: { ms: number; origin: Error } | undefined
   /** The budget that the reports show. */
   budget: Timing['budget']
+  compileBudget: Budget | undefined
+  /** Kept only if they would fail it. */
+  recompiles: SpanSnapshot[] | undefined
   /** It records the test's body, from when that starts. */
   body: Recorder | undefined
   bodyEnded = false
@@ -102,10 +108,29 @@ export class Attempt implements Owner {
     return time
   }
 
+  /** For a broken time budget. True if that fails the test; otherwise the reports get the first of `lines`. */
+  enforces(lines: () => string[]): boolean {
+    if (this.settings.enforceBudgets) return true
+    const { warnings } = (this.shared ? this.parent! : this).getLog()
+    if (warnings.length < MOST_WARNINGS) warnings.push(lines()[0]!)
+    return false
+  }
+
+  /** In a page with several tests running, any of them may have made it. */
+  noteRecompile(span: SpanSnapshot): void {
+    const inside = this.shared
+      ? this.parent!.running
+      : this.task.type === 'suite' && span.owner !== this
+        ? this.running
+        : []
+    for (const attempt of inside) attempt.noteRecompile(span)
+    if (this.task.type === 'test' && failsOnRecompile(this.task, this.settings)) (this.recompiles ??= []).push(span)
+  }
+
   /** Takes over what outlives an attempt at the same test. */
   follow({ log, standingBreach, matcherBreaches }: Attempt): void {
     this.log = log
-    if (log) log.saved = {}
+    log?.startAttempt()
     const errors = this.task.result?.errors ?? []
     const failedTheTest = (breach: Error): boolean => errors.some(({ message }) => message?.includes(breach.message))
     this.standingBreach = standingBreach ?? matcherBreaches?.find(failedTheTest)
@@ -139,7 +164,8 @@ export class Attempt implements Owner {
     const [wall, compile] = [roundMs(split.wall), roundMs(split.compile)]
     const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }
     if (split.cpuWait !== undefined) timing.cpuWait = Math.min(timing.run, roundMs(split.cpuWait))
-    if (this.budget) timing.budget = { limit: roundMs(this.budget.limit), used: roundMs(this.budget.used) }
+    if (this.budget) timing.budget = rounded(this.budget)
+    if (this.compileBudget) timing.compileBudget = rounded(this.compileBudget)
     if (!compile && !this.#counts && !this.#open) return timing
 
     const kinds = new Map(bus.ledger.kindTotals)

@@ -1,15 +1,24 @@
 import { bus } from '../clock/bus.js'
-import type { LiveSpan } from '../clock/span.js'
-import { createAsyncStorage, notices, timeOrigin } from '../platform/realm.js'
-import { FILE_DETAIL, type FileDetail, type Split, type WorkerSettings } from '../protocol.js'
+import { SourceTexts } from '../clock/source-texts.js'
+import { isRecompile, type LiveSpan, type SpanInit } from '../clock/span.js'
+import { createAsyncStorage, notices, platform, timeOrigin } from '../platform/realm.js'
+import { FILE_DETAIL, type FileDetail, type Reference, type Split, type WorkerSettings } from '../protocol.js'
 import { adapters } from '../sources/sightings.js'
 import { PREFIX, show } from '../text/check.js'
-import { formatSite, relativeSite, roundMs } from '../text/format.js'
+import { formatSite, relativePath, relativeSite, roundMs } from '../text/format.js'
+import { hostPathOf } from '../vitest/page.js'
 import type { File, Task } from '../vitest/types.js'
 import type { Attempt } from './attempt.js'
 import { tellWaitsApart } from './cpu-wait.js'
 import { Owners } from './owners.js'
+import { meanOf, runReference } from './reference.js'
 import { explainHookTimeouts } from './timeouts.js'
+
+function isIgnored({ label, callSite }: SpanInit, { ignore, root }: WorkerSettings): boolean {
+  // From the root, or a folder above the project would match everything.
+  const files = (callSite?.files ?? []).map((file) => relativePath(root, hostPathOf(file.replaceAll('\\', '/'), root)))
+  return ignore.some((text) => [label, ...files].some((name) => name.includes(text)))
+}
 
 /** One test file in its worker: it books each span to its attempt, and writes what the host gets. */
 export class FileSession {
@@ -17,11 +26,18 @@ export class FileSession {
   readonly owners: Owners
   /** Spans that have outlived their owner. */
   readonly #orphans = new Set<LiveSpan>()
+  readonly #referenceBefore: Reference | undefined
+  readonly #warmStart: boolean
   #loading: Split | undefined
 
   constructor(file: File, settings: WorkerSettings) {
     this.settings = settings
+    this.#warmStart = platform.testFile !== undefined
     bus.startFile()
+    bus.sourceTexts = settings.keepSources ? new SourceTexts() : undefined
+    bus.isIgnored = settings.ignore.length ? (init) => isIgnored(init, settings) : undefined
+    platform.testFile = `/${relativePath(settings.root, file.filepath).replace(/^(?:\.\.\/)+/, '')}`
+    this.#referenceBefore = settings.reference && runReference(settings.reference)
     const onEnd = this.#onAttemptEnd.bind(this)
     this.owners = new Owners(file, { settings, onEnd, onOverlap: tellWaitsApart, createStorage: createAsyncStorage })
   }
@@ -36,6 +52,7 @@ export class FileSession {
     const owner = span.owner as Attempt | undefined
     if (!owner || (owner.ended && !this.#orphans.delete(span))) return
     owner.onSpanEnd(span)
+    if (isRecompile(span)) owner.noteRecompile(span.ended!)
     this.#log(span)
   }
 
@@ -82,6 +99,10 @@ export class FileSession {
       starts: [],
       tasks: {},
       loading: this.#loading,
+      coverage: this.settings.coverage || undefined,
+      warmStart: this.#warmStart || undefined,
+      sources: bus.sourceTexts?.byFingerprint,
+      reference: this.#referenceBefore && meanOf(this.#referenceBefore, runReference(this.settings.reference!)),
       ...(notices.texts.size > 0 && { notices: [...notices.texts] }),
     }
     const visit = (task: Task): void => {

@@ -1,6 +1,7 @@
-import { isCounted, type SpanSnapshot } from '../clock/span.js'
+import { isAsserted } from '../clock/kinds.js'
+import { isCounted, isRecompile, type SpanSnapshot } from '../clock/span.js'
 import type { CallSite } from '../platform/call-site.js'
-import type { OmittedSpans, SpanRecord, TaskDetail } from '../protocol.js'
+import type { OmittedSpans, SpanRecord, Tally, TaskDetail } from '../protocol.js'
 import { errorText, relativeSite, roundMs } from '../text/format.js'
 
 /** A task keeps its first spans, and the costliest of the rest. The others are added up by label. */
@@ -17,7 +18,20 @@ interface Kept {
 const cut = (text: string): string => (text.length > TEXT_LENGTH ? `${text.slice(0, TEXT_LENGTH)}…` : text)
 
 function keep(span: SpanSnapshot, time: number): Kept {
-  const { id, parentId, kind, label, start, end = time, ms, fingerprint, first, owner, error } = span
+  const {
+    id,
+    parentId,
+    kind,
+    label,
+    start,
+    end = time,
+    ms,
+    stepOf,
+    fingerprint = stepOf?.fingerprint,
+    first,
+    owner,
+    error,
+  } = span
   const record: SpanRecord = { id, kind, label: cut(label), start, end, ms, counted: isCounted(span) }
   if (parentId !== undefined) record.parentId = parentId
   if (fingerprint) record.fingerprint = fingerprint
@@ -31,14 +45,29 @@ function keep(span: SpanSnapshot, time: number): Kept {
 /** One task's spans for the reports, in bounded memory. */
 export class SpanLog {
   saved: Pick<TaskDetail, 'savedFromTimeout' | 'savedFromLoad'> = {}
+  warnings: string[] = []
+  /** That of each attempt. */
+  readonly #tallies: Tally[] = [{ compiles: 0, recompiles: 0, ms: 0 }]
   readonly #first: Kept[] = []
   /** Cheapest first. */
   readonly #costliest: Kept[] = []
   readonly #omitted = new Map<string, OmittedSpans>()
 
+  startAttempt(): void {
+    this.saved = {}
+    this.warnings = []
+    this.#tallies.push({ compiles: 0, recompiles: 0, ms: 0 })
+  }
+
   /** `time` is the end of a span that is still open. */
   add(span: SpanSnapshot, time: number): void {
     const { ms } = span
+    if (isAsserted(span)) {
+      const tally = this.#tallies.at(-1)!
+      tally.compiles += Number(isCounted(span))
+      tally.recompiles += Number(isRecompile(span))
+      tally.ms += ms
+    }
     if (this.#first.length < FIRST) return void this.#first.push(keep(span, time))
     if (this.#costliest.length === COSTLIEST) {
       if (ms <= this.#costliest[0]!.record.ms) {
@@ -54,14 +83,23 @@ export class SpanLog {
   /** Times count from `origin`, and paths from `root`. */
   toDetail(origin: number, root: string): TaskDetail {
     const spans = [...this.#first, ...this.#costliest].map(({ record, callSite }): SpanRecord => {
-      const site = callSite?.site
+      const [site, testSite] = [callSite?.site, callSite?.testSite]
       const times = { start: roundMs(record.start - origin), end: roundMs(record.end - origin), ms: roundMs(record.ms) }
-      return { ...record, ...times, ...(site && { site: relativeSite(root, site) }) }
+      return {
+        ...record,
+        ...times,
+        ...(site && { site: relativeSite(root, site) }),
+        ...(testSite && { testSite: relativeSite(root, testSite) }),
+      }
     })
+    const most = (key: keyof Tally): number =>
+      roundMs(this.#tallies.reduce((top, tally) => Math.max(top, tally[key]), 0))
     return {
       spans: spans.toSorted((a, b) => a.id - b.id),
       omitted: Array.from(this.#omitted.values(), (group) => ({ ...group, ms: roundMs(group.ms) })),
       ...this.saved,
+      ...(this.warnings.length > 0 && { warnings: this.warnings }),
+      tally: { compiles: most('compiles'), recompiles: most('recompiles'), ms: most('ms') },
     }
   }
 

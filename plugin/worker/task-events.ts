@@ -1,9 +1,9 @@
 import { bus } from '../clock/bus.js'
 import type { Undo } from '../platform/patch.js'
-import type { TaskEvents } from '../vitest/runner.js'
+import { failTest, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
-import { judgeBody } from './budgets/body.js'
-import { limitOf } from './budgets/limits.js'
+import { judgeBody, takeRecompiles } from './budgets/body.js'
+import { failsOnRecompile, limitOf } from './budgets/limits.js'
 import { creditRunningTest } from './cpu-wait.js'
 import type { FileSession } from './file-session.js'
 import type { Owners } from './owners.js'
@@ -32,11 +32,12 @@ export class FileEvents implements TaskEvents {
   onDeclare(context: TestContext): void {
     const test = context.task as Test
     context.expectWithin = ((...args: unknown[]) => this.#api.expectWithin(args, test)) as ExpectWithin
+    const { settings } = this.#session
     const budget = Math.min(
-      limitOf(test, 'runBudget', this.#session.settings.runBudget),
-      limitOf(test, 'compileBudget'),
+      limitOf(test, 'runBudget', settings.runBudget),
+      limitOf(test, 'compileBudget', settings.compileBudget),
     )
-    if (budget < Infinity) this.#declared.set(test, new Error())
+    if (budget < Infinity || failsOnRecompile(test, settings)) this.#declared.set(test, new Error())
   }
 
   onSuiteStart(suite: Suite): void {
@@ -80,6 +81,9 @@ export class FileEvents implements TaskEvents {
     attempt.tried = true
     if (test.result?.state === 'skip') this.#owners.end(attempt)
     else explainHookTimeouts(attempt)
+    // One in `afterEach` comes after the body has been judged.
+    const error = takeRecompiles(attempt, this.#declared.get(test))
+    if (error && test.result?.state === 'pass') failTest(test, error)
   }
 
   onTestEnd(test: Test): void {

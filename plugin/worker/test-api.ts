@@ -68,8 +68,8 @@ export class TestApi {
       const outcome = await measure(attempt)
       if (pending.abandoned) return outcome.value
       if (outcome.used && !negated) noteFunctionBudget(attempt, outcome.used)
-      const isEnforced = outcome.holds !== undefined
-      if (!isEnforced || (negated ? !outcome.holds : outcome.holds)) return outcome.value
+      const passes = negated ? !outcome.holds : outcome.holds
+      if (passes || (outcome.isOfTime && !attempt.enforces(outcome.describe))) return outcome.value
 
       const [first, ...rest] = outcome.describe()
       const error = errorAt(pending.origin, [message ? `${message}: ${first}` : first!, ...rest])

@@ -23,6 +23,8 @@ declare module 'vitest' {
     compileBudget?: number | false
     /** Most ms of compile time that the test, or one of its hooks, may pause for. `false` or 0: no limit. */
     compileTimeout?: number | false
+    /** A recompile fails the test. It overrides the plugin's option. */
+    failOnRecompile?: boolean
     /** Written by the plugin when the task ends. */
     compileClock?: Timing
   }

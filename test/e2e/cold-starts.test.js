@@ -22,7 +22,7 @@ const PACKAGES = Object.fromEntries([
   ...cjs('slow-cjs', SLOW, { 'other.js': SLOW }),
   ...cjs(
     'host',
-    `module.exports = { requirePlugin: () => require('./a.js'), importPlugin: () => import('plugin'), work: () => ${SLOW} }`,
+    `module.exports = { requirePlugin: () => require('./a.js'), importPlugin: () => import(require('url').pathToFileURL(require.resolve('plugin')).href), work: () => ${SLOW} }`,
     { 'a.js': SLOW },
   ),
   ...esm('plugin', SLOW),

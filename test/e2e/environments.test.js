@@ -36,10 +36,12 @@ describe('the clock pauses', () => {
   })
 
   test('in a vm environment that has no performance and no setInterval', async () => {
+    // Vitest 5 itself cannot start without it.
+    const needed = LINE === 5 ? 'performance' : ''
     const files = {
       'bare.js': `import { createContext } from 'node:vm'
 export default { name: 'bare', viteEnvironment: 'ssr', setupVM() {
-  const context = createContext({ setTimeout, clearTimeout, AbortController, Event, EventTarget, TextDecoder, URL })
+  const context = createContext({ setTimeout, clearTimeout, AbortController, Event, EventTarget, TextDecoder, URL, ${needed} })
   return { getVmContext: () => context, teardown() {} }
 } }`,
       'a.test.js': `import { test } from 'vitest'

@@ -75,14 +75,19 @@ test('two shards, merged, give what the shards had and what one run gives', asyn
   }
 
   expect(merged.report.files).toEqual(shardFiles.toSorted((a, b) => a.file.localeCompare(b.file)))
-  const withoutTimes = (line) => line.replace(/[\d.]+(ms|s|%|\/)|[█░ ]/g, '').replace(/.*….*/, 'cut')
+  // Which tests waited for a CPU, or were the slowest, differs from run to run.
+  const withoutTimes = (line) => line.replace(/cpu wait.*|[\d.]+(ms|s|%|\/)|[█░ ]/g, '').replace(/.*….*/, 'cut')
   const shape = ({ stdout, trace }) => ({
     columns: stdout
       .split('\n')
       .filter((line) => /^ [✓×].* run \d/.test(line))
       .map(withoutTimes)
       .toSorted(),
-    summary: stdout.slice(stdout.indexOf('Tests by compile time')).split('\n').map(withoutTimes).toSorted(),
+    summary: /Tests by compile time[^]*?(?= Slowest| Saved from a busy)/
+      .exec(stdout)[0]
+      .split('\n')
+      .map(withoutTimes)
+      .toSorted(),
     slices: checkTrace(trace)
       .map(({ name }) => name)
       .toSorted(),

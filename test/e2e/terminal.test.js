@@ -18,8 +18,8 @@ const columnStarts = (lines) => new Set(lines.map((line) => cells(line.slice(0, 
 describe('the column', () => {
   test.for(['default', 'verbose', 'tree'])('lines up in the %s reporter', async (reporter) => {
     const { stdout } = await project.vitest(['run', 'blur', `--reporter=${reporter}`])
-    expect(stdout).toMatch(/saved +\d+ms +compile \S+ \d+% \(1\) +run \S+\n/)
-    expect(stdout).toMatch(/over budget +\d+ms +run \S+ +budget \d+\/10ms\n/)
+    expect(stdout).toMatch(/saved +\d+ms +compile \S+ \d+% \(1\) +run \S+( +cpu wait \S+)?\n/)
+    expect(stdout).toMatch(/over budget +\d+ms +run \S+ +budget \d+\/10ms( +cpu wait \S+)?\n/)
     expect(linesOf(stdout, /plain.*run/)).toEqual([])
     expect(columnStarts(linesOf(stdout, / compile \d/)).size).toBe(1)
     expect(stdout).not.toMatch('Compile and run time')
@@ -44,7 +44,7 @@ describe('the column', () => {
 
   test('becomes a block where a reporter has no lines for it', async () => {
     const { stdout } = await project.vitest(['run', 'blur', '--reporter=dot'])
-    expect(stdout).toMatch(/Compile and run time\n +compile \S+ \d+% \(1\) +run .*saved\n/)
+    expect(stdout).toMatch(/Compile and run time\n +reports\/blur.test.js > saved\n +compile \S+ \d+% \(1\) +run /)
   })
 })
 
@@ -61,6 +61,7 @@ describe('the summary', () => {
       /Recompiles wasted \S+\n +small +1× /,
       /Compiled in several files\n +heavy +2 files /,
       /Saved from a timeout\n +timeout 400ms +reports\/blur.test.js > saved\n/,
+      /Slowest tests by run time.*\n( +\S+ +reports.*\n)+ +testTimeout: \d+00 is enough/,
       /800 spans omitted/,
       /Compile +\S+ \(\d+%\) in 1010 compiles, run /,
     ]) {

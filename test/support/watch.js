@@ -8,5 +8,5 @@ export function watch(project) {
   })
   onTestFinished(() => (child.kill(), done))
   const runs = () => result.stdout.match(/[^]*?\n +Compile {2}.*\n/g) ?? []
-  return (count) => vi.waitUntil(() => runs().length >= count && runs(), 120_000)
+  return Object.assign((count) => vi.waitUntil(() => runs().length >= count && runs(), 120_000), { result })
 }

@@ -46,7 +46,7 @@ test.for([
 ])('while the test waits for the GPU, %s', ([, driver, wanted]) => {
   const { cpu, pass, read } = machine()
   cpu.gpuWaits++
-  pass(400, { own: [200, 200], driver })
+  pass(400, { own: [100, 200], driver })
   expect(read().cpuWait).toBe(wanted)
 })
 

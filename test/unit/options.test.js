@@ -14,9 +14,12 @@ test.each([
   [{ budgetScale: 0 }, /"budgetScale".*above 0, but is 0/],
   [{ sources: { webgpu: 'no' } }, /"sources.webgpu".*true or false, but is "no"/],
   [{ sources: { cuda: true } }, /no option "sources.cuda"/],
+  [{ baseline: { tolerance: 0.5 } }, /"baseline.tolerance".*1 or more/],
+  [{ ignore: [''] }, /"ignore".*strings that are not empty/],
+  [{ budgets: 'off' }, /"budgets".*warn/],
   [{ eager: 1 }, /"eager".*but is 1/],
   [{ reporter: { top: 1.5 } }, /"reporter.top".*whole number/],
-  [{ outputFile: 'a.json' }, /"outputFile".*{ json, trace }/],
+  [{ outputFile: 'a.json' }, /"outputFile".*{ json, trace, markdown, html }/],
   [{ outputFile: { json: 'a', trace: 'a' } }, /both "a"/],
   [{ outputFile: { json: 'out/a', trace: './out/a' } }, /both ".\/out\/a"/],
 ])('%j is refused', (options, message) => {

@@ -1,6 +1,6 @@
 // The split at the end of a test's line.
 import colors from 'tinyrainbow'
-import type { Timing } from '../../protocol.js'
+import type { Budget, Timing } from '../../protocol.js'
 import { formatMs, percent } from '../../text/format.js'
 import { padEnd, width } from '../../text/width.js'
 import { compiled, isWorthShowing, TIGHT_BUDGET } from '../analysis.js'
@@ -11,7 +11,7 @@ const WITHOUT_BUDGET = 35
 /** One very long name must not push every column out of sight. */
 const FURTHEST = 150
 
-export function formatBudget({ used, limit }: NonNullable<Timing['budget']>): string {
+export function formatBudget({ used, limit }: Budget): string {
   const number = (ms: number): number => Number(ms.toFixed(limit < 10 ? 1 : 0))
   const paint = used > limit ? colors.red : used > TIGHT_BUDGET * limit ? colors.yellow : colors.green
   return paint(`${number(used)}/${number(limit)}ms`)
@@ -20,12 +20,13 @@ export function formatBudget({ used, limit }: NonNullable<Timing['budget']>): st
 /** Undefined if there is nothing to say. Its cells have fixed widths, so that columns line up from line to line. */
 export function formatColumn(timing: Timing | undefined): string | undefined {
   if (!isWorthShowing(timing)) return undefined
-  const { wall, compile, run, count, budget, cpuWait } = timing
+  const { wall, compile, run, count, budget, compileBudget, cpuWait } = timing
   const share = colors.dim(`${percent(compile, wall)} (${count})`)
   const cells = [
     padEnd(compiled(timing) ? `${colors.dim('compile')} ${colors.magenta(formatMs(compile))} ${share}` : '', 23),
     padEnd(`${colors.dim('run')} ${colors.cyan(formatMs(run))}`, 9),
     budget ? `${colors.dim('budget')} ${formatBudget(budget)}` : '',
+    compileBudget ? `${colors.dim('compile budget')} ${formatBudget(compileBudget)}` : '',
     cpuWait ? `${colors.dim('cpu wait')} ${colors.yellow(formatMs(cpuWait))}` : '',
   ]
   return cells.filter(Boolean).join('  ').trimEnd()

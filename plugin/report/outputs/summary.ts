@@ -1,9 +1,10 @@
 import colors from 'tinyrainbow'
 import type { Eager } from '../../protocol.js'
 import { brief, formatMs, percent, plain, plural } from '../../text/format.js'
-import { padEnd, truncate, widest, width } from '../../text/width.js'
-import type { Findings, Group, TimedTask } from '../analysis.js'
+import { padEnd, truncate, truncatePath, truncateTitle, widest, width } from '../../text/width.js'
+import { type Findings, type Group, type TimedTask, workOf } from '../analysis.js'
 import { formatBudget, formatColumn } from './column.js'
+import { describeOverload, describeTimeout, describeUnseen, formatLine } from './words.js'
 
 export interface SummaryOptions {
   top: number
@@ -16,12 +17,17 @@ export interface SummaryOptions {
 const INDENT = '   '
 const BAR = 16
 const MOST_ROWS = 100
+/** With less room than this, a title gets a line of its own. */
+const NARROWEST_TITLE = 30
 
-/** `figures`, then as much of the title's end as fits. */
+/** `figures`, then as much of the title as fits. */
 function titled(rows: [figures: string, title: string][], columns: number): string[] {
   const size = rows.reduce((most, [figures]) => Math.max(most, width(figures)), 0)
-  const room = Math.max(12, columns - INDENT.length - size - 2)
-  return rows.map(([figures, title]) => `${padEnd(figures, size)}  ${truncate(plain(title), room, 'end')}`)
+  const room = columns - INDENT.length - size - 2
+  if (room < NARROWEST_TITLE) {
+    return rows.flatMap(([figures, title]) => [truncateTitle(plain(title), columns - INDENT.length), `  ${figures}`])
+  }
+  return rows.map(([figures, title]) => `${padEnd(figures, size)}  ${truncateTitle(plain(title), room)}`)
 }
 
 function bars(tests: TimedTask[], columns: number): string[] {
@@ -40,10 +46,11 @@ function bars(tests: TimedTask[], columns: number): string[] {
 }
 
 function groupLines(groups: Group[], columns: number, countOf: (count: number) => string): string[] {
-  const rows = groups.map(({ label, count, ms, site }) => ({
+  const rows = groups.map(({ label, count, ms, site, testSite }) => ({
     label: brief(label),
     figures: `${countOf(count)} ${formatMs(ms).padStart(7)}`,
-    site: site ? plain(`${site.file}:${site.line}`) : '',
+    site: formatLine(site),
+    testSite: formatLine(testSite),
   }))
   const figuresSize = widest(rows.map(({ figures }) => figures))
   const room = Math.max(24, columns - INDENT.length - figuresSize - 4)
@@ -51,9 +58,10 @@ function groupLines(groups: Group[], columns: number, countOf: (count: number) =
     widest(rows.map(({ label }) => label)),
     Math.max(room >> 1, room - widest(rows.map(({ site }) => site))),
   )
-  return rows.map(({ label, figures, site }) => {
-    const place = site && `  ${colors.dim(truncate(site, room - labelSize, 'end'))}`
-    return `${padEnd(truncate(label, labelSize), labelSize)}  ${colors.magenta(figures.padStart(figuresSize))}${place}`
+  return rows.flatMap(({ label, figures, site, testSite }) => {
+    const place = site && `  ${colors.dim(truncatePath(site, room - labelSize))}`
+    const line = `${padEnd(truncate(label, labelSize), labelSize)}  ${colors.magenta(figures.padStart(figuresSize))}${place}`
+    return testSite ? [line, colors.dim(`  from ${truncatePath(testSite, columns - INDENT.length - 7)}`)] : [line]
   })
 }
 
@@ -61,7 +69,7 @@ function groupLines(groups: Group[], columns: number, countOf: (count: number) =
 function wrap(items: string[], columns: number): string[] {
   const room = columns - INDENT.length
   const lines: string[] = []
-  for (const item of items.map((text) => truncate(text, room))) {
+  for (const item of items.map((text) => truncate(text, room, 1))) {
     if (lines.length && width(`${lines.at(-1)}   ${item}`) <= room) lines.push(`${lines.pop()}   ${item}`)
     else lines.push(item)
   }
@@ -103,19 +111,22 @@ export function formatSummary(findings: Findings, { top, columns, withRows, eage
   section('Saved from a timeout', findings.savedFromTimeout, timeoutOf)
   const waitOf = tasks(({ timing }) => `waited ${formatMs(timing.cpuWait ?? 0)} of ${formatMs(timing.run)}`)
   section('Saved from a busy machine', findings.savedFromLoad, waitOf)
-  const budgetOf = tasks(({ timing }) => formatBudget(timing.budget!))
-  section('Budgets over 80% used', findings.tightBudgets, budgetOf)
-  if (findings.overload) {
-    const { cpuWait, run } = findings.overload
+  section('Budgets over 80% used', findings.tightBudgets, (shown) =>
+    titled(
+      shown.map(({ budget, of, title }) => [`${of === 'compile' ? 'compile ' : ''}${formatBudget(budget)}`, title]),
+      columns,
+    ),
+  )
+  section(
+    'Slowest tests by run time',
+    findings.slowest,
+    tasks((task) => colors.cyan(formatMs(workOf(task)).padStart(6))),
+  )
+  if (findings.enoughTimeout && top) lines.push(INDENT + describeTimeout(findings.enoughTimeout))
+  if (findings.overload) lines.push(colors.yellow(` ${describeOverload(findings.overload)}`))
+  for (const unseen of findings.unseen) {
     lines.push(
-      colors.yellow(
-        ` The machine was overloaded: tests waited for a CPU for ${percent(cpuWait, run)} of their run time.`,
-      ),
-    )
-  }
-  for (const { kind, count, ms } of findings.unseen) {
-    lines.push(
-      colors.yellow(` Only ${formatMs(ms)} was credited to ${count} ${kind} compiles, so their time may be unseen.`),
+      colors.yellow(` ${describeUnseen(unseen)}`),
       `${INDENT}${eager === true ? 'Warm' : 'Set `eager: true`, or warm'} them up in precompile().`,
     )
   }

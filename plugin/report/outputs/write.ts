@@ -17,7 +17,7 @@ export function followLinks(path: string): string {
 }
 
 /** A reader finds the old file or the whole new one, never a part. A link, a pipe or a device stays what it is. */
-async function writeText(path: string, text: string): Promise<void> {
+export async function writeText(path: string, text: string): Promise<void> {
   // /dev/stdout may lead to a log file that the shell holds open.
   const target = path.startsWith('/dev/') ? path : followLinks(path)
   const existing = await lstat(target).catch(() => undefined)
@@ -33,25 +33,21 @@ async function writeText(path: string, text: string): Promise<void> {
   }
 }
 
-export async function writeJson(path: string, value: unknown): Promise<void> {
-  const text = JSON.stringify(value).replace(
-    RAW_CONTROLS,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  )
-  await writeText(path, `${text}\n`)
+export function toJson(value: unknown): string {
+  return JSON.stringify(value).replace(RAW_CONTROLS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
 }
 
 /** @throws TypeError if two reports would be written to one file. */
-export function checkPathsDiffer(paths: object, locate: (path: string) => string): void {
-  const users = new Map<string, string>()
-  for (const [option, path] of Object.entries(paths) as [string, string | undefined][]) {
+export function checkPathsDiffer(outputFile: object, locate: (path: string) => string, baseline?: string): void {
+  const users = new Map(baseline ? [[locate(baseline), 'baseline.file']] : [])
+  for (const [format, path] of Object.entries(outputFile) as [string, string | undefined][]) {
     if (path === undefined) continue
     const other = users.get(locate(path))
     if (other) {
       throw new TypeError(
-        `${PREFIX} outputFile.${other} and outputFile.${option} are both ${show(path)}. Give each a path of its own.`,
+        `${PREFIX} ${other} and outputFile.${format} are both ${show(path)}. Give each a path of its own.`,
       )
     }
-    users.set(locate(path), option)
+    users.set(locate(path), `outputFile.${format}`)
   }
 }

@@ -32,7 +32,7 @@ function hookInputs(patches: Patches, prototype: Gl): void {
     const text = String(source)
     // three.js and others name their shaders so. Split and joined, as a slice would keep the whole text alive.
     const name = /^#define SHADER_NAME[ \t]+(\S+)/m.exec(text)?.[1]?.split('').join('')
-    Object.assign(compilableOf(shader), { hash: fingerprint(text), name })
+    Object.assign(compilableOf(shader), { hash: fingerprint(text), name, text: bus.sourceTexts && text })
   })
   const set = (program: object, what: string, to: unknown): unknown =>
     (compilableOf(program).settings ??= new Map()).set(what, String(to))
@@ -68,6 +68,7 @@ function hookCompiles(patches: Patches, prototype: Gl): void {
       const known = hashes.length > 0 && hashes.every(Boolean)
       const inputs = [...hashes, ...Array.from(program.settings ?? [], String)].toSorted()
       if (known) bus.identify(compile, fingerprint(inputs.join()), contextOf(this).id)
+      if (known) bus.sourceTexts?.add(compile.fingerprint!, shaders.map(({ text }) => text).join('\n\n'))
       return original.apply(this, args)
     })
   })

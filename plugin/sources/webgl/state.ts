@@ -16,6 +16,8 @@ export interface Compilable {
   /** What a program's next link depends on besides its shaders. */
   settings?: Map<string, string>
   name?: string
+  /** Only with `keepSources`. */
+  text?: string
   compile?: LiveSpan
   /** Nothing has waited for its last compile or link yet. */
   pending?: boolean

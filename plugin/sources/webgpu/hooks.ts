@@ -11,7 +11,7 @@ import { hookOnce, type SourceContext } from '../source.js'
 import { pollIsFaked, waitForDriver, watchAddons, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
-import { fingerprintOf, moduleLabel, pipelineLabel, rememberLayout, rememberModule } from './identity.js'
+import { fingerprintOf, moduleLabel, pipelineLabel, pipelineText, rememberLayout, rememberModule } from './identity.js'
 import { locks } from './lavapipe.js'
 import { expectFirstUse, hookPasses, webGpuEager, type WebGpuGlobals } from './primers.js'
 import { stateOf, timeInGpuProcess, timeInProcess } from './timing.js'
@@ -51,6 +51,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
       return time(this, init, (span) => {
         const result = original.apply(this, args) as object
         bus.identify(span, fingerprintOf(args[0], members), stateOf(this).id)
+        bus.sourceTexts?.add(span.fingerprint!, pipelineText(args[0] ?? {}))
         expectFirstUse(result, this, args[0] ?? {}, span)
         return result
       })

@@ -1,4 +1,5 @@
-// Labels and fingerprints for WebGPU's compiles. No shader text is kept.
+// Labels and fingerprints for WebGPU's compiles. Shader text is kept only on request.
+import { bus } from '../../clock/bus.js'
 import { fingerprint } from '../../platform/fingerprint.js'
 import { nextId } from '../source.js'
 import type { Member, Members } from './descriptors.js'
@@ -10,7 +11,7 @@ const STAGES: Stage[] = ['compute', 'fragment', 'vertex']
 const ENTRY_POINT = /@(compute|fragment|vertex)\b[^{};]*?\bfn\s+([\p{ID_Continue}]+)/gu
 
 const hashes = new WeakMap<object, string>()
-const modules = new WeakMap<object, { label: string; entryPoints: Partial<Record<Stage, string>> }>()
+const modules = new WeakMap<object, { label: string; code?: string; entryPoints: Partial<Record<Stage, string>> }>()
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '')
 
@@ -65,7 +66,7 @@ export function rememberModule(module: object, { code, label }: GPUShaderModuleD
   // Split and joined, as V8 would keep the whole shader alive behind a slice of it.
   for (const [, stage, name] of code.matchAll(ENTRY_POINT)) entryPoints[stage as Stage] ??= name!.split('').join('')
   hashes.set(module, fingerprint(code))
-  modules.set(module, { label: text(label), entryPoints })
+  modules.set(module, { label: text(label), entryPoints, ...(bus.sourceTexts && { code }) })
 }
 
 export function moduleLabel(descriptor: GPUShaderModuleDescriptor | undefined): string {
@@ -78,4 +79,9 @@ export function pipelineLabel(descriptor: PipelineDescriptor | undefined): strin
   const { module, entryPoint } = descriptor?.[stage] ?? {}
   const known = module && modules.get(module)
   return text(descriptor?.label) || known?.label || text(entryPoint) || known?.entryPoints[stage] || 'pipeline'
+}
+
+export function pipelineText(descriptor: PipelineDescriptor): string {
+  const codes = STAGES.toReversed().map((stage) => modules.get(descriptor[stage]?.module ?? {})?.code)
+  return [...new Set(codes)].filter(Boolean).join('\n\n')
 }

@@ -5,15 +5,13 @@ import { isChargedToCompileBudget } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import type { LiveSpan } from '../../clock/span.js'
-import type { Timing } from '../../protocol.js'
-import { errorText, formatMs } from '../../text/format.js'
+import type { Budget } from '../../protocol.js'
+import { errorText, formatMs, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
 import { describeLimit, errorAt, listSpans, noteIfShared } from '../messages.js'
 import { explainTimeout } from '../timeouts.js'
-import { checkMeta, limitOf } from './limits.js'
+import { checkMeta, failsOnRecompile, limitOf } from './limits.js'
 import { BudgetRecorder, waitForGpu } from './run-time.js'
-
-type Budget = NonNullable<Timing['budget']>
 
 function runBudgetOf(attempt: Attempt): number {
   return attempt.statedBudget?.ms ?? limitOf(attempt.task, 'runBudget', attempt.settings.runBudget)
@@ -39,12 +37,30 @@ function watchCompileBudget(attempt: Attempt, limit: number, declared?: Error) {
   const recorder = new Recorder(bus, { credits: charged, ranks: charged })
   function findBreach(): Error | undefined {
     const { compile } = recorder.read('settled')
-    if (compile <= limit * settings.budgetScale || !settings.enforceBudgets) return undefined
+    attempt.compileBudget = { limit: limit * settings.budgetScale, used: compile }
+    if (compile <= attempt.compileBudget.limit) return undefined
     const spans = [...recorder.longest, ...bus.openSpans(charged)]
-    const verdict = `Compile time ${formatMs(compile)} is over the compile budget of ${describeLimit(settings, limit)} (meta.compileBudget).`
+    const given = limitOf(attempt.task, 'compileBudget') === limit ? 'meta.compileBudget' : 'the option compileBudget'
+    const verdict = `Compile time ${formatMs(compile)} is over the compile budget of ${describeLimit(settings, limit)} (${given}).`
+    if (!attempt.enforces(() => [verdict])) return undefined
     return errorAt(declared, [verdict, ...listSpans(settings, 'Longest compiles', spans), ...noteIfShared(spans)])
   }
   return { recorder, findBreach }
+}
+
+/** The error if the attempt has recompiled since this was last called, and must not. */
+export function takeRecompiles(attempt: Attempt, declared?: Error): Error | undefined {
+  const { recompiles, settings } = attempt
+  attempt.recompiles = undefined
+  if (!recompiles) return undefined
+  const verdict = `The test made ${plural(recompiles.length, 'recompile')}, and failOnRecompile is on. Cache what is compiled, or list it under \`ignore\`.`
+  const error = errorAt(declared, [
+    verdict,
+    ...listSpans(settings, 'Recompiles', recompiles),
+    ...noteIfShared(recompiles),
+  ])
+  attempt.standingBreach ??= error
+  return error
 }
 
 async function failOnForgottenChecks({ pendingChecks = new Set(), handedOut = [] }: Attempt): Promise<void> {
@@ -66,7 +82,7 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
   const { settings } = attempt
   checkMeta(attempt.task)
   if (runBudgetOf(attempt) < Infinity) await waitForGpu(attempt, 'all')
-  const compileLimit = limitOf(attempt.task, 'compileBudget')
+  const compileLimit = limitOf(attempt.task, 'compileBudget', settings.compileBudget)
   const recorder = (attempt.body = new BudgetRecorder(attempt))
   const compiles = compileLimit < Infinity ? watchCompileBudget(attempt, compileLimit, declared) : undefined
   try {
@@ -81,12 +97,13 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
       const split = recorder.read('settled')
       attempt.budget = { limit, used: attempt.judge(split, limit) }
       attempt.bodyEnded = true
-      if (attempt.budget.used > limit && settings.enforceBudgets) {
-        throw errorAt(attempt.statedBudget?.origin ?? declared, recorder.describe(budget, split))
+      const describe = (): string[] => recorder.describe(budget, split)
+      if (attempt.budget.used > limit && attempt.enforces(describe)) {
+        throw errorAt(attempt.statedBudget?.origin ?? declared, describe())
       }
     }
-    if (compiles) await waitForGpu(attempt, 'compiles', recorder.gpuMark)
-    const breach = compiles?.findBreach()
+    if (compiles || failsOnRecompile(attempt.task, settings)) await waitForGpu(attempt, 'compiles', recorder.gpuMark)
+    const breach = compiles?.findBreach() ?? takeRecompiles(attempt, declared)
     if (breach) throw breach
     if (!attempt.standingBreach) return
     throw errorAt(attempt.standingBreach, [

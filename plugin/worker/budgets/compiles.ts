@@ -3,7 +3,7 @@ import { bus } from '../../clock/bus.js'
 import { isAsserted } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
-import { isCounted, type LiveSpan, type SpanSnapshot } from '../../clock/span.js'
+import { isCounted, isRecompile, type LiveSpan, type SpanSnapshot } from '../../clock/span.js'
 import { check, checkOptions, FUNCTION, KIND, MS, wholeNumber } from '../../text/check.js'
 import { formatMs, plain, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
@@ -58,10 +58,11 @@ export async function judgeCompiles(
   const terms: [words: string, holds: boolean][] = []
   if (times !== undefined) terms.push([`exactly ${plural(times, 'time')}`, compiles.length === times])
   if (atMost !== undefined) terms.push([`at most ${plural(atMost, 'time')}`, compiles.length <= atMost])
+  const countsHold = terms.every(([, term]) => term)
   if (budget !== undefined) {
     terms.push([
       `within a budget of ${describeLimit(attempt.settings, budget)}`,
-      ms <= budget * attempt.settings.budgetScale || !attempt.settings.enforceBudgets,
+      ms <= budget * attempt.settings.budgetScale,
     ])
   }
   const holds = terms.length ? terms.every(([, term]) => term) : compiles.length > 0
@@ -70,7 +71,8 @@ export async function judgeCompiles(
   const hasCeiling = atMost !== undefined || budget !== undefined
   const tooFew = compiles.length < (times ?? (hasCeiling ? 0 : 1))
   return {
-    holds: holds && budget !== undefined && !attempt.settings.enforceBudgets ? undefined : holds,
+    holds,
+    isOfTime: budget !== undefined && countsHold,
     fewerCompilesWouldPass: holds ? compiles.length > 0 && !hasCeiling : !tooFew,
     describe: () => [
       `Expected the function ${wanted}, but it made ${plural(compiles.length, 'compile')} in ${formatMs(ms)}.`,
@@ -83,7 +85,7 @@ export async function judgeRecompiles(attempt: Attempt, fn: () => unknown, filte
   check('What toRecompile() is expected of', fn, FUNCTION)
   checkOptions('toRecompile()', filter, { kind: KIND })
   const { spans } = await watchCompiles('toRecompile()', attempt, fn, filter.kind)
-  const recompiles = spans.filter(({ first, counting }) => first && counting !== 'never')
+  const recompiles = spans.filter(isRecompile)
   const holds = recompiles.length > 0
   return {
     holds,

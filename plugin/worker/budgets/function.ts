@@ -60,12 +60,9 @@ export async function judgeFunction(
   // Each sample has its own wait taken off before they become one.
   const split = { wall, compile, run, cpuWait: run - reduced((each) => judgedTime(each, true)) }
   const used = attempt.judge(split, limit)
-  return {
-    value,
-    used: { limit, used },
-    holds: attempt.settings.enforceBudgets ? used <= limit : undefined,
-    describe: () => slowest!.recorder.describe(budget, split, samples > 1 ? ` (${reduce} of ${samples} samples)` : ''),
-  }
+  const how = samples > 1 ? ` (${reduce} of ${samples} samples)` : ''
+  const describe = (): string[] => slowest!.recorder.describe(budget, split, how)
+  return { value, used: { limit, used }, holds: used <= limit, isOfTime: true, describe }
 }
 
 export async function warmUp<T>(attempt: Attempt, fn: () => T): Promise<Precompiled<Awaited<T>>> {

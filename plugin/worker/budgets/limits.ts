@@ -1,5 +1,6 @@
 // The limits that a task declares in its `meta`.
-import { check, isRecord, MS, PREFIX, type Rule, show } from '../../text/check.js'
+import type { WorkerSettings } from '../../protocol.js'
+import { BOOLEAN, check, isRecord, MS, PREFIX, type Rule, show } from '../../text/check.js'
 import type { Task } from '../../vitest/types.js'
 
 type Key = 'runBudget' | 'compileBudget' | 'compileTimeout'
@@ -7,7 +8,7 @@ type Key = 'runBudget' | 'compileBudget' | 'compileTimeout'
 const KEYS: Key[] = ['runBudget', 'compileBudget', 'compileTimeout']
 const LIMIT: Rule = { allows: (value) => value === false || MS.allows(value), wanted: `${MS.wanted}, or false` }
 
-function lookUp(task: Task | undefined, key: Key): unknown {
+function lookUp(task: Task | undefined, key: Key | 'failOnRecompile'): unknown {
   if (!task) return undefined
   const value: unknown = task.meta[key]
   return value === undefined ? lookUp(task.suite, key) : value
@@ -16,7 +17,9 @@ function lookUp(task: Task | undefined, key: Key): unknown {
 /** @throws TypeError for a value that is not allowed. */
 export function checkMeta(task: Task): void {
   const misplaced: unknown = task.meta.compileClock
-  for (const key of KEYS) {
+  const fails = lookUp(task, 'failOnRecompile')
+  if (fails !== undefined) check('meta.failOnRecompile', fails, BOOLEAN)
+  for (const key of [...KEYS, 'failOnRecompile'] as const) {
     if (isRecord(misplaced) && key in misplaced) {
       throw new TypeError(
         `${PREFIX} meta.compileClock is where the plugin writes a test's timing, so ${key} has no effect there. ` +
@@ -24,7 +27,7 @@ export function checkMeta(task: Task): void {
       )
     }
     const value = lookUp(task, key)
-    if (value !== undefined) check(`meta.${key}`, value, LIMIT)
+    if (value !== undefined && key !== 'failOnRecompile') check(`meta.${key}`, value, LIMIT)
   }
 }
 
@@ -33,4 +36,8 @@ export function limitOf(task: Task, key: Key, fallback = Infinity): number {
   const value = lookUp(task, key)
   const limit = value === false ? Infinity : MS.allows(value) ? (value as number) : fallback
   return key === 'compileTimeout' && limit === 0 ? Infinity : limit
+}
+
+export function failsOnRecompile(task: Task, settings: WorkerSettings): boolean {
+  return (lookUp(task, 'failOnRecompile') ?? settings.failOnRecompile) === true
 }

@@ -15,10 +15,11 @@ import { describeCpuWait, describeLimit, hints, listLongest, noteIfShared } from
 
 /** What a check has found. */
 export interface Outcome {
-  /** Undefined where it is shown and not enforced. */
-  holds: boolean | undefined
+  holds: boolean
+  /** A time decided it, so it need not be enforced. */
+  isOfTime?: boolean
   /** Says why it holds or does not. */
-  describe(): string[]
+  describe: () => string[]
   /** If the assertion has failed, it could pass with a warm cache. */
   fewerCompilesWouldPass?: boolean
   value?: unknown

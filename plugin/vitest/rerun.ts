@@ -1,0 +1,71 @@
+// Runs a file a second time inside a run, in such a way that no reporter and no result is touched.
+import type { TestModule, TestSpecification, Vitest } from 'vitest/node'
+import { Patches, replace, type Undo } from '../platform/patch.js'
+
+interface Internals {
+  _testRun?: object
+  pool?: { runTests(specifications: TestSpecification[], invalidates: string[]): Promise<void> }
+  configOverride: { snapshotOptions?: { updateSnapshot?: string } }
+}
+
+const internalsOf = (vitest: Vitest): Internals => vitest as unknown as Internals
+
+/** `--update`, or the key for it in watch mode. */
+export function isUpdating(vitest: Vitest): boolean {
+  return (internalsOf(vitest).configOverride.snapshotOptions ?? vitest.config.snapshotOptions).updateSnapshot === 'all'
+}
+
+/** Calls back when the tests are done and no reporter has been told, so that a blob can still be added to. */
+export function beforeRunEnds(vitest: Vitest, callback: (specifications: TestSpecification[]) => Promise<void>): void {
+  new Patches().method(internalsOf(vitest)._testRun ?? {}, 'end', async function (original, args) {
+    if (!Reflect.get(vitest, 'isCancelling')) await callback(args[0])
+    return original.apply(this, args)
+  })
+}
+
+/** The undo puts back what a map or set held, in the same object. */
+function remember(collection: Map<unknown, unknown> | Set<unknown>): Undo {
+  const copyOf = (value: unknown): unknown => (Array.isArray(value) ? [...(value as unknown[])] : value)
+  const entries = Array.from(collection.entries(), ([key, value]) => [key, copyOf(value)])
+  return () => {
+    collection.clear()
+    for (const [key, value] of entries) {
+      if (collection instanceof Map) collection.set(key, value)
+      else collection.add(key)
+    }
+  }
+}
+
+/** Gives `read` the module as it was in the second run. Does nothing where there is no pool, as in a merge. */
+export async function runUnreported(
+  vitest: Vitest,
+  specification: TestSpecification,
+  read: (module: TestModule) => void,
+): Promise<void> {
+  const { pool, configOverride } = internalsOf(vitest)
+  if (!pool) return
+  const { state, snapshot } = vitest
+  const patches = new Patches()
+  try {
+    for (const collection of [state.filesMap, state.idMap, state.errorsSet]) patches.add(remember(collection))
+    patches.add(replace(vitest, 'reporters', []))
+    // A failure here must not bail out, but the user may.
+    patches.method(
+      vitest,
+      'cancelCurrentRun',
+      (original, args) => args[0] === 'test-failure' || original.apply(vitest, args),
+    )
+    patches.add(replace(vitest.config, 'shard', undefined))
+    patches.add(replace(snapshot, 'add', () => {}))
+    patches.add(replace(configOverride, 'coverage', { ...vitest.config.coverage, enabled: false }))
+    // The first run may have written inline snapshots into the file. The second reads those, and writes none.
+    vitest.invalidateFile(specification.moduleId)
+    patches.add(replace(vitest.config.snapshotOptions, 'updateSnapshot', 'none'))
+    const { config } = specification.project
+    patches.add(replace(config, 'sequence', { ...config.sequence, shuffle: false }))
+    await pool.runTests([specification], [specification.moduleId])
+    if (specification.testModule) read(specification.testModule)
+  } finally {
+    patches.undo()
+  }
+}

@@ -1,0 +1,38 @@
+// A fixed piece of work that tells how fast this machine is, so that the baseline can scale its times.
+import { builtin, now } from '../platform/realm.js'
+import type { Reference } from '../protocol.js'
+import { roundMs } from '../text/format.js'
+
+/** It must never change: baselines store how long it took. */
+function round(table: Int32Array): void {
+  for (let i = 0, a = 1; i < 100_000; i++) {
+    a = Math.imul(a ^ (a >>> 9), 0x9e3779b1) + table[(a >>> 4) & 0x3fff]!
+    table[i & 0x3fff] = a
+  }
+}
+
+/** In ms. The long one must span many of the system's time slices, to see a busy machine. */
+const LENGTH = { short: 3, long: 150 }
+const FEWEST_ROUNDS = 6
+
+export function runReference(length: keyof typeof LENGTH): Reference {
+  const table = new Int32Array(0x4000)
+  const times: number[] = []
+  // A page's clock may tick in whole ms, so several rounds are timed together there.
+  const together = builtin ? 1 : 4
+  const start = now()
+  for (let last = start; times.length < FEWEST_ROUNDS || last - start < LENGTH[length];) {
+    for (let i = 0; i < together; i++) round(table)
+    times.push(now() - last)
+    last += times.at(-1)!
+  }
+  // The first rounds run before the JIT has optimised them, and a quick one is one that nothing interrupted.
+  const quick = times.toSorted((a, b) => a - b)[times.length >> 2]! || 1
+  const load = length === 'long' ? Math.max(1, (now() - start) / (quick * times.length)) : undefined
+  return { ms: quick / together, load }
+}
+
+export function meanOf(before: Reference, after: Reference): Reference {
+  const load = before.load && after.load && roundMs((before.load + after.load) / 2)
+  return { ms: roundMs((before.ms + after.ms) / 2), load }
+}

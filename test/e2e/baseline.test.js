@@ -1,0 +1,153 @@
+import { existsSync, rmSync } from 'node:fs'
+import { describe, expect, test, vi } from 'vitest'
+import { makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
+import { configText, start } from '../support/project.js'
+import { watch } from '../support/watch.js'
+
+const FILE = 'compile-clock.baseline.json'
+/** A wide margin, so that only a fault can be suspect. */
+const baseline = { minMs: 250 }
+const guarded = ({ options, ...settings } = {}) =>
+  makeProject({ copy: ['baseline'], options: { baseline, ...options }, ...settings })
+const withFault = (project, fault, args = []) => project.run(args, { VITE_FAULT: fault })
+const fails = (pattern) => ({ code: 1, stderr: expect.stringMatching(pattern) })
+
+async function recorded(settings) {
+  const project = guarded(settings)
+  const { code, output } = await project.run(['--update'])
+  expect(code, output).toBe(0)
+  return project
+}
+
+describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
+  test('it is recorded, holds, and fails on a broken cache, a slower test and a slower compile', async () => {
+    const project = await recorded({ browser })
+    const text = project.read(FILE)
+    expect(text).not.toMatch(project.root)
+    expect(Object.values(project.json(FILE).files)).toMatchObject([{ compiles: 2 }, { compiles: 2, recompiles: 0 }])
+    expect((await project.run(['-t', 'again|large', '--sequence.shuffle.tests'])).code).toBe(0)
+
+    expect(await withFault(project, 'blur cache')).toMatchObject(
+      fails(/blur.test.js: compiles grew from 2 to 3\n.*recompiles grew from 0 to 1\n.*vitest run --update/),
+    )
+    const slow = await withFault(project, 'sharpen large')
+    expect(slow).toMatchObject(fails(/sharpen large: run time grew from \S+ to \S+\nIf that/))
+    expect(slow.stdout.match(/✓.*sharpen large/g)).toHaveLength(1)
+    expect(slow.stdout).toMatch(/Tests +6 passed \(6\)/)
+    expect(await withFault(project, 'blur compiler', ['blur'])).toMatchObject(fails(/compile time grew/))
+    expect(project.read(FILE)).toBe(text)
+  })
+
+  test('files that share a worker are recorded as they run alone', async () => {
+    const source = (name) => `import { declareTests } from './kernels.js'\ndeclareTests('${name}', { shares: 'all' })`
+    const files = { 'baseline/blur.test.js': source('blur'), 'baseline/sharpen.test.js': source('sharpen') }
+    const project = guarded({ browser, files, test: { isolate: false, fileParallelism: false } })
+    const update = await project.run(['--update'])
+    expect(update.files.map(({ meta }) => meta.compileClock.byKind.custom?.count ?? 0).toSorted()).toEqual([0, 2])
+    expect(Object.values(project.json(FILE).files)).toMatchObject([{ compiles: 2 }, { compiles: 2 }])
+  })
+})
+
+test('a slowdown that does not show again passes, and its second run touches no result, snapshot or report', async () => {
+  const source = (extra) => `import { appendFileSync, existsSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { sleep } from './support/time.js'
+const isSecond = existsSync('runs')
+test('slow once', async () => {
+  appendFileSync('runs', 'x')
+  if (process.env.SLOW && !isSecond) await sleep(1500)
+})
+${extra}`
+  const coverage = { enabled: true, reporter: ['json-summary'] }
+  const options = { outputFile: { json: 'report.json' } }
+  const project = await recorded({ copy: [], files: { 'a.test.js': source('') }, options, test: { coverage } })
+  rmSync(project.path('runs'))
+  project.write({
+    'a.test.js': source(`test('snapshot', () => expect(1).toMatchInlineSnapshot())
+test('fails the second time', () => { if (isSecond) { console.log('second'); Promise.reject(new Error('late')); expect(2).toMatchInlineSnapshot() } })`),
+  })
+  const run = await project.run(['--bail=1'], { SLOW: '1', CI: '' })
+  expect([run.code, project.read('runs')], run.output).toEqual([0, 'xx'])
+  expect(run.output).not.toMatch(/second\n|late/)
+  expect(run.stderr).toMatch(/not in the baseline yet.*\n +- a.test.js > snapshot/)
+  expect(project.read('a.test.js').match(/Snapshot\(.*?\)/g)).toEqual(['Snapshot(`1`)', 'Snapshot()'])
+  expect(project.json('report.json').files[0].tests[0].timing.run).toBeGreaterThan(1400)
+})
+
+test('an update keeps what did not run or load, drops what was deleted, and covers each project', async () => {
+  const projects = ['one', 'two'].map((name) => ({ extends: true, test: { name } }))
+  const project = await recorded({ test: { projects } })
+  const counts = () => Object.entries(project.json(FILE).files).map(([id, { compiles }]) => `${id} ${compiles}`)
+  project.write({ 'baseline/sharpen.test.js': 'throw new Error("does not load")' })
+  await withFault(project, 'blur cache', ['--update', '--project=one'])
+  expect(counts()).toEqual([
+    '|one| baseline/blur.test.js 3',
+    '|one| baseline/sharpen.test.js 2',
+    '|two| baseline/blur.test.js 2',
+    '|two| baseline/sharpen.test.js 2',
+  ])
+  rmSync(project.path('baseline/sharpen.test.js'))
+  await project.run(['--update'])
+  expect(counts()).toEqual(['|one| baseline/blur.test.js 2', '|two| baseline/blur.test.js 2'])
+})
+
+test('a missing or unreadable one is an error, and no failed or interrupted update loses an entry', async () => {
+  const project = guarded()
+  expect(await project.run()).toMatchObject(fails(/There is no baseline at .*vitest run --update/))
+  expect(existsSync(project.path(FILE))).toBe(false)
+  await project.run(['--update'])
+  const text = project.read(FILE)
+
+  project.write({
+    'a.test.js': "import { test } from 'vitest'\ntest('a', () => (console.log('begun'), new Promise(() => {})), 0)",
+  })
+  const { child, result, done } = start(process.execPath, [project.bin, 'run', '--update', '--reporter=verbose'], {
+    cwd: project.root,
+  })
+  await vi.waitUntil(() => result.output.includes('begun'), 120_000)
+  child.kill('SIGINT')
+  await done
+  expect(project.read(FILE)).toBe(text)
+
+  project.write({ [FILE]: `<<<<<<< HEAD\n${text}` })
+  expect(await project.run(['blur', '--update'])).toMatchObject(fails(/Cannot read the baseline.*merge conflict/))
+  expect(project.read(FILE)).toBe(`<<<<<<< HEAD\n${text}`)
+})
+
+test('each shard measures its suspects again, and the merge gives their verdict', async () => {
+  const project = await recorded()
+  const shard = (number, env) =>
+    project.vitest(['run', `--shard=${number}/2`, '--reporter=blob', `--outputFile.blob=blobs/${number}.json`], env)
+  const merge = () => project.vitest(['run', '--merge-reports=blobs'])
+  const slow = { VITE_FAULT: 'blur large' }
+  expect([(await shard(1, slow)).code, (await shard(2, slow)).code].toSorted()).toEqual([0, 1])
+  expect(await merge()).toMatchObject(fails(/blur large: run time grew/))
+
+  const config = project.read('vitest.config.js')
+  project.write({ 'vitest.config.js': configText() })
+  await shard(1)
+  project.write({ 'vitest.config.js': config })
+  expect(await merge()).toMatchObject(fails(/blobs were made without the option baseline/))
+})
+
+test("under budgets: 'warn' it reports and fails nothing", async () => {
+  const project = await recorded({ options: { budgets: 'warn' } })
+  expect(await withFault(project, 'blur cache')).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/exceeded, and is not enforced:\n.*compiles grew/),
+  })
+})
+
+test('in watch mode each run is checked, and none writes it', async () => {
+  const project = await recorded()
+  const text = project.read(FILE)
+  const runs = watch(project)
+  await runs(1)
+  const source = project.read('baseline/kernels.js')
+  project.write({ 'baseline/kernels.js': source.replace('import.meta.env.VITE_FAULT', "'blur large'") })
+  await runs(2)
+  await vi.waitFor(() => expect(runs.result.stderr).toMatch(/blur large: run time grew/), 60_000)
+  project.write({ 'baseline/kernels.js': source })
+  expect((await runs(3))[2]).toMatch(/Tests +6 passed \(6\)/)
+  expect([runs.result.stderr.match(/is exceeded/g).length, project.read(FILE)]).toEqual([1, text])
+})
