@@ -24,17 +24,23 @@ export function truncate(text: string, size: number, head = 0.5): string {
   return `${start}…${all.toReversed().filter(fits).toReversed().join('')}`
 }
 
-/** A path's last part says most. */
+/** Takes out the folders nearest to the file, and cuts the file's name only if that alone is too long. */
 export function truncatePath(path: string, size: number): string {
-  const name = width(path.slice(path.lastIndexOf('/')))
-  return truncate(path, size, Math.max(0, Math.min(0.5, 1 - (name + 1) / size)))
+  if (width(path) <= size) return path
+  const folders = path.split('/')
+  const name = folders.pop()!
+  while (folders.pop() !== undefined) {
+    const short = [...folders, '…', name].join('/')
+    if (width(short) <= size) return short
+  }
+  return truncate(name, size)
 }
 
-/** Cuts `file > test` so that both stay readable. */
+/** Cuts `file > suite > test` so that both the file and the test stay readable. */
 export function truncateTitle(title: string, size: number): string {
   const at = title.indexOf(' > ')
   if (at < 0) return truncatePath(title, size)
   const name = title.slice(at + 3)
   const file = truncatePath(title.slice(0, at), Math.max((size - 3) >> 1, size - 3 - width(name)))
-  return `${file} > ${truncate(name, size - 3 - width(file))}`
+  return `${file} > ${truncate(name, size - 3 - width(file), name.includes(' > ') ? 0.25 : 0.5)}`
 }

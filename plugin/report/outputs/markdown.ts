@@ -17,7 +17,7 @@ const MOST_CHANGES = 15
 const LONGEST_CELL = 100
 
 /** What could start Markdown, HTML, maths or a link. */
-const SPECIAL = /[\\`*_[\]<>&|~$@]|:(?=\/\/)|(?<=www)\./gi
+const SPECIAL = /[\\`*_[\]<&|~$@]|:(?=\/\/)|(?<=www)\./gi
 
 const escape = (text: string): string => text.replace(SPECIAL, (char) => `&#${char.charCodeAt(0)};`)
 

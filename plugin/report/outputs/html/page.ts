@@ -13,7 +13,7 @@ const STYLE = `
   --failed: #ff8a80; --compile: #dc94ec; --run: #5cc8dc; --wait: #ecc06c } }
 body { margin: 0; color: var(--text); background: var(--page); font: 14px/1.45 system-ui, sans-serif }
 main { max-width: 76rem; margin: auto; padding: 1rem 1.5rem 3rem }
-p { margin: .3rem 0 } h2 { margin: 2rem 0 .4rem }
+a { color: var(--run) } p { margin: .3rem 0 } h2 { margin: 2rem 0 .4rem }
 table { width: 100%; border-collapse: collapse }
 th, td { padding: .3rem .5rem; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top }
 td { overflow-wrap: anywhere } th, .state { white-space: nowrap }

@@ -10,6 +10,8 @@ export function renderPage(data: PageData, ms: (time: number) => string): void {
     isFigure?: boolean
   }
   const PAGE = 100
+  const main = document.querySelector('main')!
+  const links = element('nav', 'tools')
 
   function element<K extends keyof HTMLElementTagNameMap>(tag: K, className: string, ...children: Child[]) {
     const made = Object.assign(document.createElement(tag), { className })
@@ -68,7 +70,9 @@ export function renderPage(data: PageData, ms: (time: number) => string): void {
     more.onclick = () => [(most += 5 * PAGE), draw()]
     const table = element('table', '', element('thead', '', element('tr', '', ...heads)), body)
     const tools = element('p', 'tools', element('label', '', 'Filter ', filter), status)
-    document.querySelector('main')!.append(element('section', '', element('h2', '', heading), tools, table, more))
+    const id = `part-${links.childElementCount}`
+    main.append(Object.assign(element('section', '', element('h2', '', heading), tools, table, more), { id }))
+    links.append(Object.assign(element('a', '', heading), { href: `#${id}` }))
     draw()
   }
 
@@ -84,12 +88,11 @@ export function renderPage(data: PageData, ms: (time: number) => string): void {
   }
 
   const key = (className: string, name: string): Node => element('span', 'key', element('span', className), name)
-  document
-    .querySelector('main')!
-    .append(
-      ...data.headline.map((line) => element('p', '', line)),
-      element('p', 'quiet', key('compile', 'compile'), key('run', 'run'), key('wait', 'CPU wait')),
-    )
+  main.append(
+    ...data.headline.map((line) => element('p', '', line)),
+    element('p', 'quiet', key('compile', 'compile'), key('run', 'run'), key('wait', 'CPU wait')),
+    links,
+  )
 
   type ChangeRow = NonNullable<PageData['changes']>[number]
   const changeColumns = ['Where', 'What', 'Baseline', 'Now'].map((name, at): Column<ChangeRow> => ({
@@ -99,7 +102,7 @@ export function renderPage(data: PageData, ms: (time: number) => string): void {
   }))
   if (data.changes?.length) addTable('Against the baseline', data.changes, changeColumns, ({ cells }) => cells.join())
   else if (data.changes) {
-    document.querySelector('main')!.append(element('p', '', 'Nothing has changed against the baseline.'))
+    main.append(element('p', '', 'Nothing has changed against the baseline.'))
   }
 
   const wallOf = ({ compile, work, cpuWait }: TestRow): number => compile + work + cpuWait
