@@ -118,13 +118,11 @@ export class Attempt implements Owner {
 
   /** In a page with several tests running, any of them may have made it. */
   noteRecompile(span: SpanSnapshot): void {
-    const inside = this.shared
-      ? this.parent!.running
-      : this.task.type === 'suite' && span.owner !== this
-        ? this.running
-        : []
-    for (const attempt of inside) attempt.noteRecompile(span)
-    if (this.task.type === 'test' && failsOnRecompile(this.task, this.settings)) (this.recompiles ??= []).push(span)
+    if (this.task.type === 'test') {
+      if (failsOnRecompile(this.task, this.settings)) (this.recompiles ??= []).push(span)
+    } else if (span.owner?.shared) {
+      for (const attempt of (this.shared ? this.parent! : this).running) attempt.noteRecompile(span)
+    }
   }
 
   /** Takes over what outlives an attempt at the same test. */

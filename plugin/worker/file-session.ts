@@ -11,7 +11,7 @@ import type { File, Task } from '../vitest/types.js'
 import type { Attempt } from './attempt.js'
 import { tellWaitsApart } from './cpu-wait.js'
 import { Owners } from './owners.js'
-import { meanOf, runReference } from './reference.js'
+import { combine, runReference } from './reference.js'
 import { explainHookTimeouts } from './timeouts.js'
 
 function isIgnored({ label, callSite }: SpanInit, { ignore, root }: WorkerSettings): boolean {
@@ -102,7 +102,7 @@ export class FileSession {
       coverage: this.settings.coverage || undefined,
       warmStart: this.#warmStart || undefined,
       sources: bus.sourceTexts?.byFingerprint,
-      reference: this.#referenceBefore && meanOf(this.#referenceBefore, runReference(this.settings.reference!)),
+      reference: this.#referenceBefore && combine(this.#referenceBefore, runReference(this.settings.reference!)),
       ...(notices.texts.size > 0 && { notices: [...notices.texts] }),
     }
     const visit = (task: Task): void => {

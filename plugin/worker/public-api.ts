@@ -26,7 +26,7 @@ export interface CompileExpectation {
   atMost?: number
   /** At most this many ms of compile time. */
   budget?: number
-  /** Look at this kind alone. Without it, every kind but `transform`. */
+  /** Look at this kind alone. Without it, every kind but `transform`, `import` and `js`. */
   kind?: string
 }
 

@@ -14,6 +14,8 @@ function round(table: Int32Array): void {
 /** In ms. The long one must span many of the system's time slices, to see a busy machine. */
 const LENGTH = { short: 3, long: 150 }
 const FEWEST_ROUNDS = 6
+/** An idle machine's noise stays under this. */
+const IDLE_LOAD = 1.25
 
 export function runReference(length: keyof typeof LENGTH): Reference {
   const table = new Int32Array(0x4000)
@@ -32,7 +34,9 @@ export function runReference(length: keyof typeof LENGTH): Reference {
   return { ms: quick / together, load }
 }
 
-export function meanOf(before: Reference, after: Reference): Reference {
-  const load = before.load && after.load && roundMs((before.load + after.load) / 2)
-  return { ms: roundMs((before.ms + after.ms) / 2), load }
+/** Noise only ever adds to a short one, and would hide a suspect, so the quicker of those counts. */
+export function combine(before: Reference, after: Reference): Reference {
+  if (!before.load || !after.load) return { ms: roundMs(Math.min(before.ms, after.ms)) }
+  const load = (before.load + after.load) / 2
+  return { ms: roundMs((before.ms + after.ms) / 2), load: load < IDLE_LOAD ? 1 : roundMs(load) }
 }

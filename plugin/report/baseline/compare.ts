@@ -2,7 +2,7 @@ import type { Measured, Tally } from '../../protocol.js'
 import { plain, plural, roundMs } from '../../text/format.js'
 import type { Change, Comparison } from '../model.js'
 import type { Baseline, FileEntry } from './file.js'
-import { addTallies, COVERAGE, type FileRun } from './measure.js'
+import { addTallies, COVERAGE, type FileRun, gpusOf } from './measure.js'
 
 export interface BaselineRules {
   tolerance: number
@@ -21,7 +21,6 @@ export function slownessOf({ reference }: Measured, entry: FileEntry): number {
 
 /** A filter may have left the GPU's tests out, so no GPU at all is no difference. */
 export function isComparable({ conditions }: Measured, entry: FileEntry): boolean {
-  const gpusOf = (all: string[]): string[] => all.filter((each) => each !== COVERAGE)
   const recorded = gpusOf(entry.conditions)
   const isSameGpu = !recorded.length || gpusOf(conditions).every((gpu) => recorded.includes(gpu))
   return isSameGpu && conditions.includes(COVERAGE) === entry.conditions.includes(COVERAGE)
@@ -32,8 +31,16 @@ export function totalOfTests({ outsideTests, tests }: Measured, counts: (name: s
   return addTallies([outsideTests, ...tests.filter(({ name }) => counts(name)).map(({ tally }) => tally)])
 }
 
+/**
+ * GPU work passes from thread to thread, and on a busy machine it waits at each step. One thread's wait tells only a
+ * part of that. Measured on SwiftShader, the rest grows with about the square root of the load.
+ */
+function handOverCostOf({ conditions, reference }: Measured): number {
+  return gpusOf(conditions).length ? Math.sqrt(reference.load ?? 1) : 1
+}
+
 function timesOf(id: string, measured: Measured, entry: FileEntry): Change[] {
-  const slowness = slownessOf(measured, entry)
+  const slowness = slownessOf(measured, entry) * handOverCostOf(measured)
   const { ms } = totalOfTests(measured, (name) => entry.tests.has(name))
   const tests = measured.tests.filter(({ name }) => entry.tests.has(name))
   return [

@@ -5,6 +5,8 @@ import { detailOf, fileReport, type TaskReport } from '../model.js'
 /** The condition of times that were taken with coverage on. */
 export const COVERAGE = 'coverage'
 
+export const gpusOf = (conditions: string[]): string[] => conditions.filter((each) => each !== COVERAGE)
+
 /** One run of a test file, as the baseline sees it. */
 export interface FileRun {
   id: string

@@ -1,7 +1,7 @@
 import type { Tally } from '../../protocol.js'
 import { type BaselineRules, isComparable, isFarAbove, slownessOf, totalOfTests } from './compare.js'
 import type { Baseline, FileEntry } from './file.js'
-import { COVERAGE, type FileRun } from './measure.js'
+import { type FileRun, gpusOf } from './measure.js'
 
 /** A tenth of a ms is more than enough, and keeps the lines short. */
 const tidy = (ms: number): number => Number(ms.toFixed(ms < 10 ? 1 : 0))
@@ -31,7 +31,7 @@ function updateEntry(run: FileRun, old: FileEntry | undefined, rules: BaselineRu
   const total = (key: keyof Tally, recorded = 0): number =>
     ranWhole ? all[key] : Math.max(known[key], recorded) + all[key] - known[key]
   const load = measured.reference.load ?? 1
-  const gpusAreKnown = measured.conditions.some((each) => each !== COVERAGE)
+  const gpusAreKnown = gpusOf(measured.conditions).length > 0
   return {
     compiles: total('compiles', old?.compiles),
     recompiles: total('recompiles', old?.recompiles),
