@@ -2,6 +2,8 @@ import { defineConfig } from 'vitest/config'
 
 export default defineConfig({
   test: {
+    // A line for each test, so that a long run shows that it is alive.
+    reporters: ['verbose'],
     globalSetup: 'test/support/global-setup.js',
     // The end-to-end tests measure real time, so they must not compete for the cores.
     fileParallelism: false,

@@ -123,7 +123,7 @@ export interface Measured {
   reference: Reference
   /** What the times depend on besides: the GPUs, and coverage. */
   conditions: string[]
-  /** That of the file's import and of its suites' hooks. */
+  /** That of the file's import, of its suites' hooks, and of tests that skipped themselves. */
   outsideTests: Tally
   /** Those that passed, in the order in which they ran. */
   tests: { name: string; ms: number; tally: Tally }[]

@@ -6,7 +6,7 @@ import { type BaselineRules, compareWithBaseline, suspectsIn } from '../report/b
 import { formatBaseline, readBaseline } from '../report/baseline/file.js'
 import { type FileRun, measure } from '../report/baseline/measure.js'
 import { updateBaseline } from '../report/baseline/update.js'
-import { type Comparison, detailOf, whyUnreadable } from '../report/model.js'
+import { compare, type Comparison, detailOf, whyUnreadable } from '../report/model.js'
 import { writeText } from '../report/outputs/write.js'
 import { errorText } from '../text/format.js'
 import { adapterFor } from '../vitest/host-adapter.js'
@@ -36,13 +36,10 @@ export class BaselineGate {
    * @throws Error if the baseline is missing or unreadable.
    */
   async onRunEnd(modules: readonly TestModule[], wasInterrupted: boolean): Promise<Comparison | undefined> {
-    const runs = modules
-      .flatMap((module) => measure(module) ?? [])
-      .toSorted((a, b) => Number(a.id > b.id) - Number(a.id < b.id))
-    if (
-      this.#vitest.config.mergeReports &&
-      modules.some((module) => detailOf(module) && !detailOf(module)!.reference)
-    ) {
+    const runs = modules.flatMap((module) => measure(module) ?? []).toSorted((a, b) => compare(a.id, b.id))
+    const isUnmeasured = (module: TestModule): boolean =>
+      this.#guards(module.project) && detailOf(module) !== undefined && !detailOf(module)!.reference
+    if (this.#vitest.config.mergeReports && modules.some(isUnmeasured)) {
       throw new Error('The blobs were made without the option baseline. Run the shards with it, and merge them again.')
     }
     if (wasInterrupted || !runs.length) return undefined
@@ -60,10 +57,14 @@ export class BaselineGate {
     throw new Error(`There is no baseline at ${this.#path}. Record it with: npx vitest run --update, and commit it.`)
   }
 
+  #guards(project: TestProject): boolean {
+    return !adapterFor(this.#vitest.version).holdsBenchmarks?.(project)
+  }
+
   #askForReference(reference: WorkerSettings['reference']): void {
     for (const project of this.#vitest.projects) {
       const settings = Reflect.get(project.getProvidedContext(), WORKER_OPTIONS) as WorkerSettings | undefined
-      if (!settings || adapterFor(this.#vitest.version).holdsBenchmarks?.(project)) continue
+      if (!settings || !this.#guards(project)) continue
       project.provide(WORKER_OPTIONS as never, { ...settings, reference } as never)
     }
   }

@@ -140,7 +140,8 @@ export function fileReport(module: TestModule): FileReport {
   return { id, file, project: project.name, state: module.state(), ...times, ...taskDetail(0), suites, tests }
 }
 
-const compare = (a: string, b: string): number => Number(a > b) - Number(a < b)
+/** The same order in every locale. */
+export const compare = (a: string, b: string): number => Number(a > b) - Number(a < b)
 
 /** Files are sorted, so that merged shards give what one run gives. */
 export function buildReport(modules: readonly TestModule[]): Report {

@@ -130,6 +130,17 @@ test('each shard measures its suspects again, and the merge gives their verdict'
   expect(await merge()).toMatchObject(fails(/blobs were made without the option baseline/))
 })
 
+test('what a test compiles before it skips itself is recorded, as another may come to pay for it', async () => {
+  const source = `import { test } from 'vitest'
+import { compile } from 'vitest-compile-clock/core'
+let kernel
+const build = () => (kernel ??= compile('kernel', () => 1))
+test('first', ({ skip }) => skip(build() === 1))
+test('second', build)`
+  const project = await recorded({ copy: [], files: { 'a.test.js': source } })
+  expect((await project.run(['-t', 'second'])).code).toBe(0)
+})
+
 test("under budgets: 'warn' it reports and fails nothing", async () => {
   const project = await recorded({ options: { budgets: 'warn' } })
   expect(await withFault(project, 'blur cache')).toMatchObject({

@@ -40,7 +40,9 @@ export function measure(module: TestModule): FileRun | undefined {
     return { name: nameOf(test), ms, tally: addTallies([test.tally]) }
   })
   const conditions = [...adapters, ...(coverage ? [COVERAGE] : [])].toSorted()
-  const outsideTests = addTallies([file, ...file.suites].map(({ tally }) => tally))
+  // A test may compile for the others and then skip itself.
+  const skipped = file.tests.filter(({ state }) => state === 'skipped')
+  const outsideTests = addTallies([file, ...file.suites, ...skipped].map(({ tally }) => tally))
   const names = module.errors().length && !file.tests.length ? undefined : file.tests.map(nameOf)
   return { id: file.id, first: { reference, conditions, outsideTests, tests }, again, warmStart, names }
 }
