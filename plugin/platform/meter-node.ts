@@ -1,8 +1,8 @@
 import type { Meter } from './meter.js'
 import { builtin, immediates, nativePolls, notify, now, runtimeName } from './realm.js'
 
-/** In ms. */
-const NAP = 0.05
+/** In ms. It grows with the wait, so that a short compile is not kept waiting. */
+const NAP = { shortest: 0.05, longest: 1, perTurn: 0.002 }
 /** A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
 const LONGEST_EMPTY_TURN = 0.25
 
@@ -46,7 +46,7 @@ function loopMeter(): Meter {
     const idle = takeIdleTime()
     unbooked += emptyTurns && end - turnStart - idle < LONGEST_EMPTY_TURN ? end - turnStart : idle
     // Each of Dawn's polls leaves garbage with a finalizer, which would be collected in the run time after the compile.
-    if (++emptyTurns > 2) wait(neverSet, 0, 0, NAP)
+    if (++emptyTurns > 2) wait(neverSet, 0, 0, Math.min(NAP.longest, NAP.shortest + emptyTurns * NAP.perTurn))
     markNextTurn()
     turnStart = now()
     unbooked += turnStart - end
