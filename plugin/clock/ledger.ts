@@ -66,8 +66,7 @@ export class Ledger<S> {
   settle: () => void = () => {}
 
   readonly #createMeter: CreateMeter
-  /** Made for the first background span. */
-  #meter: Meter | undefined
+  #madeMeter: Meter | undefined
   readonly #shares = new Shares()
   readonly #live = new Set<Entry<S>>()
   readonly #all = new Gauge<S>()
@@ -86,6 +85,11 @@ export class Ledger<S> {
   /** The realm's compile ms, as of the last `advance`. */
   get compile(): number {
     return this.#all.total
+  }
+
+  /** Made when it is first needed. */
+  get meter(): Meter {
+    return (this.#madeMeter ??= this.#createMeter(() => void this.advance()))
   }
 
   get live(): ReadonlySet<Entry<S>> {
@@ -194,7 +198,7 @@ export class Ledger<S> {
     if (!this.#all.open) return
     this.late.markTaken(from, until)
     const wall = until - from
-    const free = this.#backgroundSpans ? this.#meter!.free(from, until) : 0
+    const free = this.#backgroundSpans ? this.meter.free(from, until) : 0
     for (const gauge of this.#active) gauge.total += gauge.foreground ? wall : free
     this.#shares.book(free, wall - free)
     this.#kindTotals = undefined
@@ -227,9 +231,8 @@ export class Ledger<S> {
     this.#shares.update(entry, sign)
 
     if (entry.mode !== 'background') return
-    this.#meter ??= this.#createMeter(() => void this.advance())
-    if (!this.#backgroundSpans) this.#meter.stop()
-    else if (sign > 0 && this.#backgroundSpans === 1) this.#meter.start()
+    if (!this.#backgroundSpans) this.meter.stop()
+    else if (sign > 0 && this.#backgroundSpans === 1) this.meter.start()
   }
 
   #countIfTaken(gauge: Gauge<S>, entry: Entry<S>, sign: 1 | -1): void {

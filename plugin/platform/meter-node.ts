@@ -1,8 +1,8 @@
 import type { Meter } from './meter.js'
 import { builtin, immediates, nativePolls, notify, now, runtimeName } from './realm.js'
 
-/** In ms. It grows with the wait, so that a short compile is not kept waiting. */
-const NAP = { shortest: 0.05, longest: 1, perTurn: 0.002 }
+/** In ms. It grows with the wait, so that it delays the result by about 1%. */
+const NAP = { shortest: 0.05, longest: 2, perTurn: 0.005 }
 /** A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
 const LONGEST_EMPTY_TURN = 0.25
 
@@ -29,6 +29,7 @@ function loopMeter(): Meter {
   let turnStart = 0
   let idleSoFar = 0
   let unbooked = 0
+  let users = 0
 
   function takeIdleTime(): number {
     const before = idleSoFar
@@ -45,7 +46,7 @@ function loopMeter(): Meter {
     const end = now()
     const idle = takeIdleTime()
     unbooked += emptyTurns && end - turnStart - idle < LONGEST_EMPTY_TURN ? end - turnStart : idle
-    // Each of Dawn's polls leaves garbage with a finalizer, which would be collected in the run time after the compile.
+    // Each of Dawn's polls leaves garbage with a finalizer, and collecting that is run time.
     if (++emptyTurns > 2) wait(neverSet, 0, 0, Math.min(NAP.longest, NAP.shortest + emptyTurns * NAP.perTurn))
     markNextTurn()
     turnStart = now()
@@ -60,16 +61,30 @@ function loopMeter(): Meter {
     },
   })
 
-  return {
-    start() {
+  function calm(): () => void {
+    if (!users++) {
       callbacks.enable()
-      takeIdleTime()
-      unbooked = emptyTurns = 0
+      emptyTurns = 0
       markNextTurn()
-    },
-    stop() {
+    }
+    return () => {
+      if (--users) return
       callbacks.disable()
       immediates!.clearImmediate(marker)
+    }
+  }
+
+  let release: (() => void) | undefined
+  return {
+    calm,
+    start() {
+      release ??= calm()
+      takeIdleTime()
+      unbooked = emptyTurns = 0
+    },
+    stop() {
+      release?.()
+      release = undefined
     },
     free(from, to) {
       emptyTurns = 0 // only JS reads the clock

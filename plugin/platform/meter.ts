@@ -4,6 +4,8 @@ export interface Meter {
   stop(): void
   /** The free ms in the slice that ends now. */
   free(from: number, to: number): number
+  /** Slows a loop that turns with nothing to do, as `start` does, until the function returned is called. */
+  calm?(): () => void
 }
 
 /** `tick` books the time so far; a meter calls it whenever the thread's state changes. */

@@ -19,7 +19,7 @@ export async function measureHtml({ lines, rounds }) {
     while (times.length < rounds) {
       const page = await browser.newPage()
       await page.goto(pathToFileURL(project.path('report.html')).href)
-      await page.getByText('100 of 20000').waitFor()
+      await page.getByText('100 of 20000').first().waitFor()
       times.push(await page.evaluate('new Promise(requestAnimationFrame).then(() => performance.now())'))
       await page.close()
     }

@@ -128,6 +128,18 @@ export function keepPolling(until: Promise<unknown>): void {
   void until.finally(() => immediates!.setImmediate(() => --guard.users || guard.hook.disable()))
 }
 
+/** In ms. A shorter wait leaves little garbage, and would feel the delay. */
+const CALM_AFTER = 5
+
+/** Dawn's poll takes a core from the kernel, and the garbage that it leaves is collected in some later test's time. */
+function calmPollSoon(): Undo {
+  if (runtimeName() !== 'Node' || pollIsFaked()) return () => {}
+  let release: Undo | undefined
+  const timer = timers.setTimeout(() => (release = bus.ledger.meter.calm?.()), CALM_AFTER)
+  timer.unref?.()
+  return () => (release ? release() : timers.clearTimeout(timer))
+}
+
 /** While the promise is pending, a software driver's threads may be waiting for a CPU in the test's place. */
 export function waitForDriver<T>(call: () => T): T {
   const { ledger } = bus
@@ -135,7 +147,9 @@ export function waitForDriver<T>(call: () => T): T {
   if (!cpu) return call()
   ledger.advance()
   cpu.gpuWaits++
+  const endCalm = calmPollSoon()
   return whenDone(call, () => {
+    endCalm()
     ledger.advance()
     cpu.gpuWaits--
   })
