@@ -19,7 +19,7 @@ export function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknow
  * The thread is free while the event loop waits for events, by libuv's own count. Dawn's poll and V8's garbage
  * collector can keep the loop from ever waiting, so a turn that is too short to have run any JS is free as well.
  */
-function loopMeter(): Meter {
+function loopMeter(tick: () => void): Meter {
   const { createHook, executionAsyncResource } = builtin!('async_hooks')
   const { nodeTiming } = builtin!('perf_hooks').performance
   const { wait } = Atomics
@@ -29,7 +29,10 @@ function loopMeter(): Meter {
   let turnStart = 0
   let idleSoFar = 0
   let unbooked = 0
+  let bookedUntil = 0
   let users = 0
+  /** Set between `start` and `stop`. */
+  let release: (() => void) | undefined
 
   function takeIdleTime(): number {
     const before = idleSoFar
@@ -51,6 +54,16 @@ function loopMeter(): Meter {
     markNextTurn()
     turnStart = now()
     unbooked += turnStart - end
+    if (release) bookTurn()
+  }
+
+  /** A wait for a CPU in run time can be told from one in the compile only if the two are booked apart. */
+  function bookTurn(): void {
+    const turns = emptyTurns
+    tick()
+    emptyTurns = turns
+    turnStart = now()
+    unbooked += turnStart - bookedUntil
   }
 
   const callbacks = createHook({
@@ -74,7 +87,6 @@ function loopMeter(): Meter {
     }
   }
 
-  let release: (() => void) | undefined
   return {
     calm,
     start() {
@@ -87,6 +99,7 @@ function loopMeter(): Meter {
       release = undefined
     },
     free(from, to) {
+      bookedUntil = to
       emptyTurns = 0 // only JS reads the clock
       unbooked += takeIdleTime()
       const free = Math.min(unbooked, to - from)
@@ -113,6 +126,6 @@ function noMeter(): Meter {
   return { start() {}, stop() {}, free: () => 0 }
 }
 
-export function nodeMeter(): Meter {
-  return loopIsMeasured() ? loopMeter() : noMeter()
+export function nodeMeter(tick: () => void): Meter {
+  return loopIsMeasured() ? loopMeter(tick) : noMeter()
 }

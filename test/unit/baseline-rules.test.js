@@ -38,7 +38,7 @@ describe('a check', () => {
     ['a filter, under which a test inherits the cold start', run({ c: [90, 2, 200] }, { names: NAMES })],
     ['a machine that is three times slower', run({ a: [300, 2, 600], b: 150, c: 3 }, { speed: 3 })],
     ['compiles that took longer on a busy machine', run({ ...USUAL, a: [100, 2, 800] }, { load: 4 })],
-    ['GPU work that waited more there', run({ ...USUAL, b: 190 }, { load: 4, conditions: ['one GPU'] })],
+    ['GPU work that waited more there', run({ ...USUAL, b: 380 }, { load: 4, conditions: ['one GPU'] })],
     ['a slowdown that does not show again', run({ ...USUAL, b: 500 }, { again: USUAL })],
     ['one that shows only in the second run', run(USUAL, { again: { ...USUAL, b: 500 } })],
   ])('passes %s', ([, each]) => expect(compare(each)).toMatchObject({ grown: [], notices: [] }))
@@ -49,7 +49,7 @@ describe('a check', () => {
     ['a slower compile', run({ ...USUAL, a: [100, 2, 401] }), 'f compile time 200 401'],
     ['a slower test on a slower machine', run({ ...USUAL, b: 450 }, { speed: 3 }), 'f > b run time 50 150'],
     ['a slower compile on a busy one', run({ ...USUAL, a: [100, 2, 2400] }, { load: 4 }), 'f compile time 200 600'],
-    ['slower GPU work there', run({ ...USUAL, b: 210 }, { load: 4, conditions: ['one GPU'] }), 'f > b run time 50 105'],
+    ['slower GPU work there', run({ ...USUAL, b: 420 }, { load: 4, conditions: ['one GPU'] }), 'f > b run time 50 105'],
     ['a slower test under a filter', run({ b: 201 }, { names: NAMES }), 'f > b run time 50 201'],
   ])('fails %s', ([, each, change]) => expect(text(compare(each).grown)).toEqual([change]))
 

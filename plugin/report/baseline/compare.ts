@@ -33,10 +33,10 @@ export function totalOfTests({ outsideTests, tests }: Measured, counts: (name: s
 
 /**
  * GPU work passes from thread to thread, and on a busy machine it waits at each step. One thread's wait tells only a
- * part of that. Measured on SwiftShader, the rest grows with about the square root of the load.
+ * part of that. Measured on SwiftShader, the rest is uneven, and can come near the load itself.
  */
 function handOverCostOf({ conditions, reference }: Measured): number {
-  return gpusOf(conditions).length ? Math.sqrt(reference.load ?? 1) : 1
+  return gpusOf(conditions).length ? (reference.load ?? 1) : 1
 }
 
 function timesOf(id: string, measured: Measured, entry: FileEntry): Change[] {
