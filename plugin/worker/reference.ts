@@ -37,7 +37,7 @@ export function runReference(length: keyof typeof LENGTH): Reference {
 /** Noise only ever adds to a short one, and would hide a suspect, so the quicker of those counts. */
 export function combine(before: Reference, after: Reference): Reference {
   if (!before.load || !after.load) return { ms: roundMs(Math.min(before.ms, after.ms)) }
-  const isIdle = (before.load + after.load) / 2 < IDLE_LOAD
-  // On a busy machine one thread may find a quiet core for a while, so the busier of the two counts.
+  // A browser's own start-up can crowd one of the two. On a machine that is busy, one can find a quiet core.
+  const isIdle = Math.min(before.load, after.load) < IDLE_LOAD
   return { ms: roundMs((before.ms + after.ms) / 2), load: isIdle ? 1 : roundMs(Math.max(before.load, after.load)) }
 }
