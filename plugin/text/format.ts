@@ -1,6 +1,6 @@
-// Controls, line separators and the marks that reorder text.
 import type { Site } from '../protocol.js'
 
+// Controls, line separators and the marks that reorder text.
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu
 const ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' }
 

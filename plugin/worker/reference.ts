@@ -17,11 +17,19 @@ const FEWEST_ROUNDS = 6
 /** An idle machine's noise stays under this. */
 const IDLE_LOAD = 1.25
 
+/** A page's clock is coarse. But a reading as long as a time slice would take a busy machine for a slow one. */
+function roundsInOneReading(): number {
+  if (builtin) return 1
+  const start = now()
+  let tick = 0
+  while (!tick) tick = now() - start
+  return tick < 1 ? 2 : 4
+}
+
 export function runReference(length: keyof typeof LENGTH): Reference {
   const table = new Int32Array(0x4000)
   const times: number[] = []
-  // A page's clock may tick in whole ms, so several rounds are timed together there.
-  const together = builtin ? 1 : 4
+  const together = roundsInOneReading()
   const start = now()
   for (let last = start; times.length < FEWEST_ROUNDS || last - start < LENGTH[length];) {
     for (let i = 0; i < together; i++) round(table)

@@ -6,7 +6,8 @@ import { blockOnGpu } from './waits.js'
 
 type Gl = WebGLRenderingContext
 
-const LINE_WIDTH = 0x0b21
+/** Asking for this parameter blocks until the GPU process has answered. */
+export const LINE_WIDTH = 0x0b21
 export const gpuCanvases = new WeakSet<object>()
 let theirs: WeakRef<Gl>[] = []
 /** Null once making one has failed. */

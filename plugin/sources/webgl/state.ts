@@ -2,12 +2,12 @@
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
+import { LINE_WIDTH } from '../gpu-process/canvases.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { nextId, timeCall } from '../source.js'
 import { type Gl, waitForDraws } from './waits.js'
 
 export const kind = 'webgl'
-const LINE_WIDTH = 0x0b21
 
 /** A shader or a program. */
 export interface Compilable {
