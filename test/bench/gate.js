@@ -1,4 +1,5 @@
 // How often the baseline fails a suite that has not changed, and how often it catches one that has.
+import { rmSync } from 'node:fs'
 import { underLoad } from '../support/load.js'
 import { median, mustPass, printTable, workloadProject } from './tools.js'
 
@@ -17,9 +18,16 @@ function suite(settings, baseline) {
   return workloadProject({ copy: ['workloads/gate'], options, test: { testTimeout: 60_000 }, ...settings })
 }
 
+async function record(project) {
+  rmSync(project.path('compile-clock.baseline.json'), { force: true })
+  mustPass(await project.run(['--update']))
+}
+
 async function countFailures(project, { load = 0, fault, what, id = '' }, runs) {
   const growths = []
   for (let run = 0; run < runs; run++) {
+    // Whether a slowdown is caught depends on the noise in the recording as much as on that in the run.
+    if (id) await record(project)
     const { tests, output } = await underLoad(load, () => project.run([], { VITE_FAULT: fault }))
     if (tests.length < 50 || tests.some(({ state }) => state !== 'passed')) {
       throw new Error(`A workload failed:\n${output}`)
@@ -58,7 +66,7 @@ export async function measureGate({ lines, rounds, only }) {
     const add = (name, result) => console.error(rows[rows.push([name, where, result]) - 1].join(' | '))
     try {
       if (![COST, ...CHANGES.map(({ name }) => name)].some(isWanted)) continue
-      mustPass(await guarded.run(['--update']))
+      await record(guarded)
       for (const change of CHANGES.filter(({ name }) => isWanted(name))) {
         add(change.name, await countFailures(guarded, change, 2 * rounds))
       }
