@@ -28,7 +28,8 @@ const LIBRARIES = [
 ]
 
 async function measure({ browser, env, load = 0, args = filters }, eager) {
-  const test = { fileParallelism: false, testTimeout: 300_000, exclude: [browser ? '**/*.node.*' : '**/*.browser.*'] }
+  const exclude = ['node_modules/**', browser ? '**/*.node.*' : '**/*.browser.*']
+  const test = { fileParallelism: false, testTimeout: 300_000, exclude }
   const project = workloadProject({
     copy: ['workloads/accuracy'],
     libraries: LIBRARIES,
