@@ -105,10 +105,10 @@ export class Bus {
     return span
   }
 
-  /** Changes how an open span earns. One that has been queued from the outset starts now. */
-  shift(span: LiveSpan, mode: Mode): void {
+  /** Changes how an open span earns. One that has been queued from the outset starts now, or `ago` ms back. */
+  shift(span: LiveSpan, mode: Mode, ago = 0): void {
     if (!span.open || mode === span.entry.mode) return
-    this.ledger.setMode(span.entry, mode, span.owner?.compileTimeout)
+    this.ledger.setMode(span.entry, mode, span.owner?.compileTimeout, ago)
     for (const subscriber of this.#subscribers) subscriber.onShift?.(span)
   }
 

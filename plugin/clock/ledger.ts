@@ -103,16 +103,22 @@ export class Ledger<S> {
 
   /** Books the time up to now, and returns now. Call it before any reading. */
   advance(): number {
-    const time = this.now()
+    return this.#advanceTo(this.now())
+  }
+
+  #advanceTo(time: number): number {
     if (time > this.#nextExpiry) this.#expire(time)
     this.#book(time)
     this.cpu?.book(time, this.#all.total)
     return time
   }
 
-  /** Changes how an entry earns, and returns the time. It may earn for `lifetime` ms from when it first does. */
-  setMode(entry: Entry<S>, mode: Mode, lifetime = Infinity): number {
-    const time = this.advance()
+  /**
+   * Changes how an entry earns, and returns the time. It may earn for `lifetime` ms from when it first does. The
+   * change is dated `ago` ms back, but never to before the last reading.
+   */
+  setMode(entry: Entry<S>, mode: Mode, lifetime = Infinity, ago = 0): number {
+    const time = this.#advanceTo(Math.max(this.now() - ago, this.#bookedUntil))
     this.#remove(entry)
     entry.mode = mode
     if (mode === 'queued') return time

@@ -1,6 +1,6 @@
 import { holdingMeter, postByMessage } from './meter-holding.js'
 import type { Meter } from './meter.js'
-import { now, timers } from './realm.js'
+import { afterThisCode, now, timers } from './realm.js'
 
 export interface Heartbeat {
   now: () => number
@@ -77,6 +77,8 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
     free(from, to) {
       if (holding) return holder!.free(from, to)
       if (beat === 'crowded') return 0
+      // The first beat is queued as the code that opened the span returns, so only its own short wait is free.
+      if (lastBeat === -Infinity) return beat && lastWait <= LONGEST_WAIT ? Math.min(lastWait, to - from) : 0
       const onTime = beat && to <= lastBeat + period + slack
       return onTime ? to - from : Math.max(0, Math.min(to, lastBeat + period) - from)
     },
@@ -94,12 +96,14 @@ const postLast = postTask && ((task: () => void) => postTask(task, { priority: '
 /** Undefined in a browser with no low priority, where a heartbeat would miss JS in short tasks. */
 export function pageHeartbeat(): Heartbeat | undefined {
   if (!postLast) return undefined
-  // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
-  const post: Heartbeat['post'] = (callback, delay) =>
-    timers.setTimeout(() => {
+  const post: Heartbeat['post'] = (callback, delay) => {
+    function queue(): void {
       const due = now()
-      void postLast(() => callback(now() - due))
-    }, delay)
+      void postLast!(() => callback(now() - due))
+    }
+    // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
+    return delay ? timers.setTimeout(queue, delay) : afterThisCode(queue)
+  }
   return { now, post, period: 2, slack: 2, coarse: Number.isInteger(now()) }
 }
 

@@ -64,9 +64,10 @@ export function here(): CallSite {
   return new CallSite().release()
 }
 
-/** A span for a call that holds the thread and, if it returns a promise, goes on in the background. */
-export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T): T {
-  const span = bus.open(init, 'blocking')
+/** A span from `ago` ms back, for a call that holds the thread and, if it returns a promise, goes on in the background. */
+export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T, ago = 0): T {
+  const span = bus.open(init, 'queued')
+  bus.shift(span, 'blocking', ago)
   return whenDone(
     () => call(span),
     (error) => bus.close(span, error),

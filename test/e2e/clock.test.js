@@ -16,6 +16,10 @@ test.runIf(hasGpu)('and so it is in a page with no postTask', () => {
   return runCases(['wakers'], { browser: true, plugins })
 })
 
+test.runIf(hasGpu)('nor does the heartbeat credit the code that opened a span', () => {
+  return runCases(['first-beat'], { browser: true })
+})
+
 describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
   test('timeouts pause for compiles, and for nothing else', async () => {
     const { output } = await runCases(['timeouts'], { browser })

@@ -30,6 +30,16 @@ test('the code that opened the span is not free', () => {
   expect(ledger.compile).toBe(0)
 })
 
+test.for([
+  { waited: 0.25, free: 0.25 },
+  { waited: 0.75, free: 0 },
+  { waited: 1, free: 0, coarse: true },
+])('a first beat that stood in the queue for $waited ms earns $free ms', ({ waited, free, coarse }) => {
+  const { ledger, beatAfter } = page({ coarse })
+  beatAfter(3, waited)
+  expect(ledger.compile).toBe(free)
+})
+
 test('a late beat earns one period, however often the clock is read before it', () => {
   const { state, ledger, beatAfter } = page()
   beatAfter(0)

@@ -6,6 +6,8 @@ import { now, type TimerHandle, timers } from '../../platform/realm.js'
 
 /** In ms. No neighbour has held up a shorter wait by much. */
 const SHORTEST = 5
+/** In ms. A fence that takes less had next to nothing to wait for. */
+const EMPTY_FENCE = 1
 const MOST_KEPT = 10_000
 
 let intervals: Interval[] = []
@@ -62,6 +64,17 @@ export function blockOnGpu<T>(call: () => T): T {
   } finally {
     if (now() - start >= SHORTEST) note(start, now())
   }
+}
+
+/**
+ * Runs the fence that keeps earlier commands out of a compile, and returns the ms of it that the compile is to earn.
+ * A quick one is only the plugin's cost of timing that compile. A slow one waited for the test's work.
+ */
+export function fenceBeforeCompile(fence: () => unknown, clock = now): number {
+  const start = clock()
+  blockOnGpu(fence)
+  const ms = clock() - start
+  return ms < EMPTY_FENCE ? ms : 0
 }
 
 /** Waits are noted from the first call on. `stalled`: another page is in a long compile now. */

@@ -3,7 +3,7 @@ import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import { LINE_WIDTH } from '../gpu-process/canvases.js'
-import { blockOnGpu } from '../gpu-process/waits.js'
+import { fenceBeforeCompile } from '../gpu-process/waits.js'
 import { nextId, timeCall } from '../source.js'
 import { type Gl, waitForDraws } from './waits.js'
 
@@ -80,10 +80,11 @@ export function methodsLike(object: object, pattern: RegExp): string[] {
  */
 export function timeStep<T>(context: Gl, init: SpanInit, call: (span: LiveSpan) => T): T {
   const gl = unspied(context)
-  blockOnGpu(() => gl.getParameter(LINE_WIDTH))
-  return timeCall(init, (span) => {
+  const fence = (): unknown => gl.getParameter(LINE_WIDTH)
+  function callAndFence(span: LiveSpan): T {
     const result = call(span)
-    gl.getParameter(LINE_WIDTH)
+    fence()
     return result
-  })
+  }
+  return timeCall(init, callAndFence, fenceBeforeCompile(fence))
 }

@@ -4,7 +4,7 @@ import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import { whenDone } from '../../platform/outcome.js'
-import { blockOnGpu } from '../gpu-process/waits.js'
+import { fenceBeforeCompile } from '../gpu-process/waits.js'
 import { adapters, noteSign } from '../sightings.js'
 import { isSoftwareDriver, nextId } from '../source.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
@@ -104,8 +104,9 @@ export const timeInGpuProcess: Time = (device, init, call) => {
   const fence = findFence(device)
   if (!fence) return timeBetweenAsyncFences(device, init, call)
   const state = stateOf(device)
-  blockOnGpu(fence)
-  const span = bus.open(init, init.counting === 'always' && state.lock?.busy ? 'queued' : 'blocking')
+  const overhead = fenceBeforeCompile(fence)
+  const span = bus.open(init, 'queued')
+  if (init.counting !== 'always' || !state.lock?.busy) bus.shift(span, 'blocking', overhead)
   span.callSite?.release()
   function callAndFence(): unknown {
     const result = call(span)
