@@ -8,11 +8,12 @@ import { hasGpu, makeProject } from '../support/cases.js'
 import { Project, ROOT } from '../support/project.js'
 
 const MARKUP = '</script><img src=x onerror=alert(1)> | *a* `b` [c](http://d) @e'
-const SOURCE = `import { test } from 'vitest'
+const SOURCE = `import { expect, test } from 'vitest'
 import { compile } from 'vitest-compile-clock/core'
 import { spin } from './support/time.js'
 const markup = ${JSON.stringify(MARKUP)}
-test(markup, () => compile({ label: markup, source: markup + '\\n<!-- $&' }, () => spin(300)))`
+test(markup, () => compile({ label: markup, source: markup + '\\n<!-- $&' }, () => spin(300)))
+test('fails', () => expect.unreachable())`
 const outputFile = { markdown: 'out/report.md', html: 'out/report.html' }
 
 const project = new Project({
@@ -36,6 +37,10 @@ describe('Markdown', () => {
     expect(text).toMatch(/### Recompiles[^]*### Costliest compiles[^]*### Slowest tests[^]*testTimeout: \d+ is enough/)
     expect(project.read('summary.md')).toMatch(/^earlier\n/)
     expect(project.read('summary.md')).toContain(text)
+  })
+
+  test('says that a failed test was not judged', () => {
+    expect(project.read('out/report.md')).toContain('The baseline did not judge 1 test that failed.')
   })
 
   test("keeps users' text as text", () => {

@@ -19,7 +19,8 @@ function measured(tests, { speed = 1, load, conditions = [] } = {}) {
 }
 
 function run(tests, { names = Object.keys(tests), again = tests, id = 'f', warmStart, ...machine } = {}) {
-  return { id, names, warmStart, first: measured(tests, machine), again: again && measured(again, machine) }
+  const first = measured(tests, machine)
+  return { id, names, warmStart, failedTests: 0, first, again: again && measured(again, machine) }
 }
 
 const update = (runs, old = new Map(), isDeleted = () => false) => updateBaseline(runs, old, RULES, isDeleted)

@@ -118,5 +118,7 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
   }
   note(incomparable, 'they were recorded on another GPU adapter, or with coverage set the other way')
   note(unconfirmed, 'some look slow, but could not be measured again')
+  const failed = runs.reduce((total, { failedTests }) => total + failedTests, 0)
+  if (failed) comparison.notices.push(`The baseline did not judge ${plural(failed, 'test')} that failed.`)
   return comparison
 }

@@ -16,6 +16,7 @@ export interface FileRun {
   warmStart: boolean
   /** The names of all its tests in their order, whether they ran or not. Undefined if the file did not load. */
   names: string[] | undefined
+  failedTests: number
 }
 
 export function addTallies(tallies: (Tally | undefined)[]): Tally {
@@ -44,5 +45,6 @@ export function measure(module: TestModule): FileRun | undefined {
   const skipped = file.tests.filter(({ state }) => state === 'skipped')
   const outsideTests = addTallies([file, ...file.suites, ...skipped].map(({ tally }) => tally))
   const names = module.errors().length && !file.tests.length ? undefined : file.tests.map(nameOf)
-  return { id: file.id, first: { reference, conditions, outsideTests, tests }, again, warmStart, names }
+  const failedTests = file.tests.filter(({ state }) => state === 'failed').length
+  return { id: file.id, first: { reference, conditions, outsideTests, tests }, again, warmStart, names, failedTests }
 }
