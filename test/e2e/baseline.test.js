@@ -64,11 +64,11 @@ ${extra}`
   rmSync(project.path('runs'))
   project.write({
     'a.test.js': source(`test('snapshot', () => expect(1).toMatchInlineSnapshot())
-test('fails the second time', () => { if (isSecond) { console.log('second'); Promise.reject(new Error('late')); expect(2).toMatchInlineSnapshot() } })`),
+test('fails the second time', () => { if (isSecond) { console.log('LEAKED log'); Promise.reject(new Error('LEAKED error')); expect(2).toMatchInlineSnapshot() } })`),
   })
   const run = await project.run(['--bail=1'], { SLOW: '1', CI: '' })
   expect([run.code, project.read('runs')], run.output).toEqual([0, 'xx'])
-  expect(run.output).not.toMatch(/second\n|late/)
+  expect(run.output).not.toMatch('LEAKED')
   expect(run.stderr).toMatch(/not in the baseline yet.*\n +- a.test.js > snapshot/)
   expect(project.read('a.test.js').match(/Snapshot\(.*?\)/g)).toEqual(['Snapshot(`1`)', 'Snapshot()'])
   expect(project.json('report.json').files[0].tests[0].timing.run).toBeGreaterThan(1400)

@@ -1,12 +1,14 @@
 import { stripVTControlCharacters } from 'node:util'
 import { afterAll, describe, expect, test } from 'vitest'
 import { makeProject } from '../support/cases.js'
-import { Project } from '../support/project.js'
+import { Project, ROOT } from '../support/project.js'
 
 const project = new Project({ copy: ['reports'], options: { reporter: { top: 10 } } })
 afterAll(() => project.remove())
 
 const cells = (text) => text.replace(/[\p{Script=Han}🎨]/gu, '  ').length
+// Vitest prints its root, and a clone's folder usually has "compile" in its name.
+const withoutRoot = (output) => output.replaceAll(ROOT, '')
 const summaryOf = (output) => output.slice(output.indexOf(' Compile time by kind'))
 const linesOf = (output, pattern) =>
   output
@@ -103,12 +105,12 @@ test('tight', () => sleep(700).then(() => expectWithin(currentTiming().run * 1.2
       files: { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" },
     }).run()
     expect(output).toMatch('1 passed')
-    expect(output).not.toMatch(/compile/i)
+    expect(withoutRoot(output)).not.toMatch(/compile/i)
   })
 
   test('is absent, with the column, under reporter: false', async () => {
     const { stdout } = await makeProject({ copy: ['reports'], options: { reporter: false } }).run(['odd'])
     expect(stdout).toMatch('3 passed')
-    expect(stdout).not.toMatch(/compile/i)
+    expect(withoutRoot(stdout)).not.toMatch(/compile/i)
   })
 })
