@@ -27,7 +27,7 @@ function bundle(input: string, file: string, ...plugins: Plugin[]): RolldownOpti
     input: `plugin/${input}.ts`,
     platform: 'neutral',
     resolve: { mainFields: ['module', 'main'] },
-    external: [/^node:/, /^vitest(\/|$)/, 'tinyrainbow'],
+    external: [/^node:/, /^vitest(\/|$)/, 'atomically', 'tinyrainbow'],
     plugins,
     output: { dir: 'dist', entryFileNames: file, format: file.endsWith('.cjs') ? 'cjs' : 'esm', comments: false },
   }

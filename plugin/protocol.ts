@@ -39,8 +39,8 @@ export type Eager = boolean | 'auto'
 
 /** The host gives these to each worker under `WORKER_OPTIONS`. They travel as JSON. */
 export interface WorkerSettings {
-  /** 0: no limit. */
-  compileTimeout: number
+  /** 0: no limit. Absent if the user states none. */
+  compileTimeout?: number
   runBudget?: number
   compileBudget?: number
   failOnRecompile: boolean
@@ -193,4 +193,26 @@ export interface GpuMessage {
   session: string
   /** Absent in a page's greeting. Its times are since the Unix epoch. */
   compile?: { id: number; kind: string; start: number; end?: number }
+}
+
+export const ACTION_CHANNEL = 'compile-clock:action'
+
+/** Playwright's timer for an action has run out, and the host asks the page how much is left by its clock. */
+export interface ActionQuestion {
+  id: number
+  session: string
+  /** From `actionKey`. */
+  action: string
+  timeout: number
+}
+
+export interface ActionAnswer {
+  id: number
+  left: number
+}
+
+/** Tells apart the commands that a page has sent side by side. The first argument is the element. */
+export function actionKey(command: string, [target]: unknown[]): string {
+  const selector = (target as { selector?: unknown } | undefined)?.selector ?? target
+  return typeof selector === 'string' ? `${command} ${selector}` : command
 }

@@ -4,6 +4,7 @@ import { nearestOpen, Nesting } from '../platform/nesting.js'
 import type { Undo } from '../platform/patch.js'
 import { builtin, now } from '../platform/realm.js'
 import { registry } from '../platform/registry.js'
+import { Object } from '../text/builtins.js'
 import { GpuWorkList } from './gpu-work.js'
 import { rulesOf } from './kinds.js'
 import { intersection, type Interval, totalOf } from './late.js'
@@ -50,8 +51,8 @@ export class Bus {
   isIgnored: ((init: SpanInit) => boolean) | undefined
   sourceTexts: SourceTexts | undefined
 
-  // Replaced, never changed, so that a subscriber may come or go while an event is being sent.
-  #subscribers: readonly Subscriber[] = []
+  readonly #subscribed = new Set<Subscriber>()
+  #listed: readonly Subscriber[] | undefined
   #compiled: Map<string, FirstCompile> | undefined
   readonly #lateSources = new Set<LateSource>()
   #settling = false
@@ -73,11 +74,18 @@ export class Bus {
   }
 
   subscribe(subscriber: Subscriber): void {
-    this.#subscribers = [...this.#subscribers, subscriber]
+    this.#subscribed.add(subscriber)
+    this.#listed = undefined
   }
 
   unsubscribe(subscriber: Subscriber): void {
-    this.#subscribers = this.#subscribers.filter((other) => other !== subscriber)
+    this.#subscribed.delete(subscriber)
+    this.#listed = undefined
+  }
+
+  /** A copy, so that a subscriber may come or go while an event is being sent. */
+  get #subscribers(): readonly Subscriber[] {
+    return (this.#listed ??= [...this.#subscribed])
   }
 
   /** Subscribers are told outside the span, so that their own work is never compile time. */

@@ -1,6 +1,7 @@
 // The part of run time in which the test was ready to work and had no core.
 import type { CpuReader, ThreadTimes } from '../platform/cpu-times.js'
 import type { WaitedSplit } from '../protocol.js'
+import { Array, Math } from '../text/builtins.js'
 import type { Owner } from './owner.js'
 
 interface Sample {
@@ -9,7 +10,7 @@ interface Sample {
   compile: number
   own: ThreadTimes
   totalCpu: number
-  drivers: ThreadTimes[]
+  drivers: Map<string, ThreadTimes>
 }
 
 /** In ms. A reading takes some µs, so quick tests share one. */
@@ -23,7 +24,10 @@ const DRIVER_AT_WORK = 0.5
 function waitBetween(from: Sample, to: Sample, waitedForGpu: boolean): number {
   // Dawn's poll keeps the test's thread running for no purpose, so the driver's thread says more.
   const threads = waitedForGpu
-    ? from.drivers.map(({ cpu, wait }, at) => ({ cpu: to.drivers[at]!.cpu - cpu, wait: to.drivers[at]!.wait - wait }))
+    ? Array.from(to.drivers, ([id, now]) => {
+        const before = from.drivers.get(id) ?? now
+        return { cpu: now.cpu - before.cpu, wait: now.wait - before.wait }
+      })
     : []
   const [busiest] = threads.toSorted((a, b) => b.cpu - a.cpu)
   const isDriver = busiest && busiest.cpu + busiest.wait >= DRIVER_AT_WORK * (to.time - from.time)

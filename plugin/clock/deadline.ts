@@ -1,5 +1,6 @@
 import { type TimerHandle, type Timers, timers } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
+import { Math } from '../text/builtins.js'
 import { judgedTime } from './cpu-wait.js'
 import type { Ledger, ReadSplit } from './ledger.js'
 import type { Owner } from './owner.js'

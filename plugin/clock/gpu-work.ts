@@ -1,4 +1,5 @@
 // Work that has been handed to a GPU and may not be done. Sources report it; budgets wait for it.
+import { Promise } from '../text/builtins.js'
 
 export interface GpuWork {
   /** The mark that was current when work was last added. */

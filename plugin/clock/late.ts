@@ -1,4 +1,5 @@
 // Compile time that is learnt of after it has passed.
+import { Math } from '../text/builtins.js'
 
 export type Interval = [start: number, end: number]
 

@@ -1,5 +1,6 @@
 import type { CreateMeter, Meter } from '../platform/meter.js'
 import type { WaitedSplit } from '../protocol.js'
+import { Array, Math } from '../text/builtins.js'
 import { type CpuWaitAccount, significantWait } from './cpu-wait.js'
 import { LateBook } from './late.js'
 import type { Owner } from './owner.js'

@@ -1,3 +1,4 @@
+import { Math } from '../text/builtins.js'
 import type { Entry } from './ledger.js'
 
 /** A running total of time, divided among however many took part in each slice. */

@@ -1,3 +1,5 @@
+import { JSON } from '../text/builtins.js'
+
 /** In characters: of one source, and of all in a test file. */
 const LONGEST = 50_000
 const MOST = 2_000_000

@@ -42,7 +42,7 @@ interface BaselineOptions {
 export interface CompileClockOptions {
   /**
    * Most compile ms that one test or hook may pause for. `0` or `Infinity`: no limit.
-   * @default 60_000
+   * @default 60_000, or the test's or hook's own timeout if that is longer
    */
   compileTimeout?: number
   /** Budget in ms for tests that state none. */
@@ -167,7 +167,7 @@ export interface Settings extends Omit<WorkerSettings, keyof ProjectFacts> {
 }
 
 export function resolveOptions(options: CompileClockOptions): Settings {
-  const { compileTimeout = 60_000, runBudget, compileBudget, reporter = true } = options
+  const { compileTimeout, runBudget, compileBudget, reporter = true } = options
   return {
     // JSON has no Infinity.
     compileTimeout: compileTimeout === Infinity ? 0 : compileTimeout,

@@ -4,9 +4,11 @@ import type { TestProject, Vite, Vitest } from 'vitest/node'
 import { registry } from '../platform/registry.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { relativePath } from '../text/format.js'
+import { pauseActionTimers } from '../vitest/action-server.js'
 import { launchWithEagerWasm } from '../vitest/chromium-flag.js'
 import { relayGpuCompiles } from '../vitest/gpu-server.js'
 import { adapterFor, type HostAdapter, refuseAncientVitest } from '../vitest/host-adapter.js'
+import { whenProviderIsMade } from '../vitest/provider.js'
 import { rerunForEachFile } from '../vitest/setup-file.js'
 import { announceTransforms } from '../vitest/transform-server.js'
 import { checkPluginOptions, type CompileClockOptions, mergeOptions, resolveOptions, type Settings } from './options.js'
@@ -74,6 +76,9 @@ function wireProject(project: TestProject, adapter: HostAdapter): void {
   // In parallel, the user's setup files could register hooks before the timers are swapped.
   config.sequence = { ...config.sequence, setupFiles: 'list' }
   adapter.prepareWorkers?.(project, DIST)
+  if (config.browser.enabled && config.browser.provider?.name === 'playwright') {
+    whenProviderIsMade(project, (_, owner) => pauseActionTimers(owner))
+  }
 
   const { onStackTrace } = config
   config.onStackTrace = (error, frame) => (frame.file.startsWith(DIST) ? false : onStackTrace?.(error, frame))

@@ -1,5 +1,6 @@
 import { parse } from 'stacktrace-parser'
 import type { Site } from '../protocol.js'
+import { Array, Error, Object, Reflect } from '../text/builtins.js'
 import { decodePath } from '../text/format.js'
 import { builtin, platform } from './realm.js'
 

@@ -1,5 +1,6 @@
 // Linux counts, for each thread, how long it has run and how long it has waited for a core.
-import { builtin } from './realm.js'
+import { Number } from '../text/builtins.js'
+import { builtin, files } from './realm.js'
 
 /** In ms, since the thread began. */
 export interface ThreadTimes {
@@ -12,8 +13,8 @@ export interface CpuReader {
   ownThread(): ThreadTimes
   /** The CPU time of all the threads that work for the test. */
   totalCpu(): number
-  /** Those of a software GPU driver, always in the same order. */
-  driverThreads(): ThreadTimes[]
+  /** Those of a software GPU driver, by their ids. */
+  driverThreads(): Map<string, ThreadTimes>
 }
 
 const NO_TIME = { cpu: 0, wait: 0 }
@@ -22,10 +23,7 @@ export class ProcReader implements CpuReader {
   readonly cores = builtin!('os').availableParallelism()
   /** In a pool of threads the process's other threads run other files, until the test starts some of its own. */
   ownsProcess = builtin!('worker_threads').isMainThread
-  /** Copied before a test can spy on them. */
-  readonly #fs = (({ openSync, readSync, closeSync, readdirSync }) => ({ openSync, readSync, closeSync, readdirSync }))(
-    builtin!('fs'),
-  )
+  readonly #fs = files!
   readonly #cpuUsage = builtin!('process').cpuUsage.bind(undefined)
   readonly #buffer = builtin!('buffer').Buffer.alloc(128)
   readonly #own = this.#fs.openSync('/proc/thread-self/schedstat', 'r')
@@ -57,8 +55,14 @@ export class ProcReader implements CpuReader {
     return cpu.counted
   }
 
-  driverThreads(): ThreadTimes[] {
-    return Array.from(this.#drivers.values(), (descriptor) => this.#read(descriptor))
+  driverThreads(): Map<string, ThreadTimes> {
+    const threads = new Map<string, ThreadTimes>()
+    for (const [id, descriptor] of this.#drivers) {
+      const times = this.#read(descriptor)
+      if (times !== NO_TIME) threads.set(id, times)
+      else if (this.#drivers.delete(id)) this.#fs.closeSync(descriptor)
+    }
+    return threads
   }
 
   /** The threads that start between the first call and a later one are taken for the driver's. */

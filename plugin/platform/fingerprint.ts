@@ -1,3 +1,5 @@
+import { Math, Object } from '../text/builtins.js'
+
 type Bytes = ArrayBufferLike | ArrayBufferView
 
 export function isBytes(value: unknown): value is Bytes {

@@ -1,3 +1,4 @@
+import { Math, Number } from '../text/builtins.js'
 import { holdingMeter, postByMessage } from './meter-holding.js'
 import type { Meter } from './meter.js'
 import { afterThisCode, now, timers } from './realm.js'

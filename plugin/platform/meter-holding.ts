@@ -1,3 +1,4 @@
+import { Math } from '../text/builtins.js'
 import type { Meter } from './meter.js'
 import { captureMethods, unspied } from './originals.js'
 

@@ -1,3 +1,4 @@
+import { Atomics, Math } from '../text/builtins.js'
 import type { Meter } from './meter.js'
 import { builtin, immediates, nativePolls, notify, now, runtimeName } from './realm.js'
 

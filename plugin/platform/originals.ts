@@ -1,4 +1,5 @@
 // The plugin's own calls to the platform must not reach the spies of the code under test, or the plugin's own hooks.
+import { Object, Reflect } from '../text/builtins.js'
 import { type Method, prototypeOf } from './patch.js'
 
 const captured = new WeakMap<object, Map<PropertyKey, unknown>>()

@@ -1,3 +1,4 @@
+import { Object, Reflect } from '../text/builtins.js'
 import { isThenable } from '../text/check.js'
 import { replace } from './patch.js'
 import { afterThisCode } from './realm.js'

@@ -1,3 +1,4 @@
+import { Object, Reflect } from '../text/builtins.js'
 import { PREFIX, show } from '../text/check.js'
 
 export type Undo = () => void

@@ -1,5 +1,6 @@
 import type { AsyncLocalStorage } from 'node:async_hooks'
 import type { Site } from '../protocol.js'
+import { Object, Promise, Reflect } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
 import type { ProcReader } from './cpu-times.js'
 import { registry } from './registry.js'
@@ -52,6 +53,14 @@ function capturePlatform(): Platform {
 
 export const platform = (registry.platform ??= capturePlatform())
 export const { builtin, timers, immediates, nativePolls, notices } = platform
+
+function captureFiles() {
+  const { closeSync, existsSync, openSync, readdirSync, readSync, realpathSync } = builtin!('fs')
+  return { closeSync, existsSync, openSync, readdirSync, readSync, realpathSync }
+}
+
+/** Node's `fs` as it was before a test could spy on it. Undefined outside Node. */
+export const files = builtin && captureFiles()
 
 function captureClock(): Clock {
   const clock = builtin?.('perf_hooks').performance ?? globalThis.performance

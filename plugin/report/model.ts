@@ -3,6 +3,7 @@ import type { TestCase, TestModule, TestSuite } from 'vitest/node'
 import { FILE_DETAIL, type FileDetail, type Split, type TaskDetail, type Timing } from '../protocol.js'
 import { isRecord, show } from '../text/check.js'
 import { roundMs } from '../text/format.js'
+import { blobLabelOf } from '../vitest/reporters.js'
 
 export interface TaskReport extends TaskDetail {
   /** Its file's `id` and its `fullName`, and a number if an earlier task has those too. So it stays as tests are added. */
@@ -110,23 +111,47 @@ export function noticesOf(modules: readonly TestModule[]): Set<string> {
   return new Set(modules.flatMap((module) => detailOf(module)?.notices ?? []))
 }
 
-export function fileReport(module: TestModule): FileReport {
+/** The second task of a name gets `#2`, or the next number that no task has in its own name. */
+function nameNumberer({ children }: TestModule): (fullName: string) => string {
+  const given = new Set([...children.allSuites(), ...children.allTests()].map(({ fullName }) => fullName))
+  const lastNumbers = new Map<string, number>()
+  return (fullName) => {
+    let number = (lastNumbers.get(fullName) ?? 0) + 1
+    while (number > 1 && given.has(`${fullName} #${number}`)) number++
+    lastNumbers.set(fullName, number)
+    return number > 1 ? `${fullName} #${number}` : fullName
+  }
+}
+
+function fileId({ relativeModuleId: file, project }: TestModule): string {
+  return project.name ? `|${project.name}| ${file}` : file
+}
+
+/** Merged blobs may hold one file several times, each under its own label. */
+function fileReports(modules: readonly TestModule[]): FileReport[] {
+  const copies = new Map<string, number>()
+  for (const id of modules.map(fileId)) copies.set(id, (copies.get(id) ?? 0) + 1)
+  return modules.map((module) => {
+    const id = fileId(module)
+    const label = blobLabelOf(module)
+    return fileReport(module, label && copies.get(id)! > 1 ? `${id} [${label}]` : id)
+  })
+}
+
+export function fileReport(module: TestModule, id = fileId(module)): FileReport {
   const detail = detailOf(module)
   const taskDetail = (index: number): TaskDetail => detail?.tasks[index] ?? { spans: [], omitted: [] }
   const suites: TaskReport[] = []
   const tests: TaskReport[] = []
   const { relativeModuleId: file, project } = module
-  const id = project.name ? `|${project.name}| ${file}` : file
-  const namesakes = new Map<string, number>()
+  const uniqueName = nameNumberer(module)
   let index = 0
 
   function visit({ children }: TestModule | TestSuite): void {
     for (const task of children) {
       const { name, fullName } = task
       const state = task.type === 'test' ? task.result().state : task.state()
-      const number = (namesakes.get(fullName) ?? 0) + 1
-      namesakes.set(fullName, number)
-      const names = { id: `${id} > ${fullName}${number > 1 ? ` #${number}` : ''}`, name, fullName }
+      const names = { id: `${id} > ${uniqueName(fullName)}`, name, fullName }
       const start = detail?.starts[++index] ?? undefined
       const list = task.type === 'test' ? tests : suites
       list.push({ ...names, state, start, timing: timingOf(task), ...taskDetail(index) })
@@ -145,7 +170,9 @@ export const compare = (a: string, b: string): number => Number(a > b) - Number(
 
 /** Files are sorted, so that merged shards give what one run gives. */
 export function buildReport(modules: readonly TestModule[]): Report {
-  const files = modules.map(fileReport).toSorted((a, b) => compare(a.file, b.file) || compare(a.project, b.project))
+  const files = fileReports(modules).toSorted(
+    (a, b) => compare(a.file, b.file) || compare(a.project, b.project) || compare(a.id, b.id),
+  )
   const adapters = [...new Set(modules.flatMap((module) => detailOf(module)?.adapters ?? []))].toSorted(compare)
   return { version: 1, total: sum(files.map(({ timing }) => timing)), adapters, files }
 }

@@ -1,5 +1,6 @@
-import { type Handle, handle } from '../platform/handle.js'
+import { handle, type Handle } from '../platform/handle.js'
 import { Patches } from '../platform/patch.js'
+import { Object, Reflect } from '../text/builtins.js'
 import { BOOLEAN, checkOptions } from '../text/check.js'
 import { EAGER, type Source } from './source.js'
 import { hookSource, sourceNames, SOURCES, type StandaloneSourceName } from './table.js'

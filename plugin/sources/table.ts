@@ -2,6 +2,7 @@
 import { bus } from '../clock/bus.js'
 import type { Undo } from '../platform/patch.js'
 import { registry } from '../platform/registry.js'
+import { Object } from '../text/builtins.js'
 import { hookImports } from './imports/hooks.js'
 import type { Source, SourceContext } from './source.js'
 import { hookJsCompiles } from './v8-events.js'

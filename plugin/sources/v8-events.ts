@@ -5,6 +5,7 @@ import type { Interval } from '../clock/late.js'
 import type { SpanInit } from '../clock/span.js'
 import type { Undo } from '../platform/patch.js'
 import { builtin, notify, now, runtimeName } from '../platform/realm.js'
+import { Array, Number } from '../text/builtins.js'
 
 interface TraceEvent {
   name: string

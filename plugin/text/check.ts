@@ -1,4 +1,5 @@
 // Checks of what users pass in. Each error names the value and what is allowed.
+import { Array, JSON, Number, Object } from './builtins.js'
 import { brief } from './format.js'
 
 export const PREFIX = '[compile-clock]'

@@ -1,4 +1,5 @@
 import type { Site } from '../protocol.js'
+import { Math, Number, Object } from './builtins.js'
 
 // Controls, line separators and the marks that reorder text.
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu

@@ -1,4 +1,5 @@
 import stringWidth from 'fast-string-width'
+import { Array, Math } from './builtins.js'
 
 /** How many terminal cells text takes. Colours take none. */
 export function width(text: string): number {

@@ -5,10 +5,11 @@ import type { Mode } from '../clock/ledger.js'
 import type { LiveSpan } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
 import { fingerprint, isBytes } from '../platform/fingerprint.js'
-import { type Handle, handle } from '../platform/handle.js'
+import { handle, type Handle } from '../platform/handle.js'
 import { whenDone } from '../platform/outcome.js'
 import { type Method, replace } from '../platform/patch.js'
 import { afterThisCode, notify } from '../platform/realm.js'
+import { Reflect } from '../text/builtins.js'
 import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, KIND, PREFIX, show, STRING } from '../text/check.js'
 
 export interface CompileDetails {

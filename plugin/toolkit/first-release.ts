@@ -4,6 +4,7 @@ import { bus } from '../clock/bus.js'
 import type { Mode } from '../clock/ledger.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { Patches } from '../platform/patch.js'
+import { Object, Reflect } from '../text/builtins.js'
 
 /** The parts of that release that the bridge uses. They can no longer change. */
 interface OldSpan extends SpanInit {

@@ -3,8 +3,9 @@ import { bus, type Subscriber } from '../clock/bus.js'
 import { mayBelongTo } from '../clock/owner.js'
 import { Recorder } from '../clock/recorder.js'
 import type { LiveSpan } from '../clock/span.js'
-import { type Handle, handle } from '../platform/handle.js'
+import { handle, type Handle } from '../platform/handle.js'
 import type { Site, Split } from '../protocol.js'
+import { Array, Object, Reflect } from '../text/builtins.js'
 import { check, checkOptions, FUNCTION, isThenable, PREFIX, show, STRING } from '../text/check.js'
 
 /** One compile, or one step of it. Times are in ms on the clock of `performance.now()`. */

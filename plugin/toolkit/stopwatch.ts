@@ -1,5 +1,6 @@
 import { bus } from '../clock/bus.js'
 import type { Split } from '../protocol.js'
+import { Error, Math } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
 
 type State = 'stopped' | 'running' | 'paused'

@@ -1,4 +1,5 @@
 import { now } from '../platform/realm.js'
+import { Array, JSON, Math } from '../text/builtins.js'
 import { check } from '../text/check.js'
 import { errorText, formatSite } from '../text/format.js'
 import type { Span } from './listen.js'

@@ -1,6 +1,7 @@
 // V8 takes its flags at launch, so a browser's lazy Wasm compilation can only be switched off through the provider.
 import type { TestProject } from 'vitest/node'
 import { PREFIX } from '../text/check.js'
+import { whenProviderIsMade } from './provider.js'
 
 const WASM_FLAG = '--no-wasm-lazy-compilation'
 
@@ -16,23 +17,19 @@ export function withWasmFlag(args: string[] = []): string[] {
 }
 
 /** The config holds only a copy of the provider's options, so the flag goes on the provider once it is made. */
-export function launchWithEagerWasm({ config: { browser }, name, vitest }: TestProject): void {
-  const { provider } = browser
+export function launchWithEagerWasm(project: TestProject): void {
+  const { name, vitest } = project
+  const { browser } = project.config
   const warn = (): void =>
     vitest.logger.warn(
       `${PREFIX} eager cannot switch off lazy Wasm compilation in ${name}. Launch Chromium with --js-flags=${WASM_FLAG}.`,
     )
-  if (provider?.name !== 'playwright' || browser.name !== 'chromium') return warn()
+  if (browser.provider?.name !== 'playwright' || browser.name !== 'chromium') return warn()
 
-  browser.provider = {
-    ...provider,
-    providerFactory(project) {
-      const made = provider.providerFactory(project)
-      const { options } = made as PlaywrightProvider
-      const launchOptions = { ...options?.launchOptions, args: withWasmFlag(options?.launchOptions?.args) }
-      if (options) Reflect.set(made, 'options', { ...options, launchOptions })
-      else warn()
-      return made
-    },
-  }
+  whenProviderIsMade(project, (made) => {
+    const { options } = made as PlaywrightProvider
+    const launchOptions = { ...options?.launchOptions, args: withWasmFlag(options?.launchOptions?.args) }
+    if (options) Reflect.set(made, 'options', { ...options, launchOptions })
+    else warn()
+  })
 }

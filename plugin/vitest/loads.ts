@@ -4,6 +4,7 @@ import { Patches, type Undo } from '../platform/patch.js'
 import { notify } from '../platform/realm.js'
 import { packageOf } from '../sources/imports/packages.js'
 import type { LoadWatcher } from '../sources/source.js'
+import { Object, Reflect } from '../text/builtins.js'
 
 interface ModuleRunner {
   evaluator?: { vm?: { externalModulesExecutor?: { cjs?: { requireCache?: Map<string, unknown> }; esm?: object } } }

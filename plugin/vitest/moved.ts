@@ -1,3 +1,4 @@
+import { Error } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
 
 /** The one error for a private part of Vitest that is not where it was. */

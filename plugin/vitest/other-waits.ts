@@ -1,6 +1,7 @@
 // Waits that set their timers on the global `setTimeout`, and not on Vitest's table of safe ones.
 import { whenDone } from '../platform/outcome.js'
 import { Patches, replace } from '../platform/patch.js'
+import { Object, Reflect } from '../text/builtins.js'
 import type { Limit } from './timeouts.js'
 
 type SetTimeout = (callback: () => void, ms: number) => unknown

@@ -14,6 +14,7 @@ import {
   type TransformRequest,
 } from '../protocol.js'
 import type { Neighbours } from '../sources/gpu-process/neighbours.js'
+import { JSON, Reflect } from '../text/builtins.js'
 import { decodePath } from '../text/format.js'
 import { moved } from './moved.js'
 
@@ -40,7 +41,7 @@ export function hostPathOf(url: string, root: string): string {
   return path.startsWith(`${root}/`) ? path : root + path
 }
 
-function connectionOf({ hot }: PageApi): { runner: object; session: string; hot: Hot } {
+export function connectionOf({ hot }: PageApi): { runner: object; session: string; hot: Hot } {
   const runner = Reflect.get(globalThis, '__vitest_browser_runner__') as { sessionId?: string } | undefined
   if (!runner?.sessionId || !hot) throw moved("the page's session was not found")
   return { runner, session: runner.sessionId, hot }

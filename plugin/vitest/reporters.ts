@@ -1,5 +1,5 @@
 // Finds Vitest's own reporters, and tells who reads what they write.
-import type { Vitest } from 'vitest/node'
+import type { TestModule, Vitest } from 'vitest/node'
 import type { Method } from '../platform/patch.js'
 import { adapterFor } from './host-adapter.js'
 
@@ -67,4 +67,9 @@ export function jobSummaryPath(vitest: Vitest): string | undefined {
   return reporter && jobSummary?.enabled !== false
     ? (jobSummary?.outputPath ?? process.env.GITHUB_STEP_SUMMARY)
     : undefined
+}
+
+/** What `VITEST_BLOB_LABEL` was in the run that made the module's blob. */
+export function blobLabelOf(module: TestModule): string | undefined {
+  return Reflect.get(module.meta(), '__vitest_label__') as string | undefined
 }

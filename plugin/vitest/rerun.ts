@@ -1,4 +1,7 @@
 // Runs a file a second time inside a run, in such a way that no reporter and no result is touched.
+import { mkdtemp, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
 import type { TestModule, TestSpecification, Vitest } from 'vitest/node'
 import { Patches, replace, type Undo } from '../platform/patch.js'
 
@@ -45,6 +48,7 @@ export async function runUnreported(
   const { pool, configOverride } = internalsOf(vitest)
   if (!pool) return
   const { state, snapshot } = vitest
+  const scratch = await mkdtemp(join(tmpdir(), 'compile-clock-'))
   const patches = new Patches()
   try {
     for (const collection of [state.filesMap, state.idMap, state.errorsSet]) patches.add(remember(collection))
@@ -63,9 +67,12 @@ export async function runUnreported(
     patches.add(replace(vitest.config.snapshotOptions, 'updateSnapshot', 'none'))
     const { config } = specification.project
     patches.add(replace(config, 'sequence', { ...config.sequence, shuffle: false }))
+    patches.add(replace(config, 'attachmentsDir', scratch))
+    patches.add(replace(config.browser, 'screenshotFailures', false))
     await pool.runTests([specification], [specification.moduleId])
     if (specification.testModule) read(specification.testModule)
   } finally {
     patches.undo()
+    await rm(scratch, { recursive: true, force: true })
   }
 }

@@ -1,6 +1,7 @@
 // Pushes probes through Vitest's real timeouts, with no waiting, so that a private part that has moved is an error
 // at start-up and never a timeout that silently does not pause.
 import { type Method, replace } from '../platform/patch.js'
+import { Error, Object, Promise, Reflect } from '../text/builtins.js'
 import { AROUND_TIMEOUT, type AroundHook } from './around-hooks.js'
 import { moved } from './moved.js'
 import type { Runner } from './runner.js'

@@ -1,3 +1,5 @@
+import { Number } from '../text/builtins.js'
+
 /** What Vitest's error for a timeout says. */
 export interface TimeoutMessage {
   /** "Test", "Hook", or a phase of a hook. */

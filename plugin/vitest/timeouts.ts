@@ -2,6 +2,7 @@
 // so the error and the abort signal are its own.
 import { replace } from '../platform/patch.js'
 import type { WaitedSplit } from '../protocol.js'
+import { Object, Reflect } from '../text/builtins.js'
 import { moved } from './moved.js'
 
 /** What stands in for a timer. */

@@ -3,6 +3,7 @@ import { bus } from '../clock/bus.js'
 import { CallSite } from '../platform/call-site.js'
 import { whenDone } from '../platform/outcome.js'
 import { Patches, type Undo } from '../platform/patch.js'
+import { Object, Reflect } from '../text/builtins.js'
 import { moved } from './moved.js'
 
 type Fetch = (id: string, importer: unknown, environment: unknown, options?: { cached?: boolean }) => Promise<object>
@@ -21,14 +22,18 @@ export function watchNodeTransforms(runner: object, labelOf: (id: string) => str
     return original.apply(this, args)
   })
 
+  /** What Vite could not find, or left to Node. Asking for it again transforms nothing. */
+  const untransformed = new Set<string>()
   const fetch: Fetch = (...args) => {
     const [id, , , options] = args
-    if (options?.cached) return rpc.fetch!(...args)
+    if (options?.cached || untransformed.has(id)) return rpc.fetch!(...args)
     const callSite = (importedAt.get(id) ?? new CallSite()).release()
     const span = bus.open({ kind: 'transform', label: labelOf(id), counting: 'leaf', callSite }, 'background')
     async function call(): Promise<object> {
+      untransformed.add(id)
       const result = await rpc!.fetch!(...args)
       if ('externalize' in result) span.counting = 'never'
+      else untransformed.delete(id)
       return result
     }
     return whenDone(call, (error) => bus.close(span, error))

@@ -1,5 +1,7 @@
 // The parts of Vitest that the worker uses. The setup file hands them in, so that they come from the running Vitest.
 import type * as Vitest from 'vitest'
+import { Reflect } from '../text/builtins.js'
+import { moved } from './moved.js'
 
 export type VitestApi = Pick<
   typeof Vitest,
@@ -14,4 +16,11 @@ export type TestContext = Vitest.TestContext
 /** The file that is being collected. */
 export function currentFile({ TestRunner }: VitestApi): File {
   return TestRunner.getCurrentSuite().file
+}
+
+/** In Node. An import could load a second copy, as it does on Windows where the drive letter's case differs. */
+export function runningVitest(): VitestApi {
+  const vitest = Reflect.get(globalThis, '__vitest_index__') as VitestApi | undefined
+  if (!vitest) throw moved("the worker's own copy of its API was not found")
+  return vitest
 }

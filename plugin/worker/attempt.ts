@@ -5,9 +5,10 @@ import type { Owner } from '../clock/owner.js'
 import type { Recorder } from '../clock/recorder.js'
 import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
 import type { Budget, Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
+import { Math, Number, Object } from '../text/builtins.js'
 import { roundMs } from '../text/format.js'
 import type { Task } from '../vitest/types.js'
-import { failsOnRecompile, limitOf } from './budgets/limits.js'
+import { compileTimeoutOf, failsOnRecompile } from './budgets/limits.js'
 import { SpanLog } from './span-log.js'
 import type { WatchedPromise } from './watched-promise.js'
 
@@ -45,7 +46,7 @@ export class Attempt implements Owner {
   /** A test's attempt has been through its hooks; only `aroundEach` may still be running. */
   tried = false
   /** The attempts inside it that are running. */
-  readonly running: Attempt[] = []
+  readonly running = new Set<Attempt>()
   /** In a suite, it stands for one of `running` where there is no telling which. */
   anyRunning: Attempt | undefined
   /** Its spans for the reports. Those of earlier attempts stay in it, as they do in the file's totals. */
@@ -80,7 +81,7 @@ export class Attempt implements Owner {
     this.parent = parent
     this.shared = shared
     this.settings = settings
-    this.compileTimeout = limitOf(task, 'compileTimeout', settings.compileTimeout)
+    this.compileTimeout = compileTimeoutOf(task, settings)
     this.start = bus.ledger.now()
     this.#read = bus.ledger.stretch(undefined, this)
     this.#kindsAtStart = bus.ledger.kindTotals

@@ -10,6 +10,7 @@ import type { VitestHooks } from '../sources/source.js'
 import { hookSource, sourceNames } from '../sources/table.js'
 import { watchLazyWasm } from '../sources/v8-events.js'
 import { watchWorkers } from '../sources/workers.js'
+import { Error, Object } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
 import { errorText, relativePath } from '../text/format.js'
 import { bridgeFirstRelease } from '../toolkit/first-release.js'
@@ -21,7 +22,7 @@ import { followTasks, type Runner } from '../vitest/runner.js'
 import { findRunner, selfCheck } from '../vitest/self-check.js'
 import { type Limit, Timeouts } from '../vitest/timeouts.js'
 import { watchNodeTransforms } from '../vitest/transform-node.js'
-import { currentFile, type VitestApi } from '../vitest/types.js'
+import { currentFile, runningVitest, type VitestApi } from '../vitest/types.js'
 import { createTimeouts } from '../vitest/worker-adapter.js'
 import type { Attempt } from './attempt.js'
 import { countCpuWait } from './cpu-wait.js'
@@ -29,7 +30,7 @@ import { FileSession } from './file-session.js'
 import { addMatchers } from './matchers.js'
 import { FileEvents } from './task-events.js'
 import { TestApi } from './test-api.js'
-import { startLimit } from './timeouts.js'
+import { startCountdown, startLimit } from './timeouts.js'
 
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
 
@@ -122,13 +123,13 @@ export class TestWorker {
     bridgeFirstRelease(() => this.api)
     notices.collected = true
     if (page) platform.mapToSource = pageSourceMaps(page, settings.root)
-    if (page) pauseBrowserActions()
+    if (page) pauseBrowserActions(page, () => startCountdown(this.#session.owners))
     addMatchers(vitest, () => this.api)
     hookRealm(this.#hooks, settings, page)
   }
 }
 
-export async function install(vitest: VitestApi, page?: PageApi): Promise<void> {
+export async function install(vitest = runningVitest(), page?: PageApi): Promise<void> {
   const settings = vitest.inject(WORKER_OPTIONS as never) as WorkerSettings | undefined
   if (!settings) {
     throw new Error(

@@ -1,4 +1,5 @@
 import type { Method } from '../platform/patch.js'
+import { Object } from '../text/builtins.js'
 import type { VitestApi } from '../vitest/types.js'
 import type { Attempt } from './attempt.js'
 import { judgeCompiles, judgeRecompiles } from './budgets/compiles.js'

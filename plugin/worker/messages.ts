@@ -5,6 +5,7 @@ import { now } from '../platform/realm.js'
 import type { Site, WaitedSplit, WorkerSettings } from '../protocol.js'
 import { seenSince, type Sign } from '../sources/sightings.js'
 import { reportsLazyWasm } from '../sources/v8-events.js'
+import { Error, Number, Object } from '../text/builtins.js'
 import { brief, formatMs, formatSite, plain, relativeSite } from '../text/format.js'
 
 const MOST_LISTED = 20
@@ -13,18 +14,23 @@ const SHARED_NOTE =
   '- Some compiles are "shared": several tests were running, or one that had timed out, and there is no telling which ' +
   'started them. A budget credits them only while they block the thread. Take `concurrent` off this test.'
 
-function describeSpan({ root }: WorkerSettings, span: SpanSnapshot): string {
+function describeSpan({ root }: WorkerSettings, span: SpanSnapshot, ms: number): string {
   const { label, kind, owner, end, callSite, first } = span
   const at = (site: Site | undefined): string | undefined =>
     site && ` at ${plain(formatSite(relativeSite(root, site)))}`
   const notes = [brief(kind), owner?.shared && 'shared', end === undefined && 'still open'].filter(Boolean).join(', ')
-  const line = `${brief(label)} (${notes}) ${formatMs(durationOf(span, now()))}${at(callSite?.site) ?? ''}`
+  const line = `${brief(label)} (${notes}) ${formatMs(ms)}${at(callSite?.site) ?? ''}`
   return first ? `${line}; first compiled${at(first.callSite?.site) ?? ' earlier in this file'}` : line
 }
 
-export function listSpans(settings: WorkerSettings, heading: string, spans: readonly SpanSnapshot[]): string[] {
+export function listSpans(
+  settings: WorkerSettings,
+  heading: string,
+  spans: readonly SpanSnapshot[],
+  timeOf = (span: SpanSnapshot): number => durationOf(span, now()),
+): string[] {
   if (!spans.length) return []
-  const lines = spans.slice(0, MOST_LISTED).map((span) => `  - ${describeSpan(settings, span)}`)
+  const lines = spans.slice(0, MOST_LISTED).map((span) => `  - ${describeSpan(settings, span, timeOf(span))}`)
   if (spans.length > MOST_LISTED) lines.push(`  - and ${spans.length - MOST_LISTED} more`)
   return [`- ${heading}:`, ...lines]
 }

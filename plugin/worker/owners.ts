@@ -3,11 +3,22 @@ import type { WorkerSettings } from '../protocol.js'
 import type { Task } from '../vitest/types.js'
 import { Attempt } from './attempt.js'
 
+const MOST_SEARCHED = 100
+
 const parentOf = (task: Task): Task | undefined => (task === task.file ? undefined : (task.suite ?? task.file))
 const isConcurrent = (task: Task | undefined): boolean =>
   task !== undefined && (task.concurrent === true || isConcurrent(task.suite))
 /** Vitest says no more of a test that skips itself or is cancelled. */
 const hasSkipped = ({ task }: Attempt): boolean => task.mode === 'skip'
+
+function firstTwoRunning({ running }: Attempt): Attempt[] {
+  const found: Attempt[] = []
+  for (const attempt of running) {
+    if (running.size === 1 || !hasSkipped(attempt)) found.push(attempt)
+    if (found.length === 2) break
+  }
+  return found
+}
 
 export interface OwnerRules {
   settings: WorkerSettings
@@ -49,12 +60,11 @@ export class Owners {
     const isLeftover = known ? known.ended : this.#hasLeftovers && this.#followed.size > 0
     let owner: Attempt | undefined = known ?? this.file
     while (owner?.ended) owner = owner.parent
-    while (owner?.running.length) {
-      const running: Attempt[] =
-        owner.running.length > 1 ? owner.running.filter((each) => !hasSkipped(each)) : owner.running
-      if (running.length > 1 || isLeftover) return owner.anyRunning
-      if (!running[0]) break
-      owner = running[0]
+    while (owner?.running.size) {
+      const [first, second] = firstTwoRunning(owner)
+      if (second || isLeftover) return owner.anyRunning
+      if (!first) break
+      owner = first
     }
     return owner
   }
@@ -64,13 +74,13 @@ export class Owners {
     const [outer, earlier] = [parentOf(task), this.#latest.get(task)]
     const parent = outer && this.#latest.get(outer)
     if (earlier) this.end(earlier, false)
-    if (parent?.running.length) for (const skipped of parent.running.filter(hasSkipped)) this.end(skipped)
+    if (parent) this.#endSkipped(parent)
 
     const attempt = new Attempt(task, parent, this.#rules.settings)
     if (task.type === 'suite') this.#addStandIn(attempt)
     if (earlier) attempt.follow(earlier)
     this.#latest.set(task, attempt)
-    parent?.running.push(attempt)
+    parent?.running.add(attempt)
     if (this.#hasLeftovers || isConcurrent(task)) this.#follow(attempt)
     if (task.type === 'test' && ++this.#runningTests === 2) this.#rules.onOverlap?.(true)
     return attempt
@@ -78,7 +88,7 @@ export class Owners {
 
   end(attempt: Attempt, isLast = true): void {
     if (attempt.ended) return
-    while (attempt.running[0]) this.end(attempt.running[0])
+    for (const inner of attempt.running) this.end(inner)
     this.#rules.onEnd(attempt, isLast)
     attempt.end()
     if (attempt.task.type === 'test' && --this.#runningTests === 1) this.#rules.onOverlap?.(false)
@@ -86,9 +96,9 @@ export class Owners {
 
     const { parent } = attempt
     if (!parent || attempt.shared) return
-    parent.running.splice(parent.running.indexOf(attempt), 1)
+    parent.running.delete(attempt)
     const standIn = parent.anyRunning!
-    if (parent.running.length || !(standIn.openSpans ?? standIn.expiries)) return
+    if (parent.running.size || !(standIn.openSpans ?? standIn.expiries)) return
     this.end(standIn)
     this.#addStandIn(parent)
   }
@@ -101,6 +111,12 @@ export class Owners {
   /** Calls `fn` as the work of `attempt`, whichever task's turn ended to let it start. */
   runAs<T>(attempt: Attempt, fn: () => T): T {
     return this.#followed.size ? this.#storage!.run(attempt, fn) : fn()
+  }
+
+  /** Among very many concurrent tests the search would be quadratic, so there a skipped one ends with its suite. */
+  #endSkipped({ running }: Attempt): void {
+    if (running.size > MOST_SEARCHED) return
+    for (const attempt of running) if (hasSkipped(attempt)) this.end(attempt)
   }
 
   #addStandIn(suite: Attempt): void {

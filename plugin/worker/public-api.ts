@@ -1,6 +1,7 @@
 // What tests import. It only forwards to the plugin's worker, so it is cheap to load and needs no Vitest.
 import { registry } from '../platform/registry.js'
 import type { Timing } from '../protocol.js'
+import { Error } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
 import type { Span } from '../toolkit/listen.js'
 import type { TestApi } from './test-api.js'

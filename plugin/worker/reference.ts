@@ -1,6 +1,7 @@
 // A fixed piece of work that tells how fast this machine is, so that the baseline can scale its times.
 import { builtin, now } from '../platform/realm.js'
 import type { Reference } from '../protocol.js'
+import { Math } from '../text/builtins.js'
 import { roundMs } from '../text/format.js'
 
 /** It must never change: baselines store how long it took. */

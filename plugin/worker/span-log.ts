@@ -2,6 +2,7 @@ import { isAsserted } from '../clock/kinds.js'
 import { isCounted, isRecompile, type SpanSnapshot } from '../clock/span.js'
 import type { CallSite } from '../platform/call-site.js'
 import type { OmittedSpans, SpanRecord, Tally, TaskDetail } from '../protocol.js'
+import { Array, Math, Number } from '../text/builtins.js'
 import { errorText, relativeSite, roundMs } from '../text/format.js'
 
 /** A task keeps its first spans, and the costliest of the rest. The others are added up by label. */

@@ -1,5 +1,6 @@
 import { bus } from '../clock/bus.js'
 import type { Undo } from '../platform/patch.js'
+import { Error, Math } from '../text/builtins.js'
 import { failTest, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
 import { judgeBody, takeRecompiles } from './budgets/body.js'

@@ -1,4 +1,5 @@
 import type { Timing } from '../protocol.js'
+import { Error, Promise } from '../text/builtins.js'
 import { check, MS, PREFIX } from '../text/check.js'
 import type { Test } from '../vitest/types.js'
 import type { Attempt, Check } from './attempt.js'

@@ -1,12 +1,15 @@
 // Starts the deadlines of tests, hooks and polls, and adds to Vitest's timeout errors why they came about.
 import { bus } from '../clock/bus.js'
+import { judgedTime } from '../clock/cpu-wait.js'
 import { Deadline, type DeadlineOptions, type DeadlineResult } from '../clock/deadline.js'
 import { Recorder } from '../clock/recorder.js'
 import type { WorkerSettings } from '../protocol.js'
+import { Object } from '../text/builtins.js'
 import { formatMs } from '../text/format.js'
 import { readTimeoutMessage } from '../vitest/timeout-errors.js'
 import type { Limit } from '../vitest/timeouts.js'
 import type { Attempt, Expiry } from './attempt.js'
+import { compileTimeoutOf } from './budgets/limits.js'
 import { describeCpuWait, hints, listLongest, listSpans } from './messages.js'
 import type { Owners } from './owners.js'
 
@@ -62,7 +65,8 @@ class TaskLimit extends Deadline {
 
 export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: number, onExpire: () => void): Limit {
   const owner = owners.find()
-  const limits = { timeout, compileTimeout: owner?.compileTimeout ?? Infinity, onExpire, excused: owner?.excused }
+  const compileTimeout = owner ? compileTimeoutOf(owner.task, owner.settings, timeout) : Infinity
+  const limits = { timeout, compileTimeout, onExpire, excused: owner?.excused }
   return role === 'poll' ? new Deadline(limits, bus.ledger) : new TaskLimit(owners, owner, limits)
 }
 
@@ -91,11 +95,29 @@ export function explainTimeout(error: unknown, attempt: Attempt): void {
     compileTimeout === undefined ? [said.firstLine, message.slice(said.firstLine.length)] : [stuck, '']
   const explained = [first, ...lines].join('\n') + rest
   target.message = explained
-  if (typeof stack === 'string') target.stack = stack.replace(message, () => explained)
+  if (typeof stack === 'string') target.stack = withMessage(stack, message, explained)
+}
+
+/** Vitest prints errors with equal stacks as one, and the stack of a timeout may lack its message. */
+function withMessage(stack: string, old: string, message: string): string {
+  // A line with an @ could be read as a frame.
+  const head = message.replace(/^.*@.*\n?/gm, '')
+  return stack.includes(old) ? stack.replace(old, () => head) : `Error: ${head}\n${stack.replace(/^Error\b.*\n/, '')}`
 }
 
 /** The errors of hooks reach the task's result without passing the plugin. */
 export function explainHookTimeouts(attempt: Attempt): void {
   const errors = attempt.task.result?.errors
   if (errors) for (const error of errors) explainTimeout(error, attempt)
+}
+
+/** For a wait whose timer is elsewhere. The function returned says how many ms of a timeout are left. */
+export function startCountdown(owners: Owners): (timeout: number) => number {
+  const owner = owners.find()
+  const read = bus.ledger.stretch(undefined, owner?.excused)
+  return (timeout) => {
+    const split = read('settled')
+    const isOver = !owner || owner.ended || split.compile >= compileTimeoutOf(owner.task, owner.settings, timeout)
+    return isOver ? 0 : timeout - judgedTime(split, true)
+  }
 }

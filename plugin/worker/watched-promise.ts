@@ -1,9 +1,9 @@
 /** A promise that tells whether anyone has asked for its result. `await` goes round the `then` of a plain one. */
-export class WatchedPromise<T> extends Promise<T> {
+export class WatchedPromise<T> extends globalThis.Promise<T> {
   awaited = false
 
   static override get [Symbol.species](): PromiseConstructor {
-    return Promise
+    return globalThis.Promise
   }
 
   /** Its rejection is never an unhandled one, so the caller must report that if nobody has awaited it. */

@@ -20,6 +20,7 @@ const WORKLOADS = [
   { copy: copy('cold-js') },
   { copy: copy('cold-js'), options: { sources: { js: true } }, note: 'with `sources.js`' },
   { copy: copy('submits') },
+  { copy: copy('devices') },
   { copy: copy('draws'), browser: true },
 ]
 

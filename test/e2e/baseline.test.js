@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from 'node:fs'
 import { describe, expect, test, vi } from 'vitest'
 import { makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
-import { configText, start } from '../support/project.js'
+import { configText } from '../support/project.js'
 import { watch } from '../support/watch.js'
 
 const FILE = 'compile-clock.baseline.json'
@@ -98,16 +98,13 @@ test('a missing or unreadable one is an error, and no failed or interrupted upda
   await project.run(['--update'])
   const text = project.read(FILE)
 
+  // The run ends in good order, after a file whose count would be rewritten.
   project.write({
-    'a.test.js': "import { test } from 'vitest'\ntest('a', () => (console.log('begun'), new Promise(() => {})), 0)",
+    'cancel.js':
+      "export default class { onInit(vitest) { this.vitest = vitest } onTestModuleEnd() { this.vitest.cancelCurrentRun('keyboard-input') } onTestRunEnd(_, __, reason) { console.log(reason) } }",
   })
-  const { child, result, done } = start(process.execPath, [project.bin, 'run', '--update', '--reporter=verbose'], {
-    cwd: project.root,
-  })
-  await vi.waitUntil(() => result.output.includes('begun'), 120_000)
-  child.kill('SIGINT')
-  await done
-  expect(project.read(FILE)).toBe(text)
+  const interrupted = await withFault(project, 'blur cache', ['blur', '--update', '--reporter=./cancel.js'])
+  expect([interrupted.stdout, project.read(FILE)]).toEqual([expect.stringMatching('interrupted'), text])
 
   project.write({ [FILE]: `<<<<<<< HEAD\n${text}` })
   expect(await project.run(['blur', '--update'])).toMatchObject(fails(/Cannot read the baseline.*merge conflict/))

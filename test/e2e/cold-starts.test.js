@@ -32,7 +32,12 @@ const PACKAGES = Object.fromEntries([
   ...cjs('blocks', 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600)'),
   ...cjs('spawns', "require('child_process').execFileSync(process.execPath, ['-e', 'setTimeout(() => {}, 600)'])"),
   ...esm('tiny', 'export {}'),
+  ...esm('unseen', 'export {}'),
+  ...cjs('lazy', "exports.load = () => import('unseen')"),
   ...esm('many-turns', 'for (let turn = 0; turn < 5000; turn++) await (turn % 100 ? null : new Promise(setImmediate))'),
+  ...cjs('reloaded', 'spin(200)'),
+  ...esm('reimported', 'spin(200)'),
+  ['node_modules/.temporary/config.cjs', SLOW],
   ['own.cjs', SLOW],
   ['config.cjs', SLOW],
   ['linked/package.json', '{ "type": "module", "main": "index.js" }'],
@@ -71,6 +76,15 @@ test.for(NODE_AND_CHROMIUM)("Testing Library's waits pause in $where", ({ browse
 
 test.runIf(hasGpu)('browser actions and snapshot polls pause', () =>
   runCases(['actions'], { browser: true, env: { CI: '1' } }),
+)
+
+test.runIf(hasGpu)("and so does the provider's actionTimeout", () =>
+  runCases(['actions'], {
+    browser: true,
+    env: { ACTION_TIMEOUT: '900' },
+    args: ['-t', 'first click|done once'],
+    filtered: true,
+  }),
 )
 
 test('a timeout names what it could not credit, and only advice that would help', async () => {

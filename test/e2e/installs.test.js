@@ -8,7 +8,8 @@ import { expectVerdicts, hasGpu, makeProject, SLOW_TRANSFORM } from '../support/
 import { configText, exec, LINE, ROOT } from '../support/project.js'
 
 const LOWEST = { 4: '4.1.0', 5: '5.0.0' }[LINE]
-const HIGHEST = { 4: '^4.1', 5: '^5' }[LINE]
+const HIGHEST = { 4: '4.1.12', 5: '5.1.2' }[LINE]
+const PLAYWRIGHT = 'playwright@1.66.1'
 const parent = mkdtempSync(join(tmpdir(), 'compile-clock-'))
 const source = join(parent, 'source')
 let tarball
@@ -66,7 +67,7 @@ afterAll(() => rmSync(parent, { recursive: true, force: true }))
 test(`from a tarball, on Vitest ${LOWEST}`, () =>
   installAndRun((root) => npm(root, 'install', tarball, `vitest@${LOWEST}`)))
 
-test(`with pnpm, on the highest Vitest ${LINE}`, () =>
+test(`with pnpm, on Vitest ${HIGHEST}`, () =>
   installAndRun((root) =>
     sh(
       root,
@@ -83,7 +84,7 @@ test('from a git URL', () =>
   installAndRun((root) => npm(root, 'install', `git+${pathToFileURL(source)}`, `vitest@${HIGHEST}`)))
 
 test('as a linked folder, in Node and in a page', async () => {
-  const browser = hasGpu ? [`@vitest/browser-playwright@${HIGHEST}`, 'playwright'] : []
+  const browser = hasGpu ? [`@vitest/browser-playwright@${HIGHEST}`, PLAYWRIGHT] : []
   const project = await installAndRun((root) =>
     npm(root, 'install', '--ignore-scripts', '--install-links=false', ROOT, `vitest@${HIGHEST}`, ...browser),
   )
@@ -100,10 +101,10 @@ test.runIf(hasGpu)("on Vite 6, a page's transforms are credited", async () => {
     project.root,
     'install',
     tarball,
-    'vite@6',
+    'vite@6.4.6',
     `vitest@${HIGHEST}`,
     `@vitest/browser-playwright@${HIGHEST}`,
-    'playwright',
+    PLAYWRIGHT,
   )
   expectVerdicts(await project.run())
 })

@@ -45,8 +45,12 @@ describe('Markdown', () => {
 
   test("keeps users' text as text", () => {
     const cells = Array.from(project.read('out/report.md').matchAll(/<code>(.*?)<\/code>/g), ([, cell]) => cell)
-    expect(cells.join()).not.toMatch(/[<|*`[\]@]|:\/\//)
-    expect(cells.map((cell) => cell.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)))).toContain(MARKUP)
+    expect(cells.join()).not.toMatch(/[<|*`[\]@]|:\/\/|&#64;\w/)
+    expect(
+      cells.map((cell) =>
+        cell.replace('&#64;&#8203;', '@').replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)),
+      ),
+    ).toContain(MARKUP)
   })
 })
 

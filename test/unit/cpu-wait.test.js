@@ -9,7 +9,7 @@ function machine() {
     cores: 2,
     ownThread: vi.fn(() => ({ ...own })),
     totalCpu: () => own.cpu + driver.cpu + others.cpu,
-    driverThreads: () => [{ ...driver }],
+    driverThreads: () => new Map([['1', { ...driver }]]),
   }
   const cpu = (world.ledger.cpu = new CpuWaitAccount(reader, 0, 0))
   function pass(ms, used = {}) {

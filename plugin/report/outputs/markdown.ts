@@ -9,6 +9,7 @@ import {
   describeTimeout,
   describeTotal,
   describeUnseen,
+  formatCount,
   formatFigure,
   formatLine,
 } from './words.js'
@@ -19,9 +20,12 @@ const LONGEST_CELL = 100
 /** What could start Markdown, HTML, maths or a link. */
 const SPECIAL = /[\\`*_[\]<&|~$@]|:(?=\/\/)|(?<=www)\./gi
 
-const escape = (text: string): string => text.replace(SPECIAL, (char) => `&#${char.charCodeAt(0)};`)
+/** An escaped @ still mentions a user, so a space of no width follows it. */
+function escape(text: string): string {
+  return text.replace(SPECIAL, (char) => `&#${char.charCodeAt(0)};${char === '@' ? '&#8203;' : ''}`)
+}
 
-/** Users' text. As code it mentions nobody. */
+/** Users' text. */
 function code(text: string): string {
   const cut = text.includes(' > ') ? truncateTitle(plain(text), LONGEST_CELL) : truncate(brief(text), LONGEST_CELL)
   return text && `<code>${escape(cut)}</code>`
@@ -41,7 +45,7 @@ function changeCells(change: Change): string[] {
 
 const GROUP_HEAD = ['compile', 'count', 'time', 'site', 'from']
 function groupCells({ label, count, ms, site, testSite }: Group): string[] {
-  return [code(label), String(count), formatMs(ms), code(formatLine(site)), code(formatLine(testSite))]
+  return [code(label), formatCount(count), formatMs(ms), code(formatLine(site)), code(formatLine(testSite))]
 }
 
 function describeBaseline({ grown, shrunk, newTests, notices }: Comparison, top: number): string[] {

@@ -34,3 +34,8 @@ export function describeChange(change: Change): string {
   const { id, what, from, to } = change
   return `${plain(id)}: ${what} ${to > from ? 'grew' : 'fell'} from ${formatFigure(change, from)} to ${formatFigure(change, to)}`
 }
+
+/** A step of a compile has time and no count. */
+export function formatCount(count: number): string {
+  return count ? String(count) : 'step'
+}

@@ -1,7 +1,5 @@
-import { randomUUID } from 'node:crypto'
 import { realpathSync } from 'node:fs'
-import { lstat, mkdir, rename, rm, writeFile } from 'node:fs/promises'
-import { dirname } from 'node:path'
+import { lstat, writeFile } from 'node:fs/promises'
 import { PREFIX, show } from '../../text/check.js'
 
 // JSON.stringify leaves these raw, and a terminal acts on them.
@@ -23,14 +21,9 @@ export async function writeText(path: string, text: string): Promise<void> {
   const existing = await lstat(target).catch(() => undefined)
   if (existing && !existing.isFile()) return writeFile(target, text)
 
-  const draft = `${target}.${randomUUID()}.tmp`
-  await mkdir(dirname(target), { recursive: true })
-  try {
-    await writeFile(draft, text)
-    await rename(draft, target)
-  } finally {
-    await rm(draft, { force: true })
-  }
+  // It listens for signals from its import on, so a run that writes nothing does not load it.
+  const atomically = await import('atomically')
+  await atomically.writeFile(target, text)
 }
 
 export function toJson(value: unknown): string {

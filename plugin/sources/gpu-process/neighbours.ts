@@ -5,6 +5,7 @@ import type { LiveSpan } from '../../clock/span.js'
 import { whenDone } from '../../platform/outcome.js'
 import { type Around, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
 import { now, timeOrigin, timers } from '../../platform/realm.js'
+import { Array, Object } from '../../text/builtins.js'
 import { gpuCanvases, watchCanvases } from './canvases.js'
 import { beginWait, blockOnGpu, isNotingWaits, noteWaits, takeWaits, withoutEndingWait } from './waits.js'
 

@@ -3,15 +3,31 @@ import { CallSite } from '../../platform/call-site.js'
 import { whenDone } from '../../platform/outcome.js'
 import { type Around, Patches, type Undo } from '../../platform/patch.js'
 import { builtin, runtimeName } from '../../platform/realm.js'
+import { Object } from '../../text/builtins.js'
 import type { SourceContext } from '../source.js'
 import { syncSpawner } from '../workers.js'
 import { beginLoad, endAllLoads, endLoad, type Load, runAs, runningLoad, switchTo } from './loads.js'
 import { locate, packageOf } from './packages.js'
 
+/** The files that have been loaded, or tried. One that is imported may then be required, so each way has its own. */
+const loaded = { required: new Set<string>(), imported: new Set<string>() }
+
+/** A query makes Node load a module again, and so does deleting its entry in `require.cache`. */
+function isFirstLoad(path: string, isImport: boolean): boolean {
+  const earlier = isImport ? loaded.imported : loaded.required
+  const file = isImport ? path.replace(/\?.*|#[^/]*$/s, '') : path
+  const isFirst = !earlier.has(file)
+  earlier.add(file)
+  return isFirst
+}
+
 function timeLoad<T>(path: string, load: () => T, isAsync: boolean, callSite?: CallSite): T {
   const label = packageOf(path)
   if (!label) return runAs(undefined, load)
-  if (runningLoad()) return load()
+  const isFirst = isFirstLoad(path, isAsync)
+  // Within a load, an import of the same file is one of its later stages.
+  if (runningLoad() && (isFirst || isAsync)) return load()
+  if (!isFirst) return runAs(undefined, load)
   const own = beginLoad(label, callSite ?? new CallSite(), isAsync)
   return whenDone(
     () => runAs(own, load),
@@ -38,7 +54,8 @@ function watchImportChannel(onImport: () => void): Undo {
       const label = packageOf(path)
       if (label && runningLoad()) return
       onImport()
-      const own = label === undefined ? undefined : beginLoad(label, new CallSite(), true)
+      const isFirst = isFirstLoad(`${path} ${event.url}`, true)
+      const own = label === undefined || !isFirst ? undefined : beginLoad(label, new CallSite(), true)
       calls.set(event, { before: switchTo(own), own })
     },
     end(event: ImportEvent) {
@@ -68,6 +85,7 @@ export function hookImports({ vitest }: SourceContext): Undo {
       vitest!.watchLoads({ onImport, timeRequire, timeImport: (path, load, site) => timeLoad(path, load, true, site) }),
     )
     all.add(endAllLoads)
+    for (const path in builtin!('module').createRequire(builtin!('process').execPath).cache) loaded.required.add(path)
 
     // Node calls it only for a module that is not cached.
     all.method(builtin!('module').prototype, 'load', function (original, args) {
@@ -77,7 +95,7 @@ export function hookImports({ vitest }: SourceContext): Undo {
     const notLoading: Around<object> = function (original, args) {
       return runAs(undefined, () => original.apply(this, args))
     }
-    if (!Object.isFrozen(Atomics)) all.method(Atomics, 'wait', notLoading)
+    if (!Object.isFrozen(globalThis.Atomics)) all.method(globalThis.Atomics, 'wait', notLoading)
     all.method(syncSpawner(), 'spawn', notLoading)
   }).undo
 }

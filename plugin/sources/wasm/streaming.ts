@@ -4,6 +4,7 @@ import { fingerprint } from '../../platform/fingerprint.js'
 import { unspied } from '../../platform/originals.js'
 import { whenDone } from '../../platform/outcome.js'
 import type { Method } from '../../platform/patch.js'
+import { Promise } from '../../text/builtins.js'
 import { noteSign } from '../sightings.js'
 import { here } from '../source.js'
 

@@ -1,6 +1,7 @@
 // Drivers do most of a program's compile at its first draw.
 import { bus } from '../../clock/bus.js'
 import type { Method, Patches } from '../../platform/patch.js'
+import { Object } from '../../text/builtins.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { noteSign } from '../sightings.js'
 import { EagerWishes, hookOnce, timeCall } from '../source.js'

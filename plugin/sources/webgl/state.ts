@@ -2,6 +2,7 @@
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
+import { Object } from '../../text/builtins.js'
 import { LINE_WIDTH } from '../gpu-process/canvases.js'
 import { fenceBeforeCompile } from '../gpu-process/waits.js'
 import { nextId, timeCall } from '../source.js'

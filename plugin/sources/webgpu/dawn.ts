@@ -6,6 +6,7 @@ import { isNativePoll } from '../../platform/meter-node.js'
 import { whenDone } from '../../platform/outcome.js'
 import type { Undo } from '../../platform/patch.js'
 import { builtin, immediates, nativePolls, runtimeName, timers } from '../../platform/realm.js'
+import { Object } from '../../text/builtins.js'
 import { noteSign, seenSince } from '../sightings.js'
 import { hookOnce } from '../source.js'
 

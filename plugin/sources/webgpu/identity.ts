@@ -1,6 +1,7 @@
 // Labels and fingerprints for WebGPU's compiles. Shader text is kept only on request.
 import { bus } from '../../clock/bus.js'
 import { fingerprint } from '../../platform/fingerprint.js'
+import { Array, Number, Object } from '../../text/builtins.js'
 import { nextId } from '../source.js'
 import type { Member, Members } from './descriptors.js'
 

@@ -1,3 +1,5 @@
+import { Math } from '../../text/builtins.js'
+
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0)
 const mean = (values: readonly number[]): number => sum(values) / values.length
 

@@ -1,5 +1,6 @@
 // Timing that needs no Timer at hand: it goes under the running scope, or else to the global timer.
 import type { Method } from '../../platform/patch.js'
+import { Object } from '../../text/builtins.js'
 import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, type Rule, STRING } from '../../text/check.js'
 import { currentScope, runScope } from './scope.js'
 import { timerState } from './state.js'

@@ -1,5 +1,6 @@
-import { type Handle, handle } from '../../platform/handle.js'
+import { handle, type Handle } from '../../platform/handle.js'
 import type { Split } from '../../protocol.js'
+import { Array, Error, Math, Number, Object } from '../../text/builtins.js'
 import { check, checkOptions, FUNCTION, isRecord, oneOf, PREFIX, type Rule, show, STRING } from '../../text/check.js'
 import { brief } from '../../text/format.js'
 import { type Reduction, REDUCTIONS } from './reductions.js'

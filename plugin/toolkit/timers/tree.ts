@@ -1,4 +1,5 @@
 import type { Split } from '../../protocol.js'
+import { Math } from '../../text/builtins.js'
 import { brief, formatMs, percent } from '../../text/format.js'
 import { padEnd, widest, width } from '../../text/width.js'
 

@@ -1,5 +1,6 @@
 import { judgedTime } from '../../clock/cpu-wait.js'
 import { builtin, now, runtimeName } from '../../platform/realm.js'
+import { Error } from '../../text/builtins.js'
 import { PREFIX } from '../../text/check.js'
 import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
 import { getTaps, type Tap } from './clock-taps.js'

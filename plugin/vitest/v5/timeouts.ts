@@ -1,4 +1,5 @@
 import { Patches } from '../../platform/patch.js'
+import { Object } from '../../text/builtins.js'
 import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
 
 /** Vitest's `TaskDeadline`. */

@@ -4,6 +4,7 @@ import { isAsserted } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import { isCounted, isRecompile, type LiveSpan, type SpanSnapshot } from '../../clock/span.js'
+import { Array } from '../../text/builtins.js'
 import { check, checkOptions, FUNCTION, KIND, MS, wholeNumber } from '../../text/check.js'
 import { formatMs, plain, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
@@ -44,6 +45,14 @@ function listWithNote(attempt: Attempt, heading: string, spans: SpanSnapshot[]):
   return [...listSpans(attempt.settings, heading, spans), ...noteIfShared(spans)]
 }
 
+/** Gives each compile its share of the time, so that the list adds up to `total`. */
+function listShares({ settings }: Attempt, compiles: SpanSnapshot[], total: number): string[] {
+  const lines = listSpans(settings, 'Compiles', compiles, ({ ms }) => ms)
+  const rest = compiles.reduce((left, { ms }) => left - ms, total)
+  if (lines.length && rest >= 1) lines.push(`  - steps, such as shader modules and first draws: ${formatMs(rest)}`)
+  return [...lines, ...noteIfShared(compiles)]
+}
+
 export async function judgeCompiles(
   attempt: Attempt,
   fn: () => unknown,
@@ -76,7 +85,7 @@ export async function judgeCompiles(
     fewerCompilesWouldPass: holds ? compiles.length > 0 && !hasCeiling : !tooFew,
     describe: () => [
       `Expected the function ${wanted}, but it made ${plural(compiles.length, 'compile')} in ${formatMs(ms)}.`,
-      ...listWithNote(attempt, 'Compiles', compiles),
+      ...listShares(attempt, compiles, ms),
     ],
   }
 }

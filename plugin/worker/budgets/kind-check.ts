@@ -1,6 +1,7 @@
 // Tells a kind that did not compile from a kind that nobody was looking for.
 import { bus } from '../../clock/bus.js'
 import { SOURCES } from '../../sources/table.js'
+import { Object } from '../../text/builtins.js'
 import { PREFIX, show } from '../../text/check.js'
 
 const isSource = (kind: string): boolean => Object.hasOwn(SOURCES, kind)

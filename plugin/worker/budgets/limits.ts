@@ -1,10 +1,12 @@
 // The limits that a task declares in its `meta`.
 import type { WorkerSettings } from '../../protocol.js'
+import { Math } from '../../text/builtins.js'
 import { BOOLEAN, check, isRecord, MS, PREFIX, type Rule, show } from '../../text/check.js'
 import type { Task } from '../../vitest/types.js'
 
 type Key = 'runBudget' | 'compileBudget' | 'compileTimeout'
 
+const DEFAULT_COMPILE_TIMEOUT = 60_000
 const KEYS: Key[] = ['runBudget', 'compileBudget', 'compileTimeout']
 const LIMIT: Rule = { allows: (value) => value === false || MS.allows(value), wanted: `${MS.wanted}, or false` }
 
@@ -40,4 +42,11 @@ export function limitOf(task: Task, key: Key, fallback = Infinity): number {
 
 export function failsOnRecompile(task: Task, settings: WorkerSettings): boolean {
   return (lookUp(task, 'failOnRecompile') ?? settings.failOnRecompile) === true
+}
+
+/** The default is never under `timeout`, so that it cannot end what stock Vitest would let finish. */
+export function compileTimeoutOf(task: Task, settings: WorkerSettings, timeout = 0): number {
+  const testTimeout = task.type === 'test' ? task.timeout || 0 : 0
+  const byDefault = Math.max(DEFAULT_COMPILE_TIMEOUT, testTimeout, timeout)
+  return limitOf(task, 'compileTimeout', settings.compileTimeout ?? byDefault)
 }

@@ -142,7 +142,11 @@ export function renderPage(data: PageData, ms: (time: number) => string): void {
     },
     text('Site', ({ site }) => site),
     text('From', ({ testSite }) => testSite),
-    figure('Count', ({ count }) => count, String),
+    figure(
+      'Count',
+      ({ count }) => count,
+      (count) => String(count || 'step'),
+    ),
     figure('Time', (row) => row.ms),
   ]
   const searched = ({ label, site, testSite, source = '' }: CompileRow): string =>
