@@ -1,7 +1,6 @@
-// Each entry is one file that stands alone: a worker loads it for every test file, and each import there costs time.
-// The copies of the clock share their state through the registry.
+// A worker loads the plugin for every test file, so each entry is as few files, and as little code, as it can be.
 import { readdirSync, readFileSync } from 'node:fs'
-import { defineConfig, type Plugin, type RolldownOptions } from 'rolldown'
+import { defineConfig, type OutputOptions, type Plugin, type RolldownOptions } from 'rolldown'
 
 const BUNDLED = ['fast-string-width', 'fast-string-truncated-width', 'stacktrace-parser']
 
@@ -17,29 +16,59 @@ const carryLicences: Plugin = {
   },
 }
 
-const keepInstallApart: Plugin = {
-  name: 'keep-install-apart',
-  resolveId: (id) => (id === './install.js' ? { id, external: 'absolute' } : null),
+/** A setup file is evaluated for each test file, and the bundle that it imports only once. */
+const keepBundleApart: Plugin = {
+  name: 'keep-bundle-apart',
+  resolveId: (id) => (/^\.\/(?:node|page)\.js$/.test(id) ? { id, external: 'absolute' } : null),
 }
 
-function bundle(input: string, file: string, ...plugins: Plugin[]): RolldownOptions {
+/** Puts a constant in the place of each use of `inNode`, so that the other place's code is left out. */
+function builtFor(place: 'node' | 'page'): Plugin {
+  return {
+    name: 'built-for',
+    transform(code) {
+      const declaration = /^import \{ inNode \}.*\n/m
+      if (!declaration.test(code)) return null
+      return code.replace(declaration, '').replace(/\binNode\b/g, String(place === 'node'))
+    },
+  }
+}
+
+function bundle(input: string, file: string, plugins: Plugin[] = [], output: OutputOptions = {}): RolldownOptions {
   return {
     input: `plugin/${input}.ts`,
     platform: 'neutral',
     resolve: { mainFields: ['module', 'main'] },
     external: [/^node:/, /^vitest(\/|$)/, 'atomically', 'tinyrainbow'],
+    treeshake: { moduleSideEffects: false },
+    preserveEntrySignatures: 'allow-extension',
     plugins,
-    output: { dir: 'dist', entryFileNames: file, format: file.endsWith('.cjs') ? 'cjs' : 'esm', comments: false },
+    output: {
+      dir: 'dist',
+      entryFileNames: file,
+      format: file.endsWith('.cjs') ? 'cjs' : 'esm',
+      comments: false,
+      codeSplitting: false,
+      ...output,
+    },
   }
 }
 
+/** It is parsed for every test file, which takes about 1 ms for each 20 kB. */
+const COMPACT: OutputOptions = { minify: true }
+
 export default defineConfig([
   bundle('index', 'index.js'),
-  bundle('core', 'core.js', carryLicences),
+  bundle('core', 'core.js', [carryLicences], { minify: { mangle: { toplevel: false } } }),
   bundle('plugin', 'plugin.js'),
   bundle('host/reach-check', 'reach-check.js'),
   bundle('vitest/v4/preload', 'preload.cjs'),
-  bundle('worker/install', 'install.js'),
-  bundle('worker/setup-node', 'setup-node.js', keepInstallApart),
-  bundle('worker/setup-browser', 'setup-browser.js', keepInstallApart),
+  bundle('worker/node', 'node.js', [builtFor('node')], {
+    ...COMPACT,
+    codeSplitting: true,
+    chunkFileNames: '[name].js',
+  }),
+  bundle('worker/page', 'page.js', [builtFor('page')], COMPACT),
+  bundle('worker/setup-node', 'setup-node.js', [keepBundleApart]),
+  bundle('worker/setup-browser', 'setup-browser.js', [keepBundleApart]),
 ])

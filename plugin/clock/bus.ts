@@ -2,13 +2,15 @@ import { pageMeter } from '../platform/meter-heartbeat.js'
 import { nodeMeter } from '../platform/meter-node.js'
 import { nearestOpen, Nesting } from '../platform/nesting.js'
 import type { Undo } from '../platform/patch.js'
-import { builtin, now } from '../platform/realm.js'
-import { registry } from '../platform/registry.js'
+import { inNode } from '../platform/place.js'
+import { now } from '../platform/realm.js'
 import { Object } from '../text/builtins.js'
+import { Entry, type Mode } from './entry.js'
 import { GpuWorkList } from './gpu-work.js'
 import { rulesOf } from './kinds.js'
 import { intersection, type Interval, totalOf } from './late.js'
-import { Entry, Ledger, type Mode } from './ledger.js'
+import { Ledger } from './ledger.js'
+import { LongestSpans } from './longest.js'
 import { encloses, isLaterAttempt, type Owner } from './owner.js'
 import type { SourceTexts } from './source-texts.js'
 import {
@@ -43,13 +45,15 @@ export class Bus {
   readonly ledger: Ledger<LiveSpan>
   readonly nesting: Nesting<LiveSpan>
   readonly gpuWork = new GpuWorkList()
-  /** The kinds that a source is watching for, or that someone has declared. */
+  /** The kinds that a source is watching for. */
   readonly watchedKinds = new Set(['custom', 'warmup'])
   /** Who is running now. The test worker sets it. */
   findOwner: () => Owner | undefined = () => undefined
   /** The option `ignore`, and with `keepSources` the texts. The test worker sets them for each file. */
   isIgnored: ((init: SpanInit) => boolean) | undefined
   sourceTexts: SourceTexts | undefined
+  /** Outside Vitest nobody asks, so nothing is kept. */
+  longest: LongestSpans | undefined
 
   readonly #subscribed = new Set<Subscriber>()
   #listed: readonly Subscriber[] | undefined
@@ -136,6 +140,8 @@ export class Bus {
     // A declared span that outlived its parent only overlapped it.
     if (span.declared) span.parentId = parent?.id
     span.ended = this.snapshot(span, end, error)
+    // One that never began to earn explains nothing.
+    if (span.entry.expiresAt !== undefined) this.longest?.add(span.ended)
     for (const subscriber of this.#subscribers) subscriber.onEnd?.(span, span.ended)
   }
 
@@ -185,7 +191,10 @@ export class Bus {
     if (!this.#compiled || span.ignored) return
     const key = `${fingerprint} ${device} ${span.kind}`
     const first = this.#compiled.get(key)
-    if (first && !isLaterAttempt(span.owner, first.owner)) return void (span.first = first)
+    if (first && !isLaterAttempt(span.owner, first.owner)) {
+      span.first = first
+      return
+    }
     const callSite = this.#compiled.size < FIRST_SITES ? span.callSite?.release() : undefined
     this.#compiled.set(key, { callSite, owner: span.owner })
   }
@@ -193,7 +202,8 @@ export class Bus {
   /** Starts looking for recompiles afresh. Outside Vitest nobody asks, so nothing is remembered. */
   startFile(): void {
     this.#compiled = new Map()
+    this.longest = new LongestSpans()
   }
 }
 
-export const bus = (registry.bus ??= new Bus(new Ledger(now, builtin ? nodeMeter : pageMeter)))
+export const bus = new Bus(new Ledger(now, inNode ? nodeMeter : pageMeter))

@@ -1,5 +1,5 @@
 // The rules that depend on a span's kind. A kind that is not listed counts, and every assertion sees it.
-import type { LiveSpan, SpanFacts } from './span.js'
+import type { SpanFacts } from './span.js'
 
 interface KindRules {
   /** Assertions see it only if they name it. */
@@ -33,6 +33,6 @@ export function isAsserted(span: SpanFacts, kind?: string): boolean {
   )
 }
 
-export function isChargedToCompileBudget(span: LiveSpan): boolean {
+export function isChargedToCompileBudget(span: SpanFacts): boolean {
   return isAsserted(span) && !span.warm
 }

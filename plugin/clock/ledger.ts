@@ -1,41 +1,12 @@
 import type { CreateMeter, Meter } from '../platform/meter.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Array, Math } from '../text/builtins.js'
-import { type CpuWaitAccount, significantWait } from './cpu-wait.js'
+import type { CpuWaitAccount } from './cpu-wait/account.js'
+import { significantWait } from './cpu-wait/judged.js'
+import type { Entry, Mode } from './entry.js'
 import { LateBook } from './late.js'
 import type { Owner } from './owner.js'
 import { Shares } from './shares.js'
-
-/**
- * How a span earns. `blocking` and `foreground` count whole, and `blocking` also holds the thread, so that it stalls
- * bystanders too. `background` counts while the thread is free. `queued` may be waiting for other work, and earns nothing.
- */
-export type Mode = 'queued' | 'blocking' | 'foreground' | 'background'
-
-/** The ledger's account of one span. */
-export class Entry<S> {
-  readonly span: S
-  readonly kind: string
-  /** The span around it. It must not change while this one is earning. */
-  within: Entry<S> | undefined
-  mode: Mode = 'queued'
-  /** When it began to earn, or else when it was opened. */
-  start: number
-  /** From then on it credits no one. Undefined until it begins to earn. */
-  expiresAt: number | undefined
-  /** `Shares` keeps these: whether it earns, its share of the compile time, and the spans that earn inside it. */
-  live = false
-  ms = 0
-  inner = 0
-  innerForeground = 0
-
-  constructor(span: S, kind: string, start: number, within?: Entry<S>) {
-    this.span = span
-    this.kind = kind
-    this.start = start
-    this.within = within
-  }
-}
 
 /** The length of the union of some spans, as a running total. */
 export class Gauge<S = never> {
@@ -177,7 +148,8 @@ export class Ledger<S> {
     return (evidence) => {
       const end = this.advance()
       const wall = end - start
-      const [live, wait] = [gauge.total - before, cpu ? cpu.totalOf(owner) - waitBefore : 0]
+      const live = gauge.total - before
+      const wait = cpu ? cpu.totalOf(owner) - waitBefore : 0
       // After the reading, as the time that settling takes is not the stretch's.
       if (evidence) this.settle()
       const late = this.late.hasCreditSince(start) ? this.#lateBetween(start, end, gauge) : 0

@@ -1,7 +1,7 @@
 import type { Bus, Subscriber } from './bus.js'
 import { Gauge, type ReadSplit } from './ledger.js'
 import type { Owner } from './owner.js'
-import { durationOf, type LiveSpan, type SpanSnapshot } from './span.js'
+import type { LiveSpan } from './span.js'
 
 type SpanFilter = (span: LiveSpan) => boolean
 
@@ -14,12 +14,7 @@ export interface RecorderRules {
   owner?: Owner
   /** The spans to list as they start. Without it, none are. */
   lists?: SpanFilter
-  /** The spans among which the longest are kept, to explain a failure. Without it, all are. */
-  ranks?: SpanFilter
 }
-
-const MOST_RANKED = 3
-const lengthOf = (span: SpanSnapshot): number => durationOf(span, 0)
 
 /** The spans and the split of one stretch of time. It starts when it is made. */
 export class Recorder implements Subscriber {
@@ -29,8 +24,6 @@ export class Recorder implements Subscriber {
   readonly read: ReadSplit
   /** In the order in which they were opened. */
   readonly listed = new Set<LiveSpan>()
-  /** Of those that have ended, longest first. */
-  longest: SpanSnapshot[] = []
   readonly #bus: Bus
   readonly #rules: RecorderRules
   readonly #gauge: Gauge<LiveSpan> | undefined
@@ -43,19 +36,11 @@ export class Recorder implements Subscriber {
     this.gpuMark = source.gpuWork.mark()
     this.start = source.ledger.now()
     this.read = source.ledger.stretch(this.#gauge, rules.owner)
-    source.subscribe(this)
+    if (rules.lists) source.subscribe(this)
   }
 
   onStart(span: LiveSpan): void {
     if (this.#rules.lists?.(span)) this.listed.add(span)
-  }
-
-  onEnd(span: LiveSpan, ended: SpanSnapshot): void {
-    const shortest = this.longest[MOST_RANKED - 1]
-    // One that never began to earn explains nothing.
-    if (span.entry.expiresAt === undefined || (shortest && lengthOf(ended) <= lengthOf(shortest))) return
-    if (this.#rules.ranks?.(span) === false) return
-    this.longest = [...this.longest, ended].toSorted((a, b) => lengthOf(b) - lengthOf(a)).slice(0, MOST_RANKED)
   }
 
   close(): void {

@@ -1,5 +1,5 @@
 import { Math } from '../text/builtins.js'
-import type { Entry } from './ledger.js'
+import type { Entry } from './entry.js'
 
 /** A running total of time, divided among however many took part in each slice. */
 class Pot {

@@ -1,13 +1,14 @@
 import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite, Vitest } from 'vitest/node'
-import { registry } from '../platform/registry.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { relativePath } from '../text/format.js'
+import { registryOf } from '../toolkit/provider/earlier-releases.js'
 import { pauseActionTimers } from '../vitest/action-server.js'
 import { launchWithEagerWasm } from '../vitest/chromium-flag.js'
 import { relayGpuCompiles } from '../vitest/gpu-server.js'
-import { adapterFor, type HostAdapter, refuseAncientVitest } from '../vitest/host-adapter.js'
+import { adapterFor, refuseAncientVitest } from '../vitest/host-adapter.js'
+import type { HostAdapter } from '../vitest/host-types.js'
 import { whenProviderIsMade } from '../vitest/provider.js'
 import { rerunForEachFile } from '../vitest/setup-file.js'
 import { announceTransforms } from '../vitest/transform-server.js'
@@ -23,7 +24,7 @@ const DIST = fileURLToPath(new URL('.', import.meta.url)).replaceAll('\\', '/')
 const GLOB_SIGNS = /[()[\]{}*?!+@]/g
 
 /** A plugin may be listed twice. */
-export interface HostState {
+interface HostState {
   /** The configs of the projects and servers that are wired. */
   wired: WeakSet<object>
   /** The options so far of each run. */
@@ -32,10 +33,13 @@ export interface HostState {
   adapter?: HostAdapter
 }
 
-const host = (registry.host ??= { wired: new WeakSet(), runs: new WeakMap() })
+// It is plain data, and stays where the second release keeps it, so that the two wire a project only once.
+const host = (registryOf(2).host ??= { wired: new WeakSet(), runs: new WeakMap() }) as HostState
 
 function isFirstToWire(config: object): boolean {
-  return !host.wired.has(config) && Boolean(host.wired.add(config))
+  const isFirst = !host.wired.has(config)
+  host.wired.add(config)
+  return isFirst
 }
 
 /** Those of every listing of the plugin, merged. The first release went by the package's name. */

@@ -2,7 +2,7 @@ import { parse } from 'stacktrace-parser'
 import type { Site } from '../protocol.js'
 import { Array, Error, Object, Reflect } from '../text/builtins.js'
 import { decodePath } from '../text/format.js'
-import { builtin, platform } from './realm.js'
+import { builtin } from './realm.js'
 
 /** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
 const FRAMES = 100
@@ -15,6 +15,23 @@ type Formatter = (error: Error, frames: NodeJS.CallSite[]) => unknown
 
 interface Frame extends Site {
   v8?: NodeJS.CallSite
+}
+
+/** The test worker sets these. */
+export const siteContext: {
+  /** The end of the running test file's path. */
+  testFile?: string
+  /** In a page, where only Vite's server has the source maps. */
+  mapToSource?: (position: Site) => Site
+} = {}
+
+/** Capturing costs a little for each frame, so call it in the function that the user called. */
+export function captureStack(): Error {
+  const limit = Error.stackTraceLimit
+  if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', FRAMES)
+  const trace = new Error()
+  if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', limit)
+  return trace
 }
 
 /** One for each distinct position, so that each is source-mapped once. */
@@ -30,7 +47,7 @@ class Position {
 
   get site(): Site {
     const { v8, ...position } = this.#frame
-    return (this.#site ??= platform.mapToSource?.(position) ?? mapInNode(v8) ?? withPath(position))
+    return (this.#site ??= siteContext.mapToSource?.(position) ?? mapInNode(v8) ?? withPath(position))
   }
 }
 
@@ -87,10 +104,7 @@ function* framesOf(trace: Error): Generator<Frame> {
   }
 }
 
-/**
- * Where a call came from. The stack is read, and source-mapped, only on demand. Capturing costs a little for each
- * frame, so make it in the function that the user called.
- */
+/** Where a call came from. The stack is read, and source-mapped, only on demand. */
 export class CallSite {
   #trace: Error | undefined
   #position: Position | undefined
@@ -98,11 +112,8 @@ export class CallSite {
   #files: string[] = []
   #fromNode = false
 
-  constructor() {
-    const limit = Error.stackTraceLimit
-    if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', FRAMES)
-    this.#trace = new Error()
-    if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', limit)
+  constructor(trace = captureStack()) {
+    this.#trace = trace
   }
 
   /** The first frame in the user's code, or else in a library's. */
@@ -148,7 +159,7 @@ function positionOf(frame: Frame): Position {
 /** The first frame of each sort outside this package. */
 function pickFrames(frames: Iterable<Frame>): Partial<Record<'caller' | 'user' | 'library' | 'inTest', Frame>> {
   const picked: ReturnType<typeof pickFrames> = {}
-  const { testFile } = platform
+  const { testFile } = siteContext
   let own: string | undefined
   for (const frame of frames) {
     // The innermost frame is this file's. In the package, the other entry points lie beside it.

@@ -49,7 +49,10 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
     if (holder && !holding && lastBeat > -Infinity) {
       const isLate = beat === 'crowded' || time() > lastBeat + period + slack
       lateness = Math.max(0, lateness + (isLate ? 1 : -0.125))
-      if (lateness >= MOST_LATE) [holdUntil, lateness] = [time() + HOLD_FOR, MOST_LATE - 1]
+      if (lateness >= MOST_LATE) {
+        holdUntil = time() + HOLD_FOR
+        lateness = MOST_LATE - 1
+      }
     }
     tick()
     beat = undefined

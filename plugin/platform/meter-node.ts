@@ -1,23 +1,17 @@
 import { Atomics, Math } from '../text/builtins.js'
 import type { Meter } from './meter.js'
-import { builtin, immediates, nativePolls, notify, now, runtimeName } from './realm.js'
+import { builtin, immediates, notify, now, runtimeName } from './realm.js'
 
 /** In ms. It grows with the wait, so that it delays the result by about 1%. */
 const NAP = { shortest: 0.05, longest: 2, perTurn: 0.005 }
 /** A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
 const LONGEST_EMPTY_TURN = 0.25
 
-/**
- * Dawn's poll is a nameless native function that it passes to setImmediate over and over. A promise's `resolve` looks
- * the same, but takes an argument.
- */
-export function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
-  if (typeof callback !== 'function' || builtin!('util').types.isProxy(callback)) return false
-  return !callback.name && !callback.length && Function.prototype.toString.call(callback).includes('[native code]')
-}
+/** A source that knows of callbacks that run no JS, such as a native poll, says so here. */
+export const emptyCallbacks = new Set<(resource: object) => boolean>()
 
 /**
- * The thread is free while the event loop waits for events, by libuv's own count. Dawn's poll and V8's garbage
+ * The thread is free while the event loop waits for events, by libuv's own count. A native poll and V8's garbage
  * collector can keep the loop from ever waiting, so a turn that is too short to have run any JS is free as well.
  */
 function loopMeter(tick: () => void): Meter {
@@ -50,7 +44,7 @@ function loopMeter(tick: () => void): Meter {
     const end = now()
     const idle = takeIdleTime()
     unbooked += emptyTurns && end - turnStart - idle < LONGEST_EMPTY_TURN ? end - turnStart : idle
-    // Each of Dawn's polls leaves garbage with a finalizer, and collecting that is run time.
+    // Each native poll leaves garbage with a finalizer, and collecting that is run time.
     if (++emptyTurns > 2) wait(neverSet, 0, 0, Math.min(NAP.longest, NAP.shortest + emptyTurns * NAP.perTurn))
     markNextTurn()
     turnStart = now()
@@ -70,8 +64,9 @@ function loopMeter(tick: () => void): Meter {
   const callbacks = createHook({
     before() {
       const resource = executionAsyncResource()
-      if (isNativePoll(resource)) nativePolls.seen++
-      else if (resource !== marker && resource !== nativePolls.checker) emptyTurns = 0
+      if (resource === marker) return
+      for (const isEmpty of emptyCallbacks) if (isEmpty(resource)) return
+      emptyTurns = 0
     },
   })
 

@@ -1,5 +1,5 @@
 // What the reports point out, as a pure function of the report. The outputs only render it.
-import { judgedTime } from '../clock/cpu-wait.js'
+import { judgedTime } from '../clock/cpu-wait/judged.js'
 import { rulesOf } from '../clock/kinds.js'
 import type { Budget, Site, TaskDetail, Timing } from '../protocol.js'
 import type { Comparison, FileReport, Report, TaskReport } from './model.js'

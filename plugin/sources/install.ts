@@ -1,9 +1,10 @@
 import { handle, type Handle } from '../platform/handle.js'
 import { Patches } from '../platform/patch.js'
+import { shared } from '../platform/shared.js'
 import { Object, Reflect } from '../text/builtins.js'
 import { BOOLEAN, checkOptions } from '../text/check.js'
 import { EAGER, type Source } from './source.js'
-import { hookSource, sourceNames, SOURCES, type StandaloneSourceName } from './table.js'
+import { sourceNames, SOURCES, type StandaloneSourceName } from './table.js'
 
 /** Each source is on unless it is `false`. */
 export interface SourceOptions extends Partial<Record<Exclude<StandaloneSourceName, 'webgpu'>, boolean>> {
@@ -30,7 +31,7 @@ export function installSources(options: SourceOptions = {}): Handle {
   const { undo } = new Patches().allOrNone((all) => {
     for (const name of names) {
       const option: unknown = Reflect.get(options, name) ?? true
-      if (option) all.add(hookSource(name, { eager: options.eager ?? false, option }))
+      if (option) all.add(shared.provider!.installSource(name, option, options.eager ?? false))
     }
   })
   return handle(undo)

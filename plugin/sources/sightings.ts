@@ -1,18 +1,14 @@
 // What the sources have seen besides spans.
 import { now } from '../platform/realm.js'
-import { registry } from '../platform/registry.js'
 
 /** A sign of compiling that no span can cover. A timeout's message mentions those that fell within it. */
 export type Sign =
   'worker' | 'child process' | 'wasm' | 'first use' | 'no primer' | 'dawn' | 'dawn under fake timers' | 'lavapipe busy'
 
-export interface Sightings {
-  lastSeen: Map<Sign, number>
-  /** The GPUs that have compiled something, for the report. */
-  adapters: Set<string>
-}
+const lastSeen = new Map<Sign, number>()
 
-export const { lastSeen, adapters } = (registry.sightings ??= { lastSeen: new Map(), adapters: new Set() })
+/** The GPUs that have compiled something, for the report. */
+export const adapters = new Set<string>()
 
 export function noteSign(sign: Sign): void {
   lastSeen.set(sign, now())

@@ -2,6 +2,7 @@
 import { bus } from '../clock/bus.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
+import type { LazyPart } from '../platform/lazy.js'
 import { whenDone } from '../platform/outcome.js'
 import { Patches, type Undo } from '../platform/patch.js'
 import type { Eager } from '../protocol.js'
@@ -17,9 +18,23 @@ export interface SourceContext {
 
 /** What only Vitest can tell a source. */
 export interface VitestHooks {
+  /** Which sources the user has left on. */
+  sources: Record<string, boolean>
+  /** In a page. */
+  neighbours?: Neighbours
   watchTransforms(): Undo
   /** Vitest makes some loads itself: a test's `import()` of an external module, and in the vm pools all of them. */
   watchLoads(watcher: LoadWatcher): Undo
+}
+
+/** How pages tell one another of their compiles. Its times are since the Unix epoch. */
+export interface Neighbours {
+  /** Calls back once another page shares the browser, and then whenever a long compile there begins or ends. */
+  listen(callback: (stalled: boolean) => void): void
+  /** Says that a compile has begun or, with `end`, ended. */
+  tell(compile: { id: number; kind: string; start: number; end?: number }): void
+  /** The other pages' compiles that went on after `time`. */
+  ask(time: number): { kind: string; start: number; end?: number }[]
 }
 
 export interface LoadWatcher {
@@ -30,8 +45,10 @@ export interface LoadWatcher {
 }
 
 export interface Source {
-  /** With `tests`, it is on only while a file's hooks and tests run, and `installSources` does not offer it. */
-  during: 'always' | 'tests'
+  /** `installSources` offers the `always` ones. The others are on for a test worker's life, a file's, or its tests'. */
+  during: 'always' | 'worker' | 'file' | 'tests'
+  /** It has no option of its own, and is on when one of these is. With none, it is always on. */
+  follows?: readonly string[]
   offByDefault?: boolean
   /** What `installSources` takes as its option, if that is more than true or false. */
   option?: Rule
@@ -73,6 +90,19 @@ export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T, ago = 0
     (error) => bus.close(span, error),
     () => bus.shift(span, 'background'),
   )
+}
+
+/** Gives a part of the plugin, whose load is off the test's clock. */
+export function loadUncharged<T>(part: LazyPart<T>): T {
+  if (part.isLoaded) return part.get()
+  const init = {
+    kind: 'import',
+    label: 'vitest-compile-clock',
+    counting: 'never',
+    ignored: true,
+    onlyByName: true,
+  } as const
+  return timeCall(init, () => part.get())
 }
 
 export const EAGER: Rule = {

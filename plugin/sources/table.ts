@@ -1,37 +1,58 @@
-// Every built-in source, by the kind of its spans. The options of the plugin and of `installSources` come from here.
+// Every built-in source. The options of the plugin and of `installSources` come from here.
 import { bus } from '../clock/bus.js'
 import type { Undo } from '../platform/patch.js'
-import { registry } from '../platform/registry.js'
+import { inNode } from '../platform/place.js'
 import { Object } from '../text/builtins.js'
+import { watchNeighbours } from './gpu-process/neighbours.js'
 import { hookImports } from './imports/hooks.js'
 import type { Source, SourceContext } from './source.js'
-import { hookJsCompiles } from './v8-events.js'
+import { hookJsCompiles, watchLazyWasm } from './v8/source.js'
 import { hookWasm } from './wasm/hooks.js'
-import { hookWebGl } from './webgl/hooks.js'
-import { hookWebGpu, WEBGPU_OPTION } from './webgpu/hooks.js'
+import { watchWebGl } from './webgl/source.js'
+import { watchWebGpu, WEBGPU_OPTION } from './webgpu/source.js'
+import { watchWorkers } from './workers.js'
+
+const notHere = (): Undo => () => {}
 
 export const SOURCES = {
-  webgpu: { during: 'always', option: WEBGPU_OPTION, hook: hookWebGpu },
-  webgl: { during: 'always', hook: hookWebGl },
+  webgpu: { during: 'always', option: WEBGPU_OPTION, hook: watchWebGpu },
+  webgl: { during: 'always', hook: watchWebGl },
   wasm: { during: 'always', hook: hookWasm },
   // Nothing times a file's own imports.
   transform: { during: 'tests', hook: ({ vitest }: SourceContext): Undo => vitest!.watchTransforms() },
-  import: { during: 'tests', hook: hookImports },
-  js: { during: 'tests', offByDefault: true, hook: hookJsCompiles },
+  import: { during: 'tests', hook: inNode ? hookImports : notHere },
+  js: { during: 'tests', offByDefault: true, hook: inNode ? hookJsCompiles : notHere },
+  lazyWasm: { during: 'file', follows: ['wasm'], hook: inNode ? watchLazyWasm : notHere },
+  otherPages: { during: 'worker', follows: ['webgpu', 'webgl'], hook: inNode ? notHere : watchNeighbours },
+  workers: { during: 'worker', follows: [], hook: watchWorkers },
 } as const satisfies Record<string, Source>
 
-export type SourceName = keyof typeof SOURCES
-export type StandaloneSourceName = {
-  [N in SourceName]: (typeof SOURCES)[N]['during'] extends 'always' ? N : never
-}[SourceName]
+type Rows = typeof SOURCES
+/** Those that have an option. Each is also the kind of its spans. */
+export type SourceName = { [N in keyof Rows]: Rows[N] extends { follows: unknown } ? never : N }[keyof Rows]
+export type StandaloneSourceName = { [N in SourceName]: Rows[N]['during'] extends 'always' ? N : never }[SourceName]
+
+const ROWS: [string, Source][] = Object.entries(SOURCES)
 
 export function sourceNames(during?: Source['during']): SourceName[] {
-  return (Object.keys(SOURCES) as SourceName[]).filter((name) => !during || SOURCES[name].during === during)
+  const rows = ROWS.filter(([, row]) => !row.follows && (!during || row.during === during))
+  return rows.map(([name]) => name as SourceName)
+}
+
+/** The names of the rows that are to be on for that long, given the user's options. */
+export function wantedSources(during: Source['during'], options: Record<string, boolean>): string[] {
+  const isOn = (names: readonly string[]): boolean => !names.length || names.some((name) => options[name])
+  return ROWS.filter(([name, row]) => row.during === during && isOn(row.follows ?? [name])).map(([name]) => name)
 }
 
 /** @throws TypeError if what it has to wrap is frozen. */
-export function hookSource(name: SourceName, context: SourceContext): Undo {
-  const undo = (registry.sources ??= SOURCES)[name]!.hook(context)
+export function hookSource(name: string, context: SourceContext): Undo {
+  const undo = (SOURCES as Record<string, Source>)[name]!.hook(context)
   bus.watchedKinds.add(name)
   return undo
+}
+
+/** Switches a source on for `installSources`. */
+export function installSource(name: string, option: unknown, eager: SourceContext['eager']): Undo {
+  return hookSource(name, { eager, option })
 }

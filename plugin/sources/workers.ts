@@ -1,5 +1,7 @@
+import { bus } from '../clock/bus.js'
 import { Patches, type Undo } from '../platform/patch.js'
-import { builtin, platform, runtimeName } from '../platform/realm.js'
+import { inNode } from '../platform/place.js'
+import { builtin, runtimeName } from '../platform/realm.js'
 import { noteSign } from './sightings.js'
 import { hookOnce } from './source.js'
 
@@ -25,21 +27,22 @@ export function syncSpawner(): object {
 export function watchWorkers(): Undo {
   function note(): void {
     noteSign('worker')
-    if (platform.cpuReader) platform.cpuReader.ownsProcess = true
+    bus.ledger.cpu?.noteOwnThread()
   }
-  if (!builtin) {
+  if (!inNode) {
     const noted = (construct: () => object): object => {
       note()
       return construct()
     }
     return hookOnce(globalThis, 'workers', (patches) => patches.construction(globalThis, 'Worker', noted))
   }
-  const process = builtin('process').on('worker', note)
+  const process = builtin!('process').on('worker', note)
   const noteChild = (): void => noteSign('child process')
-  const children = builtin('diagnostics_channel').channel('child_process')
+  const children = builtin!('diagnostics_channel').channel('child_process')
   children.subscribe(noteChild)
   const patches = new Patches()
-  patches.add(() => process.off('worker', note) && children.unsubscribe(noteChild))
+  patches.add(() => process.off('worker', note))
+  patches.add(() => children.unsubscribe(noteChild))
   patches.method(syncSpawner(), 'spawn', function (original, args) {
     noteChild()
     return original.apply(this, args)

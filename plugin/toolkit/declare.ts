@@ -1,41 +1,13 @@
 // Spans that the user, or a library, declares.
-import { bus } from '../clock/bus.js'
-import { rulesOf } from '../clock/kinds.js'
-import type { Mode } from '../clock/ledger.js'
-import type { LiveSpan } from '../clock/span.js'
-import { CallSite } from '../platform/call-site.js'
-import { fingerprint, isBytes } from '../platform/fingerprint.js'
+import { captureStack } from '../platform/call-site.js'
+import { isBytes } from '../platform/fingerprint.js'
 import { handle, type Handle } from '../platform/handle.js'
-import { whenDone } from '../platform/outcome.js'
 import { type Method, replace } from '../platform/patch.js'
-import { afterThisCode, notify } from '../platform/realm.js'
+import { type CompileDetails, shared, type StartedSpan } from '../platform/shared.js'
 import { Reflect } from '../text/builtins.js'
 import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, KIND, PREFIX, show, STRING } from '../text/check.js'
 
-export interface CompileDetails {
-  /** @default the kind */
-  label?: string
-  /** @default 'custom' */
-  kind?: string
-  /** What is being compiled. Only its hash is kept, to find recompiles. */
-  source?: string | ArrayBufferLike | ArrayBufferView
-  /** Anything; listeners get it as `span.data`. */
-  data?: unknown
-  /**
-   * The work is done off the JS thread, so it counts only while that thread is free.
-   * @default false
-   */
-  background?: boolean
-}
-
-export interface OpenSpan extends Handle {
-  readonly id: number
-  readonly kind: string
-  readonly label: string
-  readonly start: number
-  /** Ends the span. Later calls do nothing. */
-  end(error?: unknown): void
-}
+export interface OpenSpan extends StartedSpan, Handle {}
 
 const DETAILS = {
   label: STRING,
@@ -53,28 +25,8 @@ function readDetails(where: string, details: string | CompileDetails): CompileDe
   if (typeof details === 'string') return { label: details }
   check(`The details of ${where}`, details, LABEL_OR_DETAILS)
   checkOptions(where, details, DETAILS)
-  if (details.kind) bus.watchedKinds.add(details.kind)
+  if (details.kind) shared.declaredKinds.add(details.kind)
   return details
-}
-
-function open(details: CompileDetails, mode: Mode, callSite: CallSite): LiveSpan {
-  const { kind = 'custom', label = kind, source, data } = details
-  const counting = rulesOf(kind).warmsUp ? 'never' : 'leaf'
-  const hash = source === undefined ? undefined : fingerprint(source)
-  if (hash && typeof source === 'string') bus.sourceTexts?.add(hash, source)
-  return bus.open({ kind, label, data, counting, declared: true, callSite }, mode, hash)
-}
-
-export function runInSpan<T>(details: CompileDetails, fn: () => T, callSite: CallSite): T {
-  const span = open(details, details.background ? 'background' : 'blocking', callSite)
-  return whenDone(
-    () => bus.nesting.context.run(span, fn),
-    (error) => {
-      bus.close(span, error)
-      bus.nesting.context.leave()
-    },
-    () => bus.shift(span, details.background ? 'background' : 'foreground'),
-  )
 }
 
 /**
@@ -84,11 +36,13 @@ export function runInSpan<T>(details: CompileDetails, fn: () => T, callSite: Cal
 export function compile<T>(details: string | CompileDetails, fn: () => T): T
 export function compile<T>(details: string | CompileDetails, fn: () => T, extra?: unknown): T {
   if (extra !== undefined) {
-    notify('compile() ignores its third argument. Give the details first: compile({ label, kind, background }, fn).')
+    shared.provider!.warn(
+      'compile() ignores its third argument. Give the details first: compile({ label, kind, background }, fn).',
+    )
   }
   const checked = readDetails('compile()', details)
   check('The second argument of compile()', fn, FUNCTION)
-  return runInSpan(checked, fn, new CallSite())
+  return shared.provider!.compile(checked, fn, captureStack())
 }
 
 /**
@@ -98,24 +52,13 @@ export function compile<T>(details: string | CompileDetails, fn: () => T, extra?
 export function startCompile(details: string | CompileDetails): OpenSpan
 export function startCompile(details: string | CompileDetails, extra?: unknown): OpenSpan {
   if (isRecord(extra)) {
-    notify('startCompile() ignores its second argument. Give the details in one: startCompile({ label, kind }).')
+    shared.provider!.warn(
+      'startCompile() ignores its second argument. Give the details in one: startCompile({ label, kind }).',
+    )
   }
   const checked = readDetails('startCompile()', details)
-  const span = open(checked, checked.background ? 'background' : 'foreground', new CallSite())
-  bus.nesting.context.enter(span)
-
-  // If it ends before any other code has had a turn, it blocked the thread throughout.
-  let creditBystanders = checked.background ? undefined : bus.ledger.mayBlock(span.entry)
-  if (creditBystanders) afterThisCode(() => (creditBystanders = undefined))
-
-  let ended = false
-  function end(error?: unknown): void {
-    if (ended) return
-    ended = true
-    bus.close(span, error, creditBystanders)
-    bus.nesting.context.leave()
-  }
-  return { id: span.id, kind: span.kind, label: span.label, start: span.entry.start, end, ...handle(end) }
+  const span = shared.provider!.startCompile(checked, captureStack())
+  return { ...span, ...handle(span.end) }
 }
 
 /**
@@ -137,7 +80,7 @@ export function instrument<T extends object>(
   }
 
   let active = true
-  const timed = <R>(call: () => R): R => (active ? runInSpan(spanDetails, call, new CallSite()) : call())
+  const timed = <R>(call: () => R): R => (active ? shared.provider!.compile(spanDetails, call, captureStack()) : call())
   const wrapper = new Proxy(original as Method, {
     apply: (target, self, args) => timed(() => Reflect.apply(target, self, args)),
     construct: (target, args, newTarget) => timed(() => Reflect.construct(target, args, newTarget) as object),

@@ -1,30 +1,7 @@
 // The bus as users see it.
-import { bus, type Subscriber } from '../clock/bus.js'
-import { mayBelongTo } from '../clock/owner.js'
-import { Recorder } from '../clock/recorder.js'
-import type { LiveSpan } from '../clock/span.js'
 import { handle, type Handle } from '../platform/handle.js'
-import type { Site, Split } from '../protocol.js'
-import { Array, Object, Reflect } from '../text/builtins.js'
+import { type Recording, shared, type Span } from '../platform/shared.js'
 import { check, checkOptions, FUNCTION, isThenable, PREFIX, show, STRING } from '../text/check.js'
-
-/** One compile, or one step of it. Times are in ms on the clock of `performance.now()`. */
-export interface Span {
-  id: number
-  parentId?: number
-  kind: string
-  label: string
-  start: number
-  /** Absent while the span is open. */
-  end?: number
-  /** The first frame in the user's code. It is source-mapped when first read. */
-  readonly site?: Site
-  /** A hash of the source and descriptor. */
-  fingerprint?: string
-  data?: unknown
-  /** What the compile threw, or was ended with. */
-  error?: unknown
-}
 
 export interface CompileListener {
   /** Hear only spans of this kind. */
@@ -33,37 +10,9 @@ export interface CompileListener {
   onEnd?: (span: Span) => unknown
 }
 
-export interface Recording<T> extends Split {
-  value: T
-  /** In the order in which they were opened. */
-  spans: Span[]
-}
-
 /** A listener may start a compile. It is told about that one too, but not about any that it starts in response. */
 const MAX_DEPTH = 2
 const LISTENER = { kind: STRING, onStart: FUNCTION, onEnd: FUNCTION }
-const OPTIONAL = ['parentId', 'end', 'fingerprint', 'data', 'error'] as const
-const views = new WeakMap<LiveSpan, Span>()
-
-/** The same object at a span's start and end, brought up to date. */
-function viewOf(span: LiveSpan): Span {
-  const facts = bus.snapshot(span)
-  const { id, kind, label, start, callSite } = facts
-  let view = views.get(span)
-  if (!view) {
-    views.set(span, (view = { id, kind, label, start }))
-    if (callSite) Object.defineProperty(view, 'site', { enumerable: true, get: () => callSite.site })
-  }
-  Reflect.set(view, 'start', start)
-  for (const key of OPTIONAL) {
-    if (facts[key] !== undefined) Reflect.set(view, key, facts[key])
-    else if (key in view) Reflect.deleteProperty(view, key)
-  }
-  return view
-}
-
-// Whoever holds the view of an open span sees it end.
-bus.subscribe({ onEnd: (span) => views.has(span) && viewOf(span) })
 
 /**
  * Listens to every span in the realm. A listener that throws is reported on the console and harms no one.
@@ -77,13 +26,14 @@ export function onCompile(listener: CompileListener): Handle {
   check('One of onStart and onEnd of onCompile()', onStart ?? onEnd, FUNCTION)
 
   let depth = 0
-  function tell(callback: CompileListener['onStart'], span: LiveSpan): void {
+  function tell(event: 'start' | 'end', span: Span): void {
+    const callback = event === 'start' ? onStart : onEnd
     if (!callback || depth >= MAX_DEPTH || (kind !== undefined && kind !== span.kind)) return
     const report = (error: unknown): void =>
       console.error(`${PREFIX} An onCompile listener threw on ${show(span.label)}:`, error)
     depth++
     try {
-      const result = callback.call(listener, viewOf(span))
+      const result = callback.call(listener, span)
       if (isThenable(result)) result.then(undefined, report)
     } catch (error) {
       report(error)
@@ -92,11 +42,10 @@ export function onCompile(listener: CompileListener): Handle {
     }
   }
 
-  const subscriber: Subscriber = { onStart: (span) => tell(onStart, span), onEnd: (span) => tell(onEnd, span) }
-  bus.subscribe(subscriber)
+  shared.listeners.add(tell)
   return handle(() => {
     depth = Infinity // deaf at once, even to the event that is being sent
-    bus.unsubscribe(subscriber)
+    shared.listeners.delete(tell)
   })
 }
 
@@ -107,18 +56,5 @@ export function onCompile(listener: CompileListener): Handle {
 export async function recordCompiles<T>(fn: () => T, options: { kind?: string } = {}): Promise<Recording<Awaited<T>>> {
   check('The first argument of recordCompiles()', fn, FUNCTION)
   checkOptions('recordCompiles()', options, { kind: STRING })
-  const { kind } = options
-  const owner = bus.findOwner()
-  const ofKind = (span: LiveSpan): boolean => kind === undefined || span.kind === kind
-  const recorder = new Recorder(bus, {
-    credits: ofKind,
-    lists: (span) => ofKind(span) && mayBelongTo(span.owner, owner),
-  })
-  try {
-    const value = await fn()
-    await bus.gpuWork.finish('compiles', recorder.gpuMark)
-    return { value, ...recorder.read('settled'), spans: Array.from(recorder.listed, viewOf) }
-  } finally {
-    recorder.close()
-  }
+  return shared.provider!.record(fn, options.kind)
 }

@@ -1,4 +1,4 @@
-import { bus } from '../clock/bus.js'
+import { shared } from '../platform/shared.js'
 import type { Split } from '../protocol.js'
 import { Error, Math } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
@@ -75,7 +75,7 @@ export class Stopwatch {
     const { wall, compile } = this.#read()
     this.#wall = wall
     this.#compile = compile
-    this.#readRunning = to === 'running' ? bus.ledger.stretch() : undefined
+    this.#readRunning = to === 'running' ? shared.provider!.startStretch() : undefined
     this.#state = to
     return this
   }

@@ -1,23 +1,9 @@
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
-import type { TestProject, Vitest } from 'vitest/node'
 import { PREFIX } from '../text/check.js'
+import type { HostAdapter } from './host-types.js'
 import { VITEST_4 } from './v4/host.js'
 import { VITEST_5 } from './v5/host.js'
-
-/** What differs between Vitest versions in the host. The worker's side is a subclass of `Timeouts`. */
-export interface HostAdapter {
-  major: number
-  versions: RegExp
-  /** It must run in a test page before Vitest's own scripts. */
-  pageScript?: string
-  /** With no `outputFile`, its JSON and JUnit reporters write to stdout. */
-  printsMachineTextByDefault?: boolean
-  runsNoTests?(vitest: Vitest): boolean
-  /** The project's tests are benchmarks, which repeat their work for as long as they need. */
-  holdsBenchmarks?(project: TestProject): boolean
-  prepareWorkers?(project: TestProject, dist: string): void
-}
 
 export function adapterFor(version: string): HostAdapter {
   const adapter = [VITEST_4, VITEST_5].find(({ versions }) => versions.test(version))

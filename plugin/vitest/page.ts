@@ -13,7 +13,7 @@ import {
   type TransformEvent,
   type TransformRequest,
 } from '../protocol.js'
-import type { Neighbours } from '../sources/gpu-process/neighbours.js'
+import type { Neighbours } from '../sources/source.js'
 import { JSON, Reflect } from '../text/builtins.js'
 import { decodePath } from '../text/format.js'
 import { moved } from './moved.js'

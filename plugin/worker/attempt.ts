@@ -1,24 +1,15 @@
 import { bus } from '../clock/bus.js'
-import { judgedTime } from '../clock/cpu-wait.js'
+import { judgedTime } from '../clock/cpu-wait/judged.js'
 import type { ReadSplit } from '../clock/ledger.js'
 import type { Owner } from '../clock/owner.js'
-import type { Recorder } from '../clock/recorder.js'
 import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
-import type { Budget, Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
+import type { Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
 import { Math, Number, Object } from '../text/builtins.js'
 import { roundMs } from '../text/format.js'
 import type { Task } from '../vitest/types.js'
 import { compileTimeoutOf, failsOnRecompile } from './budgets/limits.js'
+import { BudgetState } from './budgets/state.js'
 import { SpanLog } from './span-log.js'
-import type { WatchedPromise } from './watched-promise.js'
-
-/** A budget for one function, or a matcher, that a test has started. */
-export interface Check {
-  name: string
-  origin: Error
-  /** The body has ended without it, so it has no one to fail. */
-  abandoned?: boolean
-}
 
 /** A timeout whose error has not been seen yet. */
 export interface Expiry {
@@ -31,7 +22,6 @@ export interface Expiry {
 /** With less run time than this, a task is not worth the cost of late evidence. */
 const SLOW = 20
 
-const rounded = ({ limit, used }: Budget): Budget => ({ limit: roundMs(limit), used: roundMs(used) })
 const MOST_WARNINGS = 10
 
 /** One attempt at a test, or the one run of a suite or file. It owns the spans that it starts. */
@@ -42,35 +32,14 @@ export class Attempt implements Owner {
   readonly shared: boolean
   readonly compileTimeout: number
   readonly start: number
-  ended = false
-  /** A test's attempt has been through its hooks; only `aroundEach` may still be running. */
-  tried = false
-  /** The attempts inside it that are running. */
-  readonly running = new Set<Attempt>()
-  /** In a suite, it stands for one of `running` where there is no telling which. */
-  anyRunning: Attempt | undefined
-  /** Its spans for the reports. Those of earlier attempts stay in it, as they do in the file's totals. */
-  log: SpanLog | undefined
-  expiries: Expiry[] | undefined
+  readonly budgets = new BudgetState()
 
-  /** From `expectWithin(ms)`. */
-  statedBudget: { ms: number; origin: Error } | undefined
-  /** The budget that the reports show. */
-  budget: Timing['budget']
-  compileBudget: Budget | undefined
-  /** Kept only if they would fail it. */
-  recompiles: SpanSnapshot[] | undefined
-  /** It records the test's body, from when that starts. */
-  body: Recorder | undefined
-  bodyEnded = false
-  pendingChecks: Set<Check> | undefined
-  /** The promises of checks, as the test got them. */
-  handedOut: { name: string; promise: WatchedPromise<unknown> }[] | undefined
-  /** The errors of matchers that saw too much compiled. The test may have caught them. */
-  matcherBreaches: Error[] | undefined
-  /** A failure for compiling too much, here or in an earlier attempt. A retry finds the cache warm, so it stands. */
-  standingBreach: Error | undefined
-
+  readonly #running = new Set<Attempt>()
+  #ended = false
+  #tried = false
+  #standIn: Attempt | undefined
+  #log: SpanLog | undefined
+  #expiries: Expiry[] | undefined
   readonly #read: ReadSplit
   readonly #kindsAtStart: ReadonlyMap<string, number>
   #open: Set<LiveSpan> | undefined
@@ -85,11 +54,41 @@ export class Attempt implements Owner {
     this.start = bus.ledger.now()
     this.#read = bus.ledger.stretch(undefined, this)
     this.#kindsAtStart = bus.ledger.kindTotals
+    if (parent && !shared) parent.#running.add(this)
+  }
+
+  get ended(): boolean {
+    return this.#ended
+  }
+
+  /** A test's attempt has been through its hooks; only `aroundEach` may still be running. */
+  get tried(): boolean {
+    return this.#tried
+  }
+
+  /** The attempts inside it that are running. */
+  get running(): ReadonlySet<Attempt> {
+    return this.#running
+  }
+
+  /** In a suite, it stands for one of `running` where there is no telling which. */
+  get standIn(): Attempt | undefined {
+    return this.#standIn
+  }
+
+  /** Its spans for the reports. Those of earlier attempts stay in it, as they do in the file's totals. */
+  get log(): SpanLog | undefined {
+    return this.#log
+  }
+
+  /** It has started a span, or has had a timeout. */
+  get isUsed(): boolean {
+    return this.#open !== undefined || this.#expiries !== undefined
   }
 
   /** It is a test whose body is running or still to come. */
   get hasBodyToJudge(): boolean {
-    return this.task.type === 'test' && !this.ended && !this.bodyEnded
+    return this.task.type === 'test' && !this.ended && !this.budgets.bodyEnded
   }
 
   /** Undefined if it has started none. */
@@ -120,19 +119,41 @@ export class Attempt implements Owner {
   /** In a page with several tests running, any of them may have made it. */
   noteRecompile(span: SpanSnapshot): void {
     if (this.task.type === 'test') {
-      if (failsOnRecompile(this.task, this.settings)) (this.recompiles ??= []).push(span)
+      if (failsOnRecompile(this.task, this.settings)) this.budgets.noteRecompile(span)
     } else if (span.owner?.shared) {
       for (const attempt of (this.shared ? this.parent! : this).running) attempt.noteRecompile(span)
     }
   }
 
   /** Takes over what outlives an attempt at the same test. */
-  follow({ log, standingBreach, matcherBreaches }: Attempt): void {
-    this.log = log
-    log?.startAttempt()
-    const errors = this.task.result?.errors ?? []
-    const failedTheTest = (breach: Error): boolean => errors.some(({ message }) => message?.includes(breach.message))
-    this.standingBreach = standingBreach ?? matcherBreaches?.find(failedTheTest)
+  follow(earlier: Attempt): void {
+    this.#log = earlier.#log
+    this.#log?.startAttempt()
+    this.budgets.follow(earlier.budgets, this.task.result?.errors ?? [])
+  }
+
+  markTried(): void {
+    this.#tried = true
+  }
+
+  renewStandIn(): void {
+    this.#standIn = new Attempt(this.task, this, this.settings, true)
+  }
+
+  noteExpiry(expiry: Expiry): void {
+    this.#expiries ??= []
+    this.#expiries.push(expiry)
+  }
+
+  /** Where several tests were running, an expiry lies with the stand-in of a suite around them. */
+  takeExpiry(timeout: number): Expiry | undefined {
+    const holders: Attempt[] = [this]
+    for (let outer = this.parent; outer; outer = outer.parent) holders.push(outer.#standIn!)
+    for (const holder of holders) {
+      const index = holder.#expiries?.findIndex((expiry) => expiry.timeout === timeout) ?? -1
+      if (index >= 0) return holder.#expiries!.splice(index, 1)[0]
+    }
+    return undefined
   }
 
   onSpanStart(span: LiveSpan): void {
@@ -146,25 +167,25 @@ export class Attempt implements Owner {
 
   /** Counts the spans that are still open, and hands the counts up. */
   end(): void {
-    this.ended = true
-    this.body = this.handedOut = undefined
+    this.#ended = true
+    if (this.parent) this.parent.#running.delete(this)
     if (this.#open) for (const span of this.#open) this.onSpanEnd(span)
     if (this.#counts && this.parent) for (const [kind, count] of this.#counts) this.parent.#count(kind, count)
   }
 
   getLog(): SpanLog {
-    return (this.log ??= new SpanLog())
+    return (this.#log ??= new SpanLog())
   }
 
   /** The times are the realm's, whoever compiled. The counts are its own. */
   timing(): Timing {
     const first = this.#read()
     const split = first.run >= SLOW ? this.#read('settled') : first
-    const [wall, compile] = [roundMs(split.wall), roundMs(split.compile)]
+    const wall = roundMs(split.wall)
+    const compile = roundMs(split.compile)
     const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }
     if (split.cpuWait !== undefined) timing.cpuWait = Math.min(timing.run, roundMs(split.cpuWait))
-    if (this.budget) timing.budget = rounded(this.budget)
-    if (this.compileBudget) timing.compileBudget = rounded(this.compileBudget)
+    this.budgets.addTo(timing)
     if (!compile && !this.#counts && !this.#open) return timing
 
     const kinds = new Map(bus.ledger.kindTotals)

@@ -1,19 +1,18 @@
 // Switches the count of CPU wait on, and tells it whose wait it is.
 import type { AsyncHook } from 'node:async_hooks'
 import { bus } from '../clock/bus.js'
-import { CpuWaitAccount } from '../clock/cpu-wait.js'
-import { ProcReader } from '../platform/cpu-times.js'
+import { CpuWaitAccount } from '../clock/cpu-wait/account.js'
+import { ProcReader } from '../clock/cpu-wait/linux.js'
 import type { Undo } from '../platform/patch.js'
-import { builtin, platform } from '../platform/realm.js'
+import { builtin } from '../platform/realm.js'
 
 export function countCpuWait(): Undo {
   const reader = builtin && ProcReader.open()
   if (!reader) return () => {}
   const { ledger } = bus
   ledger.cpu = new CpuWaitAccount(reader, ledger.advance(), ledger.compile)
-  platform.cpuReader = reader
   return () => {
-    ledger.cpu = platform.cpuReader = undefined
+    ledger.cpu = undefined
     reader.close()
   }
 }

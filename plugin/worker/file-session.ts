@@ -1,7 +1,8 @@
 import { bus } from '../clock/bus.js'
 import { SourceTexts } from '../clock/source-texts.js'
 import { isRecompile, type LiveSpan, type SpanInit } from '../clock/span.js'
-import { createAsyncStorage, notices, platform, timeOrigin } from '../platform/realm.js'
+import { siteContext } from '../platform/call-site.js'
+import { createAsyncStorage, notices, timeOrigin } from '../platform/realm.js'
 import { FILE_DETAIL, type FileDetail, type Reference, type Split, type WorkerSettings } from '../protocol.js'
 import { adapters } from '../sources/sightings.js'
 import { Reflect } from '../text/builtins.js'
@@ -33,11 +34,11 @@ export class FileSession {
 
   constructor(file: File, settings: WorkerSettings) {
     this.settings = settings
-    this.#warmStart = platform.testFile !== undefined
+    this.#warmStart = siteContext.testFile !== undefined
     bus.startFile()
     bus.sourceTexts = settings.keepSources ? new SourceTexts() : undefined
     bus.isIgnored = settings.ignore.length ? (init) => isIgnored(init, settings) : undefined
-    platform.testFile = `/${relativePath(settings.root, file.filepath).replace(/^(?:\.\.\/)+/, '')}`
+    siteContext.testFile = `/${relativePath(settings.root, file.filepath).replace(/^(?:\.\.\/)+/, '')}`
     this.#referenceBefore = settings.reference && runReference(settings.reference)
     const onEnd = this.#onAttemptEnd.bind(this)
     this.owners = new Owners(file, { settings, onEnd, onOverlap: tellWaitsApart, createStorage: createAsyncStorage })

@@ -1,36 +1,38 @@
 // Sets the plugin up in a test worker or page. The setup file calls this for each test file.
 import { bus } from '../clock/bus.js'
-import { rulesOf } from '../clock/kinds.js'
 import { Patches, type Undo } from '../platform/patch.js'
-import { builtin, notices, platform } from '../platform/realm.js'
-import { registry } from '../platform/registry.js'
+import { builtin, notices } from '../platform/realm.js'
+import { shared } from '../platform/shared.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
-import { watchNeighbours } from '../sources/gpu-process/neighbours.js'
-import type { VitestHooks } from '../sources/source.js'
-import { hookSource, sourceNames } from '../sources/table.js'
-import { watchLazyWasm } from '../sources/v8-events.js'
-import { watchWorkers } from '../sources/workers.js'
+import type { LoadWatcher, Neighbours, Source, SourceContext } from '../sources/source.js'
+import { hookSource, installSource, wantedSources } from '../sources/table.js'
 import { Error, Object } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
 import { errorText, relativePath } from '../text/format.js'
-import { bridgeFirstRelease } from '../toolkit/first-release.js'
-import { pauseBrowserActions } from '../vitest/actions.js'
-import { watchNodeLoads } from '../vitest/loads.js'
+import { serveEarlierTestApis } from '../toolkit/provider/earlier-releases.js'
+import { becomeProvider } from '../toolkit/provider/provide.js'
 import { pauseSnapshotPolls, pauseTestingLibrary } from '../vitest/other-waits.js'
-import { hostPathOf, neighboursOf, type PageApi, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
+import { hostPathOf } from '../vitest/page.js'
 import { followTasks, type Runner } from '../vitest/runner.js'
 import { findRunner, selfCheck } from '../vitest/self-check.js'
-import { type Limit, Timeouts } from '../vitest/timeouts.js'
-import { watchNodeTransforms } from '../vitest/transform-node.js'
-import { currentFile, runningVitest, type VitestApi } from '../vitest/types.js'
+import type { Limit, Timeouts } from '../vitest/timeouts.js'
+import { currentFile, type VitestApi } from '../vitest/types.js'
 import { createTimeouts } from '../vitest/worker-adapter.js'
 import type { Attempt } from './attempt.js'
-import { countCpuWait } from './cpu-wait.js'
 import { FileSession } from './file-session.js'
 import { addMatchers } from './matchers.js'
 import { FileEvents } from './task-events.js'
 import { TestApi } from './test-api.js'
-import { startCountdown, startLimit } from './timeouts.js'
+import { startLimit } from './timeouts.js'
+
+/** What differs between Node and a page. */
+export interface Place {
+  /** It is called once for each worker, before its first file starts. */
+  prepare(worker: { settings: WorkerSettings; hooks: Patches; findOwner: () => Attempt | undefined }): Promise<void>
+  neighbours?(project: string): Neighbours
+  watchTransforms(runner: object, labelOf: (url: string) => string): Undo
+  watchLoads?(runner: object, watcher: LoadWatcher): Undo
+}
 
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
 
@@ -43,10 +45,31 @@ function replaceProcessHooks(): Patches {
   return hooks
 }
 
-function hookRealm(hooks: Patches, { sources, eager, project }: WorkerSettings, page: PageApi | undefined): void {
-  for (const name of sourceNames('always')) {
+function sourceContext({ sources, eager, root, project }: WorkerSettings, runner: Runner, place: Place): SourceContext {
+  const labelOf = (url: string): string => relativePath(root, url.startsWith('/') ? hostPathOf(url, root) : url)
+  return {
+    eager,
+    option: true,
+    vitest: {
+      sources,
+      neighbours: place.neighbours?.(project),
+      watchTransforms: () => place.watchTransforms(runner, labelOf),
+      watchLoads: (watcher) => place.watchLoads!(runner, watcher),
+    },
+  }
+}
+
+function hookSources(during: Source['during'], context: SourceContext): Undo {
+  return new Patches().allOrNone((all) => {
+    for (const name of wantedSources(during, context.vitest!.sources)) all.add(hookSource(name, context))
+  }).undo
+}
+
+/** A global may be frozen, which must not stop the tests. */
+function hookRealm(hooks: Patches, context: SourceContext): void {
+  for (const name of wantedSources('always', context.vitest!.sources)) {
     try {
-      if (sources[name]) hooks.add(hookSource(name, { eager, option: true }))
+      hooks.add(hookSource(name, context))
     } catch (error) {
       console.warn(
         `${errorText(error)} So ${name} compiles count as run time. Set sources: { ${name}: false } to accept that.`,
@@ -54,45 +77,31 @@ function hookRealm(hooks: Patches, { sources, eager, project }: WorkerSettings, 
     }
   }
   try {
-    hooks.add(watchWorkers())
-    const gpuKinds = sourceNames().filter((name) => sources[name] && rulesOf(name).onGpu)
-    if (page && gpuKinds.length) hooks.add(watchNeighbours(neighboursOf(page, project), gpuKinds))
+    hooks.add(hookSources('worker', context))
   } catch {
-    // A frozen global costs only a hint in a timeout's message, or the credit for other pages' compiles.
+    // That costs only a hint in a timeout's message, or the credit for other pages' compiles.
   }
-}
-
-function hookWhileTestsRun({ sources, eager, root }: WorkerSettings, runner: Runner, page: PageApi | undefined): Undo {
-  const labelOf = (url: string): string => relativePath(root, url.startsWith('/') ? hostPathOf(url, root) : url)
-  const vitest: VitestHooks = {
-    watchTransforms: () => (page ? watchPageTransforms(page, labelOf) : watchNodeTransforms(runner, labelOf)),
-    watchLoads: (watcher) => watchNodeLoads(runner, watcher),
-  }
-  return new Patches().allOrNone((all) => {
-    for (const name of sourceNames('tests')) {
-      if (sources[name]) all.add(hookSource(name, { eager, option: true, vitest }))
-    }
-  }).undo
 }
 
 /** What lasts from one test file to the next under `isolate: false`. */
-export class TestWorker {
-  api!: TestApi
+class TestWorker {
+  #api!: TestApi
   #session!: FileSession
   #events!: FileEvents
   readonly #timeouts: Timeouts
   readonly #runners = new WeakSet<object>()
   readonly #hooks = replaceProcessHooks()
+  readonly #place: Place
   #ready = false
 
-  constructor(vitestMajor: number) {
+  constructor(vitestMajor: number, place: Place) {
+    this.#place = place
     this.#timeouts = createTimeouts(vitestMajor, (role, ms, onExpire) =>
       startLimit(this.#session.owners, role, ms, onExpire),
     )
-    this.#hooks.add(countCpuWait())
   }
 
-  async startFile(vitest: VitestApi, settings: WorkerSettings, page: PageApi | undefined): Promise<void> {
+  async startFile(vitest: VitestApi, settings: WorkerSettings): Promise<void> {
     this.#timeouts.takeOverTimers(settings.pool)
     const runner = await findRunner(vitest, this.#timeouts)
     if (!this.#runners.has(runner)) {
@@ -100,41 +109,58 @@ export class TestWorker {
       this.#timeouts.watchRunner(runner)
       followTasks(runner, vitest, this.#timeouts, () => this.#events)
     }
+    const context = sourceContext(settings, runner, this.#place)
+    if (!this.#ready) await this.#setUp(vitest, settings, context)
+
     this.#session = new FileSession(currentFile(vitest), settings)
-    this.api = new TestApi(this.#session.owners)
+    this.#api = new TestApi(this.#session.owners)
     const pause = (ms: number, onExpire: () => void): Limit => startLimit(this.#session.owners, 'poll', ms, onExpire)
     pauseTestingLibrary(pause)
     pauseSnapshotPolls(runner, pause)
-    const stopLazyWasm = settings.sources.wasm && settings.eager !== true ? watchLazyWasm() : undefined
-    this.#events = new FileEvents(this.#session, this.api, () => {
+    const forFile = new Patches()
+    forFile.add(hookSources('file', context))
+    this.#events = new FileEvents(this.#session, this.#api, () => {
       pauseTestingLibrary(pause) // a setup file may have made the DOM
-      const undo = hookWhileTestsRun(settings, runner, page)
-      return () => [undo(), stopLazyWasm?.()]
+      forFile.add(hookSources('tests', context))
+      return forFile.undo
     })
-    if (this.#ready) return
+  }
 
+  async #setUp(vitest: VitestApi, settings: WorkerSettings, context: SourceContext): Promise<void> {
     await selfCheck(vitest, this.#timeouts)
+    // A span that opens before the first file has no owner.
+    const findOwner = (): Attempt | undefined => (this.#session as FileSession | undefined)?.owners.find()
+    await this.#place.prepare({ settings, hooks: this.#hooks, findOwner })
     this.#ready = true
-    bus.findOwner = () => this.#session.owners.find()
+    bus.findOwner = findOwner
     bus.subscribe({
       onStart: (span) => (span.owner as Attempt | undefined)?.onSpanStart(span),
-      onEnd: (span) => this.#session.onSpanEnd(span),
+      onEnd: (span) => span.owner && this.#session.onSpanEnd(span),
     })
-    bridgeFirstRelease(() => this.api)
+    becomeProvider(installSource)
+    shared.testCalls = {
+      expectWithin: (args) => this.#api.expectWithin(args),
+      precompile: (fn) => this.#api.precompile(fn),
+      currentTiming: () => this.#api.currentTiming(),
+    }
+    serveEarlierTestApis()
     notices.collected = true
-    if (page) platform.mapToSource = pageSourceMaps(page, settings.root)
-    if (page) pauseBrowserActions(page, () => startCountdown(this.#session.owners))
-    addMatchers(vitest, () => this.api)
-    hookRealm(this.#hooks, settings, page)
+    addMatchers(vitest, () => this.#api)
+    hookRealm(this.#hooks, context)
   }
 }
 
-export async function install(vitest = runningVitest(), page?: PageApi): Promise<void> {
+/** On the realm, because Vite evaluates this module again for each file where the package is linked. */
+const WORKER = Symbol.for('vitest-compile-clock.worker')
+
+export async function install(vitest: VitestApi, place: Place): Promise<void> {
   const settings = vitest.inject(WORKER_OPTIONS as never) as WorkerSettings | undefined
   if (!settings) {
     throw new Error(
       `${PREFIX} Its setup file ran without the plugin. Add compileClock() to \`plugins\`, and nothing to \`setupFiles\`.`,
     )
   }
-  await (registry.worker ??= new TestWorker(settings.vitestMajor)).startFile(vitest, settings, page)
+  const realm = globalThis as { [WORKER]?: TestWorker }
+  realm[WORKER] ??= new TestWorker(settings.vitestMajor, place)
+  await realm[WORKER].startFile(vitest, settings)
 }

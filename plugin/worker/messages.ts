@@ -1,11 +1,13 @@
 // The lines that explain a failure. Each starts with a dash, so that no label can pass for a stack frame.
-import type { Recorder } from '../clock/recorder.js'
+import { bus } from '../clock/bus.js'
+import { judgedTime } from '../clock/cpu-wait/judged.js'
+import type { DeadlineResult } from '../clock/deadline.js'
 import { durationOf, type SpanSnapshot } from '../clock/span.js'
 import { now } from '../platform/realm.js'
 import type { Site, WaitedSplit, WorkerSettings } from '../protocol.js'
 import { seenSince, type Sign } from '../sources/sightings.js'
-import { reportsLazyWasm } from '../sources/v8-events.js'
-import { Error, Number, Object } from '../text/builtins.js'
+import { reportsLazyWasm } from '../sources/v8/source.js'
+import { Number, Object } from '../text/builtins.js'
 import { brief, formatMs, formatSite, plain, relativeSite } from '../text/format.js'
 
 const MOST_LISTED = 20
@@ -36,7 +38,7 @@ export function listSpans(
 }
 
 /** A span of under 1 ms explains no slowness. */
-export function listLongest(settings: WorkerSettings, { longest }: Recorder): string[] {
+function listLongest(settings: WorkerSettings, longest: SpanSnapshot[]): string[] {
   const spans = longest.filter((span) => durationOf(span, 0) >= 1)
   return listSpans(settings, 'Longest compiles', spans)
 }
@@ -45,7 +47,7 @@ export function noteIfShared(spans: readonly SpanSnapshot[]): string[] {
   return spans.some(({ owner }) => owner?.shared) ? [SHARED_NOTE] : []
 }
 
-export function describeCpuWait({ cpuWait, run }: WaitedSplit, limit: 'timeout' | 'budget', excused = true): string[] {
+function describeCpuWait({ cpuWait, run }: WaitedSplit, limit: 'timeout' | 'budget', excused = true): string[] {
   if (!cpuWait) return []
   const effect = excused
     ? `The ${limit} leaves that out too, and judged ${formatMs(run - cpuWait)}.`
@@ -61,7 +63,7 @@ export function describeLimit({ budgetScale }: WorkerSettings, budget: number): 
 }
 
 /** What may have compiled unseen since `time`, and what to do about it. */
-export function hints({ eager, pool }: WorkerSettings, time: number): string[] {
+function hints({ eager, pool }: WorkerSettings, time: number): string[] {
   const warmUpLine = (name: string): string => `To take that off the clock: await precompile(() => ${name}()).`
   const lazyWasm =
     eager === true || reportsLazyWasm()
@@ -85,13 +87,45 @@ export function hints({ eager, pool }: WorkerSettings, time: number): string[] {
   return Object.entries(advice).flatMap(([sign, text]) => (text && seenSince(sign as Sign, time) ? [`- ${text}`] : []))
 }
 
-/** An error whose stack is that of `origin`, from the first frame outside this package. */
-export function errorAt(origin: Error | undefined, lines: string[]): Error {
-  const error = new Error(lines.join('\n'))
-  const frames = (origin?.stack ?? '').split('\n').filter((line) => /:\d+:\d+\)?$/.test(line))
-  const own = /[^\s(@]*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frames[0] ?? '')?.[0]
-  if (frames.length) {
-    error.stack = [`Error: ${error.message}`, ...frames.filter((frame) => !own || !frame.includes(own))].join('\n')
-  }
-  return error
+export function describeExpiry(settings: WorkerSettings, result: DeadlineResult): string[] {
+  const { overrun, start, wall, compile, run } = result
+  const open = bus.openSpans()
+  return [
+    `- Run time ${formatMs(run)}; compile time ${formatMs(compile)}, which the timeout leaves out; ${formatMs(wall)} in all.`,
+    ...describeCpuWait(result, 'timeout'),
+    ...listSpans(settings, 'Compiles still open', open),
+    ...(overrun === 'compile' && open.length ? [] : listLongest(settings, bus.longest!.since(start))),
+    ...hints(settings, start),
+    ...(overrun === 'compile'
+      ? ["If the compile is only slow, raise compileTimeout in the test's meta or in compileClock()."]
+      : []),
+  ]
+}
+
+export interface BudgetRun {
+  start: number
+  /** Not yet scaled. */
+  budget: number
+  split: WaitedSplit
+  /** How several samples became `split`. */
+  how: string
+  longest: SpanSnapshot[]
+  /** That of the timer scopes, if there were any. */
+  tree: string | undefined
+}
+
+export function describeBudget(
+  settings: WorkerSettings,
+  { start, budget, split, how, longest, tree }: BudgetRun,
+): string[] {
+  const time = judgedTime(split, settings.excuseCpuWait)
+  const verb = time > budget * settings.budgetScale ? 'is over' : 'was expected to be over, but is within'
+  return [
+    `Run time ${formatMs(time)}${how} ${verb} the budget of ${describeLimit(settings, budget)}. Compile time left out: ${formatMs(split.compile)}.`,
+    ...describeCpuWait(split, 'budget', settings.excuseCpuWait),
+    ...listLongest(settings, longest),
+    ...noteIfShared([...longest, ...bus.openSpans()]),
+    ...hints(settings, start),
+    ...(tree ? ['- Where the time went:', tree] : []),
+  ]
 }

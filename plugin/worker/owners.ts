@@ -62,7 +62,7 @@ export class Owners {
     while (owner?.ended) owner = owner.parent
     while (owner?.running.size) {
       const [first, second] = firstTwoRunning(owner)
-      if (second || isLeftover) return owner.anyRunning
+      if (second || isLeftover) return owner.standIn
       if (!first) break
       owner = first
     }
@@ -71,16 +71,16 @@ export class Owners {
 
   /** Starts an attempt, and ends the task's earlier one. */
   start(task: Task): Attempt {
-    const [outer, earlier] = [parentOf(task), this.#latest.get(task)]
+    const outer = parentOf(task)
+    const earlier = this.#latest.get(task)
     const parent = outer && this.#latest.get(outer)
     if (earlier) this.end(earlier, false)
     if (parent) this.#endSkipped(parent)
 
     const attempt = new Attempt(task, parent, this.#rules.settings)
-    if (task.type === 'suite') this.#addStandIn(attempt)
+    if (task.type === 'suite') attempt.renewStandIn()
     if (earlier) attempt.follow(earlier)
     this.#latest.set(task, attempt)
-    parent?.running.add(attempt)
     if (this.#hasLeftovers || isConcurrent(task)) this.#follow(attempt)
     if (task.type === 'test' && ++this.#runningTests === 2) this.#rules.onOverlap?.(true)
     return attempt
@@ -96,11 +96,10 @@ export class Owners {
 
     const { parent } = attempt
     if (!parent || attempt.shared) return
-    parent.running.delete(attempt)
-    const standIn = parent.anyRunning!
-    if (parent.running.size || !(standIn.openSpans ?? standIn.expiries)) return
+    const standIn = parent.standIn!
+    if (parent.running.size || !standIn.isUsed) return
     this.end(standIn)
-    this.#addStandIn(parent)
+    parent.renewStandIn()
   }
 
   /** What has timed out may still be running, so every later attempt is followed. */
@@ -117,10 +116,6 @@ export class Owners {
   #endSkipped({ running }: Attempt): void {
     if (running.size > MOST_SEARCHED) return
     for (const attempt of running) if (hasSkipped(attempt)) this.end(attempt)
-  }
-
-  #addStandIn(suite: Attempt): void {
-    suite.anyRunning = new Attempt(suite.task, suite, suite.settings, true)
   }
 
   #follow(attempt: Attempt): void {

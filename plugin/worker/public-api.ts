@@ -1,10 +1,8 @@
 // What tests import. It only forwards to the plugin's worker, so it is cheap to load and needs no Vitest.
-import { registry } from '../platform/registry.js'
+import { shared, type Span, type TestCalls } from '../platform/shared.js'
 import type { Timing } from '../protocol.js'
 import { Error } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
-import type { Span } from '../toolkit/listen.js'
-import type { TestApi } from './test-api.js'
 
 export interface BudgetOptions {
   /**
@@ -47,8 +45,8 @@ export interface Precompiled<T> {
   spans: Span[]
 }
 
-function api(call: string): TestApi {
-  if (registry.worker?.api) return registry.worker.api
+function api(call: string): TestCalls {
+  if (shared.testCalls) return shared.testCalls
   throw new Error(
     `${PREFIX} ${call}() needs the plugin. In vitest.config, import { compileClock } from 'vitest-compile-clock/plugin' ` +
       'and add `plugins: [compileClock()]`. With `projects`, each project needs it; an inline one can take it with `extends: true`.',

@@ -2,7 +2,10 @@
 import { afterAll, aroundEach, chai, expect, inject, TestRunner, vi } from 'vitest'
 import { DecodedMap, getOriginalPosition } from 'vitest/internal/browser'
 import type { PageApi } from '../vitest/page.js'
-import { install } from './install.js'
+import { installInPage } from './page.js'
 
 const hot = (import.meta as ImportMeta & Pick<PageApi, 'hot'>).hot
-await install({ afterAll, aroundEach, chai, expect, inject, TestRunner, vi }, { hot, DecodedMap, getOriginalPosition })
+await installInPage(
+  { afterAll, aroundEach, chai, expect, inject, TestRunner, vi },
+  { hot, DecodedMap, getOriginalPosition },
+)

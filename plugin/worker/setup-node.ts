@@ -1,4 +1,4 @@
 // This runs for each test file, so the work is in a module that Node can cache.
-import { install } from './install.js'
+import { installInNode } from './node.js'
 
-await install()
+await installInNode()

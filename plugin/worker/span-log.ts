@@ -69,7 +69,12 @@ export class SpanLog {
       tally.recompiles += Number(isRecompile(span))
       tally.ms += ms
     }
-    if (this.#first.length < FIRST) return void this.#first.push(keep(span, time))
+    if (this.#first.length < FIRST) this.#first.push(keep(span, time))
+    else this.#keepIfCostly(span, time)
+  }
+
+  #keepIfCostly(span: SpanSnapshot, time: number): void {
+    const { ms } = span
     if (this.#costliest.length === COSTLIEST) {
       if (ms <= this.#costliest[0]!.record.ms) {
         return this.#omit(span.kind, span.label, Boolean(span.first), isCounted(span), ms)

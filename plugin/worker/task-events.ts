@@ -42,9 +42,10 @@ export class FileEvents implements TaskEvents {
   }
 
   onSuiteStart(suite: Suite): void {
-    if (suite !== suite.file) return void this.#owners.start(suite)
-    this.#session.endLoading()
-    this.#unhookSources = this.#hookSources()
+    if (suite === suite.file) {
+      this.#session.endLoading()
+      this.#unhookSources = this.#hookSources()
+    } else this.#owners.start(suite)
   }
 
   onSuiteEnd(suite: Suite): void {
@@ -64,7 +65,7 @@ export class FileEvents implements TaskEvents {
   }
 
   onAttemptOver(test: Test): void {
-    this.#owners.latestOf(test)!.tried = true
+    this.#owners.latestOf(test)!.markTried()
   }
 
   runBody(test: Test, body: () => unknown): Promise<void> {
@@ -79,7 +80,7 @@ export class FileEvents implements TaskEvents {
 
   onAttemptEnd(test: Test): void {
     const attempt = this.#owners.latestOf(test)!
-    attempt.tried = true
+    attempt.markTried()
     if (test.result?.state === 'skip') this.#owners.end(attempt)
     else explainHookTimeouts(attempt)
     // One in `afterEach` comes after the body has been judged.

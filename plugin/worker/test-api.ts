@@ -2,11 +2,12 @@ import type { Timing } from '../protocol.js'
 import { Error, Promise } from '../text/builtins.js'
 import { check, MS, PREFIX } from '../text/check.js'
 import type { Test } from '../vitest/types.js'
-import type { Attempt, Check } from './attempt.js'
+import type { Attempt } from './attempt.js'
 import { noteBodyBudget, noteFunctionBudget } from './budgets/body.js'
+import type { Check } from './budgets/checks.js'
 import { judgeFunction, warmUp } from './budgets/function.js'
 import type { Outcome } from './budgets/run-time.js'
-import { errorAt } from './messages.js'
+import { errorAt } from './errors.js'
 import type { Owners } from './owners.js'
 import type { BudgetOptions, Precompiled } from './public-api.js'
 import { WatchedPromise } from './watched-promise.js'
@@ -22,7 +23,7 @@ export interface CheckRequest {
   message?: string
 }
 
-/** What the tests of one file call. The first release's entry point calls these methods too. */
+/** What the tests of one file call. */
 export class TestApi {
   readonly #owners: Owners
 
@@ -46,7 +47,7 @@ export class TestApi {
         `${PREFIX} expectWithin(ms) budgets a test's body, and none is running or about to. Use await expectWithin(ms, fn) here.`,
       )
     }
-    attempt.statedBudget = { ms, origin: new Error() }
+    attempt.budgets.state(ms, new Error())
     return undefined
   }
 
@@ -64,20 +65,22 @@ export class TestApi {
   async check({ name, findAttempt, measure, negated = false, message }: CheckRequest): Promise<unknown> {
     const pending: Check = { name, origin: new Error() }
     const attempt = findAttempt()
-    if (attempt.hasBodyToJudge) (attempt.pendingChecks ??= new Set()).add(pending)
+    const checks = attempt.hasBodyToJudge ? attempt.budgets.checks : undefined
+    checks?.start(pending)
     try {
       const outcome = await measure(attempt)
-      if (pending.abandoned) return outcome.value
+      // The body has ended without it, so it has no one to fail.
+      if (checks && attempt.budgets.bodyEnded) return outcome.value
       if (outcome.used && !negated) noteFunctionBudget(attempt, outcome.used)
       const passes = negated ? !outcome.holds : outcome.holds
       if (passes || (outcome.isOfTime && !attempt.enforces(outcome.describe))) return outcome.value
 
       const [first, ...rest] = outcome.describe()
       const error = errorAt(pending.origin, [message ? `${message}: ${first}` : first!, ...rest])
-      if (outcome.fewerCompilesWouldPass) (attempt.matcherBreaches ??= []).push(error)
+      if (outcome.fewerCompilesWouldPass) attempt.budgets.noteMatcherBreach(error)
       throw error
     } finally {
-      attempt.pendingChecks?.delete(pending)
+      checks?.end(pending)
     }
   }
 
@@ -86,7 +89,7 @@ export class TestApi {
     const attempt = (test && this.#owners.latestOf(test)) ?? this.#owners.find()
     if (!attempt?.hasBodyToJudge || !(result instanceof Promise)) return result
     const promise = WatchedPromise.around(result)
-    attempt.handedOut = [...(attempt.handedOut ?? []).filter((earlier) => !earlier.promise.awaited), { name, promise }]
+    attempt.budgets.checks.handOut(name, promise)
     return promise as T
   }
 

@@ -1,41 +1,23 @@
 // Starts the deadlines of tests, hooks and polls, and adds to Vitest's timeout errors why they came about.
 import { bus } from '../clock/bus.js'
-import { judgedTime } from '../clock/cpu-wait.js'
+import { judgedTime } from '../clock/cpu-wait/judged.js'
 import { Deadline, type DeadlineOptions, type DeadlineResult } from '../clock/deadline.js'
-import { Recorder } from '../clock/recorder.js'
-import type { WorkerSettings } from '../protocol.js'
 import { Object } from '../text/builtins.js'
-import { formatMs } from '../text/format.js'
 import { readTimeoutMessage } from '../vitest/timeout-errors.js'
 import type { Limit } from '../vitest/timeouts.js'
-import type { Attempt, Expiry } from './attempt.js'
+import type { Attempt } from './attempt.js'
 import { compileTimeoutOf } from './budgets/limits.js'
-import { describeCpuWait, hints, listLongest, listSpans } from './messages.js'
+import { messages } from './errors.js'
 import type { Owners } from './owners.js'
 
 /** So that a message is not explained twice. */
 const EXPLAINED = /^- Run time .* which the timeout leaves out/m
 
-function describeExpiry(settings: WorkerSettings, recorder: Recorder, result: DeadlineResult): string[] {
-  const { overrun, start, wall, compile, run } = result
-  const open = bus.openSpans()
-  return [
-    `- Run time ${formatMs(run)}; compile time ${formatMs(compile)}, which the timeout leaves out; ${formatMs(wall)} in all.`,
-    ...describeCpuWait(result, 'timeout'),
-    ...listSpans(settings, 'Compiles still open', open),
-    ...(overrun === 'compile' && open.length ? [] : listLongest(settings, recorder)),
-    ...hints(settings, start),
-    ...(overrun === 'compile'
-      ? ["If the compile is only slow, raise compileTimeout in the test's meta or in compileClock()."]
-      : []),
-  ]
-}
-
 /** The deadline of a test or hook. It leaves its verdict with the attempt that was running when it started. */
 class TaskLimit extends Deadline {
   readonly #owners: Owners
   readonly #owner: Attempt | undefined
-  #recorder: Recorder | undefined = new Recorder(bus)
+  #stopped = false
 
   constructor(owners: Owners, owner: Attempt | undefined, limits: DeadlineOptions) {
     super(limits, bus.ledger)
@@ -45,16 +27,15 @@ class TaskLimit extends Deadline {
 
   override stop(): DeadlineResult {
     const result = super.stop()
-    const [owner, recorder] = [this.#owner, this.#recorder]
-    this.#recorder = undefined
-    recorder?.close()
-    if (!owner || !recorder) return result
+    const owner = this.#owner
+    if (!owner || this.#stopped) return result
+    this.#stopped = true
     const { timeout } = this
     if (result.overrun) {
       this.#owners.expectLeftovers()
       const compileTimeout = result.overrun === 'compile' ? this.compileTimeout : undefined
-      const lines = describeExpiry(owner.settings, recorder, result)
-      owner.expiries = [...(owner.expiries ?? []), { timeout, compileTimeout, lines }]
+      const lines = messages.get().describeExpiry(owner.settings, result)
+      owner.noteExpiry({ timeout, compileTimeout, lines })
     } else if (!owner.shared && result.wall >= timeout) {
       owner.getLog().saved.savedFromTimeout = timeout
       owner.judge(result, timeout)
@@ -70,23 +51,13 @@ export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: numbe
   return role === 'poll' ? new Deadline(limits, bus.ledger) : new TaskLimit(owners, owner, limits)
 }
 
-/** Where several tests were running, an expiry lies with the stand-in of a suite around them. */
-function takeExpiry(attempt: Attempt, timeout: number): Expiry | undefined {
-  for (let outer: Attempt | undefined = attempt; outer; outer = outer.parent) {
-    const { expiries = [] } = outer === attempt ? attempt : outer.anyRunning!
-    const index = expiries.findIndex((expiry) => expiry.timeout === timeout)
-    if (index >= 0) return expiries.splice(index, 1)[0]
-  }
-  return undefined
-}
-
 /** Rewrites `error`, live or serialised, if it is the timeout of something that `attempt` ran. */
 export function explainTimeout(error: unknown, attempt: Attempt): void {
   const target = Object(error) as { message?: unknown; stack?: unknown }
   const { message, stack } = target
   if (typeof message !== 'string' || EXPLAINED.test(message)) return
   const said = readTimeoutMessage(message)
-  const expiry = said && takeExpiry(attempt, said.timeout)
+  const expiry = said && attempt.takeExpiry(said.timeout)
   if (!expiry) return
 
   const { compileTimeout, lines } = expiry
@@ -112,8 +83,7 @@ export function explainHookTimeouts(attempt: Attempt): void {
 }
 
 /** For a wait whose timer is elsewhere. The function returned says how many ms of a timeout are left. */
-export function startCountdown(owners: Owners): (timeout: number) => number {
-  const owner = owners.find()
+export function startCountdown(owner: Attempt | undefined): (timeout: number) => number {
   const read = bus.ledger.stretch(undefined, owner?.excused)
   return (timeout) => {
     const split = read('settled')

@@ -38,6 +38,9 @@ describe.runIf(hasGpu)('in Chromium', () => {
       args: ['--fileParallelism', '--maxWorkers=2'],
     }))
 
+  test('where the fence has to be async, a compile is credited, and a kernel or busy JS beside it is not', () =>
+    runCases(['async-fence'], { browser: true, plugins: NO_WEBGL }))
+
   test('with no WebGL for the fence, less is credited, and the summary says so', async () => {
     const project = makeProject({
       browser: true,

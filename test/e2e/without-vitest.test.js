@@ -52,8 +52,9 @@ test.runIf(hasGpu)('installSources works, and can be undone, in a page and in a 
 })
 
 test('/core runs in a vm context that has only a clock', () => {
-  const script = readFileSync(join(ROOT, 'dist/core.js'), 'utf8').replace(/^export \{.*$/m, '')
+  const script = readFileSync(join(ROOT, 'dist/core.js'), 'utf8').replace(/export\s*\{[^}]*\};?\s*$/, ';')
+
   const use =
     'const watch = new Stopwatch().start(); startCompile("a").dispose(); JSON.stringify([watch.compile > 0, compile("b", () => 42)])'
-  expect(runInNewContext(script + use, { performance })).toBe('[true,42]')
+  expect(runInNewContext(`${script}{ ${use} }`, { performance })).toBe('[true,42]')
 })

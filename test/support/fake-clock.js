@@ -1,4 +1,6 @@
-// Puts a hand-driven clock in the realm's registry before the plugin's modules look there.
+// Has the plugin's modules capture a hand-driven clock in the place of the real one.
+import { replace } from '../../plugin/platform/patch.ts'
+
 export const clock = (globalThis.fakeClock ??= {
   time: 0,
   pass(ms) {
@@ -6,4 +8,6 @@ export const clock = (globalThis.fakeClock ??= {
   },
 })
 
-globalThis[Symbol.for('vitest-compile-clock.v2')] ??= { clock: { now: () => clock.time, timeOrigin: 0 } }
+const restore = replace(Object.getPrototypeOf(performance), 'now', () => clock.time)
+await import('../../plugin/platform/realm.ts')
+restore()

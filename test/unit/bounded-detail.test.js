@@ -1,6 +1,5 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { Recorder } from '../../plugin/clock/recorder.ts'
 import { SpanLog } from '../../plugin/worker/span-log.ts'
 import { SEEDED, World } from '../support/world.js'
 
@@ -31,15 +30,16 @@ test('the three longest spans since any time are known', () => {
       fc.nat(60),
       (lengths, since) => {
         const world = new World()
+        world.bus.startFile()
         function compile(length) {
           const span = world.open('blocking')
           world.pass(length)
           world.bus.close(span)
         }
         lengths.slice(0, since).forEach(compile)
-        const recorder = new Recorder(world.bus)
+        const start = ++world.time
         lengths.slice(since).forEach(compile)
-        expect(recorder.longest.map(({ start, end }) => end - start)).toEqual(
+        expect(world.bus.longest.since(start).map((span) => span.end - span.start)).toEqual(
           lengths
             .slice(since)
             .toSorted((a, b) => b - a)

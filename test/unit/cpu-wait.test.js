@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest'
-import { CpuWaitAccount } from '../../plugin/clock/cpu-wait.ts'
+import { CpuWaitAccount } from '../../plugin/clock/cpu-wait/account.ts'
 import { World } from '../support/world.js'
 
 function machine() {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { Entry, Ledger } from '../../plugin/clock/ledger.ts'
+import { Entry } from '../../plugin/clock/entry.ts'
+import { Ledger } from '../../plugin/clock/ledger.ts'
 import { heartbeatMeter } from '../../plugin/platform/meter-heartbeat.ts'
 import { holdingMeter } from '../../plugin/platform/meter-holding.ts'
 

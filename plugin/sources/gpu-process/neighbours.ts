@@ -6,18 +6,9 @@ import { whenDone } from '../../platform/outcome.js'
 import { type Around, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
 import { now, timeOrigin, timers } from '../../platform/realm.js'
 import { Array, Object } from '../../text/builtins.js'
+import type { Neighbours, SourceContext } from '../source.js'
 import { gpuCanvases, watchCanvases } from './canvases.js'
 import { beginWait, blockOnGpu, isNotingWaits, noteWaits, takeWaits, withoutEndingWait } from './waits.js'
-
-/** How pages tell one another of their compiles. Its times are since the Unix epoch. */
-export interface Neighbours {
-  /** Calls back once another page shares the browser, and then whenever a long compile there begins or ends. */
-  listen(callback: (stalled: boolean) => void): void
-  /** Says that a compile has begun or, with `end`, ended. */
-  tell(compile: { id: number; kind: string; start: number; end?: number }): void
-  /** The other pages' compiles that went on after `time`. */
-  ask(time: number): { kind: string; start: number; end?: number }[]
-}
 
 const PROMISES = {
   GPU: ['requestAdapter'],
@@ -107,8 +98,10 @@ function findStalls(neighbours: Neighbours): LateSpan[] {
   })
 }
 
-/** `kinds` are the GPU sources that are on. A page that has the browser to itself pays for the hooks alone. */
-export function watchNeighbours(neighbours: Neighbours, kinds: string[]): Undo {
+/** A page that has the browser to itself pays for the hooks alone. */
+export function watchNeighbours({ vitest }: SourceContext): Undo {
+  const neighbours = vitest!.neighbours!
+  const kinds = ['webgpu', 'webgl'].filter((kind) => vitest!.sources[kind])
   return new Patches().allOrNone((all) => {
     all.add(watchCanvases())
     hookWaits(all)

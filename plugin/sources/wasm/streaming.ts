@@ -21,7 +21,10 @@ async function download(response: Response, span: LiveSpan): Promise<Uint8Array 
   const reader = unspied(unspied(unspied(response).clone().body!).getReader())
   const chunks: Uint8Array[] = []
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    if (!span.open) return void reader.cancel().catch(() => {})
+    if (!span.open) {
+      reader.cancel().catch(() => {})
+      return undefined
+    }
     chunks.push(chunk.value)
   }
   const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0))

@@ -2,40 +2,34 @@
 import type { AsyncHook } from 'node:async_hooks'
 import { bus } from '../../clock/bus.js'
 import type { LiveSpan } from '../../clock/span.js'
-import { isNativePoll } from '../../platform/meter-node.js'
+import { emptyCallbacks } from '../../platform/meter-node.js'
 import { whenDone } from '../../platform/outcome.js'
 import type { Undo } from '../../platform/patch.js'
-import { builtin, immediates, nativePolls, runtimeName, timers } from '../../platform/realm.js'
+import { builtin, immediates, runtimeName, timers } from '../../platform/realm.js'
 import { Object } from '../../text/builtins.js'
 import { noteSign, seenSince } from '../sightings.js'
-import { hookOnce } from '../source.js'
 
-const listeners = new Set<(globals: unknown) => void>()
+/** How often the meter has seen Dawn poll, and the plugin's timer that checks on that. */
+const nativePolls: { seen: number; checker?: object } = { seen: 0 }
 
-const globalsOf = (addon: { exports?: unknown } | undefined): unknown =>
-  (addon?.exports as { globals?: unknown } | undefined)?.globals
+/**
+ * Dawn's poll is a nameless native function that it passes to setImmediate over and over. A promise's `resolve` looks
+ * the same, but takes an argument.
+ */
+function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
+  if (typeof callback !== 'function' || builtin!('util').types.isProxy(callback)) return false
+  return !callback.name && !callback.length && Function.prototype.toString.call(callback).includes('[native code]')
+}
 
-/** Dawn installs no globals. This calls back with the `globals` of each native addon, loaded so far or later. */
-export function watchAddons(onGlobals: (globals: unknown) => void): Undo {
-  // workerd has no native addons, and no path to require from.
-  if (!builtin?.('process').execPath) return () => {}
-  const { cache } = builtin('module').createRequire(builtin('process').execPath)
-  for (const path in cache) {
-    if (path.endsWith('.node')) onGlobals(globalsOf(cache[path]))
-  }
-  const process = builtin('process')
-  const unhook = hookOnce(process, 'dlopen', (patches) =>
-    patches.method(process, 'dlopen', function (original, args) {
-      const result = original.apply(this, args)
-      for (const listener of listeners) listener(globalsOf(args[0]))
-      return result
-    }),
-  )
-  listeners.add(onGlobals)
-  return () => {
-    listeners.delete(onGlobals)
-    unhook()
-  }
+function isPollOrItsCheck(resource: object): boolean {
+  if (!isNativePoll(resource)) return resource === nativePolls.checker
+  nativePolls.seen++
+  return true
+}
+
+/** Tells the meter that the thread is free while Dawn polls. */
+export function overlookPolls(): void {
+  emptyCallbacks.add(isPollOrItsCheck)
 }
 
 /** Dawn polls through the global `setImmediate`, so under fake timers its promises wait for the test, not the GPU. */
@@ -126,7 +120,11 @@ export function keepPolling(until: Promise<unknown>): void {
   const guard = (pollGuard ??= { hook: createPollGuard(), users: 0 })
   if (!guard.users++) guard.hook.enable()
   // Dawn polls once more after its last promise.
-  void until.finally(() => immediates!.setImmediate(() => --guard.users || guard.hook.disable()))
+  function release(): void {
+    guard.users--
+    if (!guard.users) guard.hook.disable()
+  }
+  void until.finally(() => immediates!.setImmediate(release))
 }
 
 /** In ms. A shorter wait leaves little garbage, and would feel the delay. */

@@ -1,10 +1,9 @@
 // Timing that needs no Timer at hand: it goes under the running scope, or else to the global timer.
 import type { Method } from '../../platform/patch.js'
+import { shared } from '../../platform/shared.js'
 import { Object } from '../../text/builtins.js'
 import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, type Rule, STRING } from '../../text/check.js'
-import { currentScope, runScope } from './scope.js'
-import { timerState } from './state.js'
-import { type Timed, Timer, WAIT_RULES, waitOf, type WaitOptions } from './timer.js'
+import { type Timed, Timer, timeWithWaits, WAIT_RULES, type WaitOptions } from './timer.js'
 
 export interface ScopeOptions extends WaitOptions {
   /** @default the timer of the innermost running scope, or else the global one */
@@ -32,24 +31,24 @@ const TIMER: Rule = { allows: (value) => FUNCTION.allows((value as Partial<Timer
 const SCOPE_RULES = { ...WAIT_RULES, timer: TIMER, force: BOOLEAN }
 
 export function getGlobalTimer(): Timer {
-  return (timerState.globalTimer ??= new Timer())
+  return (shared.globalTimer ??= new Timer()) as Timer
 }
 
 export function setGlobalTimer(timer: Timer): void {
   check('The argument of setGlobalTimer()', timer, TIMER)
-  timerState.globalTimer = timer
+  shared.globalTimer = timer
 }
 
 /** Puts a new, empty timer in the global one's place. The old one keeps its samples. */
 export function resetGlobalTimer(): void {
-  timerState.globalTimer = undefined
+  shared.globalTimer = undefined
 }
 
 function timeInScope(label: string, fn: () => unknown, { timer, force = true, gpu, sync }: ScopeOptions): unknown {
-  const scope = currentScope()
+  const sink = shared.provider!.currentSink()
   // With a wait the caller expects a promise, timed or not.
-  if (!scope && !force) return gpu || sync ? (async () => fn())() : fn()
-  if (scope && !timer) return runScope(label, scope.sink, fn, waitOf({ gpu, sync }))
+  if (!sink && !force) return gpu || sync ? (async () => fn())() : fn()
+  if (sink && !timer) return timeWithWaits(label, sink, fn, { gpu, sync })
   return (timer ?? getGlobalTimer()).time(label, fn, { gpu, sync })
 }
 

@@ -1,11 +1,10 @@
 import { handle, type Handle } from '../../platform/handle.js'
+import { shared, type Sink, type StartedScope } from '../../platform/shared.js'
 import type { Split } from '../../protocol.js'
 import { Array, Error, Math, Number, Object } from '../../text/builtins.js'
 import { check, checkOptions, FUNCTION, isRecord, oneOf, PREFIX, type Rule, show, STRING } from '../../text/check.js'
 import { brief } from '../../text/format.js'
 import { type Reduction, REDUCTIONS } from './reductions.js'
-import { runScope, Scope, type Sink } from './scope.js'
-import { timerState } from './state.js'
 import { alignRows, type Measure, Tree } from './tree.js'
 
 export interface MeasureOptions {
@@ -43,12 +42,21 @@ const FINITE_MS: Rule = {
   wanted: 'a finite number of ms, 0 or more',
 }
 
-export function waitOf({ gpu, sync }: WaitOptions): (() => Promise<void>) | undefined {
-  if (!gpu && !sync) return undefined
-  return async () => {
+/** Times `fn` as a scope. What `gpu` and `sync` say is awaited before the start and before the end. */
+export function timeWithWaits<T>(label: string, sink: Sink, fn: () => T, { gpu, sync }: WaitOptions): T | Promise<T> {
+  if (!gpu && !sync) return shared.provider!.runScope(label, sink, fn)
+  async function wait(): Promise<void> {
     await sync?.()
     await gpu?.queue.onSubmittedWorkDone()
   }
+  async function runThenWait(): Promise<T> {
+    try {
+      return await fn()
+    } finally {
+      await wait()
+    }
+  }
+  return wait().then(() => shared.provider!.runScope(label, sink, runThenWait))
 }
 
 function measureOf(options: MeasureOptions = {}): Measure {
@@ -59,7 +67,7 @@ function measureOf(options: MeasureOptions = {}): Measure {
 /** Keeps labelled samples, each split into compile and run time. Readers give run ms unless asked otherwise. */
 export class Timer {
   readonly #samples = new Map<string, Split[]>()
-  readonly #started = new Map<string, Scope>()
+  readonly #started = new Map<string, StartedScope>()
   #tree = new Tree()
 
   readonly #sink: Sink = (path, split) => {
@@ -73,10 +81,10 @@ export class Timer {
   start(label: string): void {
     check('A label', label, STRING)
     const earlier = this.#started.get(label)
-    if (earlier && !earlier.owner?.ended) {
+    if (earlier && !earlier.isAbandoned()) {
       throw new Error(`${PREFIX} Timer ${show(label)} is already started. Call stop() on it first.`)
     }
-    this.#started.set(label, new Scope(label, this.#sink))
+    this.#started.set(label, shared.provider!.startScope(label, this.#sink))
   }
 
   /**
@@ -96,25 +104,21 @@ export class Timer {
     check('A label', label, STRING)
     check('The second argument of time()', fn, FUNCTION)
     checkOptions('time()', options ?? {}, WAIT_RULES)
-    return runScope(label, this.#sink, fn, waitOf(options ?? {})) as Timed<T, Options>
+    return timeWithWaits(label, this.#sink, fn, options ?? {}) as Timed<T, Options>
   }
 
   /** Opens a scope that lasts until the handle is disposed. */
   scope(label: string): Handle {
     check('A label', label, STRING)
-    const scope = new Scope(label, this.#sink)
-    timerState.nesting.context.enter(scope)
-    return handle(() => {
-      scope.end()
-      timerState.nesting.context.leave()
-    })
+    const scope = shared.provider!.startScope(label, this.#sink, true)
+    return handle(() => scope.end())
   }
 
   /** Adds a sample of run time that was measured elsewhere. */
   record(label: string, ms: number): void {
     check('A label', label, STRING)
     check(`The time of ${show(label)}`, ms, FINITE_MS)
-    new Scope(label, this.#sink).end({ wall: ms, compile: 0, run: ms })
+    shared.provider!.startScope(label, this.#sink).end({ wall: ms, compile: 0, run: ms })
   }
 
   /** @throws Error if `label` has no sample. So do `latest`, `reduce` and `metrics`. */

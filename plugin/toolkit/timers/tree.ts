@@ -1,15 +1,10 @@
+import type { Path } from '../../platform/shared.js'
 import type { Split } from '../../protocol.js'
 import { Math } from '../../text/builtins.js'
 import { brief, formatMs, percent } from '../../text/format.js'
 import { padEnd, widest, width } from '../../text/width.js'
 
 export type Measure = keyof Split
-
-/** A scope's label and those around it. It is a chain, so that deep scopes share what they have in common. */
-export interface Path {
-  readonly label: string
-  readonly outer?: Path
-}
 
 /** Lines up cells; the first column to the left, the others to the right. */
 export function alignRows(rows: string[][]): string[] {

@@ -1,5 +1,5 @@
 import { setEnvironmentData } from 'node:worker_threads'
-import type { HostAdapter } from '../host-adapter.js'
+import type { HostAdapter } from '../host-types.js'
 import { PRELOADED, tapClock } from './clock-taps.js'
 
 export const VITEST_4: HostAdapter = {

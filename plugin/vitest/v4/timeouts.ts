@@ -1,4 +1,4 @@
-import { judgedTime } from '../../clock/cpu-wait.js'
+import { judgedTime } from '../../clock/cpu-wait/judged.js'
 import { builtin, now, runtimeName } from '../../platform/realm.js'
 import { Error } from '../../text/builtins.js'
 import { PREFIX } from '../../text/check.js'

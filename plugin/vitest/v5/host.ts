@@ -1,4 +1,4 @@
-import type { HostAdapter } from '../host-adapter.js'
+import type { HostAdapter } from '../host-types.js'
 
 export const VITEST_5: HostAdapter = {
   major: 5,

@@ -8,7 +8,7 @@ import { Array } from '../../text/builtins.js'
 import { check, checkOptions, FUNCTION, KIND, MS, wholeNumber } from '../../text/check.js'
 import { formatMs, plain, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
-import { describeLimit, listSpans, noteIfShared } from '../messages.js'
+import { messages } from '../errors.js'
 import type { CompileExpectation } from '../public-api.js'
 import { checkKindIsWatched } from './kind-check.js'
 import { type Outcome, waitForGpu } from './run-time.js'
@@ -42,11 +42,13 @@ function compilesAmong(spans: SpanSnapshot[]): SpanSnapshot[] {
 }
 
 function listWithNote(attempt: Attempt, heading: string, spans: SpanSnapshot[]): string[] {
+  const { listSpans, noteIfShared } = messages.get()
   return [...listSpans(attempt.settings, heading, spans), ...noteIfShared(spans)]
 }
 
 /** Gives each compile its share of the time, so that the list adds up to `total`. */
 function listShares({ settings }: Attempt, compiles: SpanSnapshot[], total: number): string[] {
+  const { listSpans, noteIfShared } = messages.get()
   const lines = listSpans(settings, 'Compiles', compiles, ({ ms }) => ms)
   const rest = compiles.reduce((left, { ms }) => left - ms, total)
   if (lines.length && rest >= 1) lines.push(`  - steps, such as shader modules and first draws: ${formatMs(rest)}`)
@@ -70,7 +72,7 @@ export async function judgeCompiles(
   const countsHold = terms.every(([, term]) => term)
   if (budget !== undefined) {
     terms.push([
-      `within a budget of ${describeLimit(attempt.settings, budget)}`,
+      `within a budget of ${messages.get().describeLimit(attempt.settings, budget)}`,
       ms <= budget * attempt.settings.budgetScale,
     ])
   }

@@ -1,11 +1,10 @@
 // One function that a test hands over: judged against a budget, or run as a warm-up.
 import { bus } from '../../clock/bus.js'
-import { judgedTime } from '../../clock/cpu-wait.js'
-import { CallSite } from '../../platform/call-site.js'
+import { judgedTime } from '../../clock/cpu-wait/judged.js'
+import { captureStack } from '../../platform/call-site.js'
 import type { WaitedSplit } from '../../protocol.js'
 import { check, checkOptions, FUNCTION, isThenable, MS, oneOf, wholeNumber } from '../../text/check.js'
-import { runInSpan } from '../../toolkit/declare.js'
-import { recordCompiles } from '../../toolkit/listen.js'
+import { record, runInSpan } from '../../toolkit/provider/spans.js'
 import { REDUCTIONS } from '../../toolkit/timers/reductions.js'
 import type { Attempt } from '../attempt.js'
 import type { BudgetOptions, Precompiled } from '../public-api.js'
@@ -67,7 +66,7 @@ export async function judgeFunction(
 
 export async function warmUp<T>(attempt: Attempt, fn: () => T): Promise<Precompiled<Awaited<T>>> {
   check('The argument of precompile()', fn, FUNCTION)
-  const callSite = new CallSite()
+  const caller = captureStack()
   // Work that was queued earlier is run time, and must not hide in the span.
   const earlier = waitForGpu(attempt, 'all')
   if (earlier) await earlier
@@ -78,6 +77,6 @@ export async function warmUp<T>(attempt: Attempt, fn: () => T): Promise<Precompi
     return result
   }
   const details = { kind: 'warmup', label: fn.name || 'precompile' }
-  const { value, spans } = await recordCompiles(() => runInSpan(details, warm, callSite))
+  const { value, spans } = await record(() => runInSpan(details, warm, caller))
   return { value: value as Awaited<T>, spans: spans.slice(1) }
 }

@@ -1,10 +1,10 @@
 // Tells a kind that did not compile from a kind that nobody was looking for.
 import { bus } from '../../clock/bus.js'
-import { SOURCES } from '../../sources/table.js'
-import { Object } from '../../text/builtins.js'
+import { shared } from '../../platform/shared.js'
+import { sourceNames } from '../../sources/table.js'
 import { PREFIX, show } from '../../text/check.js'
 
-const isSource = (kind: string): boolean => Object.hasOwn(SOURCES, kind)
+const isSource = (kind: string): boolean => sourceNames().some((name) => name === kind)
 /** Short names that differ in a letter, such as glsl and hlsl, are more likely two kinds than a slip. */
 const SHORTEST_WITH_WRONG_LETTER = 5
 
@@ -26,7 +26,7 @@ function isNearMiss(given: string, real: string): boolean {
 
 /** @throws TypeError if an assertion on `kind` would hold only because no span can have that kind. */
 export function checkKindIsWatched(where: string, kind: string, compiled: Iterable<string>): void {
-  if (bus.watchedKinds.has(kind)) return
+  if (bus.watchedKinds.has(kind) || shared.declaredKinds.has(kind)) return
   if (isSource(kind)) {
     throw new TypeError(
       `${PREFIX} ${where} cannot see the kind ${show(kind)}, as that source is off. Set sources: { ${kind}: true }.`,

@@ -1,18 +1,19 @@
 // Measures a stretch by the strict rules of budgets, and words a breach.
 import { bus } from '../../clock/bus.js'
-import { judgedTime } from '../../clock/cpu-wait.js'
 import { Deadline } from '../../clock/deadline.js'
 import type { GpuWorkKind } from '../../clock/gpu-work.js'
 import { encloses } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
-import type { LiveSpan } from '../../clock/span.js'
-import type { Timing, WaitedSplit } from '../../protocol.js'
+import type { SpanFacts } from '../../clock/span.js'
+import { LazyPart } from '../../platform/lazy.js'
+import type { Path } from '../../platform/shared.js'
+import type { Split, Timing, WaitedSplit } from '../../protocol.js'
+import { loadUncharged } from '../../sources/source.js'
 import { Math, Promise } from '../../text/builtins.js'
-import { formatMs } from '../../text/format.js'
-import { type ScopeWatcher, timerState } from '../../toolkit/timers/state.js'
+import { type ScopeWatcher, scopeWatchers } from '../../toolkit/provider/scopes.js'
 import type { Tree } from '../../toolkit/timers/tree.js'
 import type { Attempt } from '../attempt.js'
-import { describeCpuWait, describeLimit, hints, listLongest, noteIfShared } from '../messages.js'
+import { messages } from '../errors.js'
 
 /** What a check has found. */
 export interface Outcome {
@@ -27,37 +28,40 @@ export interface Outcome {
   used?: Timing['budget']
 }
 
+const trees = new LazyPart('tree.js', () => import('../../toolkit/timers/tree.js'))
+
+/** A span of its own, or of a suite around it. */
+const isOwn = (span: SpanFacts, owner: Attempt): boolean => !span.owner?.shared && encloses(span.owner, owner)
+
 /** Records one run of a body or a function. It starts when it is made. */
 export class BudgetRecorder extends Recorder implements ScopeWatcher {
   readonly owner: Attempt
-  tree: Tree | undefined
+  #tree: Tree | undefined
 
   constructor(owner: Attempt) {
-    // A span of its own, or of a suite around it. Anyone else's is credited only while it blocks the thread.
-    const isOwn = (span: LiveSpan): boolean => !span.owner?.shared && encloses(span.owner, owner)
-    super(bus, { owner, credits: isOwn, creditsBlocking: true, ranks: (span) => isOwn(span) || span.owner!.shared })
+    // Anyone else's span is credited only while it blocks the thread.
+    super(bus, { owner, credits: (span) => isOwn(span, owner), creditsBlocking: true })
     this.owner = owner
-    timerState.watchers.add(this)
+    scopeWatchers.add(this)
+  }
+
+  onScopeEnd(path: Path, split: Split): void {
+    this.#tree ??= new (loadUncharged(trees).Tree)()
+    this.#tree.add(path, split)
   }
 
   override close(): void {
     super.close()
-    timerState.watchers.delete(this)
+    scopeWatchers.delete(this)
   }
 
   /** `budget` is not yet scaled, and `how` says how several samples became `split`. */
   describe(budget: number, split: WaitedSplit, how = ''): string[] {
-    const { settings } = this.owner
-    const time = judgedTime(split, settings.excuseCpuWait)
-    const verb = time > budget * settings.budgetScale ? 'is over' : 'was expected to be over, but is within'
-    return [
-      `Run time ${formatMs(time)}${how} ${verb} the budget of ${describeLimit(settings, budget)}. Compile time left out: ${formatMs(split.compile)}.`,
-      ...describeCpuWait(split, 'budget', settings.excuseCpuWait),
-      ...listLongest(settings, this),
-      ...noteIfShared([...this.longest, ...bus.openSpans()]),
-      ...hints(settings, this.start),
-      ...(this.tree ? ['- Where the time went:', this.tree.render()] : []),
-    ]
+    const { owner, start } = this
+    const longest = bus.longest!.since(start, (span) => isOwn(span, owner) || span.owner!.shared)
+    return messages
+      .get()
+      .describeBudget(owner.settings, { start, budget, split, how, longest, tree: this.#tree?.render() })
   }
 }
 

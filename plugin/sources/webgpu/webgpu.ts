@@ -4,12 +4,12 @@ import type { SpanInit } from '../../clock/span.js'
 import { CallSite } from '../../platform/call-site.js'
 import { captureClasses, unspied } from '../../platform/originals.js'
 import { Patches, prototypeOf, type Undo } from '../../platform/patch.js'
-import { builtin, platform } from '../../platform/realm.js'
+import { inNode } from '../../platform/place.js'
+import type { Eager } from '../../protocol.js'
 import { Object } from '../../text/builtins.js'
-import { BOOLEAN, type Rule } from '../../text/check.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
-import { hookOnce, type SourceContext } from '../source.js'
-import { pollIsFaked, waitForDriver, watchAddons, withRealPoll } from './dawn.js'
+import { hookOnce } from '../source.js'
+import { overlookPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
 import { fingerprintOf, moduleLabel, pipelineLabel, pipelineText, rememberLayout, rememberModule } from './identity.js'
@@ -33,7 +33,7 @@ const OWN_CALLS = {
 const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevice: 'popErrorScope' }
 
 function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
-  const time = builtin ? timeInProcess : timeInGpuProcess
+  const time = inNode ? timeInProcess : timeInGpuProcess
   const isDevice = (value: unknown): boolean => Object.prototype.isPrototypeOf.call(prototype, value as object)
 
   patches.method(prototype, 'createShaderModule', function (original, args) {
@@ -83,14 +83,14 @@ function hookUse(patches: Patches, globals: WebGpuGlobals): void {
     let work = queues.get(this)
     if (!work) {
       queues.set(this, (work = queueWork(new WeakRef(this))))
-      platform.cpuReader?.findDriverThreads()
+      bus.ledger.cpu?.findDriverThreads()
     }
     bus.gpuWork.add(work)
     locks.get(this)?.onSubmit(this)
     return result
   })
 
-  if (builtin) {
+  if (inNode) {
     for (const [name, method] of Object.entries(WAITS)) {
       patches.method(prototypeOf(globals, name) ?? {}, method, function (original, args) {
         pollIsFaked()
@@ -100,34 +100,17 @@ function hookUse(patches: Patches, globals: WebGpuGlobals): void {
   }
 }
 
-function isWebGpu(globals: unknown): globals is WebGpuGlobals {
-  const { GPUDevice, GPUQueue } = Object(globals) as Partial<WebGpuGlobals>
-  return Boolean(GPUDevice?.prototype && GPUQueue?.prototype)
-}
-
-export const WEBGPU_OPTION: Rule = {
-  allows: (value) => BOOLEAN.allows(value) || isWebGpu(value),
-  wanted: 'true, false or the `globals` of the webgpu package',
-}
-
-/** Hooks the given classes; without any, the realm's and those of Dawn whenever it is loaded. */
-export function hookWebGpu({ eager, option }: SourceContext): Undo {
-  const given = isWebGpu(option) ? option : undefined
+export function hookWebGpu(globals: WebGpuGlobals, eager: Eager): Undo {
   return new Patches().allOrNone((all) => {
-    function hook(globals: unknown): void {
-      if (!isWebGpu(globals)) return
-      captureClasses(globals, OWN_CALLS)
-      platform.cpuReader?.findDriverThreads()
-      const { prototype } = globals.GPUDevice
-      all.add(hookOnce(prototype, kind, (patches) => hookCompiles(patches, globals)))
-      all.add(hookOnce(prototype, 'use', (patches) => hookUse(patches, globals)))
-      all.add(hookOnce(prototype, 'passes', (patches) => hookPasses(patches, globals)))
-      if (builtin) return
-      captureClasses(globalThis, FENCE_CALLS)
-      all.add(watchCanvases())
-    }
     all.add(webGpuEager.add(eager))
-    hook(given ?? globalThis)
-    if (!given) all.add(watchAddons(hook))
+    captureClasses(globals, OWN_CALLS)
+    bus.ledger.cpu?.findDriverThreads()
+    const { prototype } = globals.GPUDevice
+    all.add(hookOnce(prototype, kind, (patches) => hookCompiles(patches, globals)))
+    all.add(hookOnce(prototype, 'use', (patches) => hookUse(patches, globals)))
+    all.add(hookOnce(prototype, 'passes', (patches) => hookPasses(patches, globals)))
+    if (inNode) return overlookPolls()
+    captureClasses(globalThis, FENCE_CALLS)
+    all.add(watchCanvases())
   }).undo
 }

@@ -1,6 +1,6 @@
 // Linux counts, for each thread, how long it has run and how long it has waited for a core.
-import { Number } from '../text/builtins.js'
-import { builtin, files } from './realm.js'
+import { builtin, files } from '../../platform/realm.js'
+import { Number } from '../../text/builtins.js'
 
 /** In ms, since the thread began. */
 export interface ThreadTimes {
@@ -10,6 +10,8 @@ export interface ThreadTimes {
 
 export interface CpuReader {
   cores: number
+  ownsProcess: boolean
+  findDriverThreads(): void
   ownThread(): ThreadTimes
   /** The CPU time of all the threads that work for the test. */
   totalCpu(): number

@@ -1,12 +1,13 @@
 import { bus } from '../../clock/bus.js'
 import { fingerprint } from '../../platform/fingerprint.js'
 import { captureMethods, unspied } from '../../platform/originals.js'
-import { type Method, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
+import { type Method, Patches, type Undo } from '../../platform/patch.js'
 import { timers } from '../../platform/realm.js'
+import type { Eager } from '../../protocol.js'
 import { Array, Object } from '../../text/builtins.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { adapters } from '../sightings.js'
-import { here, hookOnce, isSoftwareDriver, type SourceContext } from '../source.js'
+import { here, hookOnce, isSoftwareDriver } from '../source.js'
 import { hookDraws, webGlEager } from './draws.js'
 import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
 import { type Gl, OWN_CALLS } from './waits.js'
@@ -80,7 +81,10 @@ function timePolled(subject: Compilable, isDone: () => unknown): void {
   const span = bus.open(stepOf(subject), 'background')
   subject.polled = true
   function poll(): void {
-    if (subject.pending && isDone() === false) return void timers.setTimeout(poll, 1)
+    if (subject.pending && isDone() === false) {
+      timers.setTimeout(poll, 1)
+      return
+    }
     subject.polled = false
     bus.close(span)
   }
@@ -121,12 +125,9 @@ function hook(patches: Patches, prototype: Gl): void {
   for (const hookPart of [hookInputs, hookCompiles, hookQueries, hookDraws]) hookPart(patches, prototype)
 }
 
-export function hookWebGl({ eager }: SourceContext): Undo {
+export function hookWebGl(prototype: Gl, eager: Eager): Undo {
   return new Patches().allOrNone((all) => {
-    for (const name of ['WebGLRenderingContext', 'WebGL2RenderingContext']) {
-      const prototype = prototypeOf(globalThis, name) as Gl | undefined
-      if (prototype) all.add(hookOnce(prototype, kind, (patches) => hook(patches, prototype)))
-    }
+    all.add(hookOnce(prototype, kind, (patches) => hook(patches, prototype)))
     all.add(webGlEager.add(eager))
   }).undo
 }

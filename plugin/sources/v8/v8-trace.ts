@@ -1,11 +1,11 @@
 // V8's own record of what it compiled in the middle of running code. It is read as late evidence.
 import type { Session } from 'node:inspector'
-import { bus, type LateSpan, type Subscriber } from '../clock/bus.js'
-import type { Interval } from '../clock/late.js'
-import type { SpanInit } from '../clock/span.js'
-import type { Undo } from '../platform/patch.js'
-import { builtin, notify, now, runtimeName } from '../platform/realm.js'
-import { Array, Number } from '../text/builtins.js'
+import { bus, type LateSpan } from '../../clock/bus.js'
+import type { Interval } from '../../clock/late.js'
+import type { SpanInit } from '../../clock/span.js'
+import type { Undo } from '../../platform/patch.js'
+import { builtin, now } from '../../platform/realm.js'
+import { Array } from '../../text/builtins.js'
 
 interface TraceEvent {
   name: string
@@ -34,29 +34,6 @@ const JS: Subject = {
   init: { kind: 'js', label: 'JavaScript', counting: 'never', onlyByName: true },
 }
 
-function readClockOffset(): number {
-  const read = builtin?.('process').hrtime?.bigint?.bind(undefined)
-  // The first reading of each clock is slow.
-  return read ? [0, 1].map(() => now() - Number(read()) / 1e6)[1]! : 0
-}
-
-/** The ms by which `now()` is ahead of the trace's clock. It is read at load, as fake timers replace `hrtime`. */
-const CLOCK_OFFSET = readClockOffset()
-
-/** Only a process's main thread may trace, and only Node has the means. */
-function canTrace(): boolean {
-  return (
-    Boolean(builtin) &&
-    runtimeName() === 'Node' &&
-    builtin!('process').features.inspector &&
-    builtin!('worker_threads').isMainThread
-  )
-}
-
-export function reportsLazyWasm(): boolean {
-  return canTrace() && Number.parseInt(builtin!('process').versions.node) >= 22
-}
-
 class Trace {
   readonly #session: Session = new (builtin!('inspector').Session)()
   readonly #found = new Map<Subject, Interval[]>()
@@ -64,7 +41,10 @@ class Trace {
   /** The main thread's id is the process's on Linux. Elsewhere the trace names it. */
   #mainThread: number | undefined
 
-  constructor() {
+  readonly #clockOffset: number
+
+  constructor(clockOffset: number) {
+    this.#clockOffset = clockOffset
     this.#session.on('NodeTracing.dataCollected', ({ params }) => this.#collect(params.value as TraceEvent[]))
   }
 
@@ -97,7 +77,7 @@ class Trace {
     for (const { name, ph, tid, pid, ts, dur = 0 } of events) {
       // A Worker's compiles do not hold this thread up.
       if (ph !== 'X' || tid !== (this.#mainThread ?? pid)) continue
-      const start = ts / 1000 + CLOCK_OFFSET
+      const start = ts / 1000 + this.#clockOffset
       for (const [subject, intervals] of this.#found) {
         if (subject.events.test(name)) intervals.push([start, start + dur / 1000])
       }
@@ -116,37 +96,13 @@ class Trace {
 }
 
 let trace: Trace | undefined
-let hasUsedWasm = false
 
-function record(subject: Subject): Undo {
+/** `clockOffset` is the ms by which `now()` is ahead of the trace's clock. */
+export function record(subject: 'js' | 'lazy wasm', clockOffset: number): Undo {
   try {
-    return (trace ??= new Trace()).add(subject)
+    trace ??= new Trace(clockOffset)
+    return trace.add(subject === 'js' ? JS : LAZY_WASM)
   } catch {
     return () => {} // as under Node's permission model: it stays run time
-  }
-}
-
-export function hookJsCompiles(): Undo {
-  if (canTrace()) return record(JS)
-  if (builtin) {
-    notify('sources.js needs Node and the forks or vmForks pool, so here JavaScript compiles count as run time.')
-  }
-  return () => {}
-}
-
-/** Recording starts with the user's first Wasm module, so that others pay nothing. */
-export function watchLazyWasm(): Undo {
-  let stop = hasUsedWasm ? record(LAZY_WASM) : undefined
-  const subscriber: Subscriber = {
-    onStart({ kind, declared, ignored }) {
-      if (stop || kind !== 'wasm' || declared || ignored || !reportsLazyWasm()) return
-      hasUsedWasm = true
-      stop = record(LAZY_WASM)
-    },
-  }
-  bus.subscribe(subscriber)
-  return () => {
-    bus.unsubscribe(subscriber)
-    stop?.()
   }
 }

@@ -1,8 +1,7 @@
 // The part of run time in which the test was ready to work and had no core.
-import type { CpuReader, ThreadTimes } from '../platform/cpu-times.js'
-import type { WaitedSplit } from '../protocol.js'
-import { Array, Math } from '../text/builtins.js'
-import type { Owner } from './owner.js'
+import { Array, Math } from '../../text/builtins.js'
+import type { Owner } from '../owner.js'
+import type { CpuReader, ThreadTimes } from './linux.js'
 
 interface Sample {
   time: number
@@ -15,8 +14,6 @@ interface Sample {
 
 /** In ms. A reading takes some µs, so quick tests share one. */
 const SAMPLE_EVERY = 4
-/** Less than this is an idle machine's noise: in ms, and as a share of the run time. */
-const LEAST = { ms: 10, share: 0.05 }
 
 /** A kernel's thread is taken to hold the test up if it wanted a core for this share of the time. */
 const DRIVER_AT_WORK = 0.5
@@ -75,6 +72,14 @@ export class CpuWaitAccount {
     this.#earner = earner
   }
 
+  findDriverThreads(): void {
+    this.#reader.findDriverThreads()
+  }
+
+  noteOwnThread(): void {
+    this.#reader.ownsProcess = true
+  }
+
   totalOf(owner: Owner): number {
     return this.#common + (this.#byOwner.get(owner) ?? 0)
   }
@@ -83,13 +88,4 @@ export class CpuWaitAccount {
     const reader = this.#reader
     return { time, compile, own: reader.ownThread(), totalCpu: reader.totalCpu(), drivers: reader.driverThreads() }
   }
-}
-
-export function significantWait(wait: number, run: number): number {
-  return wait >= LEAST.ms && wait >= LEAST.share * run ? Math.min(wait, run) : 0
-}
-
-/** The time that timeouts and budgets judge. */
-export function judgedTime({ run, cpuWait = 0 }: WaitedSplit, excuseCpuWait: boolean | undefined): number {
-  return excuseCpuWait ? run - cpuWait : run
 }

@@ -1,0 +1,14 @@
+import type { WaitedSplit } from '../../protocol.js'
+import { Math } from '../../text/builtins.js'
+
+/** Less than this is an idle machine's noise: in ms, and as a share of the run time. */
+const LEAST = { ms: 10, share: 0.05 }
+
+export function significantWait(wait: number, run: number): number {
+  return wait >= LEAST.ms && wait >= LEAST.share * run ? Math.min(wait, run) : 0
+}
+
+/** The time that timeouts and budgets judge. */
+export function judgedTime({ run, cpuWait = 0 }: WaitedSplit, excuseCpuWait: boolean | undefined): number {
+  return excuseCpuWait ? run - cpuWait : run
+}

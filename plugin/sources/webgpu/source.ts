@@ -1,0 +1,59 @@
+// Finds WebGPU's classes, and loads the hooks only then.
+import { LazyPart } from '../../platform/lazy.js'
+import { Patches, type Undo } from '../../platform/patch.js'
+import { builtin } from '../../platform/realm.js'
+import { Object } from '../../text/builtins.js'
+import { BOOLEAN, type Rule } from '../../text/check.js'
+import { hookOnce, loadUncharged, type SourceContext } from '../source.js'
+
+export const webGpuHooks = new LazyPart('webgpu.js', () => import('./webgpu.js'))
+
+const listeners = new Set<(globals: unknown) => void>()
+
+const globalsOf = (addon: { exports?: unknown } | undefined): unknown =>
+  (addon?.exports as { globals?: unknown } | undefined)?.globals
+
+/** Dawn installs no globals. This calls back with the `globals` of each native addon, loaded so far or later. */
+function watchAddons(onGlobals: (globals: unknown) => void): Undo {
+  // workerd has no native addons, and no path to require from.
+  if (!builtin?.('process').execPath) return () => {}
+  const { cache } = builtin('module').createRequire(builtin('process').execPath)
+  for (const path in cache) {
+    if (path.endsWith('.node')) onGlobals(globalsOf(cache[path]))
+  }
+  const process = builtin('process')
+  const unhook = hookOnce(process, 'dlopen', (patches) =>
+    patches.method(process, 'dlopen', function (original, args) {
+      const result = original.apply(this, args)
+      for (const listener of listeners) listener(globalsOf(args[0]))
+      return result
+    }),
+  )
+  listeners.add(onGlobals)
+  return () => {
+    listeners.delete(onGlobals)
+    unhook()
+  }
+}
+
+function isWebGpu(globals: unknown): boolean {
+  const { GPUDevice, GPUQueue } = Object(globals) as Partial<typeof globalThis>
+  return Boolean(GPUDevice?.prototype && GPUQueue?.prototype)
+}
+
+export const WEBGPU_OPTION: Rule = {
+  allows: (value) => BOOLEAN.allows(value) || isWebGpu(value),
+  wanted: 'true, false or the `globals` of the webgpu package',
+}
+
+/** Hooks the given classes; without any, the realm's and those of Dawn whenever it is loaded. */
+export function watchWebGpu({ eager, option }: SourceContext): Undo {
+  return new Patches().allOrNone((all) => {
+    function hook(globals: unknown): void {
+      if (isWebGpu(globals)) all.add(loadUncharged(webGpuHooks).hookWebGpu(globals as never, eager))
+    }
+    if (isWebGpu(option)) return hook(option)
+    hook(globalThis)
+    all.add(watchAddons(hook))
+  }).undo
+}

@@ -1,0 +1,16 @@
+import { LazyPart } from '../platform/lazy.js'
+import { Error } from '../text/builtins.js'
+
+/** The wording of failures. A file whose tests all pass never loads it. */
+export const messages = new LazyPart('messages.js', () => import('./messages.js'))
+
+/** An error whose stack is that of `origin`, from the first frame outside this package. */
+export function errorAt(origin: Error | undefined, lines: string[]): Error {
+  const error = new Error(lines.join('\n'))
+  const frames = (origin?.stack ?? '').split('\n').filter((line) => /:\d+:\d+\)?$/.test(line))
+  const own = /[^\s(@]*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frames[0] ?? '')?.[0]
+  if (frames.length) {
+    error.stack = [`Error: ${error.message}`, ...frames.filter((frame) => !own || !frame.includes(own))].join('\n')
+  }
+  return error
+}

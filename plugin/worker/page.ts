@@ -1,0 +1,20 @@
+// The bundle that a test page loads.
+import { siteContext } from '../platform/call-site.js'
+import { loadAllParts } from '../platform/lazy.js'
+import { pauseBrowserActions } from '../vitest/actions.js'
+import { neighboursOf, type PageApi, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
+import type { VitestApi } from '../vitest/types.js'
+import { install } from './install.js'
+import { startCountdown } from './timeouts.js'
+
+export function installInPage(vitest: VitestApi, page: PageApi): Promise<void> {
+  return install(vitest, {
+    async prepare({ settings, findOwner }) {
+      await loadAllParts()
+      siteContext.mapToSource = pageSourceMaps(page, settings.root)
+      pauseBrowserActions(page, () => startCountdown(findOwner()))
+    },
+    neighbours: (project) => neighboursOf(page, project),
+    watchTransforms: (_runner, labelOf) => watchPageTransforms(page, labelOf),
+  })
+}
