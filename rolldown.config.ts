@@ -62,6 +62,7 @@ export default defineConfig([
   bundle('core', 'core.js', [carryLicences], { minify: { mangle: { toplevel: false } } }),
   bundle('plugin', 'plugin.js'),
   bundle('host/reach-check', 'reach-check.js'),
+  bundle('host/cpu/sampler-thread', 'sampler.js'),
   bundle('vitest/v4/preload', 'preload.cjs'),
   bundle('worker/node', 'node.js', [builtFor('node')], {
     ...COMPACT,

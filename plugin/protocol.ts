@@ -37,6 +37,17 @@ export interface Site {
 /** `'auto'`: on software GPU drivers only. */
 export type Eager = boolean | 'auto'
 
+/** What the host knows of the machine. */
+export interface CpuSettings {
+  reader: 'linux' | 'estimate'
+  /** May be a fraction, under a container's quota. */
+  cores: number
+  /** Where the sampler looks for logs to write. */
+  logFolder?: string
+  /** The threads of Vitest's process that serve every test file in a pool of threads, such as libuv's. */
+  commonThreads: string[]
+}
+
 /** The host gives these to each worker under `WORKER_OPTIONS`. They travel as JSON. */
 export interface WorkerSettings {
   /** 0: no limit. Absent if the user states none. */
@@ -52,6 +63,7 @@ export interface WorkerSettings {
   budgetScale: number
   enforceBudgets: boolean
   excuseCpuWait: boolean
+  cpu: CpuSettings
   sources: Record<string, boolean>
   eager: Eager
   root: string
@@ -216,3 +228,7 @@ export function actionKey(command: string, [target]: unknown[]): string {
   const selector = (target as { selector?: unknown } | undefined)?.selector ?? target
   return typeof selector === 'string' ? `${command} ${selector}` : command
 }
+
+/** A page asks here for its team's counts, and is told on the channel whether others want the cores. */
+export const CPU_PATH = '/__compile_clock__/cpu'
+export const CPU_CHANNEL = 'compile-clock:cpu'

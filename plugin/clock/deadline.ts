@@ -1,4 +1,4 @@
-import { type TimerHandle, timers, type Timers } from '../platform/realm.js'
+import { type TimerHandle, type Timers, timers } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Math } from '../text/builtins.js'
 import { judgedTime } from './cpu-wait/judged.js'
@@ -24,6 +24,8 @@ export interface DeadlineResult extends WaitedSplit {
 
 /** While the clock is paused with almost no run time left, this keeps the timer from spinning. */
 const PAUSED_POLL = 5
+/** On a busy machine each look takes time of its own, most of all in a page. */
+const BUSY_POLL = 40
 const EARLY_TIMER = 2
 const LONGEST_TIMER = 2 ** 31 - 1
 /** A span stops earning at exactly `compileTimeout`, so rounding must not leave it just short. */
@@ -62,7 +64,8 @@ export class Deadline {
   }
 
   read(): DeadlineResult {
-    return this.#result ?? this.#measure().reading
+    // Vitest derives the timeouts of actions and polls from it, so it is worth settling once much is used up.
+    return this.#result ?? this.#measure(this.timeout / 4).reading
   }
 
   /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
@@ -83,7 +86,7 @@ export class Deadline {
   /** Late evidence is asked for if the run time has reached `settleAt`. */
   #measure(settleAt = Infinity): { reading: DeadlineResult; compileLeft: number } {
     const first = this.#read()
-    const split = judgedTime(first, true) >= settleAt ? this.#read('settled') : first
+    const split = first.run >= settleAt ? this.#read('settled') : first
     const { wall, compile, run, cpuWait } = split
     const compileLeft = this.compileTimeout - compile - this.#overdue(this.#start + wall)
     const overrun = compileLeft <= ROUNDING ? 'compile' : judgedTime(split, true) >= this.timeout ? 'run' : undefined
@@ -113,7 +116,8 @@ export class Deadline {
       const paused = reading.compile + (reading.cpuWait ?? 0)
       if (paused === pausedSoFar && ms <= LONGEST_TIMER) reading.overrun ??= 'run'
       if (reading.overrun) return this.#expire(reading)
-      this.#watchRunTime(this.#sleepFor(this.timeout - judgedTime(reading, true)), paused)
+      const left = this.timeout - judgedTime(reading, true)
+      this.#watchRunTime(this.#sleepFor(reading.cpuWait ? Math.max(left, BUSY_POLL) : left), paused)
       if (!this.#compileTimer && compileLeft < Infinity) this.#watchCompileTime(compileLeft)
     }, ms)
   }

@@ -1,8 +1,8 @@
 import type { CreateMeter, Meter } from '../platform/meter.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Array, Math } from '../text/builtins.js'
-import type { CpuWaitAccount } from './cpu-wait/account.js'
-import { significantWait } from './cpu-wait/judged.js'
+import type { Awaited, CpuWaitAccount } from './cpu-wait/account.js'
+import { SHORTEST_WITH_WAIT, significantWait } from './cpu-wait/judged.js'
 import type { Entry, Mode } from './entry.js'
 import { LateBook } from './late.js'
 import type { Owner } from './owner.js'
@@ -45,6 +45,8 @@ export class Ledger<S> {
   readonly #kinds = new Map<string, Gauge>()
   readonly #watches = new Set<Gauge<S>>()
   readonly #active = new Set<Gauge>()
+  readonly #waits: Record<keyof Awaited, number> = { hardware: 0, shared: 0 }
+  readonly #awaited: Awaited = { hardware: false, shared: false }
   #bookedUntil = 0
   #nextExpiry = Infinity
   #kindTotals: ReadonlyMap<string, number> | undefined
@@ -81,7 +83,7 @@ export class Ledger<S> {
   #advanceTo(time: number): number {
     if (time > this.#nextExpiry) this.#expire(time)
     this.#book(time)
-    this.cpu?.book(time, this.#all.total)
+    this.cpu?.book(time, this.#all.total, this.#awaited)
     return time
   }
 
@@ -99,6 +101,17 @@ export class Ledger<S> {
     this.#live.add(entry)
     this.#update(entry, 1)
     return time
+  }
+
+  /** The test is waiting for such a thing until the function returned is called. */
+  beginWait(what: keyof Awaited): () => void {
+    const change = (by: number): void => {
+      this.advance()
+      this.#waits[what] += by
+      this.#awaited[what] = this.#waits[what] > 0
+    }
+    change(1)
+    return () => change(-1)
   }
 
   shareOf(entry: Entry<S>): number {
@@ -143,20 +156,27 @@ export class Ledger<S> {
   stretch(gauge: Gauge<S> = this.#all, owner?: Owner): ReadSplit {
     const start = this.advance()
     const before = gauge.total
-    const cpu = owner && this.cpu
-    const waitBefore = cpu ? cpu.totalOf(owner) : 0
     return (evidence) => {
       const end = this.advance()
       const wall = end - start
       const live = gauge.total - before
-      const wait = cpu ? cpu.totalOf(owner) - waitBefore : 0
+      const cpu = owner && this.cpu
+      const period = { from: start, to: end }
+      const mayHaveWaited = wall - live >= SHORTEST_WITH_WAIT
       // After the reading, as the time that settling takes is not the stretch's.
+      if (evidence && mayHaveWaited) cpu?.settle(period)
       if (evidence) this.settle()
       const late = this.late.hasCreditSince(start) ? this.#lateBetween(start, end, gauge) : 0
       const compile = Math.min(wall, live + late)
       const run = wall - compile
+      if (!cpu?.seesWaits) return { wall, compile, run }
       // The wait may have been inside a late span.
-      return cpu ? { wall, compile, run, cpuWait: significantWait(wait - late, run) } : { wall, compile, run }
+      return {
+        wall,
+        compile,
+        run,
+        cpuWait: mayHaveWaited ? significantWait(cpu.waitIn(period, owner!) - late, run) : 0,
+      }
     }
   }
 

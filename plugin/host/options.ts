@@ -74,7 +74,7 @@ export interface CompileClockOptions {
    */
   budgetScale?: number
   /**
-   * Time spent waiting for a CPU does not count against timeouts and budgets. It is measured in Node on Linux.
+   * Time spent waiting for a CPU does not count against timeouts and budgets.
    * @default true
    */
   excuseCpuWait?: boolean
@@ -155,7 +155,10 @@ function resolveBaseline(given: true | BaselineOptions): Required<BaselineOption
 }
 
 /** What a worker is told besides the options. */
-type ProjectFacts = Pick<WorkerSettings, 'enforceBudgets' | 'root' | 'project' | 'pool' | 'coverage' | 'vitestMajor'>
+type ProjectFacts = Pick<
+  WorkerSettings,
+  'enforceBudgets' | 'cpu' | 'root' | 'project' | 'pool' | 'coverage' | 'vitestMajor'
+>
 
 /** The options with every default filled in. */
 export interface Settings extends Omit<WorkerSettings, keyof ProjectFacts> {

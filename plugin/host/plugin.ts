@@ -12,6 +12,8 @@ import type { HostAdapter } from '../vitest/host-types.js'
 import { whenProviderIsMade } from '../vitest/provider.js'
 import { rerunForEachFile } from '../vitest/setup-file.js'
 import { announceTransforms } from '../vitest/transform-server.js'
+import { samplerOf } from './cpu/sampler.js'
+import { serveCpuCounts } from './cpu/serve-pages.js'
 import { checkPluginOptions, type CompileClockOptions, mergeOptions, resolveOptions, type Settings } from './options.js'
 import { CompileClockReporter } from './reporter.js'
 
@@ -64,6 +66,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
     ...settings,
     ...unlimited,
     enforceBudgets,
+    cpu: samplerOf(vitest, DIST).settings,
     root: config.root,
     project: project.name,
     pool: config.pool,
@@ -80,8 +83,11 @@ function wireProject(project: TestProject, adapter: HostAdapter): void {
   // In parallel, the user's setup files could register hooks before the timers are swapped.
   config.sequence = { ...config.sequence, setupFiles: 'list' }
   adapter.prepareWorkers?.(project, DIST)
-  if (config.browser.enabled && config.browser.provider?.name === 'playwright') {
-    whenProviderIsMade(project, (_, owner) => pauseActionTimers(owner))
+  if (config.browser.enabled) {
+    whenProviderIsMade(project, (_, owner) => {
+      if (config.browser.provider?.name === 'playwright') pauseActionTimers(owner)
+      serveCpuCounts(owner, samplerOf(project.vitest, DIST))
+    })
   }
 
   const { onStackTrace } = config

@@ -20,8 +20,24 @@ export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = process?.
 const nodeTimers = builtin?.('timers')
 const { setTimeout, clearTimeout } = (nodeTimers ?? globalThis) as unknown as Timers
 
+let settingOwnTimer = false
+
+/** A timer that `set` makes is the plugin's or Vitest's, and no sleep of a test's. */
+export function asOwnTimer<T>(set: () => T): T {
+  settingOwnTimer = true
+  try {
+    return set()
+  } finally {
+    settingOwnTimer = false
+  }
+}
+
+export function isSettingOwnTimer(): boolean {
+  return settingOwnTimer
+}
+
 export const timers: Timers = {
-  setTimeout: (callback, ms) => setTimeout(callback, ms),
+  setTimeout: (callback, ms) => asOwnTimer(() => setTimeout(callback, ms)),
   clearTimeout: (timer) => clearTimeout(timer),
 }
 export const immediates = nodeTimers && {
@@ -33,8 +49,9 @@ export const immediates = nodeTimers && {
 export const notices = { texts: new Set<string>(), collected: false }
 
 function captureFiles() {
-  const { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, realpathSync } = builtin!('fs')
-  return { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, realpathSync }
+  const { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync, realpathSync } =
+    builtin!('fs')
+  return { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync, realpathSync }
 }
 
 /** Node's `fs` as it was before a test could spy on it. Undefined outside Node. */

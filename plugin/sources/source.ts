@@ -1,5 +1,6 @@
 // What every built-in source is made of.
 import { bus } from '../clock/bus.js'
+import { Entry } from '../clock/entry.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
 import type { LazyPart } from '../platform/lazy.js'
@@ -95,14 +96,14 @@ export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T, ago = 0
 /** Gives a part of the plugin, whose load is off the test's clock. */
 export function loadUncharged<T>(part: LazyPart<T>): T {
   if (part.isLoaded) return part.get()
-  const init = {
-    kind: 'import',
-    label: 'vitest-compile-clock',
-    counting: 'never',
-    ignored: true,
-    onlyByName: true,
-  } as const
-  return timeCall(init, () => part.get())
+  // An entry in the ledger and no span, so that nobody hears of it.
+  const entry = new Entry({ kind: 'import', ignored: true } as LiveSpan, 'import', bus.ledger.now())
+  bus.ledger.setMode(entry, 'blocking')
+  try {
+    return part.get()
+  } finally {
+    bus.ledger.setMode(entry, 'queued')
+  }
 }
 
 export const EAGER: Rule = {

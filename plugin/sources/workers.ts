@@ -1,7 +1,10 @@
-import { bus } from '../clock/bus.js'
+import type { Worker } from 'node:worker_threads'
+import { whileBlocked } from '../clock/cpu-wait/blocking.js'
+import { onChildStart, onWorkerStart } from '../clock/cpu-wait/switch-on.js'
 import { Patches, type Undo } from '../platform/patch.js'
 import { inNode } from '../platform/place.js'
 import { builtin, runtimeName } from '../platform/realm.js'
+import { Object } from '../text/builtins.js'
 import { noteSign } from './sightings.js'
 import { hookOnce } from './source.js'
 
@@ -23,29 +26,41 @@ export function syncSpawner(): object {
   }
 }
 
-/** What starts up in a Worker or a child process cannot be seen, so a timeout's message says when one was started. */
-export function watchWorkers(): Undo {
-  function note(): void {
+function watchInPage(): Undo {
+  function note(construct: () => object): object {
     noteSign('worker')
-    bus.ledger.cpu?.noteOwnThread()
+    return construct()
   }
-  if (!inNode) {
-    const noted = (construct: () => object): object => {
-      note()
-      return construct()
-    }
-    return hookOnce(globalThis, 'workers', (patches) => patches.construction(globalThis, 'Worker', noted))
-  }
-  const process = builtin!('process').on('worker', note)
-  const noteChild = (): void => noteSign('child process')
-  const children = builtin!('diagnostics_channel').channel('child_process')
-  children.subscribe(noteChild)
+  return hookOnce(globalThis, 'workers', (patches) => patches.construction(globalThis, 'Worker', note))
+}
+
+function watchInNode(): Undo {
   const patches = new Patches()
-  patches.add(() => process.off('worker', note))
-  patches.add(() => children.unsubscribe(noteChild))
+  function listen<T>(name: string, listener: (message: T) => void): void {
+    const channel = builtin!('diagnostics_channel').channel(name)
+    channel.subscribe(listener as (message: unknown) => void)
+    patches.add(() => channel.unsubscribe(listener as (message: unknown) => void))
+  }
+  function noteChild(): void {
+    noteSign('child process')
+    onChildStart()
+  }
+  listen('worker_threads', ({ worker }: { worker: Worker }) => {
+    noteSign('worker')
+    onWorkerStart(worker)
+  })
+  listen('child_process', noteChild)
   patches.method(syncSpawner(), 'spawn', function (original, args) {
     noteChild()
-    return original.apply(this, args)
+    return whileBlocked(() => original.apply(this, args))
   })
+  if (!Object.isFrozen(globalThis.Atomics)) {
+    patches.method(globalThis.Atomics, 'wait', function (original, args) {
+      return whileBlocked(() => original.apply(this, args))
+    })
+  }
   return patches.undo
 }
+
+/** Follows the Workers and child processes that tests start. They make no spans, but they work for the test. */
+export const watchWorkers = inNode ? watchInNode : watchInPage

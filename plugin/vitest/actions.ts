@@ -1,4 +1,5 @@
 // The page's half of pausing a browser action. See action-server.ts.
+import { bus } from '../clock/bus.js'
 import { whenDone } from '../platform/outcome.js'
 import { Patches } from '../platform/patch.js'
 import { ACTION_CHANNEL, type ActionAnswer, actionKey, type ActionQuestion } from '../protocol.js'
@@ -16,9 +17,13 @@ export function pauseBrowserActions(page: PageApi, start: StartAction): void {
     const [command, given = []] = args as [string, unknown[]?]
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
+    const endWait = bus.ledger.beginWait('shared')
     return whenDone(
       () => original.apply(this, args),
-      () => pending.delete(action),
+      () => {
+        pending.delete(action)
+        endWait()
+      },
     )
   })
 

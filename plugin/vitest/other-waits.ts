@@ -1,6 +1,7 @@
 // Waits that set their timers on the global `setTimeout`, and not on Vitest's table of safe ones.
 import { whenDone } from '../platform/outcome.js'
 import { Patches, replace } from '../platform/patch.js'
+import { asOwnTimer } from '../platform/realm.js'
 import { Object, Reflect } from '../text/builtins.js'
 import type { Limit } from './timeouts.js'
 
@@ -34,7 +35,7 @@ export function pauseTestingLibrary(pause: Pause): void {
       const [callback, ms] = args
       if (!isTimeout(ms) || !isTestingLibrarys(callback)) return Reflect.apply(real, self, args)
       // A real timer supplies the id, which fake timers may be asked to clear.
-      const id: unknown = Reflect.apply(real, self, [() => {}, ms])
+      const id: unknown = asOwnTimer((): unknown => Reflect.apply(real, self, [() => {}, ms]))
       limits.set(id, pause(ms, callback))
       return id
     },

@@ -14,7 +14,7 @@ import {
   type TransformRequest,
 } from '../protocol.js'
 import type { Neighbours } from '../sources/source.js'
-import { JSON, Reflect } from '../text/builtins.js'
+import { JSON, Object, Reflect } from '../text/builtins.js'
 import { decodePath } from '../text/format.js'
 import { moved } from './moved.js'
 
@@ -59,27 +59,35 @@ function syncFetcher(): (url: string) => string {
   }
 }
 
-/** A timeout is judged synchronously, maybe straight after a blocking read, so the server is asked so too. */
+/**
+ * A timeout is judged synchronously, maybe straight after a blocking read, so the server is asked so too. The function
+ * returned gives undefined where there is no answer, and what is in doubt is run time.
+ */
+export function serverAsker(): <T>(path: string, query: Record<string, string | number>) => T | undefined {
+  const fetchText = syncFetcher()
+  const { encodeURIComponent: encode } = globalThis
+  return <T>(path: string, query: Record<string, string | number>) => {
+    // A service worker such as MSW's may ask the blocked page for the answer.
+    if (navigator.serviceWorker?.controller) return undefined
+    const pairs = Object.entries(query).map(([name, value]) => `${name}=${encode(value)}`)
+    try {
+      return JSON.parse(fetchText(`${path}?${pairs.join('&')}`)) as T
+    } catch {
+      return undefined
+    }
+  }
+}
+
 export function neighboursOf(page: PageApi, project: string): Neighbours {
   const { session, hot } = connectionOf(page)
-  const fetchText = syncFetcher()
+  const ask = serverAsker()
   return {
     listen(callback) {
       hot.on(GPU_CHANNEL, ({ stalled }: { stalled: boolean }) => callback(stalled))
       hot.send(GPU_CHANNEL, { project, session } satisfies GpuMessage)
     },
     tell: (compile) => hot.send(GPU_CHANNEL, { project, session, compile } satisfies GpuMessage),
-    ask(time) {
-      // A service worker such as MSW's may ask the blocked page for the answer.
-      if (navigator.serviceWorker?.controller) return []
-      try {
-        return JSON.parse(
-          fetchText(`${GPU_PATH}?${new URLSearchParams({ project, session, since: String(time) })}`),
-        ) as []
-      } catch {
-        return [] // with no evidence it is run time
-      }
-    },
+    ask: (since) => ask<[]>(GPU_PATH, { project, session, since }) ?? [],
   }
 }
 

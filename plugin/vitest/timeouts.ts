@@ -1,6 +1,7 @@
 // Puts deadlines that pause in the place of the timers behind Vitest's timeouts. On expiry Vitest's own callback runs,
 // so the error and the abort signal are its own.
 import { replace } from '../platform/patch.js'
+import { asOwnTimer } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Object, Reflect } from '../text/builtins.js'
 import { moved } from './moved.js'
@@ -114,7 +115,10 @@ export abstract class Timeouts {
     this.#swapped.add(table)
     const { setTimeout, clearTimeout } = table
     // A page's functions refuse to be called as methods.
-    const real: SafeTimers = { setTimeout: (...args) => setTimeout(...args), clearTimeout: (id) => clearTimeout(id) }
+    const real: SafeTimers = {
+      setTimeout: (...args) => asOwnTimer(() => setTimeout(...args)),
+      clearTimeout: (id) => clearTimeout(id),
+    }
     table.setTimeout = (callback, ms, ...args) => {
       const isPoll = WAIT_CALLBACKS.has(callback.name) || this.pollCallback.test(String(callback))
       if (!isPoll || !(ms > 0 && ms <= LONGEST_TIMER)) return this.setTimer(real, callback, ms, args)

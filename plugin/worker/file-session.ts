@@ -11,7 +11,7 @@ import { formatSite, relativePath, relativeSite, roundMs } from '../text/format.
 import { hostPathOf } from '../vitest/page.js'
 import type { File, Task } from '../vitest/types.js'
 import type { Attempt } from './attempt.js'
-import { tellWaitsApart } from './cpu-wait.js'
+import { tellWaitsApart } from './overlap.js'
 import { Owners } from './owners.js'
 import { combine, runReference } from './reference.js'
 import { explainHookTimeouts } from './timeouts.js'

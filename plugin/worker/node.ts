@@ -1,10 +1,10 @@
 // The bundle that a test worker loads in Node.
+import { countCpuWaitInNode } from '../clock/cpu-wait/switch-on.js'
 import { loadAllParts, loadPartsOnDemand } from '../platform/lazy.js'
 import { runtimeName } from '../platform/realm.js'
 import { watchNodeLoads } from '../vitest/loads.js'
 import { watchNodeTransforms } from '../vitest/transform-node.js'
 import { runningVitest } from '../vitest/types.js'
-import { countCpuWait } from './cpu-wait.js'
 import { install } from './install.js'
 
 /** Node itself has loaded this file, and not Vite or a vm pool. Only then does `require` find this same copy. */
@@ -22,7 +22,7 @@ export function installInNode(): Promise<void> {
     async prepare({ settings, hooks }) {
       if (isLoadedNatively(settings.pool)) loadPartsOnDemand(import.meta.url)
       else await loadAllParts()
-      hooks.add(countCpuWait())
+      hooks.add(countCpuWaitInNode(settings.cpu))
     },
     watchTransforms: watchNodeTransforms,
     watchLoads: watchNodeLoads,

@@ -1,7 +1,9 @@
 // The bundle that a test page loads.
+import { countCpuWaitInPage } from '../clock/cpu-wait/switch-on.js'
 import { siteContext } from '../platform/call-site.js'
 import { loadAllParts } from '../platform/lazy.js'
 import { pauseBrowserActions } from '../vitest/actions.js'
+import { pageCpuReader } from '../vitest/page-cpu.js'
 import { neighboursOf, type PageApi, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
 import type { VitestApi } from '../vitest/types.js'
 import { install } from './install.js'
@@ -12,6 +14,7 @@ export function installInPage(vitest: VitestApi, page: PageApi): Promise<void> {
     async prepare({ settings, findOwner }) {
       await loadAllParts()
       siteContext.mapToSource = pageSourceMaps(page, settings.root)
+      countCpuWaitInPage(pageCpuReader(page), settings.cpu)
       pauseBrowserActions(page, () => startCountdown(findOwner()))
     },
     neighbours: (project) => neighboursOf(page, project),

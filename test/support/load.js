@@ -3,9 +3,11 @@ import { spawn } from 'node:child_process'
 /** They end by themselves after ten minutes at most. */
 const SPIN = 'for (const end = Date.now() + 600_000; Date.now() < end; );'
 
-/** Runs `work` while `count` other processes spin. */
+/** Runs `work` while `count` other processes spin. Each is detached, as Linux shares the cores out by session first. */
 export async function underLoad(count, work) {
-  const spinners = Array.from({ length: count }, () => spawn(process.execPath, ['-e', SPIN], { stdio: 'ignore' }))
+  const spinners = Array.from({ length: count }, () =>
+    spawn(process.execPath, ['-e', SPIN], { stdio: 'ignore', detached: true }),
+  )
   try {
     return await work()
   } finally {

@@ -1,91 +1,139 @@
-// The part of run time in which the test was ready to work and had no core.
-import { Array, Math } from '../../text/builtins.js'
-import type { Owner } from '../owner.js'
-import type { CpuReader, ThreadTimes } from './linux.js'
+// Keeps what a reader has said, and tells how much of any stretch was a wait for a CPU.
+import { Math } from '../../text/builtins.js'
+import { Curve } from '../curve.js'
+import { encloses, mayBelongTo, type Owner } from '../owner.js'
+import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, type Usage } from './reader.js'
+import { sparedIn, totalWithin } from './spared.js'
 
-interface Sample {
-  time: number
-  /** The ledger's compile time so far. */
-  compile: number
-  own: ThreadTimes
-  totalCpu: number
-  drivers: Map<string, ThreadTimes>
+/** A timer that a test has set. */
+export interface Sleep extends Period {
+  owner: Owner | undefined
+  wasCleared(): boolean
 }
 
-/** In ms. A reading takes some µs, so quick tests share one. */
-const SAMPLE_EVERY = 4
-
-/** A kernel's thread is taken to hold the test up if it wanted a core for this share of the time. */
-const DRIVER_AT_WORK = 0.5
-
-function waitBetween(from: Sample, to: Sample, waitedForGpu: boolean): number {
-  // Dawn's poll keeps the test's thread running for no purpose, so the driver's thread says more.
-  const threads = waitedForGpu
-    ? Array.from(to.drivers, ([id, now]) => {
-        const before = from.drivers.get(id) ?? now
-        return { cpu: now.cpu - before.cpu, wait: now.wait - before.wait }
-      })
-    : []
-  const [busiest] = threads.toSorted((a, b) => b.cpu - a.cpu)
-  const isDriver = busiest && busiest.cpu + busiest.wait >= DRIVER_AT_WORK * (to.time - from.time)
-  return isDriver ? busiest.wait : to.own.wait - from.own.wait
+/** What the test is waiting for besides its own thread. */
+export interface Awaited {
+  /** A hardware GPU's work is no quicker on an idle machine, though threads that poll for it do wait. */
+  hardware: boolean
+  /** It has asked something of the processes that it shares with other pages. */
+  shared: boolean
 }
 
-/** Keeps running totals, as the ledger does, from samples of the kernel's counts. */
+/** While tests overlap: the one whose code is running, if that is known. */
+type Earner = { owner: Owner | undefined }
+
+const MOST_KEPT = 100_000
+/** With less idle time than this share of one core, the machine had no idle core. */
+const NO_IDLE_CORE = 0.2
+/** In ms. Counts arrive in the order of their ends, give or take this much. */
+const DISORDER = 2000
+
+function keep<T>(list: T[], item: T): void {
+  list.push(item)
+  if (list.length > MOST_KEPT) list.splice(0, MOST_KEPT / 2)
+}
+
+function endingAfter<T extends Period>(list: T[], time: number): T[] {
+  return list.slice(list.findLastIndex(({ to }) => to < time - DISORDER) + 1).filter(({ to }) => to > time)
+}
+
 export class CpuWaitAccount {
-  /** How many of Dawn's promises for GPU work are pending. */
-  gpuWaits = 0
   readonly #reader: CpuReader
-  #last: Sample
-  #waitedForGpu = false
-  /** While tests overlap, each wait goes to the one whose code ran. Otherwise it goes to all. */
-  #earner: Owner | 'all' | undefined = 'all'
-  #common = 0
-  readonly #byOwner = new WeakMap<Owner, number>()
+  readonly #cores: number
+  readonly #threads: (Usage & { earner?: Earner })[] = []
+  readonly #machine: MachineUsage[] = []
+  readonly #sleeps: Sleep[] = []
+  /** Compile time, and waits for hardware. */
+  readonly #inexcusable = new Curve()
+  readonly #asking = new Curve()
+  readonly #starters = new WeakSet<Owner>()
+  #earner: Earner | undefined
+  #bookedUntil = 0
+  #compile = 0
 
-  constructor(reader: CpuReader, time: number, compile: number) {
+  constructor(reader: CpuReader, cores: number) {
     this.#reader = reader
-    this.#last = this.#sample(time, compile)
+    this.#cores = cores
   }
 
-  /** The ledger calls it at each reading, and so at both ends of every span. */
-  book(time: number, compile: number): void {
-    const [from, waitedForGpu] = [this.#last, this.#waitedForGpu || this.gpuWaits > 0]
-    this.#waitedForGpu = waitedForGpu
-    if (time - from.time < SAMPLE_EVERY) return
-    const to = (this.#last = this.#sample(time, compile))
-    this.#waitedForGpu = false
-
-    // What the test's own threads needed of the cores is no wait for anyone else.
-    const spare = to.time - from.time - (to.totalCpu - from.totalCpu) / this.#reader.cores
-    // For all that is known, the wait was inside the compile time, which is off the clock already.
-    const wait = Math.min(waitBetween(from, to, waitedForGpu), spare) - (to.compile - from.compile)
-    if (wait <= 0) return
-    if (this.#earner === 'all') return void (this.#common += wait)
-    for (let owner = this.#earner; owner; owner = owner.parent) {
-      this.#byOwner.set(owner, (this.#byOwner.get(owner) ?? 0) + wait)
-    }
+  get seesWaits(): boolean {
+    return this.#reader.seesWaits
   }
 
-  /** Call it just after a reading of the ledger. */
-  setEarner(earner: Owner | 'all' | undefined): void {
+  /** The ledger calls it at each reading, with its compile time so far and what was awaited since the last. */
+  book(time: number, compile: number, awaited: Awaited): void {
+    const passed = time - this.#bookedUntil
+    this.#inexcusable.extend(time, this.#inexcusable.total + (awaited.hardware ? passed : compile - this.#compile))
+    this.#asking.extend(time, this.#asking.total + (awaited.shared ? passed : 0))
+    this.#bookedUntil = time
+    this.#compile = compile
+    this.#read(time)
+  }
+
+  /** Brings the counts up to date for a verdict on `period`, which has just ended. */
+  settle(period: Period): void {
+    this.#read(period.to, period)
+  }
+
+  noteSleep(sleep: Sleep): void {
+    keep(this.#sleeps, sleep)
+  }
+
+  /** While tests overlap, other threads' waits excuse only those that have started a Worker or a process. */
+  noteStarter(owner: Owner | undefined): void {
+    for (let each = owner; each; each = each.parent) this.#starters.add(each)
+  }
+
+  /** Call it just after a reading of the ledger. Undefined: tests do not overlap. */
+  setEarner(earner: Earner | undefined): void {
     this.#earner = earner
   }
 
-  findDriverThreads(): void {
-    this.#reader.findDriverThreads()
+  waitIn(period: Period, owner: Owner): number {
+    const threads = endingAfter(this.#threads, period.from).map((usage) =>
+      this.#isForOther(usage, owner) ? { ...usage, wait: 0 } : usage,
+    )
+    const excusable = (part: Period): number => this.#excusable(part)
+    const machine = endingAfter(this.#machine, period.from)
+    const spared = sparedIn(period, { threads, machine, cores: this.#cores, excusable })
+    return spared && Math.min(spared, excusable(period) - this.#longestSleep(period, owner))
   }
 
-  noteOwnThread(): void {
-    this.#reader.ownsProcess = true
+  hadNoIdleCore(period: Period): boolean {
+    const machine = endingAfter(this.#machine, period.from)
+    const covered = totalWithin(machine, period, ({ from, to }) => to - from)
+    return totalWithin(machine, period, ({ idle }) => idle) < NO_IDLE_CORE * covered
   }
 
-  totalOf(owner: Owner): number {
-    return this.#common + (this.#byOwner.get(owner) ?? 0)
+  #excusable(period: Period): number {
+    return period.to - period.from - this.#inexcusable.growth(period)
   }
 
-  #sample(time: number, compile: number): Sample {
-    const reader = this.#reader
-    return { time, compile, own: reader.ownThread(), totalCpu: reader.totalCpu(), drivers: reader.driverThreads() }
+  #isForOther({ thread, earner }: Usage & { earner?: Earner }, owner: Owner): boolean {
+    if (!earner) return false
+    return thread === OWN_THREAD ? !encloses(owner, earner.owner) : !this.#starters.has(owner)
+  }
+
+  /** A sleep takes as long on any machine, whatever work goes on beside it. */
+  #longestSleep(period: Period, owner: Owner): number {
+    let longest = 0
+    for (const sleep of this.#sleeps.slice(this.#sleeps.findLastIndex(({ from }) => from < period.from) + 1)) {
+      const hasFired = sleep.to <= period.to + 1 && !sleep.wasCleared()
+      if (hasFired && mayBelongTo(sleep.owner, owner)) longest = Math.max(longest, this.#excusable(sleep))
+    }
+    return longest
+  }
+
+  #read(time: number, verdictOn?: Period): void {
+    const counts = this.#reader.read(time, verdictOn)
+    if (!counts) return
+    for (const usage of counts.machine) keep(this.#machine, usage)
+    for (const usage of counts.threads) {
+      const share = usage.shared ? this.#asking.growth(usage) / (usage.to - usage.from) : 1
+      // For all that is known, the wait was inside the time that is off the clock already.
+      const offTheClock = this.#inexcusable.growth(usage)
+      const wait = offTheClock ? Math.max(0, share * usage.wait - offTheClock) : share * usage.wait
+      if (share) keep(this.#threads, { ...usage, cpu: share * usage.cpu, wait, earner: this.#earner })
+    }
   }
 }

@@ -4,6 +4,9 @@ import { Math } from '../../text/builtins.js'
 /** Less than this is an idle machine's noise: in ms, and as a share of the run time. */
 const LEAST = { ms: 10, share: 0.05 }
 
+/** A shorter run time can have no wait that counts. */
+export const SHORTEST_WITH_WAIT = LEAST.ms
+
 export function significantWait(wait: number, run: number): number {
   return wait >= LEAST.ms && wait >= LEAST.share * run ? Math.min(wait, run) : 0
 }

@@ -1,96 +1,156 @@
 // Linux counts, for each thread, how long it has run and how long it has waited for a core.
-import { builtin, files } from '../../platform/realm.js'
-import { Number } from '../../text/builtins.js'
+import { builtin, now } from '../../platform/realm.js'
+import type { CpuSettings } from '../../protocol.js'
+import { Math } from '../../text/builtins.js'
+import { activeTime } from './blocking.js'
+import type { NodeReader } from './node-reader.js'
+import {
+  close,
+  type MachineTimes,
+  machineTimes,
+  open,
+  readOnce,
+  reread,
+  threadIds,
+  type ThreadTimes,
+  threadTimes,
+} from './proc.js'
+import { type Counts, OWN_THREAD, type Period, UNSEEN, type Usage, usageOf } from './reader.js'
+import { TeamLog } from './team-log.js'
 
-/** In ms, since the thread began. */
-export interface ThreadTimes {
-  cpu: number
-  wait: number
-}
+/** In ms. Quick tests share a reading. */
+const SHORTEST_GAP = 4
+/** Readings that no verdict needs take at most this share of the time. */
+const MOST_COST = 0.015
+const NEVER_RAN: ThreadTimes = { cpu: 0, wait: 0, turns: 0 }
 
-export interface CpuReader {
-  cores: number
-  ownsProcess: boolean
-  findDriverThreads(): void
-  ownThread(): ThreadTimes
-  /** The CPU time of all the threads that work for the test. */
-  totalCpu(): number
-  /** Those of a software GPU driver, by their ids. */
-  driverThreads(): Map<string, ThreadTimes>
-}
-
-const NO_TIME = { cpu: 0, wait: 0 }
-
-export class ProcReader implements CpuReader {
-  readonly cores = builtin!('os').availableParallelism()
-  /** In a pool of threads the process's other threads run other files, until the test starts some of its own. */
-  ownsProcess = builtin!('worker_threads').isMainThread
-  readonly #fs = files!
+export class LinuxReader implements NodeReader {
+  readonly seesWaits = true
+  readonly #settings: CpuSettings
+  readonly #pid = builtin!('process').pid
   readonly #cpuUsage = builtin!('process').cpuUsage.bind(undefined)
-  readonly #buffer = builtin!('buffer').Buffer.alloc(128)
-  readonly #own = this.#fs.openSync('/proc/thread-self/schedstat', 'r')
-  readonly #drivers = new Map<string, number>()
-  #beforeDriver: Set<string> | undefined
-  #processCpu = { counted: 0, lastRead: 0 }
+  readonly #loop = builtin!('perf_hooks').performance.nodeTiming
+  /** In a pool of threads, most of the process's other threads run other files. */
+  readonly #ownsProcess = builtin!('worker_threads').isMainThread
+  readonly #ownId = this.#ownsProcess ? String(this.#pid) : (readOnce('/proc/thread-self/stat')?.split(' ')[0] ?? '')
+  readonly #ownFile = open('/proc/thread-self/schedstat')
+  readonly #machineFile = open('/proc/stat')
+  #helpers = new Map<string, ThreadTimes>()
+  #strangers = new Set<string>()
+  #children: TeamLog | undefined
+  #own = threadTimes(reread(this.#ownFile))
+  #machine: MachineTimes | undefined = machineTimes(reread(this.#machineFile))
+  #processCpu = this.#readProcessCpu()
+  #readAt = now()
+  #active = activeTime(this.#readAt, this.#loop)
+  #gap = SHORTEST_GAP
+  #isTick = false
 
-  /** Undefined outside Linux, and where `/proc` is missing, unreadable or gives zeros. */
-  static open(): ProcReader | undefined {
-    try {
-      const reader = new ProcReader()
-      if (reader.ownThread().cpu > 0) return reader
-      reader.close()
-    } catch {
-      // Nothing is excused then.
+  constructor(settings: CpuSettings) {
+    this.#settings = settings
+    const ids = threadIds(this.#pid).filter((id) => id !== this.#ownId)
+    for (const id of ids) {
+      if (this.#ownsProcess || settings.commonThreads.includes(id)) {
+        this.#helpers.set(id, this.#timesOf(id) ?? NEVER_RAN)
+      } else this.#strangers.add(id)
     }
-    return undefined
   }
 
-  ownThread(): ThreadTimes {
-    return this.#read(this.#own)
+  /** False where `/proc` is missing, unreadable or gives zeros. */
+  get works(): boolean {
+    return Boolean(this.#own?.cpu && this.#machine)
   }
 
-  totalCpu(): number {
-    const { user, system } = this.#cpuUsage()
-    const [total, cpu] = [(user + system) / 1000, this.#processCpu]
-    if (this.ownsProcess) cpu.counted += total - cpu.lastRead
-    cpu.lastRead = total
-    return cpu.counted
-  }
-
-  driverThreads(): Map<string, ThreadTimes> {
-    const threads = new Map<string, ThreadTimes>()
-    for (const [id, descriptor] of this.#drivers) {
-      const times = this.#read(descriptor)
-      if (times !== NO_TIME) threads.set(id, times)
-      else if (this.#drivers.delete(id)) this.#fs.closeSync(descriptor)
+  read(time: number, verdictOn?: Period): Counts | undefined {
+    if (time - this.#readAt < (verdictOn ? 1 : this.#gap)) {
+      return verdictOn && { threads: this.#children?.take() ?? [], machine: [] }
     }
-    return threads
+    const period = { from: this.#readAt, to: time }
+    const before = this.#machine!
+    const machine = machineTimes(reread(this.#machineFile)) ?? before
+    const own = this.#readOwn(period, machine.steal - before.steal)
+    const cpuBefore = this.#cpuUsage()
+    const threads = [own, ...this.#readHelpers(period, own.cpu)]
+    // By CPU time, as the wall's would count this thread's own wait.
+    const { user, system } = this.#cpuUsage(cpuBefore)
+    this.#gap = Math.max(SHORTEST_GAP, Math.min((user + system) / 1000, now() - time) / MOST_COST)
+    this.#machine = machine
+    this.#readAt = time
+    return {
+      threads: verdictOn && this.#children ? [...this.#children.take(), ...threads] : threads,
+      machine: [{ ...period, busy: machine.busy - before.busy, idle: machine.idle - before.idle }],
+    }
   }
 
-  /** The threads that start between the first call and a later one are taken for the driver's. */
-  findDriverThreads(): void {
-    try {
-      const threads = this.#fs.readdirSync('/proc/self/task')
-      this.#beforeDriver ??= new Set(threads)
-      for (const id of threads.filter((each) => !this.#beforeDriver!.has(each) && !this.#drivers.has(each))) {
-        this.#drivers.set(id, this.#fs.openSync(`/proc/self/task/${id}/schedstat`, 'r'))
-      }
-    } catch {
-      // A thread has just ended, so it does not matter.
-    }
+  tick(advance: () => void): void {
+    this.#isTick = true
+    advance()
+    this.#isTick = false
+  }
+
+  followChildren(): void {
+    const { logFolder } = this.#settings
+    if (logFolder) this.#children ??= new TeamLog(logFolder, this.#pid, this.#ownId)
+  }
+
+  followWorker(): void {
+    this.adoptNewThreads(1)
+    this.followChildren()
+  }
+
+  adoptNewThreads(most = Infinity): void {
+    if (this.#ownsProcess) return
+    const isNew = (id: string): boolean => id !== this.#ownId && !this.#helpers.has(id) && !this.#strangers.has(id)
+    for (const id of threadIds(this.#pid).filter(isNew).slice(-most)) this.#helpers.set(id, NEVER_RAN)
   }
 
   close(): void {
-    for (const descriptor of [this.#own, ...this.#drivers.values()]) this.#fs.closeSync(descriptor)
+    close(this.#ownFile)
+    close(this.#machineFile)
   }
 
-  #read(descriptor: number): ThreadTimes {
-    try {
-      const size = this.#fs.readSync(descriptor, this.#buffer, 0, this.#buffer.length, 0)
-      const [cpu, wait] = this.#buffer.toString('latin1', 0, size).split(' ')
-      return { cpu: Number(cpu) / 1e6 || 0, wait: Number(wait) / 1e6 || 0 }
-    } catch {
-      return NO_TIME // the thread has ended
+  #timesOf(id: string): ThreadTimes | undefined {
+    return threadTimes(readOnce(`/proc/${this.#pid}/task/${id}/schedstat`))
+  }
+
+  #readProcessCpu(): number {
+    const { user, system } = this.#cpuUsage()
+    return (user + system) / 1000
+  }
+
+  #readOwn(period: Period, steal: number): Usage {
+    const before = this.#own!
+    const own = threadTimes(reread(this.#ownFile)) ?? before
+    const active = activeTime(period.to, this.#loop)
+    const cpu = own.cpu - before.cpu
+    // If only the plugin's own timer has woken the thread, the test was not waiting for it.
+    const wait = this.#isTick && own.turns - before.turns <= 1 ? 0 : own.wait - before.wait
+    // Linux counts no wait while a virtual machine's host has the core, so that is estimated.
+    const stalled = Math.max(0, Math.min(steal, active - this.#active - cpu - wait))
+    this.#own = own
+    this.#active = active
+    return usageOf(OWN_THREAD, period, cpu, wait + stalled)
+  }
+
+  #readHelpers(period: Period, ownCpu: number): Usage[] {
+    const processCpu = this.#readProcessCpu()
+    let unseen = processCpu - this.#processCpu - ownCpu
+    this.#processCpu = processCpu
+
+    const usages: Usage[] = []
+    const helpers = new Map<string, ThreadTimes>()
+    const strangers = new Set<string>()
+    for (const id of threadIds(this.#pid)) {
+      const before = this.#helpers.get(id) ?? (this.#ownsProcess && id !== this.#ownId ? NEVER_RAN : undefined)
+      const times = before && this.#timesOf(id)
+      if (times) helpers.set(id, times)
+      else strangers.add(id)
+      if (!times || times.cpu === before.cpu) continue
+      usages.push(usageOf(id, period, times.cpu - before.cpu, times.wait - before.wait))
+      unseen -= times.cpu - before.cpu
     }
+    this.#helpers = helpers
+    this.#strangers = strangers
+    return this.#ownsProcess ? [...usages, { ...period, thread: UNSEEN, cpu: unseen, wait: 0 }] : usages
   }
 }

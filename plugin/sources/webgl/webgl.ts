@@ -6,7 +6,7 @@ import { timers } from '../../platform/realm.js'
 import type { Eager } from '../../protocol.js'
 import { Array, Object } from '../../text/builtins.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
-import { adapters } from '../sightings.js'
+import { noteAdapter } from '../gpu-wait.js'
 import { here, hookOnce, isSoftwareDriver } from '../source.js'
 import { hookDraws, webGlEager } from './draws.js'
 import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
@@ -62,7 +62,7 @@ function hookCompiles(patches: Patches, prototype: Gl): void {
     const label = shaders.find(({ name }) => name)?.name ?? 'program'
     const debug = gl.getExtension('WEBGL_debug_renderer_info')
     const renderer = String(blockOnGpu((): unknown => gl.getParameter(debug?.UNMASKED_RENDERER_WEBGL ?? this.RENDERER)))
-    adapters.add(renderer)
+    noteAdapter(renderer, isSoftwareDriver(renderer))
     contextOf(this).isSoftware = isSoftwareDriver(renderer)
     return timeStep(this, { kind, label, counting: 'always', callSite: here() }, (compile) => {
       const program = Object.assign(compilableOf(args[0]), { compile, pending: true, undrawn: true })

@@ -7,6 +7,7 @@ import { whenDone } from '../../platform/outcome.js'
 import type { Undo } from '../../platform/patch.js'
 import { builtin, immediates, runtimeName, timers } from '../../platform/realm.js'
 import { Object } from '../../text/builtins.js'
+import { beginGpuWait } from '../gpu-wait.js'
 import { noteSign, seenSince } from '../sightings.js'
 
 /** How often the meter has seen Dawn poll, and the plugin's timer that checks on that. */
@@ -139,17 +140,13 @@ function calmPollSoon(): Undo {
   return () => (release ? release() : timers.clearTimeout(timer))
 }
 
-/** While the promise is pending, a software driver's threads may be waiting for a CPU in the test's place. */
+/** For a call whose promise waits for the GPU. */
 export function waitForDriver<T>(call: () => T): T {
-  const { ledger } = bus
-  const { cpu } = ledger
-  if (!cpu) return call()
-  ledger.advance()
-  cpu.gpuWaits++
+  if (!bus.findOwner()) return call()
+  const endWait = beginGpuWait()
   const endCalm = calmPollSoon()
   return whenDone(call, () => {
     endCalm()
-    ledger.advance()
-    cpu.gpuWaits--
+    endWait()
   })
 }

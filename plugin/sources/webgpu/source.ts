@@ -2,11 +2,15 @@
 import { LazyPart } from '../../platform/lazy.js'
 import { Patches, type Undo } from '../../platform/patch.js'
 import { builtin } from '../../platform/realm.js'
+import type { Eager } from '../../protocol.js'
 import { Object } from '../../text/builtins.js'
 import { BOOLEAN, type Rule } from '../../text/check.js'
 import { hookOnce, loadUncharged, type SourceContext } from '../source.js'
 
-export const webGpuHooks = new LazyPart('webgpu.js', () => import('./webgpu.js'))
+export const webGpuHooks: LazyPart<{ hookWebGpu(globals: never, eager: Eager): Undo }> = new LazyPart(
+  'webgpu.js',
+  () => import('./webgpu.js'),
+)
 
 const listeners = new Set<(globals: unknown) => void>()
 

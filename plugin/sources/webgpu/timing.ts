@@ -5,7 +5,8 @@ import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import { whenDone } from '../../platform/outcome.js'
 import { fenceBeforeCompile } from '../gpu-process/waits.js'
-import { adapters, noteSign } from '../sightings.js'
+import { noteAdapter } from '../gpu-wait.js'
+import { noteSign } from '../sightings.js'
 import { isSoftwareDriver, nextId } from '../source.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { findFence } from './fences.js'
@@ -47,9 +48,9 @@ export function stateOf(device: GPUDevice): DeviceState {
   devices.set(device, (state = new DeviceState()))
   const info: Partial<GPUAdapterInfo> = device.adapterInfo ?? {}
   const adapter = [info.vendor, info.architecture].filter(Boolean).join(' ') || info.device || info.description
-  if (adapter) adapters.add(adapter)
   const names = [info.vendor, info.architecture, info.device, info.description].join(' ')
   const isSoftware = info.isFallbackAdapter === true || isSoftwareDriver(names)
+  noteAdapter(adapter, isSoftware)
   // SwiftShader builds all of a compute pipeline when it is created.
   state.lazy = { render: isSoftware, compute: isSoftware && !/swiftshader/i.test(names) }
   if (isLavapipe(info)) locks.set(device.queue, (state.lock = new SharedLock()))

@@ -1,8 +1,10 @@
 import { bus } from '../../clock/bus.js'
+import { onDriverStart } from '../../clock/cpu-wait/switch-on.js'
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { SpanInit } from '../../clock/span.js'
 import { CallSite } from '../../platform/call-site.js'
 import { captureClasses, unspied } from '../../platform/originals.js'
+import { whenDone } from '../../platform/outcome.js'
 import { Patches, prototypeOf, type Undo } from '../../platform/patch.js'
 import { inNode } from '../../platform/place.js'
 import type { Eager } from '../../protocol.js'
@@ -31,6 +33,8 @@ const OWN_CALLS = {
 }
 /** Where a test hangs when Dawn's poll is faked. */
 const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevice: 'popErrorScope' }
+
+const STARTS_THREADS = { GPU: 'requestAdapter', GPUAdapter: 'requestDevice' }
 
 function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
   const time = inNode ? timeInProcess : timeInGpuProcess
@@ -81,16 +85,19 @@ function hookUse(patches: Patches, globals: WebGpuGlobals): void {
   patches.method(globals.GPUQueue.prototype, 'submit', function (original, args) {
     const result = original.apply(this, args)
     let work = queues.get(this)
-    if (!work) {
-      queues.set(this, (work = queueWork(new WeakRef(this))))
-      bus.ledger.cpu?.findDriverThreads()
-    }
+    if (!work) queues.set(this, (work = queueWork(new WeakRef(this))))
     bus.gpuWork.add(work)
     locks.get(this)?.onSubmit(this)
     return result
   })
 
   if (inNode) {
+    for (const [name, method] of Object.entries(STARTS_THREADS)) {
+      patches.method(prototypeOf(globals, name) ?? {}, method, function (original, args) {
+        bus.ledger.advance()
+        return whenDone(() => original.apply(this, args), onDriverStart)
+      })
+    }
     for (const [name, method] of Object.entries(WAITS)) {
       patches.method(prototypeOf(globals, name) ?? {}, method, function (original, args) {
         pollIsFaked()
@@ -104,7 +111,6 @@ export function hookWebGpu(globals: WebGpuGlobals, eager: Eager): Undo {
   return new Patches().allOrNone((all) => {
     all.add(webGpuEager.add(eager))
     captureClasses(globals, OWN_CALLS)
-    bus.ledger.cpu?.findDriverThreads()
     const { prototype } = globals.GPUDevice
     all.add(hookOnce(prototype, kind, (patches) => hookCompiles(patches, globals)))
     all.add(hookOnce(prototype, 'use', (patches) => hookUse(patches, globals)))

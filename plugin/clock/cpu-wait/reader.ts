@@ -1,0 +1,43 @@
+// What a system says of a test's team: its own thread, and every thread and process that works for it.
+import { Math } from '../../text/builtins.js'
+
+export interface Period {
+  from: number
+  to: number
+}
+
+/** The ms for which one thread ran, and waited for a core. An estimate may be under 0, and evens out over time. */
+export interface Usage extends Period {
+  thread: string
+  cpu: number
+  wait: number
+  /** The thread serves other pages too. */
+  shared?: boolean
+}
+
+/** In ms, added up over all cores. */
+export interface MachineUsage extends Period {
+  busy: number
+  idle: number
+}
+
+export interface Counts {
+  threads: Usage[]
+  machine: MachineUsage[]
+}
+
+export const OWN_THREAD = 'own'
+/** Stands for CPU time that the team has used in threads that were not read. */
+export const UNSEEN = 'unseen'
+
+export interface CpuReader {
+  /** False if it can tell only how busy the machine is. */
+  readonly seesWaits: boolean
+  /** The counts since its last answer. It may put them off while they are too costly, but not for a verdict. */
+  read(time: number, verdictOn?: Period): Counts | undefined
+}
+
+/** A wait is counted only once it is over, so it may have begun before the last reading. */
+export function usageOf(thread: string, { from, to }: Period, cpu: number, wait: number): Usage {
+  return { thread, from: Math.min(from, to - cpu - wait), to, cpu, wait }
+}

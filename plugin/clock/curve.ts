@@ -1,0 +1,43 @@
+/** In ms. Points that lie closer together are not kept. */
+const RESOLUTION = 1
+const MOST_POINTS = 200_000
+
+/** A running total, which can be asked how much it grew between two times in the past. */
+export class Curve {
+  #times = [-1]
+  #totals = [0]
+
+  get total(): number {
+    return this.#totals.at(-1)!
+  }
+
+  /** The total grew evenly since the last call. */
+  extend(time: number, total: number): void {
+    const last = this.#times.length - 1
+    const isLevel = total === this.#totals[last] && total === this.#totals[last - 1]
+    const at = isLevel || time - this.#times[last - 1]! < RESOLUTION ? last : last + 1
+    this.#times[at] = time
+    this.#totals[at] = total
+    if (at < MOST_POINTS) return
+    this.#times = this.#times.slice(MOST_POINTS / 2)
+    this.#totals = this.#totals.slice(MOST_POINTS / 2)
+  }
+
+  growth({ from, to }: { from: number; to: number }): number {
+    return this.#at(to) - this.#at(from)
+  }
+
+  #at(time: number): number {
+    let low = 0
+    let high = this.#times.length - 1
+    if (time >= this.#times[high]!) return this.#totals[high]!
+    if (time <= this.#times[low]!) return this.#totals[low]!
+    while (high - low > 1) {
+      const middle = (low + high) >> 1
+      if (this.#times[middle]! <= time) low = middle
+      else high = middle
+    }
+    const share = (time - this.#times[low]!) / (this.#times[high]! - this.#times[low]!)
+    return this.#totals[low]! + share * (this.#totals[high]! - this.#totals[low]!)
+  }
+}

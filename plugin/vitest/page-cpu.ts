@@ -1,0 +1,55 @@
+// A page cannot read the system's counts, so it asks Vitest's process for them.
+import { bus } from '../clock/bus.js'
+import type { Counts, CpuReader, Period } from '../clock/cpu-wait/reader.js'
+import { now, timeOrigin } from '../platform/realm.js'
+import { CPU_CHANNEL, CPU_PATH } from '../protocol.js'
+import { connectionOf, type PageApi, serverAsker } from './page.js'
+
+export interface PageCounts extends Counts {
+  /** Up to when the counts go, since the Unix epoch. */
+  until: number
+  seesWaits: boolean
+}
+
+/** In ms. A page that is blocked for longer may have missed the news that the machine has become busy. */
+const ALWAYS_ASKED = 200
+/** In ms. Verdicts that follow each other this closely share an answer. */
+const STILL_FRESH = 5
+
+const inPageTime = <T extends Period>(item: T): T => ({
+  ...item,
+  from: item.from - timeOrigin,
+  to: item.to - timeOrigin,
+})
+
+export function pageCpuReader(page: PageApi): CpuReader {
+  const { session, hot } = connectionOf(page)
+  const ask = serverAsker()
+  let isContended = true
+  let seesWaits = true
+  let until = timeOrigin + now()
+  let answeredAt = -Infinity
+  hot.on(CPU_CHANNEL, (news: { isContended: boolean; seesWaits: boolean }) => {
+    isContended = news.isContended
+    seesWaits = news.seesWaits
+  })
+  hot.send(CPU_CHANNEL, { session })
+
+  return {
+    get seesWaits() {
+      return seesWaits
+    },
+    read(time, verdictOn) {
+      if (!verdictOn || time - answeredAt < STILL_FRESH) return undefined
+      if (!isContended && verdictOn.to - verdictOn.from < ALWAYS_ASKED) return undefined
+      const endWait = bus.ledger.beginWait('shared')
+      const counts = ask<PageCounts>(CPU_PATH, { session, since: until })
+      endWait()
+      answeredAt = now()
+      seesWaits = counts?.seesWaits ?? false
+      if (!counts) return undefined
+      until = counts.until
+      return { threads: counts.threads.map(inPageTime), machine: counts.machine.map(inPageTime) }
+    },
+  }
+}
