@@ -45,8 +45,7 @@ export class Ledger<S> {
   readonly #kinds = new Map<string, Gauge>()
   readonly #watches = new Set<Gauge<S>>()
   readonly #active = new Set<Gauge>()
-  readonly #waits: Record<keyof Awaited, number> = { hardware: 0, shared: 0 }
-  readonly #awaited: Awaited = { hardware: false, shared: false }
+  readonly #awaited: Awaited = { hardware: 0, software: 0, command: 0 }
   #bookedUntil = 0
   #nextExpiry = Infinity
   #kindTotals: ReadonlyMap<string, number> | undefined
@@ -107,8 +106,7 @@ export class Ledger<S> {
   beginWait(what: keyof Awaited): () => void {
     const change = (by: number): void => {
       this.advance()
-      this.#waits[what] += by
-      this.#awaited[what] = this.#waits[what] > 0
+      this.#awaited[what] += by
     }
     change(1)
     return () => change(-1)

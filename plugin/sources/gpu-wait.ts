@@ -11,5 +11,5 @@ export function noteAdapter(name: string | undefined, isSoftware: boolean): void
 
 /** The test is waiting for GPU work until the function returned is called. */
 export function beginGpuWait(): () => void {
-  return bus.ledger.beginWait(hasHardware ? 'hardware' : 'shared')
+  return bus.ledger.beginWait(hasHardware ? 'hardware' : 'software')
 }

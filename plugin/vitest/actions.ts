@@ -17,7 +17,7 @@ export function pauseBrowserActions(page: PageApi, start: StartAction): void {
     const [command, given = []] = args as [string, unknown[]?]
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
-    const endWait = bus.ledger.beginWait('shared')
+    const endWait = bus.ledger.beginWait('command')
     return whenDone(
       () => original.apply(this, args),
       () => {

@@ -42,7 +42,7 @@ export function pageCpuReader(page: PageApi): CpuReader {
     read(time, verdictOn) {
       if (!verdictOn || time - answeredAt < STILL_FRESH) return undefined
       if (!isContended && verdictOn.to - verdictOn.from < ALWAYS_ASKED) return undefined
-      const endWait = bus.ledger.beginWait('shared')
+      const endWait = bus.ledger.beginWait('command')
       const counts = ask<PageCounts>(CPU_PATH, { session, since: until })
       endWait()
       answeredAt = now()

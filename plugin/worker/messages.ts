@@ -47,8 +47,10 @@ export function noteIfShared(spans: readonly SpanSnapshot[]): string[] {
   return spans.some(({ owner }) => owner?.shared) ? [SHARED_NOTE] : []
 }
 
-function describeCpuWait({ cpuWait, run }: WaitedSplit, limit: 'timeout' | 'budget', excused = true): string[] {
-  if (!cpuWait) return []
+function describeCpuWait({ cpuWait, run, wall }: WaitedSplit, limit: 'timeout' | 'budget', excused = true): string[] {
+  if (!cpuWait) {
+    return bus.ledger.cpu?.hadNoIdleCore({ from: now() - wall, to: now() }) ? ['- The machine had no idle core.'] : []
+  }
   const effect = excused
     ? `The ${limit} leaves that out too, and judged ${formatMs(run - cpuWait)}.`
     : 'That counts, as excuseCpuWait is off.'

@@ -32,29 +32,49 @@ async function measureSuite({ name, ...settings }, load, rounds, env) {
   return [load, name, `${failures} of ${cold.length}`, `${caught} of ${rounds}`, `${hangMs} ms`]
 }
 
-async function measureJudgedTime(line, env) {
-  const idle = new Map()
-  const rows = []
+const ESTIMATE = "globalThis[Symbol.for('vitest-compile-clock.estimate')] = true"
+const READERS = [
+  { file: 'judged.node' },
+  { file: 'judged.browser', browser: true },
+  { file: 'judged.node', head: ESTIMATE, only: ['JS', 'a Worker'] },
+  { file: 'judged.browser', browser: true, head: ESTIMATE, only: ["a page's JS"] },
+]
+
+/** By work: for each load, the median run time and judged time. */
+async function judgedTimes({ file, only, ...settings }, line, env) {
+  const times = new Map()
   for (const load of LOADS) {
-    const { tests } = mustPass(await run({ line, test: { testTimeout: 60_000 } }, 'judged', env, load))
-    for (const name of new Set(tests.map((test) => test.name))) {
-      const timings = tests.filter((test) => test.name === name).map(({ meta }) => meta.compileClock)
-      const [wall, judged] = [
-        median(timings.map((each) => each.run)),
-        median(timings.map((each) => each.run - each.cpuWait)),
-      ]
-      if (!load) idle.set(name, wall)
-      rows.push([name, load, Math.round(wall), Math.round(judged), `${(judged / idle.get(name)).toFixed(2)}×`])
+    const test = { testTimeout: 60_000, testNamePattern: only && `^(${only.join('|')})$` }
+    const { tests } = mustPass(await run({ line, test, ...settings }, file, env, load))
+    for (const name of only ?? new Set(tests.map((each) => each.name))) {
+      const timings = tests.filter((each) => each.name === name).map(({ meta }) => meta.compileClock)
+      const medians = {
+        run: median(timings.map((each) => each.run)),
+        judged: median(timings.map((each) => each.run - each.cpuWait)),
+      }
+      times.set(name, [...(times.get(name) ?? []), medians])
     }
   }
-  return rows.toSorted(([a], [b]) => a.localeCompare(b))
+  return times
+}
+
+async function measureJudgedTime(line, env) {
+  const rows = []
+  for (const reader of READERS) {
+    for (const [name, times] of await judgedTimes(reader, line, env)) {
+      const cellOf = (each) =>
+        `${Math.round(each.run)} → ${Math.round(each.judged)} (${(each.judged / times[0].run).toFixed(2)}×)`
+      rows.push([name, reader.head ? 'the estimate' : "Linux's counts", ...times.map(cellOf)])
+    }
+  }
+  return rows
 }
 
 export async function measureWorth({ lines, rounds, only }) {
   const line = lines.at(-1)
   const env = { LAPS: String(mustPass(await run({ line, stock: true }, 'calibrate')).tests[0].meta.laps) }
   if ('judged'.includes(only)) {
-    const head = ['work', 'processes spinning', 'run ms', 'judged ms', 'against the idle run time']
+    const head = ['work', 'reader', ...LOADS.map((load) => `${load} spinning`)]
     printTable(`Judged time, on Vitest ${line}`, head, await measureJudgedTime(line, env))
   }
 

@@ -1,9 +1,10 @@
+import { mkdirSync, readdirSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { describe, expect, test } from 'vitest'
 import { expectVerdicts, hasGpu, makeProject, runCases } from '../support/cases.js'
 import { underLoad } from '../support/load.js'
 
-const whileBusy = (work) => underLoad(2 * availableParallelism(), work)
+const whileBusy = (work) => underLoad(3 * availableParallelism(), work)
 const WORK = `import { test } from 'vitest'
 import { spin } from './support/time.js'
 test('works', { meta: { runBudget: 250 } }, () => spin(200))`
@@ -24,6 +25,35 @@ describe.runIf(process.platform === 'linux')('on a busy machine', () => {
       expect(project.read('junit.xml')).toMatch('compileClock.cpuWait')
     },
   )
+
+  test.for(['forks', 'threads'])("in %s, a test's team is excused, and nothing is left behind", async (pool) => {
+    const project = makeProject({ copy: ['cases/team.test.js'], test: { pool } })
+    mkdirSync(project.path('tmp'))
+    expectVerdicts(await whileBusy(() => project.run([], { TMPDIR: project.path('tmp') })))
+    expect(readdirSync(project.path('tmp')).filter((name) => name.startsWith('compile-clock'))).toEqual([])
+  })
+
+  test.runIf(hasGpu)("so is a page's", () => whileBusy(() => runCases(['busy-page'], { browser: true })))
+
+  test.runIf(hasGpu)("one page's wait does not excuse another's sleeps", async () => {
+    const head = `import { test } from 'vitest'
+import { page } from 'vitest/browser'
+import { sleep } from './support/time.js'
+import { churn } from './support/work.js'
+`
+    const files = {
+      'works.test.js': `${head}test('works', async () => {
+  document.body.innerHTML = '<button>go</button>'
+  for (const end = Date.now() + 9000; Date.now() < end; churn(2e7)) await page.getByRole('button').click()
+})`,
+      'sleeps.test.js': `${head}test('sleeps', async () => { for (let i = 0; i < 40; i++) await sleep(100) })`,
+    }
+    const project = makeProject({ files, browser: true, test: { testTimeout: 60_000, maxWorkers: 2 } })
+    const run = expectVerdicts(await whileBusy(() => project.run()))
+    const [works, sleeps] = ['works', 'sleeps'].map((name) => run.test(name).meta.compileClock)
+    expect(works.cpuWait).toBeGreaterThan(0.3 * works.run)
+    expect(sleeps.run - sleeps.cpuWait).toBeGreaterThan(3200)
+  })
 
   test.runIf(hasGpu)("a software driver's threads are covered", async () => {
     const calibration = await makeProject({ copy: ['workloads/worth/calibrate.test.js'] }).run()
@@ -56,4 +86,39 @@ fs.openSync = (path, ...rest) => openSync(rest.length && String(path).startsWith
       ['zeros', true, false],
     ])
   })
+})
+
+test.runIf(process.platform === 'linux')(
+  'a stalled virtual machine is excused, and a blocking wait on it is not',
+  async () => {
+    // Linux counts no wait for a process that is stopped, and this /proc/stat calls all the time stolen.
+    const steal = `const fs = require('fs'), { openSync, readSync } = fs
+let stat
+fs.openSync = (path, ...rest) => path === '/proc/stat' ? (stat = openSync(path, ...rest)) : openSync(path, ...rest)
+fs.readSync = (file, buffer, ...rest) => file === stat ? buffer.write('cpu  0 0 0 0 0 0 0 ' + Math.round(Date.now() / 5)) : readSync(file, buffer, ...rest)`
+    const source = `import { spawn } from 'node:child_process'
+import { test } from 'vitest'
+import { mustFail, OVER_BUDGET } from './support/cases.js'
+test('stalled', { meta: { runBudget: 500 } }, () => {
+  spawn('sh', ['-c', 'sleep 1; kill -CONT ' + process.pid])
+  process.kill(process.pid, 'SIGSTOP')
+})
+test('blocked', mustFail(OVER_BUDGET, { meta: { runBudget: 500 } }), () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000))`
+    const files = { 'a.test.js': source, 'steal.cjs': steal }
+    expectVerdicts(await makeProject({ files, test: { execArgv: ['--require', './steal.cjs'] } }).run())
+  },
+)
+
+describe('the estimate, which other systems get', () => {
+  const head = "globalThis[Symbol.for('vitest-compile-clock.estimate')] = true"
+
+  test('excuses work and no blocking wait, or else says that the machine was busy', async () => {
+    const run = await whileBusy(() => makeProject({ copy: ['cases/estimate.test.js'], head }).run())
+    if (process.threadCpuUsage) expectVerdicts(run)
+    else expect(run.test('too much work').errors[0].message).toMatch('had no idle core')
+  })
+
+  test.runIf(hasGpu)("excuses a page's thread", () =>
+    whileBusy(() => runCases(['busy-page'], { browser: true, head, args: ['-t', 'JS|sleep|hang'], filtered: true })),
+  )
 })

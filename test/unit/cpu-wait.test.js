@@ -1,79 +1,126 @@
-import { expect, test, vi } from 'vitest'
-import { CpuWaitAccount } from '../../plugin/clock/cpu-wait/account.ts'
-import { World } from '../support/world.js'
+import { describe, expect, test } from 'vitest'
+import { countCores } from '../../plugin/host/cpu/cores.ts'
+import { Machine } from '../support/machine-counts.js'
 
-function machine() {
-  const world = new World()
-  const [own, driver, others] = [0, 0, 0].map(() => ({ cpu: 0, wait: 0 }))
-  const reader = {
-    cores: 2,
-    ownThread: vi.fn(() => ({ ...own })),
-    totalCpu: () => own.cpu + driver.cpu + others.cpu,
-    driverThreads: () => new Map([['1', { ...driver }]]),
-  }
-  const cpu = (world.ledger.cpu = new CpuWaitAccount(reader, 0, 0))
-  function pass(ms, used = {}) {
-    for (const [thread, [ran, waited] = [0, 0]] of [
-      [own, used.own],
-      [driver, used.driver],
-      [others, used.others],
-    ]) {
-      thread.cpu += ran
-      thread.wait += waited
-    }
-    world.pass(ms, { busy: true })
-  }
-  const watch = (owner = {}) => world.ledger.stretch(undefined, owner)
-  return { world, cpu, pass, watch, reader, read: watch() }
-}
+const SIX_CHILDREN = Object.fromEntries([1, 2, 3, 4, 5, 6].map((id) => [id, [100, 1100]]))
 
 test.for([
-  ['a wait for other processes counts', 400, { own: [100, 300] }, 300],
-  ['a few ms do not', 100, { own: [92, 8] }, 0],
-  ['nor a small share of a long run', 1000, { own: [970, 30] }, 0],
-  ["nor a wait for the test's own threads", 400, { own: [100, 300], others: [700, 0] }, 0],
-  ['where both take the cores, what its threads needed remains', 400, { own: [100, 300], others: [400, 0] }, 150],
-  ['a driver that the test does not wait for earns nothing', 400, { driver: [100, 300] }, 0],
-])('%s', ([, ms, used, wanted]) => {
-  const { pass, read } = machine()
-  pass(ms, used)
-  expect(read().cpuWait).toBe(wanted)
+  ["the test's own thread", 400, { own: [100, 300] }, {}, 300],
+  ['a child', 400, { child: [100, 300] }, {}, 300],
+  ['threads that hand work to each other', 400, { own: [50, 150], child: [50, 150] }, {}, 300],
+  ['threads side by side, once', 400, { own: [100, 300], worker: [100, 300] }, {}, 300],
+  ['more children than cores, down to their CPU time per core', 1200, SIX_CHILDREN, {}, 900],
+  [
+    'a helper that starves, for no more than the thread that it helps',
+    400,
+    { own: [100, 300], gc: [0.1, 390] },
+    {},
+    300,
+  ],
+  ['not a few ms', 100, { own: [92, 8] }, {}, 0],
+  ['not a small share of a long run', 1000, { own: [970, 30] }, {}, 0],
+  ['not a team that crowds itself', 400, { own: [200, 100], pool: [300, 100], v8: [100, 50] }, { outside: 20 }, 0],
+  ['not a hang', 400, {}, {}, 0],
+  ['and never all of the time', 400, { own: [0.1, 399.9] }, {}, 380],
+])('the wait that is excused: %s', ([, ms, threads, others, wanted]) => {
+  const machine = new Machine()
+  machine.pass(ms, threads, others)
+  expect(machine.cpuWait).toBe(wanted)
+})
+
+test('work does not excuse the idle time after it', () => {
+  const machine = new Machine()
+  machine.pass(400, { own: [100, 300], gc: [0.1, 390] })
+  machine.pass(400)
+  expect(machine.cpuWait).toBe(300)
+})
+
+test('under a quota of half a core, work takes twice its CPU time on an idle machine', () => {
+  const machine = new Machine(0.5)
+  machine.pass(400, { own: [100, 300] })
+  expect(machine.cpuWait).toBe(200)
 })
 
 test.for([
-  ['a driver at work counts in the place of the poll', [100, 300], 300],
-  ['one that did little does not', [5, 100], 200],
-])('while the test waits for the GPU, %s', ([, driver, wanted]) => {
-  const { cpu, pass, read } = machine()
-  cpu.gpuWaits++
-  pass(400, { own: [100, 200], driver })
-  expect(read().cpuWait).toBe(wanted)
+  ['fired', { to: 350, wasCleared: () => false }, 50],
+  ['was cleared', { to: 350, wasCleared: () => true }, 300],
+  ['has yet to fire', { to: 900, wasCleared: () => false }, 300],
+  ["is another test's", { to: 350, wasCleared: () => false, owner: {} }, 300],
+])('beside a timer that %s', ([, sleep, wanted]) => {
+  const [machine, owner] = [new Machine(), {}]
+  const read = machine.watch(owner)
+  machine.account.noteSleep({ from: 0, owner, ...sleep })
+  machine.pass(400, { own: [100, 300] })
+  expect(Math.round(read().cpuWait)).toBe(wanted)
 })
 
 test('a wait inside a compile is taken off once, also where the compile is learnt of late', () => {
-  const { world, pass, read } = machine()
+  const machine = new Machine()
+  const { world } = machine
   const late = [[400, 600]]
   world.bus.addLateSource(() => [{ init: { kind: 'late', label: '', counting: 'never' }, intervals: late.splice(0) }])
   const span = world.open('blocking')
-  pass(400, { own: [100, 300] })
+  machine.pass(400, { own: [100, 300] })
   world.bus.close(span)
-  pass(200, { own: [50, 150] })
-  pass(500)
-  expect(read('settled')).toEqual({ wall: 1100, compile: 600, run: 500, cpuWait: 0 })
+  machine.pass(200, { own: [50, 150] })
+  machine.pass(500)
+  expect(machine.read('settled')).toMatchObject({ wall: 1100, compile: 600, run: 500, cpuWait: 0 })
 })
 
-test('while tests overlap, a wait is that of one of them and of its suite', () => {
-  const { cpu, pass, watch } = machine()
-  const suite = {}
-  const owners = [{ parent: suite }, { parent: suite }, suite]
-  const reads = owners.map(watch)
-  cpu.setEarner(owners[0])
-  pass(400, { own: [100, 300] })
-  expect(reads.map((read) => read().cpuWait)).toEqual([300, 0, 300])
+test.for([
+  ['hardware', 0],
+  ['software', 300],
+])("while a %s GPU works, the threads' wait of 300 ms excuses %i", ([what, wanted]) => {
+  const machine = new Machine()
+  const end = machine.world.ledger.beginWait(what)
+  machine.pass(400, { own: [100, 300] })
+  end()
+  expect(machine.cpuWait).toBe(wanted)
 })
 
-test('quick tests share a reading', () => {
-  const { pass, watch, reader } = machine()
-  for (let ms = 0; ms < 100; ms++, pass(1)) for (let i = 0; i < 10; i++) watch()()
-  expect(reader.ownThread.mock.calls.length).toBeLessThan(30)
+test('a process that pages share counts only while this one has asked something of it', () => {
+  const machine = new Machine()
+  machine.pass(400, { browser: [100, 300] }, { shared: true })
+  expect(machine.cpuWait).toBe(0)
+  const end = machine.world.ledger.beginWait('command')
+  machine.pass(400, { browser: [100, 300] }, { shared: true })
+  end()
+  expect(machine.cpuWait).toBe(300)
 })
+
+describe('while tests overlap', () => {
+  test.for([
+    ['the thread waits for the test whose code ran', 'own', [300, 0, 300]],
+    ['a child waits for those that have started one', 'child', [0, 300, 300]],
+  ])('%s, and for their suite', ([, thread, wanted]) => {
+    const [machine, suite] = [new Machine(), {}]
+    const owners = [{ parent: suite }, { parent: suite }, suite]
+    const reads = owners.map((owner) => machine.watch(owner))
+    machine.account.setEarner({ owner: owners[0] })
+    machine.account.noteStarter(owners[1])
+    machine.pass(400, { [thread]: [100, 300] })
+    expect(reads.map((read) => Math.round(read().cpuWait))).toEqual(wanted)
+  })
+})
+
+test('it knows whether the machine had an idle core', () => {
+  const machine = new Machine()
+  machine.pass(400, {}, { outside: 400 })
+  machine.pass(400)
+  expect([0, 400].map((from) => machine.account.hadNoIdleCore({ from, to: from + 400 }))).toEqual([false, true])
+})
+
+test.for([
+  ['no quota', { '/sys/fs/cgroup/cpu.max': 'max 100000' }, 8],
+  ["the container's", { '/sys/fs/cgroup/cpu.max': '150000 100000\n' }, 1.5],
+  ["an outer group's", { '/proc/self/cgroup': '0::/a/b\n', '/sys/fs/cgroup/a/cpu.max': '50000 100000' }, 0.5],
+  [
+    'one of the first version',
+    {
+      '/proc/self/cgroup': '2:cpuset:/\n1:cpu,cpuacct:/a\n0::/\n',
+      '/sys/fs/cgroup/cpu/a/cpu.cfs_quota_us': '200000\n',
+      '/sys/fs/cgroup/cpu/a/cpu.cfs_period_us': '100000\n',
+    },
+    2,
+  ],
+])('the cores under %s', ([, files, wanted]) => expect(countCores((path) => files[path], 8)).toBe(wanted))

@@ -2,6 +2,7 @@
 import { Math } from '../../text/builtins.js'
 import { Curve } from '../curve.js'
 import { encloses, mayBelongTo, type Owner } from '../owner.js'
+import { NO_IDLE_CORE } from './estimate.js'
 import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, type Usage } from './reader.js'
 import { sparedIn, totalWithin } from './spared.js'
 
@@ -11,20 +12,20 @@ export interface Sleep extends Period {
   wasCleared(): boolean
 }
 
-/** What the test is waiting for besides its own thread. */
+/** How many of each thing the test is waiting for. */
 export interface Awaited {
-  /** A hardware GPU's work is no quicker on an idle machine, though threads that poll for it do wait. */
-  hardware: boolean
-  /** It has asked something of the processes that it shares with other pages. */
-  shared: boolean
+  /** Work on a hardware GPU. It is no quicker on an idle machine, though the threads that poll for it do wait. */
+  hardware: number
+  /** Work on a software GPU driver. */
+  software: number
+  /** A page's commands to Vitest's process. */
+  command: number
 }
 
 /** While tests overlap: the one whose code is running, if that is known. */
 type Earner = { owner: Owner | undefined }
 
 const MOST_KEPT = 100_000
-/** With less idle time than this share of one core, the machine had no idle core. */
-const NO_IDLE_CORE = 0.2
 /** In ms. Counts arrive in the order of their ends, give or take this much. */
 const DISORDER = 2000
 
@@ -45,6 +46,7 @@ export class CpuWaitAccount {
   readonly #sleeps: Sleep[] = []
   /** Compile time, and waits for hardware. */
   readonly #inexcusable = new Curve()
+  /** The time in which a page has asked something of the processes that it shares with other pages. */
   readonly #asking = new Curve()
   readonly #starters = new WeakSet<Owner>()
   #earner: Earner | undefined
@@ -64,7 +66,7 @@ export class CpuWaitAccount {
   book(time: number, compile: number, awaited: Awaited): void {
     const passed = time - this.#bookedUntil
     this.#inexcusable.extend(time, this.#inexcusable.total + (awaited.hardware ? passed : compile - this.#compile))
-    this.#asking.extend(time, this.#asking.total + (awaited.shared ? passed : 0))
+    this.#asking.extend(time, this.#asking.total + (awaited.software || awaited.command ? passed : 0))
     this.#bookedUntil = time
     this.#compile = compile
     this.#read(time)

@@ -6,14 +6,14 @@ import { activeTime } from './blocking.js'
 import type { NodeReader } from './node-reader.js'
 import {
   close,
-  type MachineTimes,
   machineTimes,
+  type MachineTimes,
   open,
   readOnce,
   reread,
   threadIds,
-  type ThreadTimes,
   threadTimes,
+  type ThreadTimes,
 } from './proc.js'
 import { type Counts, OWN_THREAD, type Period, UNSEEN, type Usage, usageOf } from './reader.js'
 import { TeamLog } from './team-log.js'

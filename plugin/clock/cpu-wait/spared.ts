@@ -27,10 +27,10 @@ export function totalWithin<T extends Period>(items: T[], period: Period, read: 
   return items.reduce((sum, item) => sum + read(item) * shareWithin(item, period), 0)
 }
 
-type Window = Period & { threads: Map<string, { cpu: number; wait: number }> }
+type Times = Pick<Usage, 'cpu' | 'wait'>
+type Window = Period & { threads: Map<string, Times> }
 
-function cutIntoWindows(threads: Usage[], { from, to }: Period): Window[] {
-  const count = Math.max(1, Math.round((to - from) / WINDOW))
+function cutIntoWindows(threads: Usage[], { from, to }: Period, count: number): Window[] {
   const length = (to - from) / count
   const windows = Array.from({ length: count }, (_, at): Window => ({
     from: from + at * length,
@@ -49,21 +49,38 @@ function cutIntoWindows(threads: Usage[], { from, to }: Period): Window[] {
   return windows
 }
 
-function sparedInWindow(window: Window, { cores, excusable }: Evidence): number {
+/** Of the threads that waited, the one that ran longest. */
+function busiestIn({ threads }: Window): Times {
+  let busiest: Times = { cpu: 0, wait: 0 }
+  for (const thread of threads.values()) if (thread.wait > 0 && thread.cpu >= busiest.cpu) busiest = thread
+  return busiest
+}
+
+/** The ms of wait for each ms of work. */
+const slowdownOf = ({ cpu, wait }: Times): number => (cpu > 0 ? wait / cpu : 0)
+
+/** How many threads were at work side by side. A helper that starves must not pass for one that is always at work. */
+function parallelismIn({ threads, from, to }: Window, slowdown: number): number {
+  let ready = 0
+  for (const { cpu, wait } of threads.values()) if (wait > 0) ready += cpu + Math.min(wait, cpu * slowdown)
+  return Math.max(1, ready / (to - from))
+}
+
+/** The team's waits are spared, but not the time that its work would take on an idle machine. */
+function sparedInWindow(window: Window, usualSlowdown: number, { cores, excusable }: Evidence): number {
   const length = excusable(window)
   let cpu = 0
   let wait = 0
-  let busiest = { cpu: 0, wait: 0 }
   for (const thread of window.threads.values()) {
     cpu += thread.cpu
     wait += thread.wait
-    if (thread.wait > 0 && thread.cpu >= busiest.cpu) busiest = thread
   }
-  // The work of the part that cannot be excused is no concern of the rest.
-  const work = (Math.max(cpu, busiest.cpu) * length) / (window.to - window.from)
-  const sideBySide = Math.min(busiest.wait, length - work / cores)
-  const handingOver = Math.min(wait, length - work / Math.min(1, cores))
-  return Math.max(0, Math.min(Math.max(sideBySide, handingOver), MOST_SPARED * length))
+  const busiest = busiestIn(window)
+  const slowdown = Math.max(usualSlowdown, slowdownOf(busiest))
+  const whenIdle = Math.max(busiest.cpu, cpu / Math.min(cores, parallelismIn(window, slowdown)))
+  // The work in the part that cannot be excused is no concern of the rest.
+  const needed = (whenIdle * length) / (window.to - window.from)
+  return Math.max(0, Math.min(wait, length - needed, MOST_SPARED * length))
 }
 
 export function sparedIn(period: Period, evidence: Evidence): number {
@@ -73,7 +90,10 @@ export function sparedIn(period: Period, evidence: Evidence): number {
   // Under a quota of half a core, each ms of another's work holds the team up for two.
   const outside = (totalWithin(machine, period, ({ busy }) => busy) - teamCpu) / Math.min(1, cores)
   if (outside < BACKGROUND.ms + BACKGROUND.share * length) return 0
-  const spared = cutIntoWindows(threads, period).reduce((sum, window) => sum + sparedInWindow(window, evidence), 0)
+  const [whole] = cutIntoWindows(threads, period, 1)
+  const slowdown = slowdownOf(busiestIn(whole!))
+  const windows = cutIntoWindows(threads, period, Math.max(1, Math.round(length / WINDOW)))
+  const spared = windows.reduce((sum, window) => sum + sparedInWindow(window, slowdown, evidence), 0)
   const runShare = excusable(period) / length
   return Math.max(0, Math.min(spared, outside, runShare * (length - teamCpu / cores)))
 }

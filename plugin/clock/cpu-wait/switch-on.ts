@@ -7,6 +7,7 @@ import { bus } from '../bus.js'
 import { CpuWaitAccount } from './account.js'
 import { LinuxReader } from './linux.js'
 import type { NodeReader } from './node-reader.js'
+import { PortableReader } from './portable.js'
 import type { CpuReader } from './reader.js'
 import { watchNodeTimers, watchPageTimers } from './sleeps.js'
 
@@ -29,7 +30,7 @@ function tick(): void {
 }
 
 function openReader(settings: CpuSettings): NodeReader | undefined {
-  if (settings.reader !== 'linux') return undefined
+  if (settings.reader !== 'linux') return new PortableReader()
   const linux = new LinuxReader(settings)
   if (linux.works) return linux
   linux.close()

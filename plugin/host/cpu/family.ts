@@ -5,8 +5,8 @@ import {
   processTimes,
   readOnce,
   reread,
-  type ThreadTimes,
   threadTimes,
+  type ThreadTimes,
 } from '../../clock/cpu-wait/proc.js'
 import { type Period, UNSEEN, type Usage, usageOf } from '../../clock/cpu-wait/reader.js'
 

@@ -3,6 +3,7 @@ import type { TestProject, Vite } from 'vitest/node'
 import { CPU_CHANNEL, CPU_PATH } from '../../protocol.js'
 import { devToolsOf, projectOfSession, type Send } from '../../vitest/devtools.js'
 import type { PageCounts } from '../../vitest/page-cpu.js'
+import { EstimatedPages } from './estimated-pages.js'
 import { LinuxPages } from './linux-pages.js'
 import type { PageFeed } from './page-feed.js'
 import type { Sampler } from './sampler.js'
@@ -30,7 +31,7 @@ class PageServer {
       const page = this.#pages.get(session)
       return page && devToolsOf(page.project, session)
     }
-    this.#feed = new LinuxPages(thread!, settings.cores, devTools)
+    this.#feed = thread ? new LinuxPages(thread, settings.cores, devTools) : new EstimatedPages(devTools)
   }
 
   serve(project: TestProject): void {
@@ -85,7 +86,6 @@ const servers = new WeakMap<Sampler, PageServer>()
 
 /** Call it once the project's browser server exists. */
 export function serveCpuCounts(project: TestProject, sampler: Sampler): void {
-  if (!sampler.thread) return
   if (!servers.has(sampler)) servers.set(sampler, new PageServer(sampler))
   servers.get(sampler)!.serve(project)
 }

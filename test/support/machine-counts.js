@@ -1,0 +1,35 @@
+// An account of CPU wait on a machine whose counts the test makes up.
+import { CpuWaitAccount } from '../../plugin/clock/cpu-wait/account.ts'
+import { World } from './world.js'
+
+export class Machine {
+  world = new World()
+  #counts = { threads: [], machine: [] }
+
+  constructor(cores = 2) {
+    this.cores = cores
+    const read = () => ({ threads: this.#counts.threads.splice(0), machine: this.#counts.machine.splice(0) })
+    this.account = this.world.ledger.cpu = new CpuWaitAccount({ seesWaits: true, read }, cores)
+    this.read = this.watch()
+  }
+
+  watch(owner = {}) {
+    return this.world.ledger.stretch(undefined, owner)
+  }
+
+  /** `threads` gives each one's `[cpu, wait]`. Others take what is left of the cores, unless `outside` says less. */
+  pass(ms, threads = {}, { outside, shared } = {}) {
+    const period = { from: this.world.time, to: this.world.time + ms }
+    const usages = Object.entries(threads).map(([thread, [cpu, wait]]) => ({ ...period, thread, cpu, wait, shared }))
+    const all = this.cores * ms
+    const busy = outside === undefined ? all : usages.reduce((sum, { cpu }) => sum + cpu, outside)
+    this.#counts.threads.push(...usages)
+    this.#counts.machine.push({ ...period, busy, idle: all - busy })
+    this.world.pass(ms, { busy: true })
+    this.world.ledger.advance()
+  }
+
+  get cpuWait() {
+    return Math.round(this.read('settled').cpuWait)
+  }
+}
