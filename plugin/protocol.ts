@@ -10,6 +10,8 @@ export interface Split {
 export interface WaitedSplit extends Split {
   /** The part of `run` in which the test was ready to work and had no core. Absent where that cannot be measured. */
   cpuWait?: number
+  /** The part of `run` in which the test waited for GPU work. Absent if it used no GPU. */
+  gpuWait?: number
 }
 
 export interface Budget {
@@ -232,3 +234,25 @@ export function actionKey(command: string, [target]: unknown[]): string {
 /** A page asks here for its team's counts, and is told on the channel whether others want the cores. */
 export const CPU_PATH = '/__compile_clock__/cpu'
 export const CPU_CHANNEL = 'compile-clock:cpu'
+
+/** A function that a profile found running. */
+export interface HotFunction {
+  name: string
+  site?: Site
+  /** Of the time in which the thread was busy, from 0 to 1. */
+  share: number
+  /** For a dependency's function: the user's code that called it. */
+  calledFrom?: Site
+}
+
+/** A page has Vitest's process send a command of the DevTools protocol for it. */
+export const INSPECTOR_CHANNEL = 'compile-clock:inspector'
+/** The name under which a function is left on the main realm's global object, for the inspector to find. */
+export const INSPECTED = '__compileClockInspected'
+
+export interface InspectorRequest {
+  id: number
+  session: string
+  method: string
+  parameters?: object
+}

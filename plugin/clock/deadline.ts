@@ -1,4 +1,4 @@
-import { type TimerHandle, timers, type Timers } from '../platform/realm.js'
+import { type TimerHandle, type Timers, timers } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Math } from '../text/builtins.js'
 import { judgedTime } from './cpu-wait/judged.js'
@@ -87,10 +87,10 @@ export class Deadline {
   #measure(settleAt = Infinity): { reading: DeadlineResult; compileLeft: number } {
     const first = this.#read()
     const split = first.run >= settleAt ? this.#read('settled') : first
-    const { wall, compile, run, cpuWait } = split
+    const { wall, compile } = split
     const compileLeft = this.compileTimeout - compile - this.#overdue(this.#start + wall)
     const overrun = compileLeft <= ROUNDING ? 'compile' : judgedTime(split, true) >= this.timeout ? 'run' : undefined
-    return { reading: { start: this.#start, wall, compile, run, cpuWait, overrun }, compileLeft }
+    return { reading: { ...split, start: this.#start, overrun }, compileLeft }
   }
 
   /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */

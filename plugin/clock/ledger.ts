@@ -46,6 +46,8 @@ export class Ledger<S> {
   readonly #watches = new Set<Gauge<S>>()
   readonly #active = new Set<Gauge>()
   readonly #awaited: Awaited = { hardware: 0, software: 0, command: 0 }
+  /** The run time spent waiting for GPU work, and when a GPU was last used. */
+  readonly #gpu = { wait: 0, usedAt: -Infinity }
   #bookedUntil = 0
   #nextExpiry = Infinity
   #kindTotals: ReadonlyMap<string, number> | undefined
@@ -80,8 +82,13 @@ export class Ledger<S> {
   }
 
   #advanceTo(time: number): number {
+    const from = this.#bookedUntil
+    const compileBefore = this.#all.total
     if (time > this.#nextExpiry) this.#expire(time)
     this.#book(time)
+    if (this.#awaited.hardware || this.#awaited.software) {
+      this.#gpu.wait += time - from - (this.#all.total - compileBefore)
+    }
     this.cpu?.book(time, this.#all.total, this.#awaited)
     return time
   }
@@ -107,9 +114,14 @@ export class Ledger<S> {
     const change = (by: number): void => {
       this.advance()
       this.#awaited[what] += by
+      if (what !== 'command') this.noteGpuUse()
     }
     change(1)
     return () => change(-1)
+  }
+
+  noteGpuUse(): void {
+    this.#gpu.usedAt = this.now()
   }
 
   shareOf(entry: Entry<S>): number {
@@ -154,6 +166,7 @@ export class Ledger<S> {
   stretch(gauge: Gauge<S> = this.#all, owner?: Owner): ReadSplit {
     const start = this.advance()
     const before = gauge.total
+    const gpuWaitBefore = this.#gpu.wait
     return (evidence) => {
       const end = this.advance()
       const wall = end - start
@@ -167,14 +180,12 @@ export class Ledger<S> {
       const late = this.late.hasCreditSince(start) ? this.#lateBetween(start, end, gauge) : 0
       const compile = Math.min(wall, live + late)
       const run = wall - compile
-      if (!cpu?.seesWaits) return { wall, compile, run }
-      // The wait may have been inside a late span.
-      return {
-        wall,
-        compile,
-        run,
-        cpuWait: mayHaveWaited ? significantWait(cpu.waitIn(period, owner!) - late, run) : 0,
-      }
+      const split: WaitedSplit = { wall, compile, run }
+      // Either wait may have been inside a late span.
+      if (cpu?.seesWaits) split.cpuWait = mayHaveWaited ? significantWait(cpu.waitIn(period, owner!) - late, run) : 0
+      const gpuWait = this.#gpu.wait - gpuWaitBefore
+      if (owner && (gpuWait || this.#gpu.usedAt >= start)) split.gpuWait = Math.max(0, Math.min(run, gpuWait - late))
+      return split
     }
   }
 

@@ -9,6 +9,7 @@ import { launchWithEagerWasm } from '../vitest/chromium-flag.js'
 import { relayGpuCompiles } from '../vitest/gpu-server.js'
 import { adapterFor, refuseAncientVitest } from '../vitest/host-adapter.js'
 import type { HostAdapter } from '../vitest/host-types.js'
+import { serveInspector } from '../vitest/inspector-server.js'
 import { whenProviderIsMade } from '../vitest/provider.js'
 import { rerunForEachFile } from '../vitest/setup-file.js'
 import { announceTransforms } from '../vitest/transform-server.js'
@@ -86,6 +87,7 @@ function wireProject(project: TestProject, adapter: HostAdapter): void {
   if (config.browser.enabled) {
     whenProviderIsMade(project, (_, owner) => {
       if (config.browser.provider?.name === 'playwright') pauseActionTimers(owner)
+      serveInspector(owner)
       serveCpuCounts(owner, samplerOf(project.vitest, DIST))
     })
   }

@@ -23,6 +23,7 @@ import {
   wantsTotalsOnly,
 } from '../vitest/reporters.js'
 import { BaselineGate } from './baseline-gate.js'
+import { hintAtColdStart } from './cold-start.js'
 import type { Settings } from './options.js'
 
 /** Where there is no terminal to ask. */
@@ -74,6 +75,10 @@ export class CompileClockReporter implements Reporter {
     this.#gate?.onRunStart()
   }
 
+  onTestModuleEnd(module: TestModule): void {
+    hintAtColdStart(module)
+  }
+
   async onTestRunEnd(modules: readonly TestModule[], _errors: unknown, reason: string): Promise<void> {
     const vitest = this.#vitest
     const { prints, top, outputFile, budgets } = this.#settings()
@@ -84,11 +89,10 @@ export class CompileClockReporter implements Reporter {
       ?.onRunEnd(modules, reason === 'interrupted')
       .catch((error: unknown) => this.#fail(errorText(error)))
     const isNews = modules.some(hasNews)
-    if (!isNews && !baseline && !Object.keys(outputFile).length) return
 
     const report = { ...buildReport(modules), baseline }
     const findings = analyse(report)
-    if (prints && isNews) this.#printSummary(findings)
+    if (prints && report.files.some(({ startTime }) => startTime)) this.#printSummary(findings, isNews)
     const verdicts = formatVerdicts(findings, budgets === 'enforce')
     if (verdicts.length) vitest.logger.error(verdicts.join('\n'))
     if (baseline?.grown.length && budgets === 'enforce') process.exitCode = 1
@@ -109,14 +113,15 @@ export class CompileClockReporter implements Reporter {
     )
   }
 
-  #printSummary(findings: Findings): void {
+  #printSummary(findings: Findings, isNews: boolean): void {
     const stream = streamForPeople(this.#vitest, this)
     if (!stream) return
     const { top, eager } = this.#settings()
     const columns = Math.min(this.#terminalColumns ?? SUMMARY_COLUMNS, 120)
-    const lines = wantsTotalsOnly(this.#vitest)
-      ? [formatTotal(findings), '']
-      : formatSummary(findings, { top, columns, eager, withRows: !this.#columnShown })
+    const lines =
+      isNews && !wantsTotalsOnly(this.#vitest)
+        ? formatSummary(findings, { top, columns, eager, withRows: !this.#columnShown })
+        : [formatTotal(findings, !isNews), '']
     this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
   }
 

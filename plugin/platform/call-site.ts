@@ -51,6 +51,34 @@ class Position {
   }
 }
 
+/** The source of a position that a profile gives. Node's formatter is asked as if it were a frame of a stack. */
+export function sourceOf(position: Site): Site {
+  const [real] = framesOf(captureStack())
+  const { file, line, column } = withPath(position)
+  const methods = {
+    getFileName: () => file,
+    getScriptNameOrSourceURL: () => file,
+    getLineNumber: () => line,
+    getColumnNumber: () => column,
+  }
+  const v8 =
+    real?.v8 &&
+    (Object.create({
+      ...Object.getPrototypeOf(detach(real.v8)),
+      ...methods,
+      toString: () => `${file}:${line}:${column}`,
+    }) as NodeJS.CallSite)
+  return siteContext.mapToSource?.(position) ?? mapInNode(v8) ?? withPath(position)
+}
+
+export function isLibrary(file: string): boolean {
+  return LIBRARY.test(file)
+}
+
+export function hasSource(file: string): boolean {
+  return !NO_SOURCE.test(file)
+}
+
 /** A copy of V8's frame that does not keep the frame's function and receiver alive. */
 function detach(frame: NodeJS.CallSite): NodeJS.CallSite {
   const methods: Record<string, () => unknown> = {}
@@ -167,9 +195,9 @@ function pickFrames(frames: Iterable<Frame>): Partial<Record<'caller' | 'user' |
     if (frame.file.startsWith(own)) continue
     picked.caller ??= frame
     if (NO_SOURCE.test(frame.file)) continue
-    const isLibrary = LIBRARY.test(frame.file)
-    picked[isLibrary ? 'library' : 'user'] ??= frame
-    if (!isLibrary && (!testFile || decodePath(frame.file).includes(testFile))) {
+    const inLibrary = isLibrary(frame.file)
+    picked[inLibrary ? 'library' : 'user'] ??= frame
+    if (!inLibrary && (!testFile || decodePath(frame.file).includes(testFile))) {
       return { ...picked, inTest: testFile ? frame : undefined }
     }
   }

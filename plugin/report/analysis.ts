@@ -3,11 +3,10 @@ import { judgedTime } from '../clock/cpu-wait/judged.js'
 import { rulesOf } from '../clock/kinds.js'
 import type { Budget, Site, TaskDetail, Timing } from '../protocol.js'
 import type { Comparison, FileReport, Report, TaskReport } from './model.js'
+import { adviseTimeout, type Candidate, type TimeoutAdvice } from './timeout-advice.js'
 
 /** The least wait for a CPU, in ms and as a share of the tests' run time, that is called an overload. */
 const OVERLOAD = { ms: 100, share: 0.2 }
-/** The timeout that is advised is at least this many times the slowest test's run time. */
-export const TIMEOUT_MARGIN = 3
 const MANY = 10
 /** In ms. No driver builds a pipeline or program in less. */
 const QUICKEST_COMPILE = 0.5
@@ -65,7 +64,7 @@ export interface Findings {
   warnings: { title: string; text: string }[]
   /** Of the tests that passed, by run time less the wait for a CPU. */
   slowest: TimedTask[]
-  enoughTimeout: number | undefined
+  timeout: TimeoutAdvice | undefined
   baseline: Comparison | undefined
   omittedSpans: number
 }
@@ -75,7 +74,10 @@ export function compiled({ count, compile, byKind }: Timing): boolean {
 }
 
 export function isWorthShowing(timing: Timing | undefined): timing is Timing {
-  return timing !== undefined && (compiled(timing) || timing.budget !== undefined)
+  return (
+    timing !== undefined &&
+    (compiled(timing) || timing.budget !== undefined || (timing.gpuWait ?? 0) >= BACKGROUND_NOISE)
+  )
 }
 
 const sumOf = <T>(items: T[], read: (item: T) => number): number => items.reduce((sum, item) => sum + read(item), 0)
@@ -159,12 +161,9 @@ function tightBudgets(tests: TimedTask[]): Findings['tightBudgets'] {
 
 export const workOf = ({ timing }: TimedTask): number => judgedTime(timing, true)
 
-/** The next of 100, 200, 500, 1000 and so on that leaves the slowest test its margin. */
-function enoughTimeout(slowest: TimedTask | undefined): number | undefined {
-  if (!slowest) return undefined
-  const needed = Math.max(100, TIMEOUT_MARGIN * workOf(slowest))
-  const decade = 10 ** Math.floor(Math.log10(needed))
-  return decade * [1, 2, 5, 10].find((step) => step * decade >= needed)!
+function timeoutCandidates({ tests, testTimeout }: FileReport): Candidate[] {
+  const passed = tests.filter(({ state, timeout }) => state === 'passed' && timeout === undefined)
+  return timed(passed).map((test) => ({ title: test.title, ms: workOf(test), limit: testTimeout || Infinity }))
 }
 
 export function analyse({ files, total, adapters, baseline }: Report): Findings {
@@ -208,7 +207,7 @@ export function analyse({ files, total, adapters, baseline }: Report): Findings 
     tightBudgets: tightBudgets(notFailed),
     warnings: details.flatMap(({ task }) => (task.warnings ?? []).map((text) => ({ title: task.id, text }))),
     slowest,
-    enoughTimeout: enoughTimeout(slowest[0]),
+    timeout: adviseTimeout(files.flatMap(timeoutCandidates)),
     baseline,
     omittedSpans: sumOf(details, ({ task }) => sumOf(task.omitted, ({ spans }) => spans)),
   }

@@ -1,9 +1,12 @@
 // The JSON report, which the summary and the trace are also drawn from. Users store it: add to it, never change it.
+import { stripVTControlCharacters } from 'node:util'
 import type { TestCase, TestModule, TestSuite } from 'vitest/node'
 import { FILE_DETAIL, type FileDetail, type Split, type TaskDetail, type Timing } from '../protocol.js'
 import { isRecord, show } from '../text/check.js'
-import { roundMs } from '../text/format.js'
+import { errorText, roundMs } from '../text/format.js'
 import { blobLabelOf } from '../vitest/reporters.js'
+
+const LONGEST_ERROR = 500
 
 export interface TaskReport extends TaskDetail {
   /** Its file's `id` and its `fullName`, and a number if an earlier task has those too. So it stays as tests are added. */
@@ -15,6 +18,10 @@ export interface TaskReport extends TaskDetail {
   /** From the start of its file. It and `timing` are absent if the task never ran. */
   start?: number
   timing?: Timing
+  /** A test's own timeout, if that is not its project's. */
+  timeout?: number
+  /** The first line of the first error of a task that failed. */
+  error?: string
 }
 
 export interface FileReport extends TaskDetail {
@@ -31,6 +38,10 @@ export interface FileReport extends TaskDetail {
   loading?: Split
   /** With `keepSources`: the text of what it compiled, by fingerprint. */
   sources?: Record<string, string>
+  /** That of its project. */
+  testTimeout?: number
+  /** The first line of the error of a file that did not load, or whose hook failed. */
+  error?: string
   suites: TaskReport[]
   tests: TaskReport[]
 }
@@ -80,7 +91,9 @@ function sum(timings: (Timing | undefined)[]): Timing {
   for (const timing of timings) {
     if (!timing) continue
     for (const key of ['wall', 'compile', 'run', 'count'] as const) total[key] = roundMs(total[key] + timing[key])
-    if (timing.cpuWait !== undefined) total.cpuWait = roundMs((total.cpuWait ?? 0) + timing.cpuWait)
+    for (const key of ['cpuWait', 'gpuWait'] as const) {
+      if (timing[key] !== undefined) total[key] = roundMs((total[key] ?? 0) + timing[key])
+    }
     for (const [kind, { ms, count }] of Object.entries(timing.byKind)) {
       const before = kinds.get(kind) ?? { ms: 0, count: 0 }
       kinds.set(kind, { ms: roundMs(before.ms + ms), count: before.count + count })
@@ -123,6 +136,10 @@ function nameNumberer({ children }: TestModule): (fullName: string) => string {
   }
 }
 
+function firstLineOf(errors: readonly { message: string }[] | undefined): string | undefined {
+  return errors?.[0] && stripVTControlCharacters(errorText(errors[0])).split('\n', 1)[0]!.slice(0, LONGEST_ERROR)
+}
+
 function fileId({ relativeModuleId: file, project }: TestModule): string {
   return project.name ? `|${project.name}| ${file}` : file
 }
@@ -145,6 +162,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
   const tests: TaskReport[] = []
   const { relativeModuleId: file, project } = module
   const uniqueName = nameNumberer(module)
+  const { testTimeout } = project.config
   let index = 0
 
   function visit({ children }: TestModule | TestSuite): void {
@@ -154,7 +172,17 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
       const names = { id: `${id} > ${uniqueName(fullName)}`, name, fullName }
       const start = detail?.starts[++index] ?? undefined
       const list = task.type === 'test' ? tests : suites
-      list.push({ ...names, state, start, timing: timingOf(task), ...taskDetail(index) })
+      const { timeout = testTimeout } = task.type === 'test' ? task.options : {}
+      const error = firstLineOf(task.type === 'test' ? task.result().errors : task.errors())
+      list.push({
+        ...names,
+        state,
+        start,
+        timing: timingOf(task),
+        ...(timeout !== testTimeout && { timeout }),
+        error,
+        ...taskDetail(index),
+      })
       if (task.type === 'suite') visit(task)
     }
   }
@@ -162,7 +190,18 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
 
   const timing = timingOf(module) ?? sum(tests.map((test) => test.timing))
   const times = { startTime: detail?.startTime, timing, loading: detail?.loading, sources: detail?.sources }
-  return { id, file, project: project.name, state: module.state(), ...times, ...taskDetail(0), suites, tests }
+  return {
+    id,
+    file,
+    project: project.name,
+    state: module.state(),
+    error: firstLineOf(module.errors()),
+    testTimeout,
+    ...times,
+    ...taskDetail(0),
+    suites,
+    tests,
+  }
 }
 
 /** The same order in every locale. */

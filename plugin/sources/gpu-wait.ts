@@ -1,4 +1,6 @@
 import { bus } from '../clock/bus.js'
+import { whenDone } from '../platform/outcome.js'
+import { afterThisCode } from '../platform/realm.js'
 import { adapters } from './sightings.js'
 
 let hasHardware = false
@@ -9,7 +11,30 @@ export function noteAdapter(name: string | undefined, isSoftware: boolean): void
   hasHardware ||= !isSoftware
 }
 
-/** The test is waiting for GPU work until the function returned is called. */
-export function beginGpuWait(): () => void {
+function beginGpuWait(): () => void {
   return bus.ledger.beginWait(hasHardware ? 'hardware' : 'software')
+}
+
+/** For a call that holds the thread until GPU work is done. */
+export function blockOnGpuWork<T>(call: () => T): T {
+  const end = beginGpuWait()
+  try {
+    return call()
+  } finally {
+    end()
+  }
+}
+
+/** For a call whose promise waits for GPU work. The test is not waiting while the code that made the call goes on. */
+export function awaitGpuWork<T>(call: () => T, onDone?: () => void): T {
+  let end: (() => void) | undefined
+  let isDone = false
+  afterThisCode(() => {
+    if (!isDone) end = beginGpuWait()
+  })
+  return whenDone(call, () => {
+    isDone = true
+    end?.()
+    onDone?.()
+  })
 }

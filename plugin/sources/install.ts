@@ -1,4 +1,4 @@
-import { handle, type Handle } from '../platform/handle.js'
+import { type Handle, handle } from '../platform/handle.js'
 import { Patches } from '../platform/patch.js'
 import { shared } from '../platform/shared.js'
 import { Object, Reflect } from '../text/builtins.js'

@@ -3,7 +3,15 @@ import { now } from '../platform/realm.js'
 
 /** A sign of compiling that no span can cover. A timeout's message mentions those that fell within it. */
 export type Sign =
-  'worker' | 'child process' | 'wasm' | 'first use' | 'no primer' | 'dawn' | 'dawn under fake timers' | 'lavapipe busy'
+  | 'worker'
+  | 'child process'
+  | 'wasm'
+  | 'first use'
+  | 'no primer'
+  | 'samples textures'
+  | 'dawn'
+  | 'dawn under fake timers'
+  | 'lavapipe busy'
 
 const lastSeen = new Map<Sign, number>()
 

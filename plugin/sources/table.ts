@@ -23,7 +23,7 @@ export const SOURCES = {
   import: { during: 'tests', hook: inNode ? hookImports : notHere },
   js: { during: 'tests', offByDefault: true, hook: inNode ? hookJsCompiles : notHere },
   lazyWasm: { during: 'file', follows: ['wasm'], hook: inNode ? watchLazyWasm : notHere },
-  otherPages: { during: 'worker', follows: ['webgpu', 'webgl'], hook: inNode ? notHere : watchNeighbours },
+  gpuProcess: { during: 'worker', follows: ['webgpu', 'webgl'], hook: inNode ? notHere : watchNeighbours },
   workers: { during: 'worker', follows: [], hook: watchWorkers },
 } as const satisfies Record<string, Source>
 

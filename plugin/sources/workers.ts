@@ -1,12 +1,16 @@
+import type { ChildProcess } from 'node:child_process'
+import type { Socket } from 'node:net'
 import type { Worker } from 'node:worker_threads'
 import { whileBlocked } from '../clock/cpu-wait/blocking.js'
 import { onChildStart, onWorkerStart } from '../clock/cpu-wait/switch-on.js'
+import { whenDone } from '../platform/outcome.js'
 import { Patches, type Undo } from '../platform/patch.js'
 import { inNode } from '../platform/place.js'
-import { builtin, runtimeName } from '../platform/realm.js'
-import { Object } from '../text/builtins.js'
+import { builtin, now, runtimeName } from '../platform/realm.js'
+import { Object, Reflect } from '../text/builtins.js'
 import { noteSign } from './sightings.js'
 import { hookOnce } from './source.js'
+import { noteStarted, noteStartedObject, type Pending } from './started.js'
 
 /** The binding behind `spawnSync` and `execSync`. Their exports cannot be wrapped for those who import them by name. */
 export function syncSpawner(): object {
@@ -26,12 +30,55 @@ export function syncSpawner(): object {
   }
 }
 
-function watchInPage(): Undo {
-  function note(construct: () => object): object {
+function hookPage(patches: Patches): void {
+  patches.construction(globalThis, 'Worker', (construct) => {
     noteSign('worker')
-    return construct()
-  }
-  return hookOnce(globalThis, 'workers', (patches) => patches.construction(globalThis, 'Worker', note))
+    const worker = construct()
+    noteStartedObject(worker, () => ({ is: 'Worker' }))
+    return worker
+  })
+  patches.construction(globalThis, 'WebSocket', (construct) => {
+    const made = construct() as WebSocket
+    noteStartedObject(made, (socket) =>
+      socket.readyState <= socket.OPEN ? { is: 'connection', to: socket.url } : undefined,
+    )
+    return made
+  })
+  patches.method(globalThis as object, 'fetch', function (original, args) {
+    const [target, options] = args as [Partial<Request> | undefined, RequestInit?]
+    const method = (): string => options?.method ?? target?.method ?? 'GET'
+    const forget = noteStarted(() => ({ is: 'request', method: method(), url: target?.url ?? `${args[0]}` }))
+    return whenDone(() => original.apply(this, args), forget)
+  })
+}
+
+function watchInPage(): Undo {
+  return hookOnce(globalThis, 'workers', hookPage)
+}
+
+function lookAtChild({ spawnargs, exitCode, signalCode }: ChildProcess): Pending | undefined {
+  return exitCode === null && signalCode === null ? { is: 'child process', command: spawnargs } : undefined
+}
+
+function lookAtSocket(socket: Socket): Pending | undefined {
+  // An agent keeps idle connections open, and unreferenced.
+  const isIdle = (Reflect.get(socket, '_handle') as { hasRef?(): boolean } | null)?.hasRef?.() === false
+  if (socket.destroyed || isIdle) return undefined
+  const { remoteAddress, remotePort } = socket
+  return { is: 'connection', to: remoteAddress ? `${remoteAddress}:${remotePort}` : 'a server that has not answered' }
+}
+
+function lookAtFetch({ completed, aborted, method, origin, path }: FetchRequest): Pending | undefined {
+  return completed || aborted ? undefined : { is: 'request', method, url: origin + path }
+}
+
+/** As Node's `fetch` tells of it. */
+interface FetchRequest {
+  completed: boolean
+  aborted: boolean
+  method: string
+  origin: string
+  path: string
 }
 
 function watchInNode(): Undo {
@@ -47,12 +94,26 @@ function watchInNode(): Undo {
   }
   listen('worker_threads', ({ worker }: { worker: Worker }) => {
     noteSign('worker')
+    noteStartedObject(worker, ({ threadId }) => (threadId < 0 ? undefined : { is: 'Worker' }))
     onWorkerStart(worker)
   })
-  listen('child_process', noteChild)
+  listen('child_process', ({ process }: { process: ChildProcess }) => {
+    noteChild()
+    noteStartedObject(process, lookAtChild)
+  })
+  listen('net.client.socket', ({ socket }: { socket: Socket }) => noteStartedObject(socket, lookAtSocket))
+  listen('undici:request:create', ({ request }: { request: FetchRequest }) => noteStartedObject(request, lookAtFetch))
   patches.method(syncSpawner(), 'spawn', function (original, args) {
     noteChild()
-    return whileBlocked(() => original.apply(this, args))
+    const start = now()
+    const result = whileBlocked(() => original.apply(this, args))
+    const blocked: Pending = {
+      is: 'blocking child process',
+      command: (args[0] as { args: string[] }).args,
+      ms: now() - start,
+    }
+    noteStarted(() => blocked)
+    return result
   })
   if (!Object.isFrozen(globalThis.Atomics)) {
     patches.method(globalThis.Atomics, 'wait', function (original, args) {
@@ -62,5 +123,5 @@ function watchInNode(): Undo {
   return patches.undo
 }
 
-/** Follows the Workers and child processes that tests start. They make no spans, but they work for the test. */
+/** Follows the Workers, processes and connections that tests start. They make no spans, but a test waits for them. */
 export const watchWorkers = inNode ? watchInNode : watchInPage

@@ -1,4 +1,4 @@
-import type { Site } from '../protocol.js'
+import type { HotFunction, Site } from '../protocol.js'
 import { Math, Number, Object } from './builtins.js'
 
 // Controls, line separators and the marks that reorder text.
@@ -67,4 +67,13 @@ export function relativePath(root: string, path: string): string {
 
 export function relativeSite(root: string, site: Site): Site {
   return { ...site, file: relativePath(root, site.file) }
+}
+
+export function formatLine(site: Site | undefined): string {
+  return site ? plain(`${site.file}:${site.line}`) : ''
+}
+
+export function formatHotFunction({ name, site, share, calledFrom }: HotFunction): string {
+  const place = site ? ` at ${formatLine(site)}` : ''
+  return `${brief(name)}${place} (${percent(share, 1)})${calledFrom ? `, called from ${formatLine(calledFrom)}` : ''}`
 }

@@ -1,7 +1,7 @@
 // Spans that the user, or a library, declares.
 import { captureStack } from '../platform/call-site.js'
 import { isBytes } from '../platform/fingerprint.js'
-import { handle, type Handle } from '../platform/handle.js'
+import { type Handle, handle } from '../platform/handle.js'
 import { type Method, replace } from '../platform/patch.js'
 import { type CompileDetails, shared, type StartedSpan } from '../platform/shared.js'
 import { Reflect } from '../text/builtins.js'

@@ -1,5 +1,5 @@
 // The bus as users see it.
-import { handle, type Handle } from '../platform/handle.js'
+import { type Handle, handle } from '../platform/handle.js'
 import { type Recording, shared, type Span } from '../platform/shared.js'
 import { check, checkOptions, FUNCTION, isThenable, PREFIX, show, STRING } from '../text/check.js'
 

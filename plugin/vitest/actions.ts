@@ -3,6 +3,7 @@ import { bus } from '../clock/bus.js'
 import { whenDone } from '../platform/outcome.js'
 import { Patches } from '../platform/patch.js'
 import { ACTION_CHANNEL, type ActionAnswer, actionKey, type ActionQuestion } from '../protocol.js'
+import { noteStarted } from '../sources/started.js'
 import { Object, Reflect } from '../text/builtins.js'
 import { connectionOf, type PageApi } from './page.js'
 
@@ -17,11 +18,13 @@ export function pauseBrowserActions(page: PageApi, start: StartAction): void {
     const [command, given = []] = args as [string, unknown[]?]
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
+    const forget = noteStarted(() => ({ is: 'action', name: action.key }))
     const endWait = bus.ledger.beginWait('command')
     return whenDone(
       () => original.apply(this, args),
       () => {
         pending.delete(action)
+        forget()
         endWait()
       },
     )

@@ -22,7 +22,7 @@ const inPageTime = <T extends Period>(item: T): T => ({
   to: item.to - timeOrigin,
 })
 
-export function pageCpuReader(page: PageApi): CpuReader {
+export function pageCpuReader(page: PageApi, seesTeam: boolean): CpuReader {
   const { session, hot } = connectionOf(page)
   const ask = serverAsker()
   let isContended = true
@@ -36,6 +36,7 @@ export function pageCpuReader(page: PageApi): CpuReader {
   hot.send(CPU_CHANNEL, { session })
 
   return {
+    seesTeam,
     get seesWaits() {
       return seesWaits
     },

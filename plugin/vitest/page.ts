@@ -2,19 +2,22 @@
 import { bus } from '../clock/bus.js'
 import type { LiveSpan } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
+import type { Inspector } from '../platform/inspector.js'
 import { captureMethods, unspied } from '../platform/originals.js'
 import { Patches, type Undo } from '../platform/patch.js'
 import {
   GPU_CHANNEL,
   GPU_PATH,
   type GpuMessage,
+  INSPECTOR_CHANNEL,
+  type InspectorRequest,
   type Site,
   TRANSFORM_CHANNEL,
   type TransformEvent,
   type TransformRequest,
 } from '../protocol.js'
 import type { Neighbours } from '../sources/source.js'
-import { JSON, Object, Reflect } from '../text/builtins.js'
+import { JSON, Object, Promise, Reflect } from '../text/builtins.js'
 import { decodePath } from '../text/format.js'
 import { moved } from './moved.js'
 
@@ -156,5 +159,23 @@ export function pageSourceMaps(page: PageApi, root: string): (position: Site) =>
     // The map that Vite makes for an untransformed module names it with its query.
     const source = original.source && decodePath(original.source.replace(/\?.*/, ''))
     return { file: source || file, line: original.line, column: original.column + 1 }
+  }
+}
+
+export function pageInspector(page: PageApi): Inspector {
+  const { session, hot } = connectionOf(page)
+  const answerTo = new Map<number, (result: never) => void>()
+  let lastId = 0
+  hot.on(INSPECTOR_CHANNEL, ({ id, result }: { id: number; result: never }) => {
+    answerTo.get(id)?.(result)
+    answerTo.delete(id)
+  })
+  return {
+    send: (method, parameters) =>
+      new Promise((resolve) => {
+        answerTo.set(++lastId, resolve)
+        hot.send(INSPECTOR_CHANNEL, { id: lastId, session, method, parameters } satisfies InspectorRequest)
+      }),
+    mainRealm: () => window.top!,
   }
 }

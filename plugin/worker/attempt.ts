@@ -1,5 +1,6 @@
 import { bus } from '../clock/bus.js'
 import { judgedTime } from '../clock/cpu-wait/judged.js'
+import type { DeadlineResult } from '../clock/deadline.js'
 import type { ReadSplit } from '../clock/ledger.js'
 import type { Owner } from '../clock/owner.js'
 import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
@@ -16,7 +17,7 @@ export interface Expiry {
   timeout: number
   /** Set if the limit reached was this and not the timeout. */
   compileTimeout: number | undefined
-  lines: string[]
+  lines: () => string[]
 }
 
 /** With less run time than this, a task is not worth the cost of late evidence. */
@@ -40,6 +41,7 @@ export class Attempt implements Owner {
   #standIn: Attempt | undefined
   #log: SpanLog | undefined
   #expiries: Expiry[] | undefined
+  #lastExpiredWait: DeadlineResult | undefined
   readonly #read: ReadSplit
   readonly #kindsAtStart: ReadonlyMap<string, number>
   #open: Set<LiveSpan> | undefined
@@ -140,6 +142,15 @@ export class Attempt implements Owner {
     this.#standIn = new Attempt(this.task, this, this.settings, true)
   }
 
+  /** A poll or a browser action has timed out. The test may expect that, so nothing is said unless it fails. */
+  noteExpiredWait(result: DeadlineResult): void {
+    this.#lastExpiredWait = result
+  }
+
+  get lastExpiredWait(): DeadlineResult | undefined {
+    return this.#lastExpiredWait
+  }
+
   noteExpiry(expiry: Expiry): void {
     this.#expiries ??= []
     this.#expiries.push(expiry)
@@ -185,6 +196,7 @@ export class Attempt implements Owner {
     const compile = roundMs(split.compile)
     const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }
     if (split.cpuWait !== undefined) timing.cpuWait = Math.min(timing.run, roundMs(split.cpuWait))
+    if (split.gpuWait !== undefined) timing.gpuWait = Math.min(timing.run, roundMs(split.gpuWait))
     this.budgets.addTo(timing)
     if (!compile && !this.#counts && !this.#open) return timing
 

@@ -2,11 +2,18 @@ import { LazyPart } from '../platform/lazy.js'
 import { Error } from '../text/builtins.js'
 
 /** The wording of failures. A file whose tests all pass never loads it. */
-export const messages = new LazyPart('messages.js', () => import('./messages.js'))
+export const messages = new LazyPart('messages.js', () => import('./diagnosis/messages.js'))
+
+const ownErrors = new WeakSet<object>()
+
+export function isOwnError(error: object): boolean {
+  return ownErrors.has(error)
+}
 
 /** An error whose stack is that of `origin`, from the first frame outside this package. */
 export function errorAt(origin: Error | undefined, lines: string[]): Error {
   const error = new Error(lines.join('\n'))
+  ownErrors.add(error)
   const frames = (origin?.stack ?? '').split('\n').filter((line) => /:\d+:\d+\)?$/.test(line))
   const own = /[^\s(@]*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frames[0] ?? '')?.[0]
   if (frames.length) {

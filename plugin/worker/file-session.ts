@@ -11,10 +11,10 @@ import { formatSite, relativePath, relativeSite, roundMs } from '../text/format.
 import { hostPathOf } from '../vitest/page.js'
 import type { File, Task } from '../vitest/types.js'
 import type { Attempt } from './attempt.js'
+import { explainHookTimeouts } from './explain.js'
 import { tellWaitsApart } from './overlap.js'
 import { Owners } from './owners.js'
 import { combine, runReference } from './reference.js'
-import { explainHookTimeouts } from './timeouts.js'
 
 function isIgnored({ label, callSite }: SpanInit, { ignore, root }: WorkerSettings): boolean {
   // From the root, or a folder above the project would match everything.

@@ -13,6 +13,7 @@ import { serveEarlierTestApis } from '../toolkit/provider/earlier-releases.js'
 import { becomeProvider } from '../toolkit/provider/provide.js'
 import { pauseSnapshotPolls, pauseTestingLibrary } from '../vitest/other-waits.js'
 import { hostPathOf } from '../vitest/page.js'
+import { useChaiOf } from '../vitest/poll-errors.js'
 import { followTasks, type Runner } from '../vitest/runner.js'
 import { findRunner, selfCheck } from '../vitest/self-check.js'
 import type { Limit, Timeouts } from '../vitest/timeouts.js'
@@ -145,6 +146,7 @@ class TestWorker {
     }
     serveEarlierTestApis()
     notices.collected = true
+    useChaiOf(vitest)
     addMatchers(vitest, () => this.#api)
     hookRealm(this.#hooks, context)
   }

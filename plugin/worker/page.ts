@@ -1,10 +1,11 @@
 // The bundle that a test page loads.
 import { countCpuWaitInPage } from '../clock/cpu-wait/switch-on.js'
 import { siteContext } from '../platform/call-site.js'
+import { thread } from '../platform/inspector.js'
 import { loadAllParts } from '../platform/lazy.js'
 import { pauseBrowserActions } from '../vitest/actions.js'
 import { pageCpuReader } from '../vitest/page-cpu.js'
-import { neighboursOf, type PageApi, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
+import { neighboursOf, type PageApi, pageInspector, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
 import type { VitestApi } from '../vitest/types.js'
 import { install } from './install.js'
 import { startCountdown } from './timeouts.js'
@@ -14,7 +15,8 @@ export function installInPage(vitest: VitestApi, page: PageApi): Promise<void> {
     async prepare({ settings, findOwner }) {
       await loadAllParts()
       siteContext.mapToSource = pageSourceMaps(page, settings.root)
-      countCpuWaitInPage(pageCpuReader(page), settings.cpu)
+      thread.inspector = pageInspector(page)
+      countCpuWaitInPage(pageCpuReader(page, settings.cpu.reader === 'linux'), settings.cpu)
       pauseBrowserActions(page, () => startCountdown(findOwner()))
     },
     neighbours: (project) => neighboursOf(page, project),

@@ -5,12 +5,12 @@ import { failTest, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
 import { judgeBody, takeRecompiles } from './budgets/body.js'
 import { failsOnRecompile, limitOf } from './budgets/limits.js'
+import { explainHookTimeouts } from './explain.js'
 import type { FileSession } from './file-session.js'
 import { creditRunningTest } from './overlap.js'
 import type { Owners } from './owners.js'
 import type { ExpectWithin } from './public-api.js'
 import type { TestApi } from './test-api.js'
-import { explainHookTimeouts } from './timeouts.js'
 
 /** Turns what Vitest says of one file's tasks into attempts. */
 export class FileEvents implements TaskEvents {

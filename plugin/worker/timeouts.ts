@@ -1,93 +1,129 @@
-// Starts the deadlines of tests, hooks and polls, and adds to Vitest's timeout errors why they came about.
+// Starts the deadlines of tests, hooks, polls and browser actions.
 import { bus } from '../clock/bus.js'
 import { judgedTime } from '../clock/cpu-wait/judged.js'
 import { Deadline, type DeadlineOptions, type DeadlineResult } from '../clock/deadline.js'
-import { Object } from '../text/builtins.js'
-import { readTimeoutMessage } from '../vitest/timeout-errors.js'
+import { CallSite } from '../platform/call-site.js'
+import { type TimerHandle, timers } from '../platform/realm.js'
+import { noteStarted, type Pending } from '../sources/started.js'
+import { watchPollErrors } from '../vitest/poll-errors.js'
 import type { Limit } from '../vitest/timeouts.js'
 import type { Attempt } from './attempt.js'
 import { compileTimeoutOf } from './budgets/limits.js'
-import { messages } from './errors.js'
+import type { Diagnosis } from './diagnosis/cause.js'
+import { diagnose } from './explain.js'
 import type { Owners } from './owners.js'
 
-/** So that a message is not explained twice. */
-const EXPLAINED = /^- Run time .* which the timeout leaves out/m
+/** In ms. A closer look at a timeout holds Vitest's error back for no longer. */
+const LONGEST_LOOK = 400
+
+function limitsOf(owner: Attempt | undefined, timeout: number): Omit<DeadlineOptions, 'onExpire'> {
+  const compileTimeout = owner ? compileTimeoutOf(owner.task, owner.settings, timeout) : Infinity
+  return { timeout, compileTimeout, excused: owner?.excused }
+}
 
 /** The deadline of a test or hook. It leaves its verdict with the attempt that was running when it started. */
-class TaskLimit extends Deadline {
+class TaskLimit implements Limit {
   readonly #owners: Owners
   readonly #owner: Attempt | undefined
-  #stopped = false
+  readonly #deadline: Deadline
+  readonly #onExpire: () => void
+  #state: 'running' | 'held back' | 'over' = 'running'
+  #heldBack: TimerHandle | undefined
 
-  constructor(owners: Owners, owner: Attempt | undefined, limits: DeadlineOptions) {
-    super(limits, bus.ledger)
+  constructor(owners: Owners, timeout: number, onExpire: () => void) {
     this.#owners = owners
-    this.#owner = owner
+    this.#owner = owners.find()
+    this.#onExpire = onExpire
+    this.#deadline = new Deadline({ ...limitsOf(this.#owner, timeout), onExpire: () => this.#expire() }, bus.ledger)
   }
 
-  override stop(): DeadlineResult {
-    const result = super.stop()
+  read(): DeadlineResult {
+    return this.#deadline.read()
+  }
+
+  unref(): void {
+    this.#deadline.unref()
+  }
+
+  stop(): DeadlineResult {
+    const result = this.#deadline.stop()
+    if (this.#state === 'running') this.#judge(result, false)
+    // The code has finished while it was being looked at, which changes nothing.
+    this.#letErrorThrough()
+    this.#state = 'over'
+    return result
+  }
+
+  /** The verdict is taken. The code still runs until Vitest aborts it, so this is the time to see what it does. */
+  #expire(): void {
+    const result = this.#deadline.stop()
+    const lateBy = judgedTime(result, true) - this.#deadline.timeout
+    const diagnosis = this.#judge(result, true)
+    const looking = result.overrun === 'run' ? diagnosis?.lookCloser(lateBy) : undefined
+    this.#state = 'held back'
+    if (!looking) return this.#letErrorThrough()
+    const letThrough = (): void => this.#letErrorThrough()
+    this.#heldBack = timers.setTimeout(letThrough, LONGEST_LOOK)
+    looking.then(letThrough, letThrough)
+  }
+
+  #letErrorThrough(): void {
+    if (this.#state !== 'held back') return
+    this.#state = 'over'
+    timers.clearTimeout(this.#heldBack)
+    this.#onExpire()
+  }
+
+  #judge(result: DeadlineResult, wasStopped: boolean): Diagnosis | undefined {
     const owner = this.#owner
-    if (!owner || this.#stopped) return result
-    this.#stopped = true
-    const { timeout } = this
+    const { timeout, compileTimeout } = this.#deadline
+    if (!owner) return undefined
     if (result.overrun) {
       this.#owners.expectLeftovers()
-      const compileTimeout = result.overrun === 'compile' ? this.compileTimeout : undefined
-      const lines = messages.get().describeExpiry(owner.settings, result)
-      owner.noteExpiry({ timeout, compileTimeout, lines })
-    } else if (!owner.shared && result.wall >= timeout) {
+      const found = diagnose(owner, result, wasStopped)
+      const lines = found?.lines ?? (() => [])
+      owner.noteExpiry({ timeout, compileTimeout: result.overrun === 'compile' ? compileTimeout : undefined, lines })
+      return found?.diagnosis
+    }
+    if (!owner.shared && result.wall >= timeout) {
       owner.getLog().saved.savedFromTimeout = timeout
       owner.judge(result, timeout)
     }
-    return result
+    return undefined
   }
 }
 
+function startPoll(owner: Attempt | undefined, timeout: number, callback: () => void): Limit {
+  const poll: Pending = { is: 'poll', callback, callSite: new CallSite() }
+  const forget = noteStarted(() => poll)
+  const stopWatching = watchPollErrors((error) => (poll.lastError = error))
+  function stop(): DeadlineResult {
+    forget()
+    stopWatching()
+    return deadline.stop()
+  }
+  function onExpire(): void {
+    const result = stop()
+    owner?.noteExpiredWait(result)
+    callback()
+  }
+  const deadline = new Deadline({ ...limitsOf(owner, timeout), onExpire }, bus.ledger)
+  return { read: () => deadline.read(), unref: () => deadline.unref(), stop }
+}
+
 export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: number, onExpire: () => void): Limit {
-  const owner = owners.find()
-  const compileTimeout = owner ? compileTimeoutOf(owner.task, owner.settings, timeout) : Infinity
-  const limits = { timeout, compileTimeout, onExpire, excused: owner?.excused }
-  return role === 'poll' ? new Deadline(limits, bus.ledger) : new TaskLimit(owners, owner, limits)
-}
-
-/** Rewrites `error`, live or serialised, if it is the timeout of something that `attempt` ran. */
-export function explainTimeout(error: unknown, attempt: Attempt): void {
-  const target = Object(error) as { message?: unknown; stack?: unknown }
-  const { message, stack } = target
-  if (typeof message !== 'string' || EXPLAINED.test(message)) return
-  const said = readTimeoutMessage(message)
-  const expiry = said && attempt.takeExpiry(said.timeout)
-  if (!expiry) return
-
-  const { compileTimeout, lines } = expiry
-  const stuck = `${said.subject} timed out: it waited for compiles for longer than its compileTimeout of ${compileTimeout}ms.`
-  const [first, rest] =
-    compileTimeout === undefined ? [said.firstLine, message.slice(said.firstLine.length)] : [stuck, '']
-  const explained = [first, ...lines].join('\n') + rest
-  target.message = explained
-  if (typeof stack === 'string') target.stack = withMessage(stack, message, explained)
-}
-
-/** Vitest prints errors with equal stacks as one, and the stack of a timeout may lack its message. */
-function withMessage(stack: string, old: string, message: string): string {
-  // A line with an @ could be read as a frame.
-  const head = message.replace(/^.*@.*\n?/gm, '')
-  return stack.includes(old) ? stack.replace(old, () => head) : `Error: ${head}\n${stack.replace(/^Error\b.*\n/, '')}`
-}
-
-/** The errors of hooks reach the task's result without passing the plugin. */
-export function explainHookTimeouts(attempt: Attempt): void {
-  const errors = attempt.task.result?.errors
-  if (errors) for (const error of errors) explainTimeout(error, attempt)
+  return role === 'poll' ? startPoll(owners.find(), timeout, onExpire) : new TaskLimit(owners, timeout, onExpire)
 }
 
 /** For a wait whose timer is elsewhere. The function returned says how many ms of a timeout are left. */
 export function startCountdown(owner: Attempt | undefined): (timeout: number) => number {
+  const start = bus.ledger.now()
   const read = bus.ledger.stretch(undefined, owner?.excused)
   return (timeout) => {
+    if (!owner || owner.ended) return 0
     const split = read('settled')
-    const isOver = !owner || owner.ended || split.compile >= compileTimeoutOf(owner.task, owner.settings, timeout)
-    return isOver ? 0 : timeout - judgedTime(split, true)
+    const left = split.compile >= limitsOf(owner, timeout).compileTimeout ? 0 : timeout - judgedTime(split, true)
+    if (left <= 0) owner.noteExpiredWait({ ...split, start, overrun: 'run' })
+    return left
   }
 }

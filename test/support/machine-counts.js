@@ -9,7 +9,7 @@ export class Machine {
   constructor(cores = 2) {
     this.cores = cores
     const read = () => ({ threads: this.#counts.threads.splice(0), machine: this.#counts.machine.splice(0) })
-    this.account = this.world.ledger.cpu = new CpuWaitAccount({ seesWaits: true, read }, cores)
+    this.account = this.world.ledger.cpu = new CpuWaitAccount({ seesWaits: true, seesTeam: true, read }, cores)
     this.read = this.watch()
   }
 

@@ -4,7 +4,7 @@ import { Curve } from '../curve.js'
 import { encloses, mayBelongTo, type Owner } from '../owner.js'
 import { NO_IDLE_CORE } from './estimate.js'
 import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, type Usage } from './reader.js'
-import { sparedIn, totalWithin } from './spared.js'
+import { shareWithin, sparedIn, totalWithin } from './spared.js'
 
 /** A timer that a test has set. */
 export interface Sleep extends Period {
@@ -62,6 +62,10 @@ export class CpuWaitAccount {
     return this.#reader.seesWaits
   }
 
+  get seesTeam(): boolean {
+    return this.#reader.seesWaits && this.#reader.seesTeam
+  }
+
   /** The ledger calls it at each reading, with its compile time so far and what was awaited since the last. */
   book(time: number, compile: number, awaited: Awaited): void {
     const passed = time - this.#bookedUntil
@@ -101,6 +105,23 @@ export class CpuWaitAccount {
     return spared && Math.min(spared, excusable(period) - this.#longestSleep(period, owner))
   }
 
+  /** The CPU time, in run time, of the test's own thread and of the rest of its team. Undefined if it is not known. */
+  workIn(period: Period): { own: number; others: number } | undefined {
+    if (!this.#threads.some(({ thread }) => thread === OWN_THREAD)) return undefined
+    const work = { own: 0, others: 0 }
+    for (const usage of endingAfter(this.#threads, period.from)) {
+      const inRunTime = Math.max(0, usage.cpu - this.#inexcusable.growth(usage))
+      work[usage.thread === OWN_THREAD ? 'own' : 'others'] += inRunTime * shareWithin(usage, period)
+    }
+    return work
+  }
+
+  /** The timers that `owner` has set in `period`, and not cleared. */
+  sleepsIn(period: Period, owner: Owner): Sleep[] {
+    const recent = this.#sleeps.slice(this.#sleeps.findLastIndex(({ from }) => from < period.from) + 1)
+    return recent.filter((sleep) => sleep.from <= period.to && !sleep.wasCleared() && mayBelongTo(sleep.owner, owner))
+  }
+
   hadNoIdleCore(period: Period): boolean {
     const machine = endingAfter(this.#machine, period.from)
     const covered = totalWithin(machine, period, ({ from, to }) => to - from)
@@ -118,12 +139,8 @@ export class CpuWaitAccount {
 
   /** A sleep takes as long on any machine, whatever work goes on beside it. */
   #longestSleep(period: Period, owner: Owner): number {
-    let longest = 0
-    for (const sleep of this.#sleeps.slice(this.#sleeps.findLastIndex(({ from }) => from < period.from) + 1)) {
-      const hasFired = sleep.to <= period.to + 1 && !sleep.wasCleared()
-      if (hasFired && mayBelongTo(sleep.owner, owner)) longest = Math.max(longest, this.#excusable(sleep))
-    }
-    return longest
+    const fired = this.sleepsIn(period, owner).filter(({ to }) => to <= period.to + 1)
+    return fired.reduce((longest, sleep) => Math.max(longest, this.#excusable(sleep)), 0)
   }
 
   #read(time: number, verdictOn?: Period): void {

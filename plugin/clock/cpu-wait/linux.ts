@@ -6,8 +6,8 @@ import { activeTime } from './blocking.js'
 import type { NodeReader } from './node-reader.js'
 import {
   close,
-  machineTimes,
   type MachineTimes,
+  machineTimes,
   open,
   readOnce,
   reread,
@@ -26,6 +26,7 @@ const NEVER_RAN: ThreadTimes = { cpu: 0, wait: 0, turns: 0 }
 
 export class LinuxReader implements NodeReader {
   readonly seesWaits = true
+  readonly seesTeam = true
   readonly #settings: CpuSettings
   readonly #pid = builtin!('process').pid
   readonly #cpuUsage = builtin!('process').cpuUsage.bind(undefined)

@@ -24,6 +24,7 @@ export class PortableReader implements NodeReader {
   readonly #processCpu = builtin!('worker_threads').isMainThread
     ? builtin!('process').cpuUsage.bind(undefined)
     : undefined
+  readonly seesTeam = false
   readonly seesWaits = this.#threadCpu !== undefined
   #readAt = now()
   readonly #machine = new MachineEstimate(this.#readAt, this.#cpus())
@@ -72,7 +73,8 @@ export class PortableReader implements NodeReader {
   }
 
   #ownTotals(time: number): { time: number; active: number; cpu: number } {
-    return { time, active: activeTime(time, this.#loop), cpu: this.#threadCpu ? inMs(this.#threadCpu()) : 0 }
+    const active = activeTime(time, this.#loop)
+    return { time, active, cpu: this.#threadCpu ? inMs(this.#threadCpu()) : active }
   }
 
   async #ask(worker: WithCpu, estimate: ThreadEstimate): Promise<void> {

@@ -33,6 +33,8 @@ export const UNSEEN = 'unseen'
 export interface CpuReader {
   /** False if it can tell only how busy the machine is. */
   readonly seesWaits: boolean
+  /** False if it misses the waits of other processes. */
+  readonly seesTeam: boolean
   /** The counts since its last answer. It may put them off while they are too costly, but not for a verdict. */
   read(time: number, verdictOn?: Period): Counts | undefined
 }

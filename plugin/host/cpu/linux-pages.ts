@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs'
 import { cpus } from 'node:os'
 import type { Worker } from 'node:worker_threads'
-import type { Counts } from '../../clock/cpu-wait/reader.js'
+import { type Counts, OWN_THREAD } from '../../clock/cpu-wait/reader.js'
 import type { Send } from '../../vitest/devtools.js'
 import { History, type PageFeed } from './page-feed.js'
 import { findRenderer, isRenderer } from './renderers.js'
@@ -69,12 +69,16 @@ export class LinuxPages implements PageFeed {
     const samples = this.#history.since(time)
     const machine = samples.map((sample) => sample.machine)
     const all = samples.flatMap(({ threads }) => threads)
-    if (this.#sessions.size < 2) return { machine, threads: all }
-
     this.#noteRenderers(samples)
-    const own = this.#rendererOf.get(session)
-    const team = all.filter(({ pid }) => pid === own || !this.#renderers.has(pid))
-    return { machine, threads: team.map((usage) => ({ ...usage, shared: usage.pid !== own })) }
+    const isAlone = this.#sessions.size < 2
+    const isOwn = (pid: number): boolean => (isAlone ? this.#renderers.has(pid) : pid === this.#rendererOf.get(session))
+    const team = all.filter(({ pid }) => isOwn(pid) || !this.#renderers.has(pid))
+    const threads = team.map(({ pid, ...usage }) => ({
+      ...usage,
+      thread: isOwn(pid) && usage.thread === String(pid) ? OWN_THREAD : usage.thread,
+      shared: !isAlone && !isOwn(pid),
+    }))
+    return { machine, threads }
   }
 
   #sampleNow(): Promise<void> {

@@ -20,13 +20,14 @@ export function formatBudget({ used, limit }: Budget): string {
 /** Undefined if there is nothing to say. Its cells have fixed widths, so that columns line up from line to line. */
 export function formatColumn(timing: Timing | undefined): string | undefined {
   if (!isWorthShowing(timing)) return undefined
-  const { wall, compile, run, count, budget, compileBudget, cpuWait } = timing
+  const { wall, compile, run, count, budget, compileBudget, cpuWait, gpuWait = 0 } = timing
   const share = colors.dim(`${percent(compile, wall)} (${count})`)
   const cells = [
     padEnd(compiled(timing) ? `${colors.dim('compile')} ${colors.magenta(formatMs(compile))} ${share}` : '', 23),
     padEnd(`${colors.dim('run')} ${colors.cyan(formatMs(run))}`, 9),
     budget ? `${colors.dim('budget')} ${formatBudget(budget)}` : '',
     compileBudget ? `${colors.dim('compile budget')} ${formatBudget(compileBudget)}` : '',
+    gpuWait >= 1 ? `${colors.dim('gpu wait')} ${colors.cyan(formatMs(gpuWait))}` : '',
     cpuWait ? `${colors.dim('cpu wait')} ${colors.yellow(formatMs(cpuWait))}` : '',
   ]
   return cells.filter(Boolean).join('  ').trimEnd()

@@ -1,5 +1,5 @@
 // A report that is short enough for a comment on a pull request.
-import { brief, formatMs, plain } from '../../text/format.js'
+import { brief, formatLine, formatMs, plain } from '../../text/format.js'
 import { truncate, truncateTitle } from '../../text/width.js'
 import { type Findings, type Group, workOf } from '../analysis.js'
 import type { Change, Comparison } from '../model.js'
@@ -11,7 +11,6 @@ import {
   describeUnseen,
   formatCount,
   formatFigure,
-  formatLine,
 } from './words.js'
 
 const MOST_CHANGES = 15
@@ -59,7 +58,7 @@ function describeBaseline({ grown, shrunk, newTests, notices }: Comparison, top:
 }
 
 export function formatMarkdown(findings: Findings, top: number): string {
-  const { baseline, overload, enoughTimeout } = findings
+  const { baseline, overload, timeout } = findings
   function tests<T extends { title: string }>(heading: string, what: string, items: T[], cell: (item: T) => string) {
     return table(heading, ['test', what], items, (item) => [code(item.title), cell(item)], top)
   }
@@ -80,7 +79,7 @@ export function formatMarkdown(findings: Findings, top: number): string {
     ),
     ...tests('Saved from a timeout', 'timeout', findings.savedFromTimeout, (task) => formatMs(task.savedFromTimeout!)),
     ...tests('Slowest tests by run time', 'run time', findings.slowest, (task) => formatMs(workOf(task))),
-    ...(enoughTimeout ? [describeTimeout(enoughTimeout)] : []),
+    ...(timeout ? [describeTimeout(timeout)] : []),
   ]
   return `${blocks.join('\n\n')}\n`
 }

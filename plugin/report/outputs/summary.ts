@@ -1,10 +1,10 @@
 import colors from 'tinyrainbow'
 import type { Eager } from '../../protocol.js'
-import { brief, formatMs, percent, plain, plural } from '../../text/format.js'
+import { brief, formatLine, formatMs, percent, plain, plural } from '../../text/format.js'
 import { padEnd, truncate, truncatePath, truncateTitle, widest, width } from '../../text/width.js'
 import { type Findings, type Group, type TimedTask, workOf } from '../analysis.js'
 import { formatBudget, formatColumn } from './column.js'
-import { describeOverload, describeTimeout, describeUnseen, formatLine } from './words.js'
+import { describeOverload, describeTimeout, describeUnseen } from './words.js'
 
 export interface SummaryOptions {
   top: number
@@ -76,10 +76,18 @@ function wrap(items: string[], columns: number): string[] {
   return lines
 }
 
-export function formatTotal({ total: { compile, run, count, compiledOnImport } }: Findings): string {
+/** `withAdvice`: it stands alone, so it also says what timeout would do. */
+export function formatTotal({ total, timeout }: Findings, withAdvice = false): string {
+  const { compile, run, count, compiledOnImport } = total
+  const advice =
+    withAdvice && timeout?.ms
+      ? colors.dim(
+          `; testTimeout: ${timeout.ms} is enough${timeout.outliers.length ? ` for all but ${plural(timeout.outliers.length, 'test')}` : ''}`,
+        )
+      : ''
   const figures = `${colors.magenta(formatMs(compile))} ${colors.dim(`(${percent(compile, compile + run)})`)} in ${plural(count, 'compile')}`
   const early = compiledOnImport >= 1 ? colors.dim(`; ${formatMs(compiledOnImport)} compiled on import`) : ''
-  return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}`
+  return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}${advice}`
 }
 
 export function formatSummary(findings: Findings, { top, columns, withRows, eager }: SummaryOptions): string[] {
@@ -122,7 +130,7 @@ export function formatSummary(findings: Findings, { top, columns, withRows, eage
     findings.slowest,
     tasks((task) => colors.cyan(formatMs(workOf(task)).padStart(6))),
   )
-  if (findings.enoughTimeout && top) lines.push(INDENT + describeTimeout(findings.enoughTimeout))
+  if (findings.timeout && top) lines.push(INDENT + describeTimeout(findings.timeout))
   if (findings.overload) lines.push(colors.yellow(` ${describeOverload(findings.overload)}`))
   for (const unseen of findings.unseen) {
     lines.push(

@@ -1,14 +1,10 @@
 // Sentences that more than one output has. They are plain text, for each output to escape.
-import type { Site } from '../../protocol.js'
 import { formatMs, percent, plain, plural } from '../../text/format.js'
-import { type Findings, TIMEOUT_MARGIN } from '../analysis.js'
+import type { Findings } from '../analysis.js'
 import type { Change } from '../model.js'
+import { TIMEOUT_MARGIN, type TimeoutAdvice } from '../timeout-advice.js'
 
 export const ACCEPT = 'If that is intended, accept it with: npx vitest run --update'
-
-export function formatLine(site: Site | undefined): string {
-  return site ? plain(`${site.file}:${site.line}`) : ''
-}
 
 export function describeTotal({ total }: Findings): string {
   return `Compile time is ${formatMs(total.compile)} in ${plural(total.count, 'compile')}, and run time is ${formatMs(total.run)}.`
@@ -22,8 +18,10 @@ export function describeUnseen({ kind, count, ms }: Findings['unseen'][number]):
   return `Only ${formatMs(ms)} was credited to ${count} ${kind} compiles, so their time may be unseen.`
 }
 
-export function describeTimeout(ms: number): string {
-  return `testTimeout: ${ms} is enough: ${TIMEOUT_MARGIN} or more times the slowest run time.`
+export function describeTimeout({ ms, outliers }: TimeoutAdvice): string {
+  const enough = `testTimeout: ${ms} is enough: ${TIMEOUT_MARGIN} or more times the slowest run time`
+  const named = outliers.map((test) => `${plain(test.title)} (${formatMs(test.ms)})`)
+  return named.length ? `${enough}, if these get a timeout of their own: ${named.join(', ')}.` : `${enough}.`
 }
 
 export function formatFigure({ what }: Change, figure: number): string {

@@ -2,73 +2,13 @@
 import { bus, type LateSpan, type Subscriber } from '../../clock/bus.js'
 import { intersection, type Interval, union } from '../../clock/late.js'
 import type { LiveSpan } from '../../clock/span.js'
-import { whenDone } from '../../platform/outcome.js'
-import { type Around, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
-import { now, timeOrigin, timers } from '../../platform/realm.js'
-import { Array, Object } from '../../text/builtins.js'
+import { Patches, type Undo } from '../../platform/patch.js'
+import { now, timeOrigin } from '../../platform/realm.js'
+import { Array } from '../../text/builtins.js'
 import type { Neighbours, SourceContext } from '../source.js'
-import { gpuCanvases, watchCanvases } from './canvases.js'
-import { beginWait, blockOnGpu, isNotingWaits, noteWaits, takeWaits, withoutEndingWait } from './waits.js'
-
-const PROMISES = {
-  GPU: ['requestAdapter'],
-  GPUAdapter: ['requestDevice'],
-  GPUDevice: ['popErrorScope'],
-  GPUShaderModule: ['getCompilationInfo'],
-  GPUQueue: ['onSubmittedWorkDone'],
-  GPUBuffer: ['mapAsync'],
-}
-const GL_CLASSES = ['WebGLRenderingContext', 'WebGL2RenderingContext']
-const GL_ROUND_TRIPS = [
-  'readPixels',
-  'getBufferSubData',
-  'finish',
-  'getError',
-  'getParameter',
-  'checkFramebufferStatus',
-]
-/** UNSIGNALED and TIMEOUT_EXPIRED. */
-const FENCE_NOT_REACHED = new Set<unknown>([0x9118, 0x911b])
-/** A page that has polled a fence in vain is taken to wait for this many ms more. */
-const POLL_LEASE = 20
-
-function hookWaits(patches: Patches): void {
-  function hook(classes: string[], methods: string[], around: Around<object>): void {
-    const aroundIfNoting: Around<object> = function (original, args) {
-      return isNotingWaits() ? around.call(this, original, args) : original.apply(this, args)
-    }
-    for (const name of classes) {
-      for (const method of methods) patches.method(prototypeOf(globalThis, name) ?? {}, method, aroundIfNoting)
-    }
-  }
-
-  for (const [name, methods] of Object.entries(PROMISES)) {
-    hook([name], methods, function (original, args) {
-      return whenDone(() => original.apply(this, args), beginWait())
-    })
-  }
-  hook(GL_CLASSES, GL_ROUND_TRIPS, function (original, args) {
-    return blockOnGpu(() => original.apply(this, args))
-  })
-  hook(GL_CLASSES, ['getSyncParameter', 'clientWaitSync'], function (original, args) {
-    const status = original.apply(this, args)
-    if (FENCE_NOT_REACHED.has(status)) timers.setTimeout(beginWait(), POLL_LEASE)
-    return status
-  })
-
-  // Libraries read WebGPU synchronously by drawing its canvas into a 2D one.
-  const copies = new WeakSet<object>()
-  hook(
-    ['CanvasRenderingContext2D', 'OffscreenCanvasRenderingContext2D'],
-    ['drawImage', 'getImageData'],
-    function (original, args) {
-      const isCopy = gpuCanvases.has(args[0])
-      const waits = isCopy || (original.name === 'getImageData' && copies.delete(this))
-      if (isCopy) copies.add(this)
-      return waits ? blockOnGpu(() => original.apply(this, args)) : original.apply(this, args)
-    },
-  )
-}
+import { watchCanvases } from './canvases.js'
+import { hookWaits } from './reads.js'
+import { isNotingWaits, noteWaits, takeWaits, withoutEndingWait } from './waits.js'
 
 /** Only a compile that this page is blocked on holds the GPU process. An async one runs beside it. */
 function announceCompiles(neighbours: Neighbours, kinds: string[]): Subscriber {

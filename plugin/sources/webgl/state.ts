@@ -1,11 +1,14 @@
 // What is known of each WebGL context, shader and program, and how one step of a compile is timed.
+import { bus } from '../../clock/bus.js'
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import { Object } from '../../text/builtins.js'
 import { LINE_WIDTH } from '../gpu-process/canvases.js'
 import { fenceBeforeCompile } from '../gpu-process/waits.js'
+import { awaitGpuWork } from '../gpu-wait.js'
 import { nextId, timeCall } from '../source.js'
+import { DrawState } from './draw-state.js'
 import { type Gl, waitForDraws } from './waits.js'
 
 export const kind = 'webgl'
@@ -23,7 +26,11 @@ export interface Compilable {
   /** Nothing has waited for its last compile or link yet. */
   pending?: boolean
   polled?: boolean
-  undrawn?: boolean
+  /** The hashes of the states that a program has been drawn in since its link. */
+  drawnIn?: Set<number>
+  /** How many of its primers in a row found next to nothing to compile. */
+  idlePrimers?: number
+  samplesTextures?: boolean
 }
 
 class Context implements GpuWork {
@@ -33,6 +40,7 @@ class Context implements GpuWork {
   mark = 0
   isSoftware = false
   program: Compilable | undefined
+  drawState = new DrawState()
 
   constructor(gl: Gl) {
     this.gl = new WeakRef(gl)
@@ -43,11 +51,12 @@ class Context implements GpuWork {
 
   handleEvent(): void {
     this.id = nextId()
+    this.drawState = new DrawState()
   }
 
   finish(): Promise<void> | undefined {
     const gl = this.gl.deref()
-    return gl && waitForDraws(gl)
+    return gl && awaitGpuWork(() => waitForDraws(gl))
   }
 }
 
@@ -80,6 +89,7 @@ export function methodsLike(object: object, pattern: RegExp): string[] {
  * One before the span keeps earlier commands out of it; one inside brings this call's work in.
  */
 export function timeStep<T>(context: Gl, init: SpanInit, call: (span: LiveSpan) => T): T {
+  bus.ledger.noteGpuUse()
   const gl = unspied(context)
   const fence = (): unknown => gl.getParameter(LINE_WIDTH)
   function callAndFence(span: LiveSpan): T {

@@ -34,7 +34,12 @@ function hookInputs(patches: Patches, prototype: Gl): void {
     const text = String(source)
     // three.js and others name their shaders so. Split and joined, as a slice would keep the whole text alive.
     const name = /^#define SHADER_NAME[ \t]+(\S+)/m.exec(text)?.[1]?.split('').join('')
-    Object.assign(compilableOf(shader), { hash: fingerprint(text), name, text: bus.sourceTexts && text })
+    Object.assign(compilableOf(shader), {
+      hash: fingerprint(text),
+      name,
+      samplesTextures: /\b[iu]?sampler\w+\s/.test(text),
+      text: bus.sourceTexts && text,
+    })
   })
   const set = (program: object, what: string, to: unknown): unknown =>
     (compilableOf(program).settings ??= new Map()).set(what, String(to))
@@ -65,7 +70,13 @@ function hookCompiles(patches: Patches, prototype: Gl): void {
     noteAdapter(renderer, isSoftwareDriver(renderer))
     contextOf(this).isSoftware = isSoftwareDriver(renderer)
     return timeStep(this, { kind, label, counting: 'always', callSite: here() }, (compile) => {
-      const program = Object.assign(compilableOf(args[0]), { compile, pending: true, undrawn: true })
+      const program = Object.assign(compilableOf(args[0]), {
+        compile,
+        pending: true,
+        drawnIn: new Set(),
+        idlePrimers: 0,
+        samplesTextures: shaders.some((shader) => shader.samplesTextures),
+      })
       const hashes = shaders.map(({ hash }) => hash)
       const known = hashes.length > 0 && hashes.every(Boolean)
       const inputs = [...hashes, ...Array.from(program.settings ?? [], String)].toSorted()

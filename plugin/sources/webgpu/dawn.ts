@@ -3,11 +3,10 @@ import type { AsyncHook } from 'node:async_hooks'
 import { bus } from '../../clock/bus.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { emptyCallbacks } from '../../platform/meter-node.js'
-import { whenDone } from '../../platform/outcome.js'
 import type { Undo } from '../../platform/patch.js'
 import { builtin, immediates, runtimeName, timers } from '../../platform/realm.js'
 import { Object } from '../../text/builtins.js'
-import { beginGpuWait } from '../gpu-wait.js'
+import { awaitGpuWork } from '../gpu-wait.js'
 import { noteSign, seenSince } from '../sightings.js'
 
 /** How often the meter has seen Dawn poll, and the plugin's timer that checks on that. */
@@ -133,7 +132,7 @@ const CALM_AFTER = 5
 
 /** Dawn's poll takes a core from the kernel, and the garbage that it leaves is collected in some later test's time. */
 function calmPollSoon(): Undo {
-  if (runtimeName() !== 'Node' || pollIsFaked()) return () => {}
+  if (!builtin || runtimeName() !== 'Node' || pollIsFaked()) return () => {}
   let release: Undo | undefined
   const timer = timers.setTimeout(() => (release = bus.ledger.meter.calm?.()), CALM_AFTER)
   timer.unref?.()
@@ -143,10 +142,5 @@ function calmPollSoon(): Undo {
 /** For a call whose promise waits for the GPU. */
 export function waitForDriver<T>(call: () => T): T {
   if (!bus.findOwner()) return call()
-  const endWait = beginGpuWait()
-  const endCalm = calmPollSoon()
-  return whenDone(call, () => {
-    endCalm()
-    endWait()
-  })
+  return awaitGpuWork(call, calmPollSoon())
 }

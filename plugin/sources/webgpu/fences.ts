@@ -28,7 +28,8 @@ function createDrain(device: GPUDevice): (() => void) | undefined {
   const gpu = createCanvas()?.getContext('webgpu')
   const copy = createCanvas()?.getContext('2d', { willReadFrequently: true })
   if (!gpu || !copy) return undefined
-  unspied(gpu).configure({ device, format: 'rgba8unorm' })
+  // An opaque canvas would have the browser compile a pipeline of its own, which takes some 100 ms.
+  unspied(gpu).configure({ device, format: 'rgba8unorm', alphaMode: 'premultiplied' })
   return () => {
     unspied(gpu).getCurrentTexture()
     unspied(copy).drawImage(gpu.canvas, 0, 0)

@@ -12,7 +12,10 @@ const STAGES: Stage[] = ['compute', 'fragment', 'vertex']
 const ENTRY_POINT = /@(compute|fragment|vertex)\b[^{};]*?\bfn\s+([\p{ID_Continue}]+)/gu
 
 const hashes = new WeakMap<object, string>()
-const modules = new WeakMap<object, { label: string; code?: string; entryPoints: Partial<Record<Stage, string>> }>()
+const modules = new WeakMap<
+  object,
+  { label: string; code?: string; hasTextures: boolean; entryPoints: Partial<Record<Stage, string>> }
+>()
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '')
 
@@ -67,7 +70,12 @@ export function rememberModule(module: object, { code, label }: GPUShaderModuleD
   // Split and joined, as V8 would keep the whole shader alive behind a slice of it.
   for (const [, stage, name] of code.matchAll(ENTRY_POINT)) entryPoints[stage as Stage] ??= name!.split('').join('')
   hashes.set(module, fingerprint(code))
-  modules.set(module, { label: text(label), entryPoints, ...(bus.sourceTexts && { code }) })
+  modules.set(module, {
+    label: text(label),
+    entryPoints,
+    hasTextures: /\btexture(?:Sample|Load|Gather)/.test(code),
+    ...(bus.sourceTexts && { code }),
+  })
 }
 
 export function moduleLabel(descriptor: GPUShaderModuleDescriptor | undefined): string {
@@ -85,4 +93,8 @@ export function pipelineLabel(descriptor: PipelineDescriptor | undefined): strin
 export function pipelineText(descriptor: PipelineDescriptor): string {
   const codes = STAGES.toReversed().map((stage) => modules.get(descriptor[stage]?.module ?? {})?.code)
   return [...new Set(codes)].filter(Boolean).join('\n\n')
+}
+
+export function samplesTextures(descriptor: PipelineDescriptor): boolean {
+  return STAGES.some((stage) => modules.get(descriptor[stage]?.module ?? {})?.hasTextures)
 }

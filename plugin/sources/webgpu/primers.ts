@@ -7,10 +7,12 @@ import type { Method, Patches } from '../../platform/patch.js'
 import { Array, Object, Promise, Reflect } from '../../text/builtins.js'
 import { isThenable } from '../../text/check.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
+import { blockOnGpuWork } from '../gpu-wait.js'
 import { noteSign } from '../sightings.js'
 import { EagerWishes, timeCall } from '../source.js'
 import { keepPolling, pollIsFaked } from './dawn.js'
 import { findDrain } from './fences.js'
+import { samplesTextures } from './identity.js'
 import { locks } from './lavapipe.js'
 import { stateOf } from './timing.js'
 
@@ -66,6 +68,7 @@ export function expectFirstUse(result: object, device: GPUDevice, descriptor: ob
   // A software driver that gets no primer under 'auto' has nothing left to compile.
   const isComplete = lazy.render && !isRender && !lazy.compute
   hasPrimers ||= primes
+  if (lazy.render && samplesTextures(descriptor)) noteSign('samples textures')
   function remember(pipeline: unknown): void {
     if (needs) unprimed.set(pipeline as object, needs)
     else if (!isComplete) unused.add(pipeline as object)
@@ -141,7 +144,7 @@ function prime(needs: Unprimed, setup: Setup): void {
     const drain = findDrain(device)
     if (drain) {
       unspied(device.queue).submit([])
-      blockOnGpu(drain)
+      blockOnGpuWork(() => blockOnGpu(drain))
       timeCall(step, () => {
         unspied(device.queue).submit([encode()])
         drain()

@@ -43,6 +43,7 @@ class DeviceState implements GpuWork {
 const devices = new WeakMap<GPUDevice, DeviceState>()
 
 export function stateOf(device: GPUDevice): DeviceState {
+  bus.ledger.noteGpuUse()
   let state = devices.get(device)
   if (state) return state
   devices.set(device, (state = new DeviceState()))

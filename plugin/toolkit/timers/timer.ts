@@ -1,4 +1,4 @@
-import { handle, type Handle } from '../../platform/handle.js'
+import { type Handle, handle } from '../../platform/handle.js'
 import { shared, type Sink, type StartedScope } from '../../platform/shared.js'
 import type { Split } from '../../protocol.js'
 import { Array, Error, Math, Number, Object } from '../../text/builtins.js'

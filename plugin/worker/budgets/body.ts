@@ -9,7 +9,7 @@ import type { Budget } from '../../protocol.js'
 import { formatMs, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
 import { errorAt, messages } from '../errors.js'
-import { explainTimeout } from '../timeouts.js'
+import { explainFailure } from '../explain.js'
 import { checkMeta, failsOnRecompile, limitOf } from './limits.js'
 import { BudgetRecorder, waitForGpu } from './run-time.js'
 
@@ -104,8 +104,8 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
   } catch (error) {
     // Also where the body has failed for another reason first.
     if (!budgets.standingBreach) budgets.noteStandingBreach(compiles?.findBreach())
-    explainTimeout(error, attempt)
     if (!budgets.bodyEnded) noteBodyBudget(attempt)
+    await explainFailure(error, attempt, recorder.read('settled'))
     throw error
   } finally {
     budgets.endBody()

@@ -57,7 +57,13 @@ export async function judgeFunction(
     reduced((each) => each.run),
   ]
   // Each sample has its own wait taken off before they become one.
-  const split = { wall, compile, run, cpuWait: run - reduced((each) => judgedTime(each, true)) }
+  const split = {
+    wall,
+    compile,
+    run,
+    gpuWait: reduced((each) => each.gpuWait ?? 0),
+    cpuWait: run - reduced((each) => judgedTime(each, true)),
+  }
   const used = attempt.judge(split, limit)
   const how = samples > 1 ? ` (${reduce} of ${samples} samples)` : ''
   const describe = (): string[] => slowest!.recorder.describe(budget, split, how)

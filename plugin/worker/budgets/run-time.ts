@@ -37,6 +37,7 @@ const isOwn = (span: SpanFacts, owner: Attempt): boolean => !span.owner?.shared 
 export class BudgetRecorder extends Recorder implements ScopeWatcher {
   readonly owner: Attempt
   #tree: Tree | undefined
+  #end: number | undefined
 
   constructor(owner: Attempt) {
     // Anyone else's span is credited only while it blocks the thread.
@@ -52,6 +53,7 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
 
   override close(): void {
     super.close()
+    this.#end ??= bus.ledger.now()
     scopeWatchers.delete(this)
   }
 
@@ -61,7 +63,15 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
     const longest = bus.longest!.since(start, (span) => isOwn(span, owner) || span.owner!.shared)
     return messages
       .get()
-      .describeBudget(owner.settings, { start, budget, split, how, longest, tree: this.#tree?.render() })
+      .describeBudget(owner.settings, {
+        owner,
+        period: { from: start, to: this.#end ?? bus.ledger.now() },
+        budget,
+        split,
+        how,
+        longest,
+        tree: this.#tree?.render(),
+      })
   }
 }
 

@@ -1,9 +1,9 @@
 // What the HTML report's script gets: little more than it shows, so that a large suite opens quickly.
-import { brief, plain, roundMs } from '../../../text/format.js'
+import { brief, formatLine, plain, roundMs } from '../../../text/format.js'
 import { layOut } from '../../../toolkit/trace.js'
 import type { Findings } from '../../analysis.js'
 import type { Change, FileReport, Report } from '../../model.js'
-import { describeTimeout, describeTotal, formatFigure, formatLine } from '../words.js'
+import { describeTimeout, describeTotal, formatFigure } from '../words.js'
 
 export interface TestRow {
   title: string
@@ -58,7 +58,7 @@ function timelineOf(file: FileReport): PageData['timelines'][number] {
 }
 
 export function pageDataOf({ files }: Report, findings: Findings): PageData {
-  const { baseline, enoughTimeout, adapters } = findings
+  const { baseline, timeout, adapters } = findings
   const changeOf = (isOver: boolean) => (change: Change) => ({
     isOver,
     cells: [plain(change.id), change.what, formatFigure(change, change.from), formatFigure(change, change.to)],
@@ -67,7 +67,7 @@ export function pageDataOf({ files }: Report, findings: Findings): PageData {
     headline: [
       describeTotal(findings),
       ...adapters.map((name) => `GPU: ${plain(name)}`),
-      ...(enoughTimeout ? [describeTimeout(enoughTimeout)] : []),
+      ...(timeout ? [describeTimeout(timeout)] : []),
       ...(baseline?.notices ?? []),
     ],
     changes: baseline && [

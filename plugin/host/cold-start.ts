@@ -1,0 +1,24 @@
+// Whether a first test had a cold start shows only once the later ones have run, so this hint is added by the host.
+import type { TestModule } from 'vitest/node'
+import { judgedTime } from '../clock/cpu-wait/judged.js'
+import { timingOf } from '../report/model.js'
+
+/** A later test is quick if it took at most this share of the first one's time. */
+const QUICK = 1 / 3
+const BUSY = /^- It was mostly busy.*(?:\n +- .*)*/m
+const HINT =
+  '- It was the first test in its file, and later ones were quick. So it may have paid for a cold start that the ' +
+  'plugin cannot see. To take that off the clock, make the first call in beforeAll: await precompile(() => firstCall()).'
+
+export function hintAtColdStart(module: TestModule): void {
+  if (module.ok()) return
+  const ran = [...module.children.allTests()].filter((test) => timingOf(test) && test.diagnostic())
+  const [first, ...later] = ran.toSorted((a, b) => a.diagnostic()!.startTime - b.diagnostic()!.startTime)
+  if (!first) return
+  const limit = QUICK * judgedTime(timingOf(first)!, true)
+  const quick = later.filter((test) => test.result().state === 'passed' && judgedTime(timingOf(test)!, true) <= limit)
+  if (quick.length <= later.length / 2) return
+  for (const error of first.result().errors ?? []) {
+    if (!error.message.includes(HINT)) error.message = error.message.replace(BUSY, (lines) => `${lines}\n${HINT}`)
+  }
+}

@@ -1,0 +1,68 @@
+// A driver compiles a program again for each state that it is drawn in. Asking WebGL for that state at every draw would
+// be slow, so the calls that set it are followed, and kept as a hash.
+import { Math, Number } from '../../text/builtins.js'
+
+/** A hash of numbered settings, which changes in constant time. */
+class Settings {
+  hash = 0
+  readonly #parts = new Map<number, number>()
+
+  set(setting: number, value: number): void {
+    const part = mix(setting, value)
+    this.hash ^= (this.#parts.get(setting) ?? 0) ^ part
+    this.#parts.set(setting, part)
+  }
+}
+
+export function mix(hash: number, value: unknown): number {
+  const mixed = Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) + (value as number) + 1
+  return Math.imul(mixed ^ (mixed >>> 13), 0x297a2d39)
+}
+
+/** Of calls' arguments, which are numbers and booleans. */
+export function hashOf(values: Iterable<unknown>): number {
+  let hash = 0
+  for (const value of values) hash = mix(hash, typeof value === 'number' ? value : Number(Boolean(value)))
+  return hash
+}
+
+interface Target {
+  /** Textures and renderbuffers, by where they are attached. */
+  attachments: Map<number, object | null>
+  drawBuffers: number
+}
+
+/** Of textures and renderbuffers. */
+export const formats = new WeakMap<object, number>()
+const targets = new WeakMap<object, Target>()
+const vertexArrays = new WeakMap<object, Settings>()
+const newTarget = (): Target => ({ attachments: new Map(), drawBuffers: 0 })
+
+function stateFor<T>(states: WeakMap<object, T>, object: object, create: () => T): T {
+  if (!states.has(object)) states.set(object, create())
+  return states.get(object)!
+}
+
+export class DrawState {
+  /** Blending, masks, depth, stencil, faces and queries. */
+  readonly fixed = new Settings()
+  readonly #canvas = newTarget()
+  readonly #defaultVertices = new Settings()
+  target = this.#canvas
+  vertices = this.#defaultVertices
+
+  bindTarget(framebuffer: object | null | undefined): void {
+    this.target = framebuffer ? stateFor(targets, framebuffer, newTarget) : this.#canvas
+  }
+
+  bindVertices(array: object | null | undefined): void {
+    this.vertices = array ? stateFor(vertexArrays, array, () => new Settings()) : this.#defaultVertices
+  }
+
+  hashFor(primitive: unknown): number {
+    let hash = mix(mix(mix(this.fixed.hash, this.vertices.hash), this.target.drawBuffers), Number(primitive))
+    if (this.target === this.#canvas) return hash
+    for (const [point, image] of this.target.attachments) if (image) hash ^= mix(point, formats.get(image) ?? 0)
+    return hash
+  }
+}

@@ -1,0 +1,114 @@
+// The calls that set what SwiftShader was measured to compile again for. The viewport, the scissor, the blend colour,
+// and a vertex attribute's stride and offset are not among them.
+import { unspied } from '../../platform/originals.js'
+import type { Patches } from '../../platform/patch.js'
+import { Number, Object } from '../../text/builtins.js'
+import { type DrawState, formats, hashOf } from './draw-state.js'
+import { contextOf, contexts } from './state.js'
+import type { Gl } from './waits.js'
+
+// oxlint-disable-next-line typescript/no-explicit-any -- they are WebGL's arguments, as it has accepted them
+type Follow = (state: DrawState, args: any[], gl: Gl) => void
+
+/** BLEND, CULL_FACE, DEPTH_TEST, STENCIL_TEST and POLYGON_OFFSET_FILL. */
+const SWITCHES = new Set([0x0be2, 0x0b44, 0x0b71, 0x0b90, 0x8037])
+const READ_FRAMEBUFFER = 0x8ca8
+const RENDERBUFFER_BINDING = 0x8ca7
+/** The binding of each texture target: 2D, 3D and 2D array. The others are a cube map's. */
+const BINDINGS: Record<number, number> = { 0x0de1: 0x8069, 0x806f: 0x806a, 0x8c1a: 0x8c1d }
+const CUBE_MAP_BINDING = 0x8514
+const FRONT = 0x0404
+const BACK = 0x0405
+
+const setting =
+  (id: number): Follow =>
+  ({ fixed }, args) =>
+    fixed.set(id, hashOf(args))
+const switchTo =
+  (value: number): Follow =>
+  ({ fixed }, [name]) =>
+    SWITCHES.has(name) && fixed.set(name, value)
+const attribute =
+  (part: number, valueOf: (args: unknown[]) => number): Follow =>
+  ({ vertices }, args) =>
+    vertices.set(4 * args[0] + part, valueOf(args))
+
+/** For the stencil, which has a setting for each face. */
+function bothFaces(id: number, isSeparate: boolean): Follow {
+  return ({ fixed }, args) => {
+    const value = hashOf(isSeparate ? args.slice(1) : args)
+    if (!isSeparate || args[0] !== BACK) fixed.set(id, value)
+    if (!isSeparate || args[0] !== FRONT) fixed.set(id + 1, value)
+  }
+}
+
+const attach =
+  (at: number): Follow =>
+  ({ target }, args) =>
+    args[0] !== READ_FRAMEBUFFER && target.attachments.set(args[1], args[at])
+
+function noteFormat(gl: Gl, binding: number, format: unknown[]): void {
+  const image = unspied(gl).getParameter(binding) as object | null
+  if (image) formats.set(image, hashOf(format))
+}
+
+const textureFormat =
+  (typeOf: (args: unknown[]) => unknown): Follow =>
+  (_, args, gl) =>
+    noteFormat(gl, BINDINGS[args[0]] ?? CUBE_MAP_BINDING, [args[2], typeOf(args)])
+
+const CALLS: Record<string, Follow> = {
+  enable: switchTo(1),
+  disable: switchTo(0),
+  blendFunc: setting(1),
+  blendFuncSeparate: setting(1),
+  blendEquation: setting(2),
+  blendEquationSeparate: setting(2),
+  colorMask: setting(3),
+  depthFunc: setting(4),
+  depthMask: setting(5),
+  cullFace: setting(6),
+  frontFace: setting(7),
+  beginQuery: ({ fixed }) => fixed.set(8, 1),
+  endQuery: ({ fixed }) => fixed.set(8, 0),
+  stencilFunc: bothFaces(10, false),
+  stencilFuncSeparate: bothFaces(10, true),
+  stencilOp: bothFaces(12, false),
+  stencilOpSeparate: bothFaces(12, true),
+  stencilMask: bothFaces(14, false),
+  stencilMaskSeparate: bothFaces(14, true),
+
+  bindVertexArray: (state, [array]) => state.bindVertices(array),
+  enableVertexAttribArray: attribute(0, () => 1),
+  disableVertexAttribArray: attribute(0, () => 0),
+  vertexAttribPointer: attribute(1, (args) => hashOf(args.slice(1, 4))),
+  vertexAttribIPointer: attribute(1, (args) => hashOf(args.slice(1, 3))),
+  vertexAttribDivisor: attribute(2, (args) => Number(args[1] !== 0)),
+
+  bindFramebuffer: (state, [target, framebuffer]) => target !== READ_FRAMEBUFFER && state.bindTarget(framebuffer),
+  drawBuffers: ({ target }, [buffers]) => (target.drawBuffers = hashOf(buffers)),
+  framebufferTexture2D: attach(3),
+  framebufferTextureLayer: attach(2),
+  framebufferRenderbuffer: attach(3),
+  renderbufferStorage: (_, args, gl) => noteFormat(gl, RENDERBUFFER_BINDING, [args[1]]),
+  renderbufferStorageMultisample: (_, args, gl) => noteFormat(gl, RENDERBUFFER_BINDING, args.slice(1, 3)),
+  // In WebGL 1 the type is a part of the format.
+  texImage2D: textureFormat((args) => args[args.length === 6 ? 4 : 7]),
+  texImage3D: textureFormat((args) => args[8]),
+  texStorage2D: textureFormat(() => 0),
+  texStorage3D: textureFormat(() => 0),
+}
+
+/** `owner` is the prototype of a context, or of an extension, whose calls have a suffix. */
+export function hookDrawState(patches: Patches, owner: object): void {
+  for (const name of Object.keys(owner)) {
+    const call = name.replace(/(?:OES|ANGLE|WEBGL)$/, '')
+    if (!Object.hasOwn(CALLS, call)) continue
+    const follow = CALLS[call]!
+    patches.method(owner, name, function (original, args) {
+      const result = original.apply(this, args)
+      follow((contexts.get(this) ?? contextOf(this as Gl)).drawState, args, this as Gl)
+      return result
+    })
+  }
+}

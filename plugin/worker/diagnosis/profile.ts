@@ -1,0 +1,64 @@
+// Finds the functions that have the thread's time, with V8's sampling profiler.
+import type { Profiler } from 'node:inspector'
+import { hasSource, isLibrary, sourceOf } from '../../platform/call-site.js'
+import { thread } from '../../platform/inspector.js'
+import type { HotFunction, Site } from '../../protocol.js'
+import { Math, Promise } from '../../text/builtins.js'
+import { relativeSite } from '../../text/format.js'
+
+type Node = Profiler.ProfileNode
+
+const MOST_LISTED = 3
+const LEAST_SHARE = 0.1
+const NOT_JS = new Set(['(root)', '(idle)', '(program)'])
+const PLUGIN = /vitest-compile-clock[\\/]dist[\\/]|^node:inspector/
+
+const isUsers = ({ callFrame: { url } }: Node): boolean => hasSource(url) && !isLibrary(url)
+
+export function hotFunctionsIn({ nodes }: Profiler.Profile, siteOf: (position: Site) => Site): HotFunction[] {
+  const parents = new Map(nodes.flatMap((node) => (node.children ?? []).map((id) => [id, node] as const)))
+  function nearest(node: Node | undefined, wanted: (node: Node) => boolean): Node | undefined {
+    return !node || wanted(node) ? node : nearest(parents.get(node.id), wanted)
+  }
+  function placeOf({ callFrame: { url, lineNumber, columnNumber } }: Node): Site | undefined {
+    return hasSource(url) ? siteOf({ file: url, line: lineNumber + 1, column: columnNumber + 1 }) : undefined
+  }
+
+  const totals = new Map<string, { node: Node; hits: number; mostHits: number }>()
+  let allHits = 0
+  for (const sampled of nodes) {
+    const { hitCount = 0, callFrame } = sampled
+    if (!hitCount || NOT_JS.has(callFrame.functionName)) continue
+    // A built-in function's time is its caller's.
+    const node = nearest(sampled, (each) => hasSource(each.callFrame.url)) ?? sampled
+    if (PLUGIN.test(node.callFrame.url)) continue
+    allHits += hitCount
+    const { functionName, url, lineNumber, columnNumber } = node.callFrame
+    const key = [functionName, url, lineNumber, columnNumber].join()
+    const total = totals.get(key) ?? { node, hits: 0, mostHits: 0 }
+    totals.set(key, {
+      node: hitCount > total.mostHits ? node : total.node,
+      hits: total.hits + hitCount,
+      mostHits: Math.max(hitCount, total.mostHits),
+    })
+  }
+
+  const top = [...totals.values()].toSorted((a, b) => b.hits - a.hits).slice(0, MOST_LISTED)
+  return top
+    .filter(({ hits }, rank) => !rank || hits >= LEAST_SHARE * allHits)
+    .map(({ node, hits }) => {
+      const caller = isUsers(node) ? undefined : nearest(node, isUsers)
+      const name = node.callFrame.functionName || '(anonymous)'
+      return { name, site: placeOf(node), share: hits / allHits, calledFrom: caller && placeOf(caller) }
+    })
+}
+
+/** The function that it resolves to stops the profiler. Where there is no profiler, that finds nothing. */
+export async function startProfiler(root: string): Promise<() => Promise<HotFunction[]>> {
+  const { inspector } = thread
+  await Promise.all([inspector.send('Profiler.enable'), inspector.send('Profiler.start')])
+  return async () => {
+    const result = await inspector.send<{ profile: Profiler.Profile }>('Profiler.stop')
+    return result ? hotFunctionsIn(result.profile, (position) => relativeSite(root, sourceOf(position))) : []
+  }
+}
