@@ -1,4 +1,4 @@
-import { type TimerHandle, type Timers, timers } from '../platform/realm.js'
+import { type TimerHandle, timers, type Timers } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Math } from '../text/builtins.js'
 import { judgedTime } from './cpu-wait/judged.js'

@@ -12,8 +12,8 @@ import {
   readOnce,
   reread,
   threadIds,
-  threadTimes,
   type ThreadTimes,
+  threadTimes,
 } from './proc.js'
 import { type Counts, OWN_THREAD, type Period, UNSEEN, type Usage, usageOf } from './reader.js'
 import { TeamLog } from './team-log.js'

@@ -5,8 +5,8 @@ import {
   processTimes,
   readOnce,
   reread,
-  threadTimes,
   type ThreadTimes,
+  threadTimes,
 } from '../../clock/cpu-wait/proc.js'
 import { type Period, UNSEEN, type Usage, usageOf } from '../../clock/cpu-wait/reader.js'
 

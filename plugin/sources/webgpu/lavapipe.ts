@@ -3,6 +3,7 @@
 import { bus } from '../../clock/bus.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
+import { Atomics } from '../../text/builtins.js'
 import { noteSign } from '../sightings.js'
 import { keepPolling, pollIsFaked } from './dawn.js'
 
@@ -11,6 +12,20 @@ export function isLavapipe(info: Partial<GPUAdapterInfo>): boolean {
     (info.vendor === 'mesa' && info.architecture === 'software') ||
     /llvmpipe|lavapipe/i.test(`${info.device} ${info.description}`)
   )
+}
+
+const TEXTURE_BINDING = 0x04
+/** In ms. The driver's thread needs a moment to pick a submit up. */
+const PICK_UP = [0.3, 1]
+
+/** Blocks while the driver works on what was just submitted, by making a view, for which it needs the same lock. */
+export function waitForLock(device: GPUDevice): void {
+  for (const ms of PICK_UP) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
+    const texture = unspied(unspied(device).createTexture({ size: [1, 1], format: 'r8unorm', usage: TEXTURE_BINDING }))
+    texture.createView()
+    texture.destroy()
+  }
 }
 
 export const locks = new WeakMap<GPUQueue, SharedLock>()

@@ -4,6 +4,7 @@ import { bus } from '../../clock/bus.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import type { Method, Patches } from '../../platform/patch.js'
+import { inNode } from '../../platform/place.js'
 import { Array, Object, Promise, Reflect } from '../../text/builtins.js'
 import { isThenable } from '../../text/check.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
@@ -13,7 +14,7 @@ import { EagerWishes, timeCall } from '../source.js'
 import { keepPolling, pollIsFaked } from './dawn.js'
 import { findDrain } from './fences.js'
 import { samplesTextures } from './identity.js'
-import { locks } from './lavapipe.js'
+import { locks, waitForLock } from './lavapipe.js'
 import { stateOf } from './timing.js'
 
 export const PASSES = ['GPUComputePassEncoder', 'GPURenderPassEncoder', 'GPURenderBundleEncoder'] as const
@@ -124,11 +125,20 @@ function encodePrimer(needs: Unprimed, setup: Setup, scratch: Scratch): GPUComma
 /** It earns from when the queue has got through earlier work, which only a turn of the event loop can tell. */
 function submitAndWatch(device: GPUDevice, commands: GPUCommandBuffer, step: SpanInit): Promise<unknown> {
   const span = bus.open(step, 'queued')
-  const [start, end] = [() => bus.shift(span, 'background'), () => bus.close(span)]
+  const start = (): void => bus.shift(span, 'background')
+  const end = (): void => bus.close(span)
   const queue = unspied(device.queue)
-  queue.submit([]) // pending uploads go first, on their own
-  queue.onSubmittedWorkDone().then(start, end)
-  queue.submit([commands])
+  if (inNode && locks.get(device.queue)?.busy === false) {
+    // Nothing but the primer can hold lavapipe's lock now. Later, Dawn's poll may block on it, which earns nothing.
+    bus.shift(span, 'blocking')
+    queue.submit([commands])
+    waitForLock(device)
+    start()
+  } else {
+    queue.submit([]) // pending uploads go first, on their own
+    queue.onSubmittedWorkDone().then(start, end)
+    queue.submit([commands])
+  }
   return queue.onSubmittedWorkDone().then(end, end)
 }
 
