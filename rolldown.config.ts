@@ -39,7 +39,7 @@ function bundle(input: string, file: string, plugins: Plugin[] = [], output: Out
     input: `plugin/${input}.ts`,
     platform: 'neutral',
     resolve: { mainFields: ['module', 'main'] },
-    external: [/^node:/, /^vitest(\/|$)/, 'atomically', 'tinyrainbow'],
+    external: [/^node:/, /^vitest(\/|$)/, 'atomically', 'proper-lockfile', 'tinyrainbow'],
     treeshake: { moduleSideEffects: false },
     preserveEntrySignatures: 'allow-extension',
     plugins,
@@ -63,6 +63,7 @@ export default defineConfig([
   bundle('plugin', 'plugin.js'),
   bundle('host/reach-check', 'reach-check.js'),
   bundle('host/cpu/sampler-thread', 'sampler.js'),
+  bundle('report/outputs/html/app/main', 'report-page.js'),
   bundle('vitest/v4/preload', 'preload.cjs'),
   bundle('worker/node', 'node.js', [builtFor('node')], {
     ...COMPACT,

@@ -62,6 +62,8 @@ export interface WorkerSettings {
   coverage: boolean
   /** How long to run the baseline's reference workload for, if at all. */
   reference?: 'short' | 'long'
+  /** Vitest's ids of the tasks whose time the baseline wants explained. The file then runs under a profiler. */
+  explain?: string[]
   budgetScale: number
   enforceBudgets: boolean
   excuseCpuWait: boolean
@@ -139,8 +141,30 @@ export interface Measured {
   conditions: string[]
   /** That of the file's import, of its suites' hooks, and of tests that skipped themselves. */
   outsideTests: Tally
-  /** Those that passed, in the order in which they ran. */
-  tests: { name: string; ms: number; tally: Tally }[]
+  /** Those that passed, in the order in which they ran. Their times leave out the wait for a CPU. */
+  tests: { name: string; ms: number; gpuWait?: number; tally: Tally }[]
+  /** Of the file's hooks and of the tests that passed. Older blobs lack it, and what follows. */
+  runMs?: number
+  suites?: { name: string; ms: number }[]
+  labels?: LabelTally[]
+  missesWaits?: boolean
+}
+
+/** The compiles of one label, in one test or else outside the tests. */
+export interface LabelTally extends Tally {
+  label: string
+  site?: Site
+  test?: string
+}
+
+export type Cause = 'busy' | 'idle' | 'waiting for the GPU'
+
+/** Where a task's run time went. */
+export interface Explanation {
+  /** The largest part. Absent where the thread's CPU time is not known. */
+  cause?: Cause
+  /** If it was busy. */
+  functions?: HotFunction[]
 }
 
 export interface TaskDetail {
@@ -168,7 +192,7 @@ export interface FileDetail {
   starts: (number | null)[]
   tasks: Record<number, TaskDetail>
   /** The part of the file's time before its first hook or test. */
-  loading?: Split
+  loading?: WaitedSplit
   /** Warnings that the host prints once for the whole run. */
   notices?: string[]
   /** With `keepSources`, by fingerprint. */
@@ -177,8 +201,14 @@ export interface FileDetail {
   coverage?: boolean
   /** Another file ran before it in its worker or page, and may have filled the caches. */
   warmStart?: boolean
-  /** The host adds it, so that a merge of shards judges what each shard judged. */
+  /** A part of its team waits for a CPU where this system does not say so. */
+  missesWaits?: boolean
+  /** The file's further runs. The host adds them, so that a merge of shards judges what each shard judged. */
+  reruns?: Measured[]
+  /** In older blobs: the only further run. */
   measuredAgain?: Measured
+  /** By Vitest's id of the task. */
+  explanations?: Record<string, Explanation>
 }
 
 export const FILE_DETAIL = '__compileClock'

@@ -37,6 +37,11 @@ interface BaselineOptions {
    * @default true
    */
   times?: boolean
+  /**
+   * A recorded time is the median of this many runs.
+   * @default 3
+   */
+  samples?: number
 }
 
 export interface CompileClockOptions {
@@ -102,7 +107,9 @@ const SCALE: Rule = {
   wanted: 'a finite number above 0',
 }
 const BUDGETS_VARIABLE = 'COMPILE_CLOCK_BUDGETS'
-const BUDGETS = oneOf(['enforce', 'warn'])
+const BUDGETS = ['enforce', 'warn'] as const
+export const BASELINE_VARIABLE = 'COMPILE_CLOCK_BASELINE'
+const BASELINE_MODES = ['update', 'check', 'off'] as const
 const TOLERANCE: Rule = { allows: (value) => typeof value === 'number' && value >= 1, wanted: 'a number, 1 or more' }
 const PATH: Rule = { allows: (value) => typeof value === 'string' && value.trim() !== '', wanted: 'the path of a file' }
 
@@ -113,10 +120,10 @@ export function checkPluginOptions(options: CompileClockOptions): void {
     compileBudget: MS,
     failOnRecompile: BOOLEAN,
     ignore: STRINGS,
-    budgets: BUDGETS,
+    budgets: oneOf(BUDGETS),
     baseline: {
       allows: (value) => BOOLEAN.allows(value) || isRecord(value),
-      wanted: 'true, false or { file, tolerance, minMs, times }',
+      wanted: 'true, false or { file, tolerance, minMs, times, samples }',
     },
     keepSources: BOOLEAN,
     budgetScale: SCALE,
@@ -128,7 +135,8 @@ export function checkPluginOptions(options: CompileClockOptions): void {
   })
   const { sources = {}, reporter, baseline, outputFile = {} } = options
   if (isRecord(baseline)) {
-    checkOptions(WHERE, baseline, { file: PATH, tolerance: TOLERANCE, minMs: MS, times: BOOLEAN }, 'baseline.')
+    const rules = { file: PATH, tolerance: TOLERANCE, minMs: MS, times: BOOLEAN, samples: wholeNumber(1) }
+    checkOptions(WHERE, baseline, rules, 'baseline.')
   }
   checkOptions(WHERE, sources, Object.fromEntries(sourceNames().map((name) => [name, BOOLEAN])), 'sources.')
   checkOptions(WHERE, outputFile, { json: PATH, trace: PATH, markdown: PATH, html: PATH }, 'outputFile.')
@@ -143,15 +151,21 @@ function scaleFromEnvironment(): number | undefined {
   return Number(text)
 }
 
-function budgetsFromEnvironment(): CompileClockOptions['budgets'] {
-  const text = process.env[BUDGETS_VARIABLE] || undefined
-  if (text) check(`The environment variable ${BUDGETS_VARIABLE}`, text, BUDGETS)
-  return text as CompileClockOptions['budgets']
+function choiceFromEnvironment<T extends string>(variable: string, choices: readonly T[]): T | undefined {
+  const text = process.env[variable] || undefined
+  if (text) check(`The environment variable ${variable}`, text, oneOf(choices))
+  return text as T | undefined
 }
 
 function resolveBaseline(given: true | BaselineOptions): Required<BaselineOptions> {
-  const { file = 'compile-clock.baseline.json', tolerance = 2, minMs = 20, times = true } = given === true ? {} : given
-  return { file, tolerance, minMs, times }
+  const {
+    file = 'compile-clock.baseline.json',
+    tolerance = 2,
+    minMs = 20,
+    times = true,
+    samples = 3,
+  } = given === true ? {} : given
+  return { file, tolerance, minMs, times, samples }
 }
 
 /** What a worker is told besides the options. */
@@ -164,6 +178,7 @@ type ProjectFacts = Pick<
 export interface Settings extends Omit<WorkerSettings, keyof ProjectFacts> {
   budgets: 'enforce' | 'warn'
   baseline: Required<BaselineOptions> | undefined
+  baselineMode: (typeof BASELINE_MODES)[number] | undefined
   prints: boolean
   top: number
   outputFile: NonNullable<CompileClockOptions['outputFile']>
@@ -182,8 +197,9 @@ export function resolveOptions(options: CompileClockOptions): Settings {
     compileBudget: compileBudget === Infinity ? undefined : compileBudget,
     failOnRecompile: options.failOnRecompile ?? false,
     ignore: options.ignore ?? [],
-    budgets: budgetsFromEnvironment() ?? options.budgets ?? 'enforce',
+    budgets: choiceFromEnvironment(BUDGETS_VARIABLE, BUDGETS) ?? options.budgets ?? 'enforce',
     baseline: options.baseline ? resolveBaseline(options.baseline) : undefined,
+    baselineMode: choiceFromEnvironment(BASELINE_VARIABLE, BASELINE_MODES),
     keepSources: options.keepSources ?? false,
     excuseCpuWait: options.excuseCpuWait ?? true,
     eager: options.eager ?? 'auto',

@@ -2,15 +2,22 @@ import { appendFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
 import type { Reporter, TestModule, Vitest } from 'vitest/node'
 import { analyse, type Findings, isWorthShowing } from '../report/analysis.js'
-import { buildReport, hasNearMiss, noticesOf, timingOf, whyUnreadable } from '../report/model.js'
+import {
+  buildReport,
+  hasNearMiss,
+  messageOf,
+  noticesOf,
+  type Report,
+  timingOf,
+  whyUnreadable,
+} from '../report/model.js'
 import { formatColumn, withColumn } from '../report/outputs/column.js'
-import { formatHtml } from '../report/outputs/html/page.js'
 import { junitProperties } from '../report/outputs/junit.js'
 import { formatMarkdown } from '../report/outputs/markdown.js'
 import { formatSummary, formatTotal } from '../report/outputs/summary.js'
-import { buildTrace } from '../report/outputs/trace.js'
 import { formatVerdicts } from '../report/outputs/verdicts.js'
-import { checkPathsDiffer, followLinks, toJson, writeText } from '../report/outputs/write.js'
+import { checkPathsDiffer, followLinks } from '../report/outputs/write.js'
+import { type Outline, outlineOf } from '../report/sections.js'
 import { PREFIX } from '../text/check.js'
 import { errorText } from '../text/format.js'
 import { width } from '../text/width.js'
@@ -22,9 +29,10 @@ import {
   streamForPeople,
   wantsTotalsOnly,
 } from '../vitest/reporters.js'
-import { BaselineGate } from './baseline-gate.js'
+import { BaselineGate } from './baseline/gate.js'
 import { hintAtColdStart } from './cold-start.js'
-import type { Settings } from './options.js'
+import { BASELINE_VARIABLE, type Settings } from './options.js'
+import { writeReports } from './report-files.js'
 
 /** Where there is no terminal to ask. */
 const SUMMARY_COLUMNS = 80
@@ -51,10 +59,15 @@ export class CompileClockReporter implements Reporter {
 
   onInit(vitest: Vitest): void {
     this.#vitest = vitest
-    const { outputFile, baseline } = this.#settings()
+    const { outputFile, baseline, baselineMode } = this.#settings()
     checkPathsDiffer(outputFile, (path) => followLinks(resolve(vitest.config.root, path)), baseline?.file)
     // A merge calls this twice.
-    this.#gate ??= baseline && new BaselineGate(vitest, baseline)
+    this.#gate ??= baseline && new BaselineGate(vitest, this.#settings())
+    if (!baseline && baselineMode && baselineMode !== 'off') {
+      vitest.logger.warn(
+        `${PREFIX} ${BASELINE_VARIABLE} does nothing without the option. Set baseline: true in compileClock().`,
+      )
+    }
     if (!this.#settings().prints) return
     const columns: Columns = {
       of: (task) => formatColumn(timingOf(task)),
@@ -79,64 +92,49 @@ export class CompileClockReporter implements Reporter {
     hintAtColdStart(module)
   }
 
-  async onTestRunEnd(modules: readonly TestModule[], _errors: unknown, reason: string): Promise<void> {
+  async onTestRunEnd(modules: readonly TestModule[], errors: readonly unknown[], reason: string): Promise<void> {
     const vitest = this.#vitest
-    const { prints, top, outputFile, budgets } = this.#settings()
+    const settings = this.#settings()
     const problem = whyUnreadable(modules)
     if (problem) return this.#fail(problem)
     for (const notice of noticesOf(modules)) vitest.logger.warn(`${PREFIX} ${notice}`)
-    const baseline = await this.#gate
-      ?.onRunEnd(modules, reason === 'interrupted')
-      .catch((error: unknown) => this.#fail(errorText(error)))
     const isNews = modules.some(hasNews)
 
-    const report = { ...buildReport(modules), baseline }
+    const report: Report = { ...buildReport(modules), ...this.#gate?.result }
+    if (errors.length && !vitest.config.dangerouslyIgnoreUnhandledErrors) report.unhandledErrors = errors.map(messageOf)
+    if (reason === 'interrupted') report.interrupted = true
     const findings = analyse(report)
-    if (prints && report.files.some(({ startTime }) => startTime)) this.#printSummary(findings, isNews)
-    const verdicts = formatVerdicts(findings, budgets === 'enforce')
+    const outline = outlineOf(findings, settings.eager)
+    if (settings.prints && report.files.some(({ startTime }) => startTime)) {
+      this.#printSummary(findings, outline, isNews)
+    }
+    const verdicts = formatVerdicts(outline)
     if (verdicts.length) vitest.logger.error(verdicts.join('\n'))
-    if (baseline?.grown.length && budgets === 'enforce') process.exitCode = 1
+    if (report.baselineStatus?.outcome === 'error') process.exitCode = 1
 
-    const formats: Record<keyof typeof outputFile, () => string> = {
-      json: () => `${toJson(report)}\n`,
-      trace: () => `${toJson(buildTrace(report))}\n`,
-      markdown: () => formatMarkdown(findings, top),
-      html: () => formatHtml(report, findings),
-    }
-    for (const [option, file] of Object.entries(outputFile)) {
-      await this.#write(option, file, formats[option as keyof typeof formats]())
-    }
-    const jobSummary = prints && (isNews || baseline) && jobSummaryPath(vitest)
+    for (const message of await writeReports(vitest, settings, report, outline)) this.#fail(message)
+    const jobSummary = settings.prints && (isNews || report.baselineStatus) && jobSummaryPath(vitest)
     if (!jobSummary) return
-    await appendFile(jobSummary, `\n${formats.markdown()}`).catch((error: unknown) =>
+    await appendFile(jobSummary, `\n${formatMarkdown(outline, settings.top)}`).catch((error: unknown) =>
       vitest.logger.warn(`${PREFIX} Cannot add to the job summary: ${errorText(error)}`),
     )
   }
 
-  #printSummary(findings: Findings, isNews: boolean): void {
+  #printSummary(findings: Findings, outline: Outline, isNews: boolean): void {
     const stream = streamForPeople(this.#vitest, this)
     if (!stream) return
-    const { top, eager } = this.#settings()
+    const { top } = this.#settings()
     const columns = Math.min(this.#terminalColumns ?? SUMMARY_COLUMNS, 120)
     const lines =
       isNews && !wantsTotalsOnly(this.#vitest)
-        ? formatSummary(findings, { top, columns, eager, withRows: !this.#columnShown })
+        ? formatSummary(findings, outline, { top, columns, withRows: !this.#columnShown })
         : [formatTotal(findings, !isNews), '']
     this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
   }
 
   /** A throw would cut the other reporters short. */
-  #fail(message: string): undefined {
+  #fail(message: string): void {
     process.exitCode = 1
     this.#vitest.logger.error(`${PREFIX} ${message}`)
-  }
-
-  async #write(option: string, file: string, text: string): Promise<void> {
-    const path = resolve(this.#vitest.config.root, file)
-    try {
-      await writeText(path, text)
-    } catch (error) {
-      this.#fail(`Cannot write ${path}: ${errorText(error)}. Set outputFile.${option} to a file that can be written.`)
-    }
   }
 }

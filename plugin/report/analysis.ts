@@ -2,7 +2,8 @@
 import { judgedTime } from '../clock/cpu-wait/judged.js'
 import { rulesOf } from '../clock/kinds.js'
 import type { Budget, Site, TaskDetail, Timing } from '../protocol.js'
-import type { Comparison, FileReport, Report, TaskReport } from './model.js'
+import { formatLine, plain } from '../text/format.js'
+import type { BaselineStatus, Comparison, FileReport, Report, TaskReport } from './model.js'
 import { adviseTimeout, type Candidate, type TimeoutAdvice } from './timeout-advice.js'
 
 /** The least wait for a CPU, in ms and as a share of the tests' run time, that is called an overload. */
@@ -19,15 +20,19 @@ export interface Group {
   count: number
   ms: number
   site?: Site
-  testSite?: Site
+  /** The ids of the test files that made it, and the line in each that led to `site`. */
+  files: string[]
+  from: string[]
+  recompiles: number
   /** With `keepSources`. */
   source?: string
 }
 
 /** A span, or a group of omitted ones. */
-interface Cost extends Group {
+interface Cost extends Pick<Group, 'label' | 'count' | 'ms' | 'site' | 'source'> {
   kind: string
-  file: string
+  file: FileReport
+  testSite?: Site
   fingerprint?: string
   recompile?: true
 }
@@ -42,6 +47,11 @@ export interface TimedTask {
 
 /** Each list has the worst first. */
 export interface Findings {
+  tests: { passed: number; failed: number; skipped: number }
+  /** Files, suites and errors outside any test come first. */
+  failures: { title: string; error: string; isTest: boolean }[]
+  failedFiles: number
+  interrupted: boolean
   /** Its run time leaves out the loading of the files, as Vitest's time for the tests does. */
   total: { compile: number; run: number; count: number; compiledOnImport: number }
   kinds: { kind: string; ms: number; count: number }[]
@@ -66,6 +76,7 @@ export interface Findings {
   slowest: TimedTask[]
   timeout: TimeoutAdvice | undefined
   baseline: Comparison | undefined
+  baselineStatus: BaselineStatus | undefined
   omittedSpans: number
 }
 
@@ -82,12 +93,12 @@ export function isWorthShowing(timing: Timing | undefined): timing is Timing {
 
 const sumOf = <T>(items: T[], read: (item: T) => number): number => items.reduce((sum, item) => sum + read(item), 0)
 
-function costsOfTask({ spans, omitted }: TaskDetail, { file, sources }: FileReport): Cost[] {
+function costsOfTask({ spans, omitted }: TaskDetail, file: FileReport): Cost[] {
   const kept = spans.map((span) => ({
     ...span,
     file,
     count: Number(span.counted),
-    source: sources?.[span.fingerprint ?? ''],
+    source: file.sources?.[span.fingerprint ?? ''],
   }))
   const rest = omitted.map(({ label, ...group }) => {
     // Their sites were not kept. If the kept spans of that label all share one, it is taken to be theirs.
@@ -110,8 +121,25 @@ function groupBy(costs: Cost[], keyOf: (cost: Cost) => unknown[]): Cost[][] {
 }
 
 function addUp(costs: Cost[]): Group {
-  const { label, site, testSite, source } = costs[0]!
-  return { label, site, testSite, source, count: sumOf(costs, ({ count }) => count), ms: sumOf(costs, ({ ms }) => ms) }
+  const first = costs[0]!
+  const site = costs.every((cost) => formatLine(cost.site) === formatLine(first.site)) ? first.site : undefined
+  const byFile = groupBy(costs, ({ file }) => [file.id])
+  function callerIn(inFile: Cost[]): string[] {
+    const { file, site: ownSite, testSite } = inFile.find((cost) => cost.testSite) ?? inFile[0]!
+    if (testSite) return [formatLine(testSite)]
+    if (ownSite?.file === file.file) return site ? [] : [formatLine(ownSite)]
+    return byFile.length > 1 ? [plain(file.file)] : []
+  }
+  return {
+    label: first.label,
+    site,
+    source: first.source,
+    files: byFile.map(([cost]) => cost!.file.id),
+    from: [...new Set(byFile.flatMap(callerIn))],
+    count: sumOf(costs, ({ count }) => count),
+    recompiles: sumOf(costs, ({ count, recompile }) => (recompile ? count : 0)),
+    ms: sumOf(costs, ({ ms }) => ms),
+  }
 }
 
 const byTime = (groups: Group[]): Group[] => groups.toSorted((a, b) => b.ms - a.ms)
@@ -137,7 +165,7 @@ function inSeveralFiles(costs: Cost[]): Group[] {
   )
   return byTime(
     sources
-      .map((same) => ({ ...addUp(same), count: new Set(same.map(({ file }) => file)).size }))
+      .map((same) => ({ ...addUp(same), count: new Set(same.map(({ file }) => file.file)).size }))
       .filter(({ count }) => count > 1),
   )
 }
@@ -166,7 +194,23 @@ function timeoutCandidates({ tests, testTimeout }: FileReport): Candidate[] {
   return timed(passed).map((test) => ({ title: test.title, ms: workOf(test), limit: testTimeout || Infinity }))
 }
 
-export function analyse({ files, total, adapters, baseline }: Report): Findings {
+function failuresIn({ files, unhandledErrors = [] }: Report): Findings['failures'] {
+  // A file whose worker died has no error of its own.
+  const hasDied = ({ state, startTime }: FileReport): boolean => state === 'pending' && startTime === undefined
+  const outsideTests = files.flatMap((file) => [
+    { id: file.id, error: file.error ?? (hasDied(file) ? 'It did not finish.' : undefined) },
+    ...file.suites,
+  ])
+  const tests = files.flatMap((file) => file.tests).filter(({ state }) => state === 'failed')
+  return [
+    ...outsideTests.flatMap(({ id, error }) => (error === undefined ? [] : [{ title: id, error, isTest: false }])),
+    ...unhandledErrors.map((error) => ({ title: 'Unhandled error', error, isTest: false })),
+    ...tests.map(({ id, error = '' }) => ({ title: id, error, isTest: true })),
+  ]
+}
+
+export function analyse(report: Report): Findings {
+  const { files, total, adapters, baseline, baselineStatus, interrupted = false } = report
   const allTests = files.flatMap((file) => file.tests)
   const tests = timed(allTests)
   const hooks = timed(
@@ -180,7 +224,12 @@ export function analyse({ files, total, adapters, baseline }: Report): Findings 
   const notFailed = timed(allTests.filter(({ state }) => state !== 'failed'))
   const slowest = notFailed.toSorted((a, b) => workOf(b) - workOf(a))
   const kinds = Object.entries(total.byKind).map(([kind, figures]) => ({ kind, ...figures }))
+  const countOf = (wanted: string): number => allTests.filter(({ state }) => state === wanted).length
   return {
+    tests: { passed: countOf('passed'), failed: countOf('failed'), skipped: countOf('skipped') },
+    failures: failuresIn(report),
+    failedFiles: files.filter(({ state }) => state === 'failed').length,
+    interrupted,
     total: {
       compile: total.compile,
       run: Math.max(0, total.run - sumOf(files, ({ loading }) => loading?.run ?? 0)),
@@ -209,6 +258,7 @@ export function analyse({ files, total, adapters, baseline }: Report): Findings 
     slowest,
     timeout: adviseTimeout(files.flatMap(timeoutCandidates)),
     baseline,
+    baselineStatus,
     omittedSpans: sumOf(details, ({ task }) => sumOf(task.omitted, ({ spans }) => spans)),
   }
 }

@@ -1,12 +1,20 @@
 // The JSON report, which the summary and the trace are also drawn from. Users store it: add to it, never change it.
 import { stripVTControlCharacters } from 'node:util'
 import type { TestCase, TestModule, TestSuite } from 'vitest/node'
-import { FILE_DETAIL, type FileDetail, type Split, type TaskDetail, type Timing } from '../protocol.js'
+import {
+  type Explanation,
+  FILE_DETAIL,
+  type FileDetail,
+  type Site,
+  type TaskDetail,
+  type Timing,
+  type WaitedSplit,
+} from '../protocol.js'
 import { isRecord, show } from '../text/check.js'
 import { errorText, roundMs } from '../text/format.js'
 import { blobLabelOf } from '../vitest/reporters.js'
 
-const LONGEST_ERROR = 500
+const LONGEST_ERROR = 1000
 
 export interface TaskReport extends TaskDetail {
   /** Its file's `id` and its `fullName`, and a number if an earlier task has those too. So it stays as tests are added. */
@@ -20,7 +28,7 @@ export interface TaskReport extends TaskDetail {
   timing?: Timing
   /** A test's own timeout, if that is not its project's. */
   timeout?: number
-  /** The first line of the first error of a task that failed. */
+  /** The message of the first error of a task that failed, cut short. */
   error?: string
 }
 
@@ -35,25 +43,42 @@ export interface FileReport extends TaskDetail {
   startTime?: number
   timing: Timing
   /** The part of `timing` before the first hook or test, which Vitest's time for the tests leaves out. */
-  loading?: Split
+  loading?: WaitedSplit
   /** With `keepSources`: the text of what it compiled, by fingerprint. */
   sources?: Record<string, string>
   /** That of its project. */
   testTimeout?: number
-  /** The first line of the error of a file that did not load, or whose hook failed. */
+  /** The same for a file that did not load, whose hook failed, or that is over the baseline. */
   error?: string
   suites: TaskReport[]
   tests: TaskReport[]
 }
 
+/** How one label's compiles have changed. */
+export interface LabelChange {
+  label: string
+  site?: Site
+  /** Absent if the baseline does not say. */
+  from?: number
+  to: number
+  recompiles: number
+  ms: number
+  /** The figures are those of all the labels that the baseline does not name, and `label` is the worst of them. */
+  isExample?: true
+}
+
 /** A figure that is over the baseline's, or far under it. */
-export interface Change {
+export interface Change extends Explanation {
   /** Of the file or the test. */
   id: string
-  what: 'compiles' | 'recompiles' | 'compile time' | 'run time'
+  what: 'compiles' | 'recompiles' | 'compile time' | 'run time' | 'GPU wait'
   from: number
   /** A time is scaled to the machine that recorded the baseline. */
   to: number
+  /** For counts and compile time: the compiles behind it, the worst first. */
+  labels?: LabelChange[]
+  /** The time was taken on a busy machine. */
+  underLoad?: true
 }
 
 export interface Comparison {
@@ -64,14 +89,32 @@ export interface Comparison {
   notices: string[]
 }
 
+/** What the baseline did in a run. */
+export interface BaselineStatus {
+  outcome: 'held' | 'exceeded' | 'warned' | 'written' | 'skipped' | 'error'
+  /** The same in a sentence. */
+  text: string
+  /** What to do about a breach. */
+  advice?: string
+  /** After an update: the limits that rose, the ids of the tests and files whose limits are gone, and any warnings. */
+  loosened?: Change[]
+  dropped?: string[]
+  notices?: string[]
+}
+
 export interface Report {
   version: 1
   /** The sum over the files, which may have run side by side. */
   total: Timing
   adapters: string[]
   files: FileReport[]
-  /** With the option `baseline`. */
+  /** The messages of errors that belong to no test. Absent if there were none. */
+  unhandledErrors?: string[]
+  interrupted?: true
+  /** After a check against the baseline. */
   baseline?: Comparison
+  /** With the option `baseline`. */
+  baselineStatus?: BaselineStatus
 }
 
 /** On a test that never ran, `compileClock` is whatever the user put there. */
@@ -136,9 +179,12 @@ function nameNumberer({ children }: TestModule): (fullName: string) => string {
   }
 }
 
-function firstLineOf(errors: readonly { message: string }[] | undefined): string | undefined {
-  return errors?.[0] && stripVTControlCharacters(errorText(errors[0])).split('\n', 1)[0]!.slice(0, LONGEST_ERROR)
+export function messageOf(error: unknown): string {
+  return stripVTControlCharacters(errorText(error)).slice(0, LONGEST_ERROR)
 }
+
+const firstMessageOf = (errors: readonly object[] | undefined): string | undefined =>
+  errors?.[0] && messageOf(errors[0])
 
 function fileId({ relativeModuleId: file, project }: TestModule): string {
   return project.name ? `|${project.name}| ${file}` : file
@@ -173,7 +219,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
       const start = detail?.starts[++index] ?? undefined
       const list = task.type === 'test' ? tests : suites
       const { timeout = testTimeout } = task.type === 'test' ? task.options : {}
-      const error = firstLineOf(task.type === 'test' ? task.result().errors : task.errors())
+      const error = firstMessageOf(task.type === 'test' ? task.result().errors : task.errors())
       list.push({
         ...names,
         state,
@@ -195,7 +241,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
     file,
     project: project.name,
     state: module.state(),
-    error: firstLineOf(module.errors()),
+    error: firstMessageOf(module.errors()),
     testTimeout,
     ...times,
     ...taskDetail(0),

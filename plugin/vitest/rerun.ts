@@ -1,4 +1,4 @@
-// Runs a file a second time inside a run, in such a way that no reporter and no result is touched.
+// Runs a file again inside a run, in such a way that no reporter and no result is touched.
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -18,10 +18,12 @@ export function isUpdating(vitest: Vitest): boolean {
   return (internalsOf(vitest).configOverride.snapshotOptions ?? vitest.config.snapshotOptions).updateSnapshot === 'all'
 }
 
-/** Calls back when the tests are done and no reporter has been told, so that a blob can still be added to. */
+export const isInterrupted = (vitest: Vitest): boolean => Reflect.get(vitest, 'isCancelling') === true
+
+/** Calls back when the tests are done and no reporter has been told, so that results and blobs can still be changed. */
 export function beforeRunEnds(vitest: Vitest, callback: (specifications: TestSpecification[]) => Promise<void>): void {
   new Patches().method(internalsOf(vitest)._testRun ?? {}, 'end', async function (original, args) {
-    if (!Reflect.get(vitest, 'isCancelling')) await callback(args[0])
+    await callback(args[0])
     return original.apply(this, args)
   })
 }
@@ -39,14 +41,16 @@ function remember(collection: Map<unknown, unknown> | Set<unknown>): Undo {
   }
 }
 
-/** Gives `read` the module as it was in the second run. Does nothing where there is no pool, as in a merge. */
-export async function runUnreported(
+/** A merge of blobs runs nothing. */
+export const canRunAgain = (vitest: Vitest): boolean => internalsOf(vitest).pool !== undefined && !isInterrupted(vitest)
+
+/** Gives what `read` makes of the module as it was in that run. */
+export async function runUnreported<T>(
   vitest: Vitest,
   specification: TestSpecification,
-  read: (module: TestModule) => void,
-): Promise<void> {
+  read: (module: TestModule) => T,
+): Promise<T | undefined> {
   const { pool, configOverride } = internalsOf(vitest)
-  if (!pool) return
   const { state, snapshot } = vitest
   const scratch = await mkdtemp(join(tmpdir(), 'compile-clock-'))
   const patches = new Patches()
@@ -69,8 +73,8 @@ export async function runUnreported(
     patches.add(replace(config, 'sequence', { ...config.sequence, shuffle: false }))
     patches.add(replace(config, 'attachmentsDir', scratch))
     patches.add(replace(config.browser, 'screenshotFailures', false))
-    await pool.runTests([specification], [specification.moduleId])
-    if (specification.testModule) read(specification.testModule)
+    await pool!.runTests([specification], [specification.moduleId])
+    return specification.testModule && read(specification.testModule)
   } finally {
     patches.undo()
     await rm(scratch, { recursive: true, force: true })

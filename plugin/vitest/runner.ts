@@ -10,7 +10,7 @@ export interface TaskEvents {
   /** Called inside the user's `test()` call. */
   onDeclare(context: TestContext): void
   onSuiteStart(suite: Suite): void
-  onSuiteEnd(suite: Suite): void
+  onSuiteEnd(suite: Suite): Promise<void> | undefined
   onTestStart(test: Test): void
   /** May come more than once for an attempt. */
   onAttemptStart(test: Test): void
@@ -59,18 +59,21 @@ export function followTasks(runner: Runner, vitest: VitestApi, timeouts: Timeout
   }
 
   before('extendTaskContext', (context: TestContext) => events().onDeclare(context))
-  const { onBeforeRunSuite, runTask } = runner
+  const { onBeforeRunSuite, onAfterRunSuite, runTask } = runner
   runner.onBeforeRunSuite = (suite: Suite) => {
     events().onSuiteStart(suite)
     retimeAroundHooks(suite)
     // Vitest says no more of a suite that is skipped, or that failed to load.
     function endIfIdle(): void {
-      if (!willRun(suite)) events().onSuiteEnd(suite)
+      if (!willRun(suite)) void events().onSuiteEnd(suite)
     }
     const result = onBeforeRunSuite?.call(runner, suite)
     return isThenable(result) ? result.then(endIfIdle) : endIfIdle()
   }
-  before('onAfterRunSuite', (suite: Suite) => events().onSuiteEnd(suite))
+  runner.onAfterRunSuite = (suite: Suite) => {
+    const proceed = (): unknown => onAfterRunSuite?.call(runner, suite)
+    return events().onSuiteEnd(suite)?.then(proceed) ?? proceed()
+  }
   before('onBeforeRunTask', (test: Test) => willRun(test) && events().onTestStart(test))
   before('onBeforeTryTask', (test: Test) => events().onAttemptStart(test))
   before('onAfterRetryTask', (test: Test) => events().onAttemptEnd(test))

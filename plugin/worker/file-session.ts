@@ -2,9 +2,10 @@ import { bus } from '../clock/bus.js'
 import { SourceTexts } from '../clock/source-texts.js'
 import { isRecompile, type LiveSpan, type SpanInit } from '../clock/span.js'
 import { siteContext } from '../platform/call-site.js'
+import { inNode } from '../platform/place.js'
 import { createAsyncStorage, notices, timeOrigin } from '../platform/realm.js'
-import { FILE_DETAIL, type FileDetail, type Reference, type Split, type WorkerSettings } from '../protocol.js'
-import { adapters } from '../sources/sightings.js'
+import { FILE_DETAIL, type FileDetail, type Reference, type WaitedSplit, type WorkerSettings } from '../protocol.js'
+import { adapters, seenSince } from '../sources/sightings.js'
 import { Reflect } from '../text/builtins.js'
 import { PREFIX, show } from '../text/check.js'
 import { formatSite, relativePath, relativeSite, roundMs } from '../text/format.js'
@@ -22,6 +23,13 @@ function isIgnored({ label, callSite }: SpanInit, { ignore, root }: WorkerSettin
   return ignore.some((text) => [label, ...files].some((name) => name.includes(text)))
 }
 
+/** The estimate sees only JavaScript's threads. A page always has other processes working for it. */
+function missesWaitsSince(time: number): boolean {
+  const { cpu } = bus.ledger
+  if (!cpu?.seesWaits) return true
+  return !cpu.seesTeam && (!inNode || adapters.size > 0 || seenSince('child process', time))
+}
+
 /** One test file in its worker: it books each span to its attempt, and writes what the host gets. */
 export class FileSession {
   readonly settings: WorkerSettings
@@ -30,7 +38,7 @@ export class FileSession {
   readonly #orphans = new Set<LiveSpan>()
   readonly #referenceBefore: Reference | undefined
   readonly #warmStart: boolean
-  #loading: Split | undefined
+  #loading: WaitedSplit | undefined
 
   constructor(file: File, settings: WorkerSettings) {
     this.settings = settings
@@ -46,8 +54,8 @@ export class FileSession {
 
   /** The file has been collected, and its hooks and tests come next. */
   endLoading(): void {
-    const { wall, compile, run } = this.owners.file.timing()
-    this.#loading = { wall, compile, run }
+    const { wall, compile, run, cpuWait } = this.owners.file.timing()
+    this.#loading = { wall, compile, run, ...(cpuWait && { cpuWait }) }
   }
 
   onSpanEnd(span: LiveSpan): void {
@@ -103,6 +111,7 @@ export class FileSession {
       loading: this.#loading,
       coverage: this.settings.coverage || undefined,
       warmStart: this.#warmStart || undefined,
+      missesWaits: (this.#referenceBefore && missesWaitsSince(origin)) || undefined,
       sources: bus.sourceTexts?.byFingerprint,
       reference: this.#referenceBefore && combine(this.#referenceBefore, runReference(this.settings.reference!)),
       ...(notices.texts.size > 0 && { notices: [...notices.texts] }),

@@ -20,6 +20,7 @@ import type { Limit, Timeouts } from '../vitest/timeouts.js'
 import { currentFile, type VitestApi } from '../vitest/types.js'
 import { createTimeouts } from '../vitest/worker-adapter.js'
 import type { Attempt } from './attempt.js'
+import { profileFile } from './file-profile.js'
 import { FileSession } from './file-session.js'
 import { addMatchers } from './matchers.js'
 import { FileEvents } from './task-events.js'
@@ -113,6 +114,7 @@ class TestWorker {
     const context = sourceContext(settings, runner, this.#place)
     if (!this.#ready) await this.#setUp(vitest, settings, context)
 
+    const endProfile = settings.explain && (await profileFile(settings))
     this.#session = new FileSession(currentFile(vitest), settings)
     this.#api = new TestApi(this.#session.owners)
     const pause = (ms: number, onExpire: () => void): Limit => startLimit(this.#session.owners, 'poll', ms, onExpire)
@@ -120,11 +122,12 @@ class TestWorker {
     pauseSnapshotPolls(runner, pause)
     const forFile = new Patches()
     forFile.add(hookSources('file', context))
-    this.#events = new FileEvents(this.#session, this.#api, () => {
+    const hookTestSources = (): Undo => {
       pauseTestingLibrary(pause) // a setup file may have made the DOM
       forFile.add(hookSources('tests', context))
       return forFile.undo
-    })
+    }
+    this.#events = new FileEvents(this.#session, this.#api, hookTestSources, endProfile)
   }
 
   async #setUp(vitest: VitestApi, settings: WorkerSettings, context: SourceContext): Promise<void> {

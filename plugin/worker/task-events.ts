@@ -20,14 +20,21 @@ export class FileEvents implements TaskEvents {
   /** Where each test with a budget in its `meta` was declared, which a breach points at. */
   readonly #declared = new Map<Test, Error>()
   readonly #hookSources: () => Undo
+  readonly #endProfile: ((owners: Owners) => Promise<void>) | undefined
   #unhookSources: Undo | undefined
 
   /** `hookSources` switches on those that are wanted only while hooks and tests run. */
-  constructor(session: FileSession, api: TestApi, hookSources: () => Undo) {
+  constructor(
+    session: FileSession,
+    api: TestApi,
+    hookSources: () => Undo,
+    endProfile?: (owners: Owners) => Promise<void>,
+  ) {
     this.#session = session
     this.#owners = session.owners
     this.#api = api
     this.#hookSources = hookSources
+    this.#endProfile = endProfile
   }
 
   onDeclare(context: TestContext): void {
@@ -48,12 +55,13 @@ export class FileEvents implements TaskEvents {
     } else this.#owners.start(suite)
   }
 
-  onSuiteEnd(suite: Suite): void {
+  onSuiteEnd(suite: Suite): Promise<void> | undefined {
     if (suite === suite.file) {
       bus.ledger.settle()
       this.#unhookSources?.()
     }
     this.#end(suite)
+    return suite === suite.file ? this.#endProfile?.(this.#owners) : undefined
   }
 
   onTestStart(test: Test): void {

@@ -6,7 +6,7 @@ import { watch } from '../support/watch.js'
 
 const FILE = 'compile-clock.baseline.json'
 /** A wide margin, so that only a fault can be suspect. */
-const baseline = { minMs: 250 }
+const baseline = { minMs: 250, samples: 1 }
 const guarded = ({ options, ...settings } = {}) =>
   makeProject({ copy: ['baseline'], options: { baseline, ...options }, ...settings })
 const withFault = (project, fault, args = []) => project.run(args, { VITE_FAULT: fault })
@@ -25,16 +25,29 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
     const text = project.read(FILE)
     expect(text).not.toMatch(project.root)
     expect(Object.values(project.json(FILE).files)).toMatchObject([{ compiles: 2 }, { compiles: 2, recompiles: 0 }])
-    expect((await project.run(['-t', 'again|large', '--sequence.shuffle.tests'])).code).toBe(0)
+    expect(await project.run(['-t', 'again|large', '--sequence.shuffle.tests'])).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(
+        /counts of .* were not judged in full.*\n.*The baseline holds for 4 tests in 2 files/,
+      ),
+    })
 
     expect(await withFault(project, 'blur cache')).toMatchObject(
-      fails(/blur.test.js: compiles grew from 2 to 3\n.*recompiles grew from 0 to 1\n.*vitest run --update/),
+      fails(
+        /blur.test.js: compiles grew from 2 to 3\n +blur at baseline\/kernels.js:\d+: 2 to 3, of which 1 is a recompile\n.*recompiles grew from 0 to 1\n.*vitest run --update/,
+      ),
     )
-    const slow = await withFault(project, 'sharpen large')
-    expect(slow).toMatchObject(fails(/sharpen large: run time grew from \S+ to \S+\nIf that/))
+    const slow = await withFault(project, 'sharpen large', ['sharpen'])
+    expect(slow).toMatchObject(
+      fails(
+        /sharpen large: run time grew from \S+ to \S+, mostly busy in:\n +\S+ at (support\/time|baseline\/kernels).js:\d+ \(\d+%\)/,
+      ),
+    )
     expect(slow.stdout.match(/✓.*sharpen large/g)).toHaveLength(1)
-    expect(slow.stdout).toMatch(/Tests +6 passed \(6\)/)
-    expect(await withFault(project, 'blur compiler', ['blur'])).toMatchObject(fails(/compile time grew/))
+    expect(slow.stdout).toMatch(/Tests +3 passed \(3\)/)
+    expect(await withFault(project, 'blur compiler', ['blur'])).toMatchObject(
+      fails(/compile time grew.*\n +blur at baseline/),
+    )
     expect(project.read(FILE)).toBe(text)
   })
 
@@ -118,7 +131,8 @@ test('each shard measures its suspects again, and the merge gives their verdict'
   const merge = () => project.vitest(['run', '--merge-reports=blobs'])
   const slow = { VITE_FAULT: 'blur large' }
   expect([(await shard(1, slow)).code, (await shard(2, slow)).code].toSorted()).toEqual([0, 1])
-  expect(await merge()).toMatchObject(fails(/blur large: run time grew/))
+  expect(await merge()).toMatchObject(fails(/blur large: run time grew .* mostly busy in:/))
+  expect((await project.vitest(['run', '--merge-reports=blobs'], { COMPILE_CLOCK_BASELINE: 'off' })).code).toBe(0)
 
   const config = project.read('vitest.config.js')
   project.write({ 'vitest.config.js': configText() })
@@ -146,16 +160,67 @@ test("under budgets: 'warn' it reports and fails nothing", async () => {
   })
 })
 
-test('in watch mode each run is checked, and none writes it', async () => {
+test('in watch mode a breach fails the run, and only the u key accepts it', async () => {
   const project = await recorded()
   const text = project.read(FILE)
   const runs = watch(project)
+  const printed = (pattern) => vi.waitFor(() => expect(runs.result.output).toMatch(pattern), 60_000)
   await runs(1)
   const source = project.read('baseline/kernels.js')
-  project.write({ 'baseline/kernels.js': source.replace('import.meta.env.VITE_FAULT', "'blur large'") })
-  await runs(2)
-  await vi.waitFor(() => expect(runs.result.stderr).toMatch(/blur large: run time grew/), 60_000)
-  project.write({ 'baseline/kernels.js': source })
-  expect((await runs(3))[2]).toMatch(/Tests +6 passed \(6\)/)
-  expect([runs.result.stderr.match(/is exceeded/g).length, project.read(FILE)]).toEqual([1, text])
+  project.write({ 'baseline/kernels.js': source.replace('import.meta.env.VITE_FAULT', "'blur cache'") })
+  await printed(/compiles grew from 2 to 3[^]*Tests failed. Watching/)
+  expect(project.read(FILE)).toBe(text)
+  runs.press('u')
+  await printed(/The update loosened these limits/)
+  expect(project.json(FILE).files['baseline/blur.test.js'].compiles).toBe(3)
+})
+
+test("a breach fails JUnit's and Vitest's own JSON report", async () => {
+  const project = await recorded()
+  await withFault(project, 'blur cache', [
+    '--reporter=junit',
+    '--reporter=json',
+    '--outputFile.junit=junit.xml',
+    '--outputFile.json=vitest.json',
+  ])
+  expect(project.read('junit.xml')).toMatch(/failures="1"[^]*<failure[^]*compiles grew from 2 to 3/)
+  expect(project.json('vitest.json').success).toBe(false)
+})
+
+test('COMPILE_CLOCK_BASELINE keeps it apart from the snapshots, and an update says what it did', async () => {
+  const source = "import { expect, test } from 'vitest'\ntest('a', () => expect(1).toMatchInlineSnapshot(`2`))"
+  const project = guarded({ files: { 'snapshot.test.js': source } })
+  const run = (mode, args, fault) => project.run(args, { COMPILE_CLOCK_BASELINE: mode, VITE_FAULT: fault })
+  expect((await run('update', [])).stderr).toMatch(/The baseline was recorded in \S+: 6 tests in 2 files/)
+  expect(project.read('snapshot.test.js')).toBe(source)
+  const text = project.read(FILE)
+
+  expect(await run('check', ['--update'], 'blur cache')).toMatchObject(
+    fails(/accept it with: COMPILE_CLOCK_BASELINE=update/),
+  )
+  expect(await run('off', ['blur', '--update'], 'blur cache')).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching('neither checked nor written'),
+  })
+  expect([project.read(FILE), project.read('snapshot.test.js')]).toEqual([text, source.replace('`2`', '`1`')])
+  expect((await run('', ['blur', '--update'], 'blur cache')).stderr).toMatch(
+    /loosened these limits:\n +- baseline\/blur.test.js: compiles grew from 2 to 3/,
+  )
+  expect(await run('yes', [])).toMatchObject(fails(/COMPILE_CLOCK_BASELINE must be one of update, check, off/))
+})
+
+test('a time is the median of three runs, with no shader cache on disk, and a slower hook fails its file', async () => {
+  const source = `import { appendFileSync, readFileSync } from 'node:fs'
+import { beforeAll, test } from 'vitest'
+import { sleep } from './support/time.js'
+appendFileSync('runs', process.env.MESA_SHADER_CACHE_DISABLE ? 'cold ' : 'first ')
+beforeAll(() => sleep(process.env.SLOW ? 900 : 0))
+test('slow at first', () => sleep(readFileSync('runs', 'utf8') === 'first ' ? 1500 : 50))`
+  const project = guarded({ copy: [], files: { 'a.test.js': source }, options: { baseline: { minMs: 250 } } })
+  await project.run(['--update'], { MESA_SHADER_CACHE_DISABLE: undefined })
+  expect(project.read('runs')).toBe('first cold cold ')
+  expect(project.json(FILE).files['a.test.js'].tests['slow at first']).toBeLessThan(400)
+  expect(await project.run([], { SLOW: '1' })).toMatchObject(
+    fails(/a.test.js: run time grew from \S+ to \S+, mostly idle/),
+  )
 })

@@ -87,19 +87,19 @@ test.runIf(hasGpu)("and so does the provider's actionTimeout", () =>
   }),
 )
 
-test('a timeout names what it could not credit, and only advice that would help', async () => {
-  const source = `import { execFile, execFileSync } from 'node:child_process'
+test('a timeout points to a cold start only where that could explain the time', async () => {
+  const source = `import { execFileSync } from 'node:child_process'
 import { test } from 'vitest'
-import { hang } from './support/time.js'
+import { hang, spin } from './support/time.js'
 import { wasmModule } from './support/wasm.js'
-test('async', () => (execFile(process.execPath, ['--version']), hang()))
-test('sync', () => (execFileSync(process.execPath, ['--version']), hang()))
-test('wasm', () => WebAssembly.compile(wasmModule(1)).then(hang))
-test('plain', hang)`
+test('busy child', () => void execFileSync(process.execPath, ['-e', 'while (process.cpuUsage().user < 8e5);']))
+test('quick child', () => (execFileSync(process.execPath, ['--version']), hang()))
+test('busy wasm', () => WebAssembly.compile(wasmModule(1)).then(() => spin(600)))
+test('idle wasm', () => WebAssembly.compile(wasmModule(1)).then(hang))`
   const run = await makeProject({ files: { 'a.test.js': source }, test: { testTimeout: 300 } }).run()
-  const [async, sync, wasm, plain] = run.tests.map(({ errors }) => errors[0].message)
-  for (const message of [async, sync]) expect(message).toMatch(/A child process was started.*await precompile\(/)
-  expect(wasm).toMatch(/A Wasm module was loaded.*await precompile\(/)
-  expect(wasm.includes('eager')).toBe(Number.parseInt(process.versions.node) < 22)
-  expect(plain).not.toMatch(/precompile|eager/)
+  const [busyChild, quickChild, busyWasm, idleWasm] = run.tests.map(({ errors }) => errors[0].message)
+  expect(busyChild).toMatch(/A child process was at work.*await precompile\(/)
+  expect(busyWasm).toMatch(/A Wasm module was loaded.*await precompile\(/)
+  expect(busyWasm.includes('eager')).toBe(Number.parseInt(process.versions.node) < 22)
+  expect(quickChild + idleWasm).not.toMatch(/precompile|eager/)
 })

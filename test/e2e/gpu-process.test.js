@@ -49,6 +49,6 @@ describe.runIf(hasGpu)('in Chromium', () => {
     })
     const run = await project.run()
     expect(run.code, run.output).toBe(0)
-    expect(run.stdout).toMatch(/was credited to 12 webgpu compiles, so their time may be unseen.\n +Set `eager: true`/)
+    expect(run.stdout).toMatch(/was credited to 12 webgpu compiles, so their time may be unseen. Set `eager: true`/)
   })
 })

@@ -13,13 +13,21 @@ import { compile } from 'vitest-compile-clock/core'
 import { spin } from './support/time.js'
 const markup = ${JSON.stringify(MARKUP)}
 test(markup, () => compile({ label: markup, source: markup + '\\n<!-- $&' }, () => spin(300)))
-test('fails', () => expect.unreachable())`
+test('fails', () => expect.unreachable())
+test.skip('skipped', () => {})
+test('warned', { meta: { runBudget: 10 } }, () => spin(50))
+test('past the cap', () => { for (let i = 0; i < 300; i++) compile('tiny', () => i) })`
 const outputFile = { markdown: 'out/report.md', html: 'out/report.html' }
 
 const project = new Project({
   copy: ['baseline'],
-  files: { 'a.test.js': SOURCE, 'summary.md': 'earlier\n' },
-  options: { baseline: { times: false }, keepSources: true, outputFile },
+  files: {
+    'a.test.js': SOURCE,
+    'broken.test.js': 'import "./missing.js"',
+    'package.json': '{ "name": "kernels", "type": "module" }',
+    'summary.md': 'earlier\n',
+  },
+  options: { baseline: { times: false }, budgets: 'warn', keepSources: true, outputFile },
 })
 beforeAll(async () => {
   await project.run(['--update'])
@@ -29,12 +37,15 @@ beforeAll(async () => {
 afterAll(() => project.remove())
 
 describe('Markdown', () => {
-  test('starts with what changed, and is added to the job summary', () => {
+  test('starts with the verdict, has what the terminal has, and is added to the job summary', () => {
     const text = project.read('out/report.md')
     expect(text).toMatch(
-      /^## Compile clock\n\n### Over the baseline\n[^#]*blur.test.js<\/code> \| compiles \| 2 \| 3 \|/,
+      /^## Compile clock\n\n\*\*Failed.\*\* 2 files failed, 9 tests passed, 1 test failed, 1 test skipped.\n\nThe baseline is exceeded/,
     )
-    expect(text).toMatch(/### Recompiles[^]*### Costliest compiles[^]*### Slowest tests[^]*testTimeout: \d+ is enough/)
+    expect(text).toMatch(/blur.test.js<\/code> \| compiles \| 2 \| 3 \| <code>blur at baseline\/kernels.js:\d+: 2 to 3/)
+    expect(text).toMatch(
+      /### Failed[^]*### Broken budgets[^]*by kind[^]*### Costliest compiles[^]*### Recompiles[^]*testTimeout: \d+ is enough/,
+    )
     expect(project.read('summary.md')).toMatch(/^earlier\n/)
     expect(project.read('summary.md')).toContain(text)
   })
@@ -67,25 +78,73 @@ describe.runIf(hasGpu)('HTML', () => {
     return { page, events, section, firstCells }
   }
 
+  test('opens on the verdict, and has the failures, the warnings and the recompiles', async () => {
+    const { page, section, firstCells } = await open(project.path('out/report.html'))
+    expect(await page.title()).toMatch(/^Failed: kernels/)
+    expect(await page.locator('.verdict').innerText()).toMatch(
+      /^Failed. 2 files failed.*\s+The baseline is exceeded[^]*--update/,
+    )
+    expect([await page.locator('h2').first().innerText(), await firstCells('Failed')]).toEqual([
+      'Failed',
+      ['broken.test.js', 'a.test.js > fails'],
+    ])
+    expect(await firstCells('Broken budgets that are not enforced')).toEqual(['a.test.js > warned'])
+    expect(await section('Tests').innerText()).toMatch(/warned.*\d+\/10ms/)
+    await section('Costliest compiles').getByLabel('Filter').fill('recompile')
+    expect(await firstCells('Costliest compiles')).toEqual([expect.stringMatching(/^blur/)])
+
+    await section('Over the baseline, not enforced').getByRole('link').first().click()
+    expect(await firstCells('Costliest compiles')).toEqual([
+      expect.stringMatching(/^blur/),
+      expect.stringMatching(/^blur/),
+    ])
+  })
+
+  test('says so where there is no baseline', async () => {
+    const bare = makeProject({ copy: ['baseline'], options: { baseline: true, outputFile } })
+    await bare.run(['blur'])
+    const { page } = await open(bare.path('out/report.html'))
+    expect(await page.locator('.verdict').innerText()).toMatch(
+      /^Failed. 3 tests passed.\s+There is no baseline.*--update/,
+    )
+  })
+
   test('sorts, filters and unfolds by keyboard, with no request and no markup from a name', async () => {
     const { page, events, section, firstCells } = await open(project.path('out/report.html'))
-    expect(await section('Against the baseline').locator('tbody tr').first().innerText()).toMatch(
-      /blur.test.js\s+compiles\s+2\s+3/,
-    )
-    expect((await firstCells('Tests'))[0]).toBe(`a.test.js > ${MARKUP}`)
-
+    for (const direction of ['descending', 'ascending']) {
+      await section('Tests').getByRole('button', { name: /^run/ }).click()
+      expect((await firstCells('Tests')).at(-1), direction).toBe('a.test.js > skipped')
+    }
     await section('Tests').getByLabel('Filter').focus()
-    await page.keyboard.type('SHARPEN')
+    await page.keyboard.type(' passed  SHARPEN ')
     for (const key of ['Tab', 'Enter', 'Enter']) await page.keyboard.press(key)
     expect(await firstCells('Tests')).toEqual(
       ['small again', 'small', 'large'].map((name) => `baseline/sharpen.test.js > sharpen ${name}`),
     )
 
-    await section('Compiles').locator('summary').first().press('Enter')
-    expect(await section('Compiles').locator('pre').textContent()).toBe(`${MARKUP}\n<!-- $&`)
-    await section('Timelines').locator('summary').first().press('Enter')
-    expect(await section('Timelines').locator('.lane .compile').textContent()).toBe(MARKUP)
+    const compiles = section('Costliest compiles')
+    await compiles.locator('summary').first().press('Enter')
+    await compiles.getByRole('button', { name: /^time/ }).click()
+    await compiles.getByLabel('Filter').fill('script')
+    expect(await compiles.locator('details[open] pre').textContent()).toBe(`${MARKUP}\n<!-- $&`)
+
+    const timelines = section('Timelines')
+    await timelines.locator('summary').first().press('Enter')
+    await timelines.locator('.lane .compile').first().focus()
+    expect(await page.locator(':focus').getAttribute('aria-label')).toMatch(
+      /^<\/script>.*: \S+ from \S+, in <\/script>/,
+    )
+    expect(await timelines.innerText()).toMatch('100 quicker spans omitted')
+    expect(await timelines.locator('.axis .lane span').count()).toBeGreaterThan(1)
     expect([await page.locator('img').count(), events]).toEqual([0, ['request']])
+  })
+
+  test('can be read on a phone', async () => {
+    const { page, section } = await open(project.path('out/report.html'), { viewport: { width: 390, height: 800 } })
+    for (const name of ['Costliest compiles', 'Timelines']) await section(name).locator('summary').first().click()
+    const widths = [section('Tests').locator('td').first(), page.locator('pre').first(), page.locator('.lane').first()]
+    for (const locator of widths) expect((await locator.boundingBox()).width).toBeGreaterThan(300)
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(390)
   })
 
   test('follows the colour scheme', async () => {
@@ -97,15 +156,16 @@ describe.runIf(hasGpu)('HTML', () => {
   })
 
   test('draws a large suite a page at a time, and filters all of it', async () => {
-    const source = "import { test } from 'vitest'\nfor (let i = 0; i < 2000; i++) test('test ' + i, () => {})"
+    const source = "import { test } from 'vitest'\nfor (let i = 0; i < 550; i++) test('test ' + i, () => {})"
     const large = makeProject({ files: { 'a.test.js': source }, options: { outputFile } })
     await large.vitest(['run'])
-    const { section, firstCells } = await open(large.path('out/report.html'))
+    const { page, section, firstCells } = await open(large.path('out/report.html'))
     expect(await firstCells('Tests')).toHaveLength(100)
     await section('Tests').getByRole('button', { name: 'Show more' }).press('Enter')
-    expect(await firstCells('Tests')).toHaveLength(600)
-    await section('Tests').getByLabel('Filter').fill('test 1999')
-    expect(await firstCells('Tests')).toEqual(['a.test.js > test 1999'])
+    expect(await firstCells('Tests')).toHaveLength(550)
+    expect(await page.locator('tr:focus').count()).toBe(1)
+    await section('Tests').getByLabel('Filter').fill('test 549')
+    expect(await firstCells('Tests')).toEqual(['a.test.js > test 549'])
     expect(large.read('out/report.md').length).toBeLessThan(2000)
   })
 })
@@ -113,6 +173,6 @@ describe.runIf(hasGpu)('HTML', () => {
 test("none of the HTML report's code is in a bundle that a test worker loads", () => {
   const bundles = readdirSync(join(ROOT, 'dist')).filter((name) => /\.c?js$/.test(name))
   expect(bundles.filter((name) => readFileSync(join(ROOT, 'dist', name), 'utf8').includes('Show more'))).toEqual([
-    'plugin.js',
+    'report-page.js',
   ])
 })

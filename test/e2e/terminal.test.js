@@ -61,7 +61,7 @@ describe('the summary', () => {
       /Costliest compiles.*\n(.*\n)*? +heavy +1× +\S+ +reports\/blur.test.js:5\n/,
       /tiny +1000×/,
       /Recompiles wasted \S+\n +small +1× /,
-      /Compiled in several files\n +heavy +2 files /,
+      /Compiled in several files\n +heavy +2 files +\S+\n +from reports\/blur.test.js:5\n +from reports\/odd-names.test.js:\d+\n/,
       /Saved from a timeout\n +timeout 400ms +reports\/blur.test.js > saved\n/,
       /Slowest tests by run time.*\n( +\S+ +reports.*\n)+ +testTimeout: \d+00 is enough/,
       /800 spans omitted/,
@@ -100,12 +100,14 @@ test('tight', () => sleep(700).then(() => expectWithin(currentTiming().run * 1.2
     expect(stdout).toMatch(/Costliest compiles \(1 of 4\)\n.*\n Recompiles/)
   })
 
-  test('is absent when nothing compiled and no budget is set', async () => {
+  test('is one line when nothing compiled and no budget is set', async () => {
     const { output } = await makeProject({
       files: { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" },
     }).run()
     expect(output).toMatch('1 passed')
-    expect(withoutRoot(output)).not.toMatch(/compile/i)
+    expect(withoutRoot(output).match(/.*compile.*/gi)).toEqual([
+      expect.stringMatching(/^ +Compile +0ms .* in 0 compiles, run \S+; testTimeout: \d+ is enough$/),
+    ])
   })
 
   test('is absent, with the column, under reporter: false', async () => {

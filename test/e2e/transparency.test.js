@@ -1,7 +1,10 @@
 import { describe, expect, test } from 'vitest'
 import { hasGpu, makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
 
-const withoutSplit = ({ name, message }) => [name, message?.replace(/^- Run time .*\n?(?: *- .*\n?)*/m, '').trim()]
+const withoutSplit = ({ name, message }) => [
+  name,
+  message?.replace(/^- (?:It was mostly|Run time) .*\n?(?: *- .*\n?)*/m, '').trim(),
+]
 
 function verdicts({ tests, files, errors, code }) {
   return {

@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs'
-import { bun, chromium, deno, firefox, lavapipe, swiftShader } from '../../fixtures/support/machine.js'
+import { bun, chromium, deno, firefox, lavapipe, swiftShader, windowsNode } from '../../fixtures/support/machine.js'
 import { prepareLine, scratchOf } from './project.js'
 
 function skipping(message) {
@@ -17,6 +17,7 @@ export function setup() {
   }
   if (!bun || !deno) skipping('Skipping Bun or Deno: put both on PATH, as `npm install --global bun deno` does.')
   if (!firefox) skipping('Skipping Firefox: put firefox, geckodriver and xvfb-run on PATH.')
+  if (!windowsNode) skipping('Skipping Windows: run `.ci/set-up-wine FOLDER`, and set WINDOWS_NODE to that folder.')
   rmSync(scratchOf(), { recursive: true, force: true })
   prepareLine()
 }

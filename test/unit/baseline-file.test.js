@@ -1,8 +1,8 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
-import { formatBaseline, readBaseline } from '../../plugin/report/baseline/file.ts'
+import { changeBaseline, formatBaseline, readBaseline } from '../../plugin/report/baseline/file.ts'
 
 // What users stored must open, whole, in every later release. Never regenerate this file.
 const SAVED = readFileSync(new URL('../../fixtures/saved/version-1/baseline.json', import.meta.url), 'utf8')
@@ -32,8 +32,23 @@ test.for([
   ['another JSON file', '[]', /needs "version": 1 and "files"/],
   ['a count that is text', SAVED.replace('"compiles": 2', '"compiles": "2"'), /"compiles" of "blur.test.js" must be/],
   ['a time under 0', SAVED.replace('61', '-61'), /the test "edges > large" of "blur.test.js" must be/],
+  ['an endless count', SAVED.replace('"compiles": 2', '"compiles": 1e999'), /"compiles" .* must be a finite number/],
+  ['a label with no count', SAVED.replace('"compiles": 2', '"labels": { "a": null }, "compiles": 2'), /the label "a"/],
   ['another encoding', Buffer.from(`\uFEFF${SAVED}`, 'utf16le'), /utf-8/],
 ])('%s is an error that names the file, the cause and the fix', async ([, content, cause]) => {
   const { message } = await read(content).catch((error) => error)
   for (const part of [/baseline\.json/, cause, /vitest run --update/]) expect(message).toMatch(part)
+})
+
+test("updates that run at once keep each other's entries, and clear away a killed one's draft", async () => {
+  const shared = join(folder, 'shards')
+  const path = join(shared, 'baseline.json')
+  const entry = (await read(SAVED)).get('blur.test.js')
+  const add = (id) => changeBaseline(path, (old = new Map()) => new Map([...old, [id, entry]]))
+  await add('first')
+  writeFileSync(`${path}.tmp-0123456789abcdef`, '{')
+  writeFileSync(`${path}.tmp`, "the user's own")
+  await Promise.all(['a', 'b', 'c'].map(add))
+  expect([...(await readBaseline(path)).keys()]).toEqual(['a', 'b', 'c', 'first'])
+  expect(readdirSync(shared)).toEqual(['baseline.json', 'baseline.json.tmp'])
 })

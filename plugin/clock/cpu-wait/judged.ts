@@ -15,3 +15,8 @@ export function significantWait(wait: number, run: number): number {
 export function judgedTime({ run, cpuWait = 0 }: WaitedSplit, excuseCpuWait: boolean | undefined): number {
   return excuseCpuWait ? run - cpuWait : run
 }
+
+/** The wait for the GPU, less its share of the wait for a CPU. */
+export function judgedGpuWait({ run, cpuWait = 0, gpuWait = 0 }: WaitedSplit): number {
+  return run && (gpuWait * (run - cpuWait)) / run
+}

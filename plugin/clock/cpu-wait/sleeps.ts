@@ -17,7 +17,13 @@ function noteTimer(ms: unknown, wasCleared: () => boolean): void {
 interface NodeTimer {
   _idleTimeout: number
   _repeat: unknown
+  _onTimeout: unknown
   hasRef(): boolean
+}
+
+/** Vitest sets this timer as a test starts, to send results in batches. No test waits for it. */
+function isVitestsThrottle({ _idleTimeout: ms, _onTimeout: callback }: NodeTimer): boolean {
+  return ms === 100 && /\bcall\.(?:bind\(this\)\(\.\.\.|apply\(this, )args\)/.test(String(callback))
 }
 
 /** Every timer in Node is given this field as it is made, whichever function sets it. An async hook would slow promises. */
@@ -30,7 +36,7 @@ export function watchNodeTimers(): Undo {
     Reflect.defineProperty(this, '_idleTimeout', { value: ms, writable: true, enumerable: true, configurable: true })
     if (ms < SHORTEST) return
     // Nothing waits for an interval as a whole, or for a timer that does not keep the process alive.
-    noteTimer(ms, () => this._idleTimeout < 0 || Boolean(this._repeat) || !this.hasRef())
+    noteTimer(ms, () => this._idleTimeout < 0 || Boolean(this._repeat) || !this.hasRef() || isVitestsThrottle(this))
   }
   Reflect.defineProperty(prototype, '_idleTimeout', { configurable: true, set })
   return () => Reflect.deleteProperty(prototype, '_idleTimeout')

@@ -1,124 +1,99 @@
-import type { Measured, Tally } from '../../protocol.js'
-import { plain, plural, roundMs } from '../../text/format.js'
+// A check: what is over the baseline, what is far under it, and what could not be judged.
+import type { Measured } from '../../protocol.js'
+import { plain, plural } from '../../text/format.js'
 import type { Change, Comparison } from '../model.js'
 import type { Baseline, FileEntry } from './file.js'
-import { addTallies, COVERAGE, type FileRun, gpusOf } from './measure.js'
+import { costliestLabels, grownLabels, recompiledLabels } from './labels.js'
+import { type FileRun, totalOfTests } from './measure.js'
+import { type BaselineRules, isComparable, isFarAbove, recordedTests, suspectsIn, type Time, timesOf } from './times.js'
 
-export interface BaselineRules {
-  tolerance: number
-  minMs: number
-  times: boolean
+/** Each goes after the ids of the tests or files. */
+const NOT_JUDGED = {
+  incomparable: 'they were recorded on another GPU adapter, or with coverage set the other way',
+  unmeasured: 'they look slow, but could not be measured again',
+  blurred: 'they look slow, but the machine was busy, and the wait for a CPU could not be measured',
+  inherited: 'they look slow, but may hold the cold start of a test that used to run first',
 }
 
-export function isFarAbove(ms: number, usual: number, { tolerance, minMs }: BaselineRules): boolean {
-  return ms > usual * tolerance && ms > usual + minMs
+export function nameSome(ids: string[]): string {
+  const [first, ...others] = new Set(ids)
+  return plain(first!) + (others.length ? ` and ${others.length} more` : '')
 }
 
-/** A quicker machine gets no tighter limit, as a sleep is no quicker there. */
-export function slownessOf({ reference }: Measured, entry: FileEntry): number {
-  return Math.max(1, reference.ms / (entry.referenceMs || reference.ms))
-}
-
-/** A filter may have left the GPU's tests out, so no GPU at all is no difference. */
-export function isComparable({ conditions }: Measured, entry: FileEntry): boolean {
-  const recorded = gpusOf(entry.conditions)
-  const isSameGpu = !recorded.length || gpusOf(conditions).every((gpu) => recorded.includes(gpu))
-  return isSameGpu && conditions.includes(COVERAGE) === entry.conditions.includes(COVERAGE)
-}
-
-/** The file's total, because whichever test needs a shader first pays for it. */
-export function totalOfTests({ outsideTests, tests }: Measured, counts: (name: string) => boolean): Tally {
-  return addTallies([outsideTests, ...tests.filter(({ name }) => counts(name)).map(({ tally }) => tally)])
-}
-
-/**
- * GPU work passes from thread to thread, and on a busy machine it waits at each step. One thread's wait tells only a
- * part of that. Measured on SwiftShader, the rest is uneven, and can come near the load itself.
- */
-function handOverCostOf({ conditions, reference }: Measured): number {
-  return gpusOf(conditions).length ? (reference.load ?? 1) : 1
-}
-
-function timesOf(id: string, measured: Measured, entry: FileEntry): Change[] {
-  const slowness = slownessOf(measured, entry) * handOverCostOf(measured)
-  const { ms } = totalOfTests(measured, (name) => entry.tests.has(name))
-  const tests = measured.tests.filter(({ name }) => entry.tests.has(name))
+/** The counts of the tests that the baseline has, with the labels behind them. */
+export function countsOf(id: string, measured: Measured, entry: FileEntry): Change[] {
+  const { compiles, recompiles } = totalOfTests(measured, (name) => entry.tests.has(name))
+  const grown = compiles > entry.compiles ? grownLabels(measured, entry) : undefined
+  const recompiled = !grown && recompiles > entry.recompiles ? recompiledLabels(measured, entry) : undefined
   return [
-    { id, what: 'compile time', from: entry.compileMs, to: roundMs(ms / (measured.reference.load ?? 1) / slowness) },
-    ...tests.map((test): Change => ({
-      id: `${id} > ${test.name}`,
-      what: 'run time',
-      from: entry.tests.get(test.name)!,
-      to: roundMs(test.ms / slowness),
-    })),
+    { id, what: 'compiles', from: entry.compiles, to: compiles, labels: grown },
+    { id, what: 'recompiles', from: entry.recompiles, to: recompiles, labels: recompiled },
   ]
 }
 
-/** By id: the time of a cold start that a test may have inherited from an earlier one that a filter left out. */
-function coldStartsIn({ id, names = [] }: FileRun, measured: Measured, entry: FileEntry): Map<string, number> {
-  const ran = new Set(measured.tests.map(({ name }) => name))
-  let longestLeftOut = 0
-  return new Map(
-    names.map((name) => {
-      if (!ran.has(name)) longestLeftOut = Math.max(longestLeftOut, entry.tests.get(name) ?? 0)
-      return [`${id} > ${name}`, longestLeftOut]
-    }),
-  )
-}
+const toChange = ({ id, what, from, to, underLoad }: Time): Change => ({ id, what, from, to, underLoad })
 
-function slowdownsIn(run: FileRun, measured: Measured, entry: FileEntry, rules: BaselineRules): Change[] {
-  const coldStarts = coldStartsIn(run, measured, entry)
-  return timesOf(run.id, measured, entry).filter(({ id, from, to }) =>
-    isFarAbove(to - (coldStarts.get(id) ?? 0), from, rules),
-  )
-}
-
-/** The times that look too high after one run. */
-export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: BaselineRules): Change[] {
-  return entry && rules.times && isComparable(run.first, entry) ? slowdownsIn(run, run.first, entry, rules) : []
+function withCause(time: Time, run: FileRun, entry: FileEntry): Change {
+  const change = toChange(time)
+  if (time.what === 'compile time') return { ...change, labels: costliestLabels(run.reruns.at(-1)!, entry) }
+  return time.what === 'run time' ? { ...change, ...run.explanations[run.taskIds.get(time.id)!] } : change
 }
 
 export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: BaselineRules): Comparison {
   const comparison: Comparison = { grown: [], shrunk: [], newTests: [], notices: [] }
-  const [incomparable, unconfirmed]: [string[], string[]] = [[], []]
+  const unjudged: Record<keyof typeof NOT_JUDGED, string[]> = {
+    incomparable: [],
+    unmeasured: [],
+    blurred: [],
+    inherited: [],
+  }
+  const withSlack: string[] = []
   for (const run of runs) {
-    const { id, first, again, warmStart } = run
+    const { id, first, warmStart } = run
     const entry = baseline.get(id)
-    for (const { name } of first.tests) if (!entry?.tests.has(name)) comparison.newTests.push(`${id} > ${name}`)
+    const recorded = entry && recordedTests(run, entry)
+    for (const { name } of first.tests) if (!recorded?.has(name)) comparison.newTests.push(`${id} > ${name}`)
     if (!entry) continue
 
-    const ranWhole = first.tests.filter(({ name }) => entry.tests.has(name)).length === entry.tests.size
-    const total = totalOfTests(first, (name) => entry.tests.has(name))
-    for (const what of ['compiles', 'recompiles'] as const) {
-      const change = { id, what, from: entry[what], to: total[what] }
-      if (change.to > change.from) comparison.grown.push(change)
-      else if (change.to < change.from && ranWhole && !warmStart) comparison.shrunk.push(change)
+    const passed = new Set(first.tests.map(({ name }) => name))
+    const absent = [...entry.tests.keys()].filter((name) => !passed.has(name))
+    const hadCompiles = (name: string): boolean => entry.compilesByTest?.has(name) ?? entry.compiles > 0
+    if (passed.size && absent.some((name) => hadCompiles(name) && !run.failed.includes(name))) withSlack.push(id)
+    for (const count of countsOf(id, first, entry)) {
+      if (count.to > count.from) comparison.grown.push(count)
+      else if (count.to < count.from && !absent.length && !warmStart) comparison.shrunk.push(count)
     }
 
     if (!rules.times) continue
     if (!isComparable(first, entry)) {
-      incomparable.push(id)
+      unjudged.incomparable.push(id)
       continue
     }
-    const suspects = suspectsIn(run, entry, rules)
-    const isSuspect = (time: Change): boolean => suspects.some((suspect) => suspect.id === time.id)
-    const measuredAgain = again ? timesOf(id, again, entry).filter(isSuspect) : []
-    if (measuredAgain.length < suspects.length) unconfirmed.push(id)
-    comparison.grown.push(...(again ? slowdownsIn(run, again, entry, rules).filter(isSuspect) : []))
-    if (warmStart) continue
-    const quicker = timesOf(id, first, entry).filter(
-      ({ what, from, to }) => isFarAbove(from, to, rules) && (ranWhole || what === 'run time'),
-    )
-    for (const time of quicker) comparison.shrunk.push(time)
+    for (const suspect of suspectsIn(run, entry, rules)) {
+      if (suspect.verdict === 'slower') comparison.grown.push(withCause(suspect, run, entry))
+      else if (suspect.verdict !== 'noise') unjudged[suspect.verdict].push(suspect.id)
+    }
+    for (const time of warmStart ? [] : timesOf(run, first, entry)) {
+      const isWhole = time.test !== undefined || !absent.length
+      if (isWhole && isFarAbove(time.from, time.to, rules)) comparison.shrunk.push(toChange(time))
+    }
   }
 
-  function note(ids: string[], why: string): void {
-    const others = ids.length > 1 ? ` and ${plural(ids.length - 1, 'other file')}` : ''
-    if (ids[0]) comparison.notices.push(`The times of ${plain(ids[0])}${others} were not judged: ${why}.`)
+  const { notices } = comparison
+  for (const [reason, why] of Object.entries(NOT_JUDGED)) {
+    const ids = unjudged[reason as keyof typeof NOT_JUDGED]
+    if (ids.length) notices.push(`The times of ${nameSome(ids)} were not judged: ${why}.`)
   }
-  note(incomparable, 'they were recorded on another GPU adapter, or with coverage set the other way')
-  note(unconfirmed, 'some look slow, but could not be measured again')
-  const failed = runs.reduce((total, { failedTests }) => total + failedTests, 0)
-  if (failed) comparison.notices.push(`The baseline did not judge ${plural(failed, 'test')} that failed.`)
+  if (withSlack.length) {
+    notices.push(
+      `The counts of ${nameSome(withSlack)} were not judged in full: recorded tests did not run, and the others may have used up their compiles.`,
+    )
+  }
+  const retried = runs.flatMap(({ id, retried: names }) => names.map((name) => `${id} > ${name}`))
+  if (retried.length && rules.times) {
+    notices.push(`${nameSome(retried)} passed only on a retry, and the times of the failed attempts were not judged.`)
+  }
+  const failed = runs.flatMap((run) => run.failed).length
+  if (failed) notices.push(`The baseline did not judge ${plural(failed, 'test')} that failed.`)
   return comparison
 }

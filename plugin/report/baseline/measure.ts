@@ -1,50 +1,113 @@
 import type { TestModule } from 'vitest/node'
-import type { Measured, Tally } from '../../protocol.js'
+import { judgedGpuWait, judgedTime } from '../../clock/cpu-wait/judged.js'
+import type { Explanation, Measured, Tally } from '../../protocol.js'
 import { detailOf, fileReport, type TaskReport } from '../model.js'
+import { labelsOf } from './labels.js'
 
 /** The condition of times that were taken with coverage on. */
 export const COVERAGE = 'coverage'
 
 export const gpusOf = (conditions: string[]): string[] => conditions.filter((each) => each !== COVERAGE)
 
-/** One run of a test file, as the baseline sees it. */
+/** A test file in one run of Vitest, as the baseline sees it. */
 export interface FileRun {
   id: string
   first: Measured
-  again: Measured | undefined
+  /** Each was alone, in a fresh worker or page. */
+  reruns: Measured[]
   /** In its first run another file may have paid for its compiles, as under `isolate: false`. */
   warmStart: boolean
   /** The names of all its tests in their order, whether they ran or not. Undefined if the file did not load. */
   names: string[] | undefined
-  failedTests: number
+  failed: string[]
+  /** Those that passed only on a retry. */
+  retried: string[]
+  /** Vitest's id of each task, by its id in the reports. */
+  taskIds: Map<string, string>
+  explanations: Record<string, Explanation>
+}
+
+export const sumOf = (values: number[]): number => values.reduce((sum, value) => sum + value, 0)
+
+export function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b)
+  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2
 }
 
 export function addTallies(tallies: (Tally | undefined)[]): Tally {
-  const sum = (key: keyof Tally): number => tallies.reduce((total, tally) => total + (tally?.[key] ?? 0), 0)
+  const sum = (key: keyof Tally): number => sumOf(tallies.map((tally) => tally?.[key] ?? 0))
   return { compiles: sum('compiles'), recompiles: sum('recompiles'), ms: sum('ms') }
 }
+
+/** The file's total, because whichever test needs a shader first pays for it. */
+export function totalOfTests({ outsideTests, tests }: Measured, counts: (name: string) => boolean): Tally {
+  return addTallies([outsideTests, ...tests.filter(({ name }) => counts(name)).map(({ tally }) => tally)])
+}
+
+/** The file's run time, less that of the tests that do not count, and of the suites that hold only such tests. */
+export function runTimeOf(
+  { runMs, suites = [], tests }: Measured,
+  counts: (name: string) => boolean,
+): number | undefined {
+  if (runMs === undefined) return undefined
+  const others = tests.filter(({ name }) => !counts(name))
+  if (!others.length) return runMs
+  const isInside = (name: string, suite: { name: string }): boolean => name.startsWith(`${suite.name} > `)
+  const otherSuites = suites.filter((suite) => !tests.some(({ name }) => counts(name) && isInside(name, suite)))
+  const outermost = [...otherSuites, ...others].filter(
+    ({ name }) => !otherSuites.some((suite) => isInside(name, suite)),
+  )
+  return Math.max(0, runMs - sumOf(outermost.map(({ ms }) => ms)))
+}
+
+const timeOf = ({ timing }: Pick<TaskReport, 'timing'>): number => (timing ? judgedTime(timing, true) : 0)
 
 /** Undefined for a file that has no such figures: a benchmark, a type test, or one whose worker died. */
 export function measure(module: TestModule): FileRun | undefined {
   const detail = detailOf(module)
   if (!detail?.reference) return undefined
-  const { reference, adapters, coverage, warmStart = false, measuredAgain: again } = detail
+  const { reference, adapters, coverage, missesWaits, warmStart = false, measuredAgain, explanations = {} } = detail
   const file = fileReport(module)
   const nameOf = ({ id }: TaskReport): string => id.slice(file.id.length + ' > '.length)
-  const passed = file.tests
-    .filter(({ state, timing }) => state === 'passed' && timing)
+  const inState = (wanted: string): TaskReport[] => file.tests.filter(({ state }) => state === wanted)
+  const passed = inState('passed')
+    .filter(({ timing }) => timing)
     .toSorted((a, b) => a.start! - b.start!)
-  const tests = passed.map((test) => {
-    const { run, cpuWait } = test.timing!
-    // Where the wait for a CPU is not measured, the reference workload stands in for it.
-    const ms = cpuWait === undefined ? run / (reference.load ?? 1) : run - cpuWait
-    return { name: nameOf(test), ms, tally: addTallies([test.tally]) }
-  })
-  const conditions = [...adapters, ...(coverage ? [COVERAGE] : [])].toSorted()
   // A test may compile for the others and then skip itself.
-  const skipped = file.tests.filter(({ state }) => state === 'skipped')
-  const outsideTests = addTallies([file, ...file.suites, ...skipped].map(({ tally }) => tally))
-  const names = module.errors().length && !file.tests.length ? undefined : file.tests.map(nameOf)
-  const failedTests = file.tests.filter(({ state }) => state === 'failed').length
-  return { id: file.id, first: { reference, conditions, outsideTests, tests }, again, warmStart, names, failedTests }
+  const outside = [file, ...file.suites, ...inState('skipped')]
+  const loading = file.loading ? judgedTime(file.loading, true) : 0
+  const { root } = module.project.config
+  const first: Measured = {
+    reference,
+    conditions: [...adapters, ...(coverage ? [COVERAGE] : [])].toSorted(),
+    outsideTests: addTallies(outside.map(({ tally }) => tally)),
+    tests: passed.map((test) => ({
+      name: nameOf(test),
+      ms: timeOf(test),
+      ...(test.timing!.gpuWait !== undefined && { gpuWait: judgedGpuWait(test.timing!) }),
+      tally: addTallies([test.tally]),
+    })),
+    runMs: Math.max(0, timeOf(file) - loading - sumOf(inState('failed').map(timeOf))),
+    suites: file.suites.filter(({ timing }) => timing).map((suite) => ({ name: nameOf(suite), ms: timeOf(suite) })),
+    labels: [
+      ...outside.flatMap((task) => labelsOf(task, root)),
+      ...passed.flatMap((test) => labelsOf(test, root, nameOf(test))),
+    ],
+    missesWaits,
+  }
+
+  const cases = [...module.children.allTests()]
+  const wasRetried = ({ state }: TaskReport, at: number): boolean =>
+    state === 'passed' && Boolean(cases[at]!.diagnostic()?.retryCount)
+  return {
+    id: file.id,
+    first,
+    reruns: detail.reruns ?? (measuredAgain ? [measuredAgain] : []),
+    warmStart,
+    names: module.errors().length && !file.tests.length ? undefined : file.tests.map(nameOf),
+    failed: inState('failed').map(nameOf),
+    retried: file.tests.filter(wasRetried).map(nameOf),
+    taskIds: new Map([[file.id, module.id], ...file.tests.map(({ id }, at) => [id, cases[at]!.id] as const)]),
+    explanations,
+  }
 }

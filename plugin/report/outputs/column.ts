@@ -4,6 +4,7 @@ import type { Budget, Timing } from '../../protocol.js'
 import { formatMs, percent } from '../../text/format.js'
 import { padEnd, width } from '../../text/width.js'
 import { compiled, isWorthShowing, TIGHT_BUDGET } from '../analysis.js'
+import { describeBudget } from './words.js'
 
 const GAP = '   '
 /** The width of a column that has no budget. */
@@ -11,10 +12,9 @@ const WITHOUT_BUDGET = 35
 /** One very long name must not push every column out of sight. */
 const FURTHEST = 150
 
-export function formatBudget({ used, limit }: Budget): string {
-  const number = (ms: number): number => Number(ms.toFixed(limit < 10 ? 1 : 0))
+function formatBudget({ used, limit }: Budget): string {
   const paint = used > limit ? colors.red : used > TIGHT_BUDGET * limit ? colors.yellow : colors.green
-  return paint(`${number(used)}/${number(limit)}ms`)
+  return paint(describeBudget({ used, limit }))
 }
 
 /** Undefined if there is nothing to say. Its cells have fixed widths, so that columns line up from line to line. */

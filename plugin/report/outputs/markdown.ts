@@ -1,20 +1,11 @@
 // A report that is short enough for a comment on a pull request.
-import { brief, formatLine, formatMs, plain } from '../../text/format.js'
 import { truncate, truncateTitle } from '../../text/width.js'
-import { type Findings, type Group, workOf } from '../analysis.js'
-import type { Change, Comparison } from '../model.js'
-import {
-  ACCEPT,
-  describeOverload,
-  describeTimeout,
-  describeTotal,
-  describeUnseen,
-  formatCount,
-  formatFigure,
-} from './words.js'
+import type { Outline, Section } from '../sections.js'
+import { type Cell, type Column, tableOf } from './table.js'
 
-const MOST_CHANGES = 15
-const LONGEST_CELL = 100
+const MOST_IN_A_VERDICT = 15
+const MOST_LINES_IN_A_CELL = 5
+const LONGEST_CELL = 120
 
 /** What could start Markdown, HTML, maths or a link. */
 const SPECIAL = /[\\`*_[\]<&|~$@]|:(?=\/\/)|(?<=www)\./gi
@@ -25,61 +16,44 @@ function escape(text: string): string {
 }
 
 /** Users' text. */
-function code(text: string): string {
-  const cut = text.includes(' > ') ? truncateTitle(plain(text), LONGEST_CELL) : truncate(brief(text), LONGEST_CELL)
+function code(text: string, longest: number): string {
+  const cut = text.includes(' > ') ? truncateTitle(text, longest) : truncate(text, longest)
   return text && `<code>${escape(cut)}</code>`
 }
 
-function table<T>(heading: string, head: string[], items: T[], cellsOf: (item: T) => string[], most: number): string[] {
-  if (!items.length || !most) return []
-  const cut = items.length > most ? ` (${most} of ${items.length})` : ''
-  const rows = [head, head.map(() => '---'), ...items.slice(0, most).map(cellsOf)]
-  return [`### ${heading}${cut}`, rows.map((cells) => `| ${cells.join(' | ')} |`).join('\n')]
+function formatCell({ text, lines = [] }: Cell, { holds }: Column): string {
+  const rest = lines.slice(0, MOST_LINES_IN_A_CELL).map((line) => code(line, 2 * LONGEST_CELL))
+  if (lines.length > rest.length) rest.push(`and ${lines.length - rest.length} more`)
+  return [holds === 'name' ? code(text, LONGEST_CELL) : escape(text), ...rest].filter(Boolean).join('<br>')
 }
 
-const CHANGE_HEAD = ['where', 'what', 'baseline', 'now']
-function changeCells(change: Change): string[] {
-  return [code(change.id), change.what, formatFigure(change, change.from), formatFigure(change, change.to)]
-}
-
-const GROUP_HEAD = ['compile', 'count', 'time', 'site', 'from']
-function groupCells({ label, count, ms, site, testSite }: Group): string[] {
-  return [code(label), formatCount(count), formatMs(ms), code(formatLine(site)), code(formatLine(testSite))]
-}
-
-function describeBaseline({ grown, shrunk, newTests, notices }: Comparison, top: number): string[] {
+function formatSection(section: Section, top: number): string[] {
+  const { id, heading, items, legend, advice } = section
+  const most = ['failed', 'over', 'loosened', 'dropped'].includes(id) ? MOST_IN_A_VERDICT : top
+  if (!most) return []
+  const { columns, rows } = tableOf(section, most)
+  const lines = [
+    columns.map(({ name }) => name),
+    columns.map(({ holds }) => (holds === 'figure' ? '--:' : '---')),
+    ...rows.map(({ cells }) => cells.map((cell, at) => formatCell(cell, columns[at]!))),
+  ]
   return [
-    ...table('Over the baseline', CHANGE_HEAD, grown, changeCells, MOST_CHANGES),
-    grown.length ? ACCEPT : 'Nothing is over the baseline.',
-    ...notices.map(escape),
-    ...table('Under the baseline', CHANGE_HEAD, shrunk, changeCells, top),
-    ...table('New tests, not judged', ['test'], newTests, (id) => [code(id)], top),
+    `### ${heading}${items.length > most ? ` (${most} of ${items.length})` : ''}`,
+    lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n'),
+    ...[legend, advice].flatMap((text) => (text ? escape(text) : [])),
   ]
 }
 
-export function formatMarkdown(findings: Findings, top: number): string {
-  const { baseline, overload, timeout } = findings
-  function tests<T extends { title: string }>(heading: string, what: string, items: T[], cell: (item: T) => string) {
-    return table(heading, ['test', what], items, (item) => [code(item.title), cell(item)], top)
-  }
+export function formatMarkdown(
+  { hasFailed, result, baseline, total, adapters, sections, notes }: Outline,
+  top: number,
+): string {
+  const ofBaseline = baseline ? [[baseline.status, baseline.advice ?? ''].join(' ').trim(), ...baseline.notices] : []
   const blocks = [
     '## Compile clock',
-    ...(baseline ? describeBaseline(baseline, top) : []),
-    describeTotal(findings),
-    ...(overload ? [describeOverload(overload)] : []),
-    ...findings.unseen.map(describeUnseen),
-    ...tests('Broken budgets that are not enforced', 'breach', findings.warnings, ({ text }) => escape(text)),
-    ...table('Recompiles', GROUP_HEAD, findings.recompiles, groupCells, top),
-    ...table('Costliest compiles', GROUP_HEAD, findings.costliest, groupCells, top),
-    ...tests(
-      'Budgets over 80% used',
-      'used',
-      findings.tightBudgets,
-      ({ budget, of }) => `${formatMs(budget.used)} of ${formatMs(budget.limit)} ${of} time`,
-    ),
-    ...tests('Saved from a timeout', 'timeout', findings.savedFromTimeout, (task) => formatMs(task.savedFromTimeout!)),
-    ...tests('Slowest tests by run time', 'run time', findings.slowest, (task) => formatMs(workOf(task))),
-    ...(timeout ? [describeTimeout(timeout)] : []),
+    `**${hasFailed ? 'Failed' : 'Passed'}.** ${result}`,
+    ...[...ofBaseline, [total, ...adapters].join(' '), ...notes.map(({ text }) => text)].map(escape),
+    ...sections.flatMap((section) => formatSection(section, top)),
   ]
   return `${blocks.join('\n\n')}\n`
 }

@@ -1,15 +1,13 @@
 import colors from 'tinyrainbow'
-import type { Eager } from '../../protocol.js'
 import { brief, formatLine, formatMs, percent, plain, plural } from '../../text/format.js'
 import { padEnd, truncate, truncatePath, truncateTitle, widest, width } from '../../text/width.js'
-import { type Findings, type Group, type TimedTask, workOf } from '../analysis.js'
-import { formatBudget, formatColumn } from './column.js'
-import { describeOverload, describeTimeout, describeUnseen } from './words.js'
+import type { Findings, Group, TimedTask } from '../analysis.js'
+import type { Outline, Section } from '../sections.js'
+import { formatColumn } from './column.js'
 
 export interface SummaryOptions {
   top: number
   columns: number
-  eager: Eager
   /** No reporter took the column, so the summary starts with the tests' rows. */
   withRows: boolean
 }
@@ -17,6 +15,7 @@ export interface SummaryOptions {
 const INDENT = '   '
 const BAR = 16
 const MOST_ROWS = 100
+const MOST_CALLERS = 3
 /** With less room than this, a title gets a line of its own. */
 const NARROWEST_TITLE = 30
 
@@ -46,11 +45,11 @@ function bars(tests: TimedTask[], columns: number): string[] {
 }
 
 function groupLines(groups: Group[], columns: number, countOf: (count: number) => string): string[] {
-  const rows = groups.map(({ label, count, ms, site, testSite }) => ({
+  const rows = groups.map(({ label, count, ms, site, from }) => ({
     label: brief(label),
     figures: `${countOf(count)} ${formatMs(ms).padStart(7)}`,
     site: formatLine(site),
-    testSite: formatLine(testSite),
+    from,
   }))
   const figuresSize = widest(rows.map(({ figures }) => figures))
   const room = Math.max(24, columns - INDENT.length - figuresSize - 4)
@@ -58,10 +57,14 @@ function groupLines(groups: Group[], columns: number, countOf: (count: number) =
     widest(rows.map(({ label }) => label)),
     Math.max(room >> 1, room - widest(rows.map(({ site }) => site))),
   )
-  return rows.flatMap(({ label, figures, site, testSite }) => {
+  return rows.flatMap(({ label, figures, site, from }) => {
     const place = site && `  ${colors.dim(truncatePath(site, room - labelSize))}`
     const line = `${padEnd(truncate(label, labelSize), labelSize)}  ${colors.magenta(figures.padStart(figuresSize))}${place}`
-    return testSite ? [line, colors.dim(`  from ${truncatePath(testSite, columns - INDENT.length - 7)}`)] : [line]
+    const callers = from
+      .slice(0, MOST_CALLERS)
+      .map((caller) => `  from ${truncatePath(caller, columns - INDENT.length - 7)}`)
+    if (from.length > MOST_CALLERS) callers.push(`  and from ${plural(from.length - MOST_CALLERS, 'other file')}`)
+    return [line, ...callers.map((caller) => colors.dim(caller))]
   })
 }
 
@@ -90,58 +93,51 @@ export function formatTotal({ total, timeout }: Findings, withAdvice = false): s
   return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}${advice}`
 }
 
-export function formatSummary(findings: Findings, { top, columns, withRows, eager }: SummaryOptions): string[] {
-  const lines: string[] = []
-  function section<T>(heading: string, items: T[], format: (shown: T[]) => string[], most = top): void {
-    if (!items.length || !most) return
-    const cut = items.length > most ? colors.dim(` (${most} of ${items.length})`) : ''
-    lines.push(` ${colors.bold(heading)}${cut}`, ...format(items.slice(0, most)).map((line) => INDENT + line))
+function rowsOf(section: Section, most: number, columns: number, adapters: string[]): string[] {
+  switch (section.shape) {
+    case 'kinds': {
+      const kinds = section.items.map(({ kind, ms, count }) => `${brief(kind)} ${formatMs(ms)} (${count})`)
+      return wrap([...kinds, ...adapters], columns)
+    }
+    case 'splits':
+      return bars(section.items.slice(0, most), columns)
+    case 'compiles': {
+      const unit = section.counts === 'files' ? ' files' : '×'
+      return groupLines(section.items.slice(0, most), columns, (count) => (count ? count + unit : 'step'))
+    }
+    case 'tasks':
+      return titled(
+        section.items.slice(0, most).map(({ text = '', title }) => [colors.cyan(text.padStart(6)), title]),
+        columns,
+      )
+    case 'changes':
+      return []
   }
-  const tasks = (figures: (task: TimedTask) => string) => (shown: TimedTask[]) =>
-    titled(
-      shown.map((task) => [figures(task), task.title]),
-      columns,
-    )
-  const groups = (shown: Group[], countOf = (count: number): string => (count ? `${count}×` : 'step')): string[] =>
-    groupLines(shown, columns, countOf)
+}
 
-  const kinds = findings.kinds.map(({ kind, ms, count }) => `${brief(kind)} ${formatMs(ms)} (${count})`)
-  const gpus = findings.adapters.map((name) => `GPU: ${plain(name)}`)
-  const wasted = findings.recompiles.reduce((sum, { ms }) => sum + ms, 0)
-  const columnOf = tasks(({ timing }) => formatColumn(timing)!)
-  if (withRows) section('Compile and run time', findings.notable, columnOf, MOST_ROWS)
-  section('Compile time by kind', [...kinds, ...gpus], (items) => wrap(items, columns), Infinity)
-  section('Tests by compile time: █ compile + ░ run', findings.byCompileTime, (shown) => bars(shown, columns))
-  section('Costliest compiles', findings.costliest, groups)
-  section(`Recompiles wasted ${formatMs(wasted)}`, findings.recompiles, groups)
-  section('Compiled in several files', findings.inSeveralFiles, (shown) => groups(shown, (count) => `${count} files`))
-  const timeoutOf = tasks(({ savedFromTimeout }) => `timeout ${savedFromTimeout}ms`)
-  section('Saved from a timeout', findings.savedFromTimeout, timeoutOf)
-  const waitOf = tasks(({ timing }) => `waited ${formatMs(timing.cpuWait ?? 0)} of ${formatMs(timing.run)}`)
-  section('Saved from a busy machine', findings.savedFromLoad, waitOf)
-  section('Budgets over 80% used', findings.tightBudgets, (shown) =>
-    titled(
-      shown.map(({ budget, of, title }) => [`${of === 'compile' ? 'compile ' : ''}${formatBudget(budget)}`, title]),
-      columns,
-    ),
-  )
-  section(
-    'Slowest tests by run time',
-    findings.slowest,
-    tasks((task) => colors.cyan(formatMs(workOf(task)).padStart(6))),
-  )
-  if (findings.timeout && top) lines.push(INDENT + describeTimeout(findings.timeout))
-  if (findings.overload) lines.push(colors.yellow(` ${describeOverload(findings.overload)}`))
-  for (const unseen of findings.unseen) {
-    lines.push(
-      colors.yellow(` ${describeUnseen(unseen)}`),
-      `${INDENT}${eager === true ? 'Warm' : 'Set `eager: true`, or warm'} them up in precompile().`,
-    )
+export function formatSummary(
+  findings: Findings,
+  outline: Outline,
+  { top, columns, withRows }: SummaryOptions,
+): string[] {
+  const lines: string[] = []
+  function add(heading: string, count: number, most: number, rows: string[]): void {
+    if (!count || !most) return
+    const cut = count > most ? colors.dim(` (${most} of ${count})`) : ''
+    lines.push(` ${colors.bold(heading)}${cut}`, ...rows.map((row) => INDENT + row))
   }
-  if (findings.omittedSpans) {
-    lines.push(
-      colors.dim(` ${plural(findings.omittedSpans, 'span')} omitted from the detail; the totals include them.`),
-    )
+  if (withRows) {
+    const rows = findings.notable
+      .slice(0, MOST_ROWS)
+      .map(({ timing, title }): [string, string] => [formatColumn(timing)!, title])
+    add('Compile and run time', findings.notable.length, MOST_ROWS, titled(rows, columns))
   }
+  for (const section of outline.sections.filter(({ role }) => role === 'summary')) {
+    const { heading, shape, items, advice } = section
+    const most = shape === 'kinds' ? Infinity : top
+    const rows = [...rowsOf(section, most, columns, outline.adapters), ...(advice ? [advice] : [])]
+    add(shape === 'splits' ? `${heading}: █ compile + ░ run` : heading, items.length, most, rows)
+  }
+  for (const { text, isWarning } of outline.notes) lines.push((isWarning ? colors.yellow : colors.dim)(` ${text}`))
   return [...lines, ...(lines.length ? [''] : []), formatTotal(findings), '']
 }

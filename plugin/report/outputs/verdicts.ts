@@ -1,27 +1,37 @@
 // What is printed even where the summary is not: the baseline's verdict, and breaches that were not enforced.
 import { PREFIX } from '../../text/check.js'
 import { plain } from '../../text/format.js'
-import type { Findings } from '../analysis.js'
-import { ACCEPT, describeChange } from './words.js'
+import type { Outline, Section } from '../sections.js'
+import { describeChange } from './words.js'
 
-const MOST_LISTED = 20
+/** An update lists all that it has loosened or dropped. */
+const MOST_LISTED: Record<string, number> = { over: 20, warnings: 20, new: 5 }
 
-function list(heading: string, items: string[], most = MOST_LISTED): string[] {
-  if (!items.length) return []
-  const rest = items.length > most ? [`and ${items.length - most} more`] : []
-  return [`${PREFIX} ${heading}`, ...[...items.slice(0, most), ...rest].map((item) => `  - ${item}`)]
+/** Each is a line, with any further lines under it. */
+function itemsOf(section: Section): string[][] {
+  if (section.shape === 'changes') return section.items.map(describeChange)
+  if (section.shape !== 'tasks') return []
+  return section.items.map(({ title, text }) => [text === undefined ? plain(title) : `${plain(title)}: ${text}`])
 }
 
-export function formatVerdicts({ baseline, warnings }: Findings, enforced: boolean): string[] {
-  const unenforced = warnings.map(({ title, text }) => `${plain(title)}: ${text}`)
-  const lines = list('These budgets were broken, and are not enforced:', unenforced)
+function list(section: Section): string[] {
+  const items = itemsOf(section)
+  const most = MOST_LISTED[section.id] ?? Infinity
+  const rest = items.length > most ? [[`and ${items.length - most} more`]] : []
+  const lines = [...items.slice(0, most), ...rest].flatMap((item) =>
+    item.map((line, index) => (index ? '    ' : '  - ') + line),
+  )
+  return [`${PREFIX} ${section.lead}:`, ...lines]
+}
+
+/** The baseline's verdict comes last, where a reader of a log looks first. */
+export function formatVerdicts({ baseline, sections }: Outline): string[] {
+  const breaches = sections.find(({ id }) => id === 'over')
+  const lines = sections.filter((section) => section.role === 'verdict' && section !== breaches).flatMap(list)
   if (!baseline) return lines
-  const { grown, newTests, notices } = baseline
   return [
+    ...baseline.notices.map((notice) => `${PREFIX} ${notice}`),
     ...lines,
-    ...notices.map((notice) => `${PREFIX} ${notice}`),
-    ...list('These tests are not in the baseline yet, and were not judged:', newTests.map(plain), 5),
-    ...list(`The baseline is exceeded${enforced ? '' : ', and is not enforced'}:`, grown.map(describeChange)),
-    ...(grown.length ? [ACCEPT] : []),
+    ...(breaches ? [...list(breaches), baseline.advice!] : [`${PREFIX} ${baseline.status}`]),
   ]
 }

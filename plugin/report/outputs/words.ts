@@ -1,39 +1,43 @@
 // Sentences that more than one output has. They are plain text, for each output to escape.
-import { formatMs, percent, plain, plural } from '../../text/format.js'
-import type { Findings } from '../analysis.js'
-import type { Change } from '../model.js'
-import { TIMEOUT_MARGIN, type TimeoutAdvice } from '../timeout-advice.js'
+import type { Budget } from '../../protocol.js'
+import { brief, formatHotFunction, formatLine, formatMs, plain } from '../../text/format.js'
+import type { Change, LabelChange } from '../model.js'
 
-export const ACCEPT = 'If that is intended, accept it with: npx vitest run --update'
-
-export function describeTotal({ total }: Findings): string {
-  return `Compile time is ${formatMs(total.compile)} in ${plural(total.count, 'compile')}, and run time is ${formatMs(total.run)}.`
-}
-
-export function describeOverload({ cpuWait, run }: NonNullable<Findings['overload']>): string {
-  return `The machine was overloaded: tests waited for a CPU for ${percent(cpuWait, run)} of their run time.`
-}
-
-export function describeUnseen({ kind, count, ms }: Findings['unseen'][number]): string {
-  return `Only ${formatMs(ms)} was credited to ${count} ${kind} compiles, so their time may be unseen.`
-}
-
-export function describeTimeout({ ms, outliers }: TimeoutAdvice): string {
-  const enough = `testTimeout: ${ms} is enough: ${TIMEOUT_MARGIN} or more times the slowest run time`
-  const named = outliers.map((test) => `${plain(test.title)} (${formatMs(test.ms)})`)
-  return named.length ? `${enough}, if these get a timeout of their own: ${named.join(', ')}.` : `${enough}.`
+export function describeBudget({ used, limit }: Budget): string {
+  const number = (ms: number): number => Number(ms.toFixed(limit < 10 ? 1 : 0))
+  return `${number(used)}/${number(limit)}ms`
 }
 
 export function formatFigure({ what }: Change, figure: number): string {
-  return what.endsWith('time') ? formatMs(figure) : String(figure)
+  return what.endsWith('compiles') ? String(figure) : formatMs(figure)
 }
 
-export function describeChange(change: Change): string {
+function describeLabel(
+  { label, site, from, to, recompiles, ms, isExample }: LabelChange,
+  what: Change['what'],
+): string {
+  const name = `${isExample ? 'other labels, such as ' : ''}${brief(label)}${site ? ` at ${formatLine(site)}` : ''}`
+  if (what === 'compile time') return `${name}: ${formatMs(ms)}`
+  const wasted = recompiles
+    ? `, of which ${recompiles === 1 ? '1 is a recompile' : `${recompiles} are recompiles`}`
+    : ''
+  return `${name}: ${from === undefined ? '' : `${from} to `}${to}${wasted}`
+}
+
+/** The labels or the functions behind a change, one to a line. */
+export function culpritsOf({ what, labels = [], functions = [] }: Change): string[] {
+  return [...labels.map((label) => describeLabel(label, what)), ...functions.map(formatHotFunction)]
+}
+
+export function describeCause({ cause, functions }: Change): string {
+  if (functions?.length) return cause ? 'mostly busy in:' : 'running:'
+  return cause ? `mostly ${cause}` : ''
+}
+
+/** A line, and an indented one for each culprit. */
+export function describeChange(change: Change): string[] {
   const { id, what, from, to } = change
-  return `${plain(id)}: ${what} ${to > from ? 'grew' : 'fell'} from ${formatFigure(change, from)} to ${formatFigure(change, to)}`
-}
-
-/** A step of a compile has time and no count. */
-export function formatCount(count: number): string {
-  return count ? String(count) : 'step'
+  const growth = `${what} ${to > from ? 'grew' : 'fell'} from ${formatFigure(change, from)} to ${formatFigure(change, to)}`
+  const line = [`${plain(id)}: ${growth}`, describeCause(change)].filter(Boolean).join(', ')
+  return [line, ...culpritsOf(change).map((culprit) => `  ${culprit}`)]
 }

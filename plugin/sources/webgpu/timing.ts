@@ -42,16 +42,22 @@ class DeviceState implements GpuWork {
 
 const devices = new WeakMap<GPUDevice, DeviceState>()
 
+/** Baselines may hold the part before the brackets alone, which several GPUs can share. */
+function adapterName({ vendor, architecture, device, description }: Partial<GPUAdapterInfo>): string | undefined {
+  const family = [vendor, architecture].filter(Boolean).join(' ')
+  const [name, ...details] = [family, device, description].filter(Boolean)
+  return details.length ? `${name} (${details.join(', ')})` : name
+}
+
 export function stateOf(device: GPUDevice): DeviceState {
   bus.ledger.noteGpuUse()
   let state = devices.get(device)
   if (state) return state
   devices.set(device, (state = new DeviceState()))
   const info: Partial<GPUAdapterInfo> = device.adapterInfo ?? {}
-  const adapter = [info.vendor, info.architecture].filter(Boolean).join(' ') || info.device || info.description
   const names = [info.vendor, info.architecture, info.device, info.description].join(' ')
   const isSoftware = info.isFallbackAdapter === true || isSoftwareDriver(names)
-  noteAdapter(adapter, isSoftware)
+  noteAdapter(adapterName(info), isSoftware)
   // SwiftShader builds all of a compute pipeline when it is created.
   state.lazy = { render: isSoftware, compute: isSoftware && !/swiftshader/i.test(names) }
   if (isLavapipe(info)) locks.set(device.queue, (state.lock = new SharedLock()))

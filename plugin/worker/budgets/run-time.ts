@@ -61,17 +61,15 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   describe(budget: number, split: WaitedSplit, how = ''): string[] {
     const { owner, start } = this
     const longest = bus.longest!.since(start, (span) => isOwn(span, owner) || span.owner!.shared)
-    return messages
-      .get()
-      .describeBudget(owner.settings, {
-        owner,
-        period: { from: start, to: this.#end ?? bus.ledger.now() },
-        budget,
-        split,
-        how,
-        longest,
-        tree: this.#tree?.render(),
-      })
+    return messages.get().describeBudget(owner.settings, {
+      owner,
+      period: { from: start, to: this.#end ?? bus.ledger.now() },
+      budget,
+      split,
+      how,
+      longest,
+      tree: this.#tree?.render(),
+    })
   }
 }
 

@@ -1,10 +1,10 @@
 // Says where the run time of a failure went: the largest cause first, and nothing that does not matter.
 import { bus } from '../../clock/bus.js'
-import { judgedTime } from '../../clock/cpu-wait/judged.js'
+import { judgedGpuWait, judgedTime } from '../../clock/cpu-wait/judged.js'
 import type { Period } from '../../clock/cpu-wait/reader.js'
 import type { Owner } from '../../clock/owner.js'
 import { now, timers } from '../../platform/realm.js'
-import type { HotFunction, WaitedSplit, WorkerSettings } from '../../protocol.js'
+import type { Cause, HotFunction, WaitedSplit, WorkerSettings } from '../../protocol.js'
 import { seenSince, type Sign } from '../../sources/sightings.js'
 import { type Pending, pendingOf } from '../../sources/started.js'
 import { reportsLazyWasm } from '../../sources/v8/source.js'
@@ -23,8 +23,6 @@ export interface Failure {
   wasStopped: boolean
 }
 
-type Cause = 'busy' | 'idle' | 'waiting for the GPU'
-
 /** In ms. */
 const PROFILE_FOR = 100
 /** Code that yields more rarely than this would hold the run up for too long to be sampled. */
@@ -32,6 +30,20 @@ const LONGEST_TURN = 250
 const MOST_PENDING = 8
 /** A smaller share of the time explains nothing. */
 const WORTH_A_MENTION = 0.2
+
+/** `ownWork` is the CPU time of the test's thread, if that is known. */
+export function largestPartOf(split: WaitedSplit, ownWork: number | undefined): { is: Cause; ms: number } | undefined {
+  const judged = judgedTime(split, true)
+  const gpu = judgedGpuWait(split)
+  if (ownWork === undefined) return gpu > judged / 2 ? { is: 'waiting for the GPU', ms: gpu } : undefined
+  const busy = Math.min(ownWork, judged - gpu)
+  const parts: { is: Cause; ms: number }[] = [
+    { is: 'busy', ms: busy },
+    { is: 'waiting for the GPU', ms: gpu },
+    { is: 'idle', ms: judged - gpu - busy },
+  ]
+  return parts.toSorted((a, b) => b.ms - a.ms)[0]
+}
 
 export class Diagnosis {
   readonly #failure: Failure
@@ -51,7 +63,7 @@ export class Diagnosis {
     this.#failure = failure
     this.#judged = judgedTime(split, true)
     this.#work = cpu?.workIn(period)
-    this.#cause = this.#findCause()
+    this.#cause = largestPartOf(split, this.#work?.own)
     this.#pending = pendingOf(owner).filter(
       (each) => each.is !== 'blocking child process' || each.ms > WORTH_A_MENTION * split.run,
     )
@@ -112,23 +124,11 @@ export class Diagnosis {
     )
   }
 
-  #findCause(): { is: Cause; ms: number } | undefined {
-    const { run, gpuWait = 0 } = this.#failure.split
-    const gpu = run ? (gpuWait * this.#judged) / run : 0
-    if (!this.#work) return gpu > this.#judged / 2 ? { is: 'waiting for the GPU', ms: gpu } : undefined
-    const busy = Math.min(this.#work.own, this.#judged - gpu)
-    const causes: { is: Cause; ms: number }[] = [
-      { is: 'busy', ms: busy },
-      { is: 'waiting for the GPU', ms: gpu },
-      { is: 'idle', ms: this.#judged - gpu - busy },
-    ]
-    return causes.toSorted((a, b) => b.ms - a.ms)[0]
-  }
-
   async #sample(): Promise<void> {
     const stop = await startProfiler(this.#failure.settings.root)
     await new Promise<void>((resolve) => timers.setTimeout(resolve, PROFILE_FOR))
-    this.#running = await stop()
+    const profile = await stop()
+    this.#running = profile()
   }
 
   async #findLastErrors(polls: Extract<Pending, { is: 'poll' }>[]): Promise<void> {

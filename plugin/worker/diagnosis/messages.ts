@@ -14,6 +14,7 @@ import { Diagnosis } from './cause.js'
 
 export { Diagnosis }
 export { startProfiler } from './profile.js'
+export { explainSlowdown } from './slowdown.js'
 
 const MOST_LISTED = 20
 

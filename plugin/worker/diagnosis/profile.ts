@@ -2,6 +2,7 @@
 import type { Profiler } from 'node:inspector'
 import { hasSource, isLibrary, sourceOf } from '../../platform/call-site.js'
 import { thread } from '../../platform/inspector.js'
+import { now } from '../../platform/realm.js'
 import type { HotFunction, Site } from '../../protocol.js'
 import { Math, Promise } from '../../text/builtins.js'
 import { relativeSite } from '../../text/format.js'
@@ -15,7 +16,8 @@ const PLUGIN = /vitest-compile-clock[\\/]dist[\\/]|^node:inspector/
 
 const isUsers = ({ callFrame: { url } }: Node): boolean => hasSource(url) && !isLibrary(url)
 
-export function hotFunctionsIn({ nodes }: Profiler.Profile, siteOf: (position: Site) => Site): HotFunction[] {
+/** `hitsOf` gives the number of samples of each node, by its id. */
+function hotFunctionsIn(nodes: Node[], hitsOf: Map<number, number>, siteOf: (position: Site) => Site): HotFunction[] {
   const parents = new Map(nodes.flatMap((node) => (node.children ?? []).map((id) => [id, node] as const)))
   function nearest(node: Node | undefined, wanted: (node: Node) => boolean): Node | undefined {
     return !node || wanted(node) ? node : nearest(parents.get(node.id), wanted)
@@ -27,8 +29,8 @@ export function hotFunctionsIn({ nodes }: Profiler.Profile, siteOf: (position: S
   const totals = new Map<string, { node: Node; hits: number; mostHits: number }>()
   let allHits = 0
   for (const sampled of nodes) {
-    const { hitCount = 0, callFrame } = sampled
-    if (!hitCount || NOT_JS.has(callFrame.functionName)) continue
+    const hitCount = hitsOf.get(sampled.id)
+    if (!hitCount || NOT_JS.has(sampled.callFrame.functionName)) continue
     // A built-in function's time is its caller's.
     const node = nearest(sampled, (each) => hasSource(each.callFrame.url)) ?? sampled
     if (PLUGIN.test(node.callFrame.url)) continue
@@ -53,12 +55,27 @@ export function hotFunctionsIn({ nodes }: Profiler.Profile, siteOf: (position: S
     })
 }
 
+/** The hottest functions at the times that `includes` allows. */
+export type Profile = (includes?: (time: number) => boolean) => HotFunction[]
+
 /** The function that it resolves to stops the profiler. Where there is no profiler, that finds nothing. */
-export async function startProfiler(root: string): Promise<() => Promise<HotFunction[]>> {
+export async function startProfiler(root: string): Promise<() => Promise<Profile>> {
   const { inspector } = thread
   await Promise.all([inspector.send('Profiler.enable'), inspector.send('Profiler.start')])
   return async () => {
+    const stoppedAt = now()
     const result = await inspector.send<{ profile: Profiler.Profile }>('Profiler.stop')
-    return result ? hotFunctionsIn(result.profile, (position) => relativeSite(root, sourceOf(position))) : []
+    if (!result) return () => []
+    const { nodes, samples = [], timeDeltas = [], startTime, endTime } = result.profile
+    return (includes = () => true) => {
+      const hits = new Map<number, number>()
+      // The profiler counts in µs, on a clock of its own.
+      let time = stoppedAt - (endTime - startTime) / 1000
+      for (const [index, id] of samples.entries()) {
+        time += timeDeltas[index]! / 1000
+        if (includes(time)) hits.set(id, (hits.get(id) ?? 0) + 1)
+      }
+      return hotFunctionsIn(nodes, hits, (position) => relativeSite(root, sourceOf(position)))
+    }
   }
 }

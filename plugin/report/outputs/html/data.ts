@@ -1,94 +1,129 @@
 // What the HTML report's script gets: little more than it shows, so that a large suite opens quickly.
-import { brief, formatLine, plain, roundMs } from '../../../text/format.js'
-import { layOut } from '../../../toolkit/trace.js'
-import type { Findings } from '../../analysis.js'
-import type { Change, FileReport, Report } from '../../model.js'
-import { describeTimeout, describeTotal, formatFigure } from '../words.js'
+import { judgedTime } from '../../../clock/cpu-wait/judged.js'
+import { brief, plain, roundMs } from '../../../text/format.js'
+import type { FileReport, Report, TaskReport } from '../../model.js'
+import type { Outline } from '../../sections.js'
+import { type Cell, column, countCell, type Row, type Table, tableOf, timeCell } from '../table.js'
+import { describeBudget } from '../words.js'
 
-export interface TestRow {
-  title: string
-  state: string
-  compile: number
-  /** Run time less the wait for a CPU. */
-  work: number
-  cpuWait: number
-  count: number
+/** The table of all tests has the rest of a ranking. */
+const MOST_RANKED = 5
+
+export interface PageTable extends Table {
+  id: string
+  heading: string
+  /** Sentences that go under the heading. */
+  notes: string[]
 }
 
 export interface Bar {
   name: string
   start: number
-  end: number
+  ms: number
 }
 
-export interface PageData {
-  headline: string[]
-  /** Undefined if there is no baseline. */
-  changes: { isOver: boolean; cells: string[] }[] | undefined
-  tests: TestRow[]
-  /** The bars of each track do not overlap. */
-  timelines: { file: string; wall: number; tracks: { isTests: boolean; bars: Bar[] }[] }[]
-  compiles: { label: string; count: number; ms: number; site: string; testSite: string; source?: string }[]
+export interface Timeline {
+  file: string
+  wall: number
+  /** Each test, and each file or suite that compiled outside its tests. */
+  tasks: (Bar & { isTest: boolean; compiles: Bar[]; omitted: number })[]
 }
 
-function tracksOf(bars: Bar[], isTests: boolean): PageData['timelines'][number]['tracks'] {
-  const { events, lanes } = layOut(
-    bars.map((bar) => ({ ...bar, category: '', args: {} })),
-    0,
-    0,
-  )
-  const tracks = Array.from({ length: lanes }, () => ({ isTests, bars: [] as Bar[] }))
-  for (const { tid, name, ts, dur } of events) {
-    tracks[tid]!.bars.push({ name, start: ts! / 1000, end: (ts! + dur!) / 1000 })
+export interface PageData extends Omit<Outline, 'sections'> {
+  title: string
+  tables: PageTable[]
+  timelines: Timeline[]
+}
+
+function timelineOf(file: FileReport): Timeline {
+  const asTask = (task: TaskReport | FileReport, name: string, start: number | undefined, isTest: boolean) => {
+    const compiles = task.spans.map((span) => ({
+      name: brief(span.label),
+      start: span.start,
+      ms: roundMs(span.end - span.start),
+    }))
+    const omitted = task.omitted.reduce((sum, { spans }) => sum + spans, 0)
+    if (start === undefined || !task.timing || (!isTest && !compiles.length)) return []
+    return [{ name: brief(name), start, ms: task.timing.wall, isTest, compiles, omitted }]
   }
-  return tracks
+  const tasks = [
+    ...asTask(file, "The file's imports and hooks", 0, false),
+    ...file.suites.flatMap((suite) => asTask(suite, `The hooks of ${suite.fullName}`, suite.start, false)),
+    ...file.tests.flatMap((test) => asTask(test, test.fullName, test.start, true)),
+  ]
+  return { file: plain(file.id), wall: file.timing.wall, tasks: tasks.toSorted((a, b) => a.start - b.start) }
 }
 
-function timelineOf(file: FileReport): PageData['timelines'][number] {
-  const tests = file.tests.flatMap(({ fullName, start, timing }) =>
-    start === undefined || !timing ? [] : [{ name: brief(fullName), start, end: start + timing.wall }],
-  )
-  const spans = [file, ...file.suites, ...file.tests].flatMap((task) => task.spans)
-  const compiles = spans.map(({ label, start, end }) => ({ name: brief(label), start, end }))
+function budgetCell({ timing }: TaskReport): Cell {
+  const { budget, compileBudget } = timing ?? {}
+  const budgets = [budget, compileBudget].flatMap((each) => each ?? [])
+  if (!budgets.length) return { text: '' }
+  const value = Math.max(...budgets.map(({ used, limit }) => used / (limit || 1e-9)))
+  const lines = compileBudget && [`compile ${describeBudget(compileBudget)}`]
+  return { text: budget ? describeBudget(budget) : '', lines, value, isBad: value > 1 }
+}
+
+function testRow(test: TaskReport): Row {
+  const { id, state, savedFromTimeout, savedFromLoad, warnings } = test
+  const timing = state === 'skipped' ? undefined : test.timing
+  const work = timing && roundMs(judgedTime(timing, true))
+  const marks = [
+    (savedFromTimeout !== undefined || savedFromLoad) && 'saved',
+    warnings && 'warned',
+    test.tally?.recompiles && 'recompiles',
+  ]
   return {
-    file: plain(file.id),
-    wall: file.timing.wall,
-    tracks: [...tracksOf(tests, true), ...tracksOf(compiles, false)],
+    cells: [
+      { text: plain(id) },
+      { text: [state, ...marks].filter(Boolean).join(', '), isBad: state === 'failed' || undefined },
+      countCell(timing?.count),
+      timeCell(timing?.compile),
+      timeCell(work),
+      timeCell(timing?.gpuWait),
+      timeCell(timing?.cpuWait || undefined),
+      budgetCell(test),
+      { text: '', value: timing?.wall, bar: timing && [timing.compile, work!, timing.cpuWait ?? 0] },
+    ],
   }
 }
 
-export function pageDataOf({ files }: Report, findings: Findings): PageData {
-  const { baseline, timeout, adapters } = findings
-  const changeOf = (isOver: boolean) => (change: Change) => ({
-    isOver,
-    cells: [plain(change.id), change.what, formatFigure(change, change.from), formatFigure(change, change.to)],
+function tableOfTests({ files }: Report): PageTable {
+  const rank = ({ state, timing }: TaskReport): number => (state === 'skipped' ? -1 : (timing?.wall ?? -1))
+  const hasFailed = ({ state }: TaskReport): number => Number(state === 'failed')
+  const tests = files.flatMap((file) => file.tests).toSorted((a, b) => hasFailed(b) - hasFailed(a) || rank(b) - rank(a))
+  const figures = ['compiles', 'compile', 'run', 'GPU wait', 'CPU wait', 'budget', 'split'].map((name) => column(name))
+  return {
+    id: 'tests',
+    heading: 'Tests',
+    notes: [
+      'These times are as measured in this run, on this machine. Run leaves out the CPU wait, and includes the GPU wait.',
+    ],
+    columns: [column('test', 'name'), column('state', 'text'), ...figures],
+    rows: tests.map(testRow),
+  }
+}
+
+/** A column that says nothing only takes room. */
+function withoutEmptyColumns(table: PageTable): PageTable {
+  const saysSomething = ({ text, lines, bar }: Cell): boolean => Boolean(text || lines?.length || bar)
+  const kept = table.columns.map((_, at) => !at || table.rows.some(({ cells }) => saysSomething(cells[at]!)))
+  return {
+    ...table,
+    columns: table.columns.filter((_, at) => kept[at]),
+    rows: table.rows.map((row) => ({ ...row, cells: row.cells.filter((_, at) => kept[at]) })),
+  }
+}
+
+export function pageDataOf(report: Report, { sections, ...outline }: Outline, title: string): PageData {
+  const tables = sections.map((section): PageTable => {
+    const { id, heading, legend, advice, isRanking } = section
+    const notes = [legend, advice].flatMap((text) => text ?? [])
+    return { id, heading, notes, ...tableOf(section, isRanking ? MOST_RANKED : Infinity) }
   })
   return {
-    headline: [
-      describeTotal(findings),
-      ...adapters.map((name) => `GPU: ${plain(name)}`),
-      ...(timeout ? [describeTimeout(timeout)] : []),
-      ...(baseline?.notices ?? []),
-    ],
-    changes: baseline && [
-      ...baseline.grown.map(changeOf(true)),
-      ...baseline.shrunk.map(changeOf(false)),
-      ...baseline.newTests.map((id) => ({ isOver: false, cells: [plain(id), 'new, not judged', '', ''] })),
-    ],
-    tests: files
-      .flatMap((file) => file.tests)
-      .map(({ id, state, timing }) => {
-        const { compile = 0, run = 0, cpuWait = 0, count = 0 } = timing ?? {}
-        return { title: plain(id), state, compile, work: roundMs(run - cpuWait), cpuWait, count }
-      }),
-    timelines: files.map(timelineOf),
-    compiles: findings.costliest.map(({ label, count, ms, site, testSite, source }) => ({
-      label: brief(label),
-      count,
-      ms,
-      site: formatLine(site),
-      testSite: formatLine(testSite),
-      source,
-    })),
+    ...outline,
+    title: plain(title),
+    tables: [...tables, tableOfTests(report)].filter(({ rows }) => rows.length).map(withoutEmptyColumns),
+    timelines: report.files.map(timelineOf).filter(({ tasks }) => tasks.length),
   }
 }

@@ -1,0 +1,47 @@
+export type Child = Node | string
+
+/** Text goes into the page only through here, as text nodes. */
+export function element<K extends keyof HTMLElementTagNameMap>(tag: K, className: string, ...children: Child[]) {
+  const made = Object.assign(document.createElement(tag), { className })
+  made.append(...children)
+  return made
+}
+
+/** Its content is made when it is first opened. */
+export function foldOut(summary: string, content: () => Child[]): HTMLElement {
+  const details = element('details', '', element('summary', '', summary))
+  details.addEventListener('toggle', () => details.append(...content()), { once: true })
+  return details
+}
+
+const FIRST_PAGE = 100
+const NEXT_PAGE = 500
+
+/** Shows a long list a page at a time. An item's element is made once, so what is open in it stays open. */
+export class Pages<T extends object> {
+  readonly button = element('button', 'more', 'Show more')
+  readonly status = Object.assign(element('span', 'quiet'), { role: 'status' })
+  readonly #parent: HTMLElement
+  readonly #draw: (item: T) => HTMLElement
+  readonly #drawn = new Map<T, HTMLElement>()
+  #most = FIRST_PAGE
+
+  constructor(parent: HTMLElement, draw: (item: T) => HTMLElement) {
+    this.#parent = parent
+    this.#draw = draw
+  }
+
+  show(items: T[]): void {
+    const shown = items.slice(0, this.#most)
+    for (const item of shown) if (!this.#drawn.has(item)) this.#drawn.set(item, this.#draw(item))
+    this.#parent.replaceChildren(...shown.map((item) => this.#drawn.get(item)!))
+    this.status.textContent = `${shown.length} of ${items.length}`
+    this.button.hidden = shown.length === items.length
+    this.button.onclick = () => {
+      this.#most += NEXT_PAGE
+      this.show(items)
+      // The button may be gone now, and the reader goes on at the first new item.
+      Object.assign(this.#drawn.get(items[shown.length]!)!, { tabIndex: -1 }).focus()
+    }
+  }
+}

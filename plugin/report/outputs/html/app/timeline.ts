@@ -1,0 +1,52 @@
+// One file's tests, each with its compiles, on one axis. Every bar has a line of its own, so no name is cut.
+import { formatMs, plural } from '../../../../text/format.js'
+import type { Bar, Timeline } from '../data.js'
+import { type Child, element, Pages } from './dom.js'
+
+const MOST_TICKS = 5
+
+interface Line extends Bar {
+  kind: 'run' | 'compile' | 'hooks'
+  /** The test or hook that a compile belongs to. */
+  owner?: string
+  omitted?: number
+}
+
+function drawAxis(wall: number): HTMLElement {
+  const decade = 10 ** Math.floor(Math.log10(wall / MOST_TICKS))
+  const step = decade * [1, 2, 5, 10].find((factor) => factor * decade * MOST_TICKS >= wall)!
+  const ticks = Array.from({ length: Math.ceil((0.88 * wall) / step) }, (_, index) => {
+    const tick = element('span', '', formatMs(index * step))
+    tick.style.left = `${(100 * index * step) / wall}%`
+    return tick
+  })
+  return element('div', 'line axis quiet', element('span', ''), element('div', 'lane', ...ticks))
+}
+
+function drawLine({ name, start, ms, kind, owner, omitted }: Line, wall: number): HTMLElement {
+  const when = `${formatMs(ms)} from ${formatMs(start)}${owner === undefined ? '' : `, in ${owner}`}`
+  const bar = Object.assign(element('span', kind), {
+    tabIndex: 0,
+    role: 'img',
+    ariaLabel: `${name}: ${when}`,
+    title: when,
+  })
+  Object.assign(bar.style, { left: `${(100 * start) / wall}%`, width: `${(100 * ms) / wall}%` })
+  const label = element('span', owner === undefined ? '' : 'inner', `${name} `, element('span', 'quiet', when))
+  if (omitted) {
+    label.append(element('div', 'warning', `${plural(omitted, 'quicker span')} omitted here; the totals include them.`))
+  }
+  return element('div', 'line', label, element('div', 'lane', bar))
+}
+
+export function drawTimeline({ wall: given, tasks }: Timeline): Child[] {
+  const wall = given || 1
+  const lines = tasks.flatMap(({ compiles, isTest, ...task }): Line[] => [
+    { ...task, kind: isTest ? 'run' : 'hooks' },
+    ...compiles.map((compile): Line => ({ ...compile, kind: 'compile', owner: task.name })),
+  ])
+  const list = element('div', '')
+  const pages = new Pages(list, (line: Line) => drawLine(line, wall))
+  pages.show(lines)
+  return [drawAxis(wall), list, pages.button]
+}

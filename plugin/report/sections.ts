@@ -1,0 +1,209 @@
+// What the reports say, in their order. The terminal, Markdown and HTML each draw this one list.
+import type { Eager } from '../protocol.js'
+import { formatMs, percent, plain, plural } from '../text/format.js'
+import { type Findings, type Group, type TimedTask, workOf } from './analysis.js'
+import type { Change } from './model.js'
+import { describeBudget } from './outputs/words.js'
+import { TIMEOUT_MARGIN, type TimeoutAdvice } from './timeout-advice.js'
+
+/** A test or a file, with a figure or a message. */
+export interface TaskRow {
+  title: string
+  text?: string
+  /** What `text` is sorted by, if it is a figure. */
+  value?: number
+  /** The tests' own table has it. */
+  isTest?: boolean
+}
+
+export type Rows =
+  | { shape: 'tasks'; column?: string; items: TaskRow[] }
+  | { shape: 'changes'; items: Change[] }
+  | { shape: 'compiles'; counts: 'compiles' | 'files'; items: Group[] }
+  | { shape: 'splits'; items: TimedTask[] }
+  | { shape: 'kinds'; items: Findings['kinds'] }
+
+export type Section = Rows & {
+  id: string
+  heading: string
+  /** A verdict is printed even where the summary is not. The terminal leaves a detail to Vitest and the report files. */
+  role: 'verdict' | 'summary' | 'detail'
+  /** A verdict's heading in the terminal, where it must stand alone. */
+  lead?: string
+  /** It lists every test, in an order of its own. */
+  isRanking?: boolean
+  /** What its figures are. */
+  legend?: string
+  advice?: string
+}
+
+/** All of its sentences are plain text, for each output to escape. */
+export interface Outline {
+  hasFailed: boolean
+  /** How the tests ended. */
+  result: string
+  /** What the baseline did, and what it left unjudged. */
+  baseline: { status: string; advice: string | undefined; notices: string[] } | undefined
+  total: string
+  adapters: string[]
+  sections: Section[]
+  /** About the run as a whole. */
+  notes: { text: string; isWarning: boolean }[]
+}
+
+const CHANGE_LEGEND =
+  'A time here leaves out the wait for a CPU, and is scaled to the machine that recorded the baseline. One that is over ' +
+  "is the median of further runs, with its file alone. So it can differ from the test's time in this run."
+
+function describeResult({ tests, failedFiles, failures, interrupted }: Findings): string {
+  const counts = Object.entries(tests).flatMap(([state, count]) => (count ? [`${plural(count, 'test')} ${state}`] : []))
+  const unhandled = !failedFiles && failures.length ? [`${plural(failures.length, 'error')} outside the tests`] : []
+  const parts = [...(failedFiles ? [`${plural(failedFiles, 'file')} failed`] : []), ...counts, ...unhandled]
+  return `${parts.join(', ') || 'No test ran'}.${interrupted ? ' The run was interrupted.' : ''}`
+}
+
+function describeTimeout({ ms, outliers }: TimeoutAdvice): string {
+  const enough = `testTimeout: ${ms} is enough: ${TIMEOUT_MARGIN} or more times the slowest run time`
+  const named = outliers.map((test) => `${plain(test.title)} (${formatMs(test.ms)})`)
+  return named.length ? `${enough}, if these get a timeout of their own: ${named.join(', ')}.` : `${enough}.`
+}
+
+function verdictSections({ failures, warnings, baseline, baselineStatus: status }: Findings): Section[] {
+  const titles = (ids: string[] = []): TaskRow[] => ids.map((title) => ({ title }))
+  return [
+    {
+      id: 'failed',
+      heading: 'Failed',
+      role: 'detail',
+      shape: 'tasks',
+      column: 'error',
+      items: failures.map(({ title, error, isTest }) => ({ title, text: error, isTest })),
+    },
+    {
+      id: 'over',
+      heading: status?.outcome === 'warned' ? 'Over the baseline, not enforced' : 'Over the baseline',
+      role: 'verdict',
+      lead: status?.text.replace(/\.$/, ''),
+      legend: baseline?.grown.some(({ what }) => !what.endsWith('compiles')) ? CHANGE_LEGEND : undefined,
+      shape: 'changes',
+      items: baseline?.grown ?? [],
+    },
+    {
+      id: 'warnings',
+      heading: 'Broken budgets that are not enforced',
+      role: 'verdict',
+      lead: 'These budgets were broken, and are not enforced',
+      shape: 'tasks',
+      column: 'breach',
+      items: warnings,
+    },
+    {
+      id: 'loosened',
+      heading: 'Loosened by the update',
+      role: 'verdict',
+      lead: 'The update loosened these limits',
+      shape: 'changes',
+      items: status?.loosened ?? [],
+    },
+    {
+      id: 'dropped',
+      heading: 'Dropped by the update',
+      role: 'verdict',
+      lead: 'The update dropped the limits of these, which are gone',
+      shape: 'tasks',
+      items: titles(status?.dropped),
+    },
+    {
+      id: 'new',
+      heading: 'New tests, not judged',
+      role: 'verdict',
+      lead: 'These tests are not in the baseline yet, and were not judged',
+      shape: 'tasks',
+      items: titles(baseline?.newTests),
+    },
+    { id: 'under', heading: 'Under the baseline', role: 'detail', shape: 'changes', items: baseline?.shrunk ?? [] },
+  ]
+}
+
+function summarySections(findings: Findings): Section[] {
+  const role = 'summary'
+  function compiles(id: string, heading: string, items: Group[], counts: 'compiles' | 'files' = 'compiles'): Section {
+    return { id, heading, role, shape: 'compiles', counts, items }
+  }
+  function tasks(id: string, heading: string, column: string, items: TaskRow[]): Section {
+    return { id, heading, role, shape: 'tasks', column, items }
+  }
+  const wasted = findings.recompiles.reduce((sum, { ms }) => sum + ms, 0)
+  const savedFromTimeout = findings.savedFromTimeout.map(({ title, savedFromTimeout: value }) => ({
+    title,
+    text: `timeout ${value}ms`,
+    value,
+  }))
+  const savedFromLoad = findings.savedFromLoad.map(({ title, timing: { cpuWait = 0, run } }) => ({
+    title,
+    text: `waited ${formatMs(cpuWait)} of ${formatMs(run)}`,
+    value: cpuWait,
+  }))
+  const budgets = findings.tightBudgets.map(({ title, budget, of }) => ({
+    title,
+    text: `${of === 'compile' ? 'compile ' : ''}${describeBudget(budget)}`,
+    value: budget.used / budget.limit,
+  }))
+  const slowest = findings.slowest.map((task) => ({
+    title: task.title,
+    text: formatMs(workOf(task)),
+    value: workOf(task),
+  }))
+  return [
+    { id: 'kinds', heading: 'Compile time by kind', role, shape: 'kinds', items: findings.kinds },
+    {
+      id: 'splits',
+      heading: 'Tests by compile time',
+      role,
+      isRanking: true,
+      shape: 'splits',
+      items: findings.byCompileTime,
+    },
+    compiles('compiles', 'Costliest compiles', findings.costliest),
+    compiles('recompiles', `Recompiles wasted ${formatMs(wasted)}`, findings.recompiles),
+    compiles('several', 'Compiled in several files', findings.inSeveralFiles, 'files'),
+    tasks('saved', 'Saved from a timeout', 'limit', savedFromTimeout),
+    tasks('busy', 'Saved from a busy machine', 'CPU wait', savedFromLoad),
+    tasks('budgets', 'Budgets over 80% used', 'used', budgets),
+    {
+      ...tasks('slowest', 'Slowest tests by run time', 'run time', slowest),
+      isRanking: true,
+      advice: findings.timeout && describeTimeout(findings.timeout),
+    },
+  ]
+}
+
+function notesOf({ overload, unseen, omittedSpans }: Findings, eager: Eager): Outline['notes'] {
+  const warmUp = `${eager === true ? 'Warm' : 'Set `eager: true`, or warm'} them up in precompile().`
+  const warnings = unseen.map(
+    ({ kind, count, ms }) =>
+      `Only ${formatMs(ms)} was credited to ${count} ${kind} compiles, so their time may be unseen. ${warmUp}`,
+  )
+  if (overload) {
+    const share = percent(overload.cpuWait, overload.run)
+    warnings.unshift(`The machine was overloaded: tests waited for a CPU for ${share} of their run time.`)
+  }
+  const omitted = `${plural(omittedSpans, 'span')} omitted from the detail; the totals include them.`
+  return [
+    ...warnings.map((text) => ({ text, isWarning: true })),
+    ...(omittedSpans ? [{ text: omitted, isWarning: false }] : []),
+  ]
+}
+
+export function outlineOf(findings: Findings, eager: Eager): Outline {
+  const { total, baseline, baselineStatus: status, failures, failedFiles, interrupted } = findings
+  return {
+    hasFailed: failures.length > 0 || failedFiles > 0 || interrupted || status?.outcome === 'error',
+    result: describeResult(findings),
+    baseline: status && { status: status.text, advice: status.advice, notices: (baseline ?? status).notices ?? [] },
+    total: `Compile time is ${formatMs(total.compile)} in ${plural(total.count, 'compile')}, and run time is ${formatMs(total.run)}.`,
+    adapters: findings.adapters.map((name) => `GPU: ${plain(name)}`),
+    sections: [...verdictSections(findings), ...summarySections(findings)].filter(({ items }) => items.length),
+    notes: notesOf(findings, eager),
+  }
+}

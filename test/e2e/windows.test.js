@@ -1,0 +1,54 @@
+import { availableParallelism } from 'node:os'
+import { beforeAll, describe, expect, test } from 'vitest'
+import { windowsNode } from '../../fixtures/support/machine.js'
+import { expectVerdicts, makeProject } from '../support/cases.js'
+import { underLoad } from '../support/load.js'
+import { makeWindowsProject, prepareWindows } from '../support/windows.js'
+
+const BASELINE = 'compile-clock.baseline.json'
+
+describe.runIf(windowsNode)('on Windows', () => {
+  beforeAll(prepareWindows)
+
+  test('timeouts, budgets and imports hold, and the reports have the paths of any other system', async () => {
+    const files = {
+      'node_modules/slow/index.js': 'for (const end = Date.now() + 1200; Date.now() < end; );',
+      'node_modules/slow/package.json': '{ "name": "slow", "main": "index.js" }',
+    }
+    const outputFile = { json: 'out\\report.json', markdown: 'out/report.md', html: 'out/report.html' }
+    const project = makeWindowsProject({
+      copy: ['cases/windows.test.js'],
+      files,
+      options: { outputFile },
+      test: { globals: true },
+    })
+    expectVerdicts(await project.run())
+    const [file] = project.json('out/report.json').files
+    expect(file.file).toBe('cases/windows.test.js')
+    expect(file.tests[1].spans).toMatchObject([{ label: 'blocking', site: { file: 'support/cases.js' } }])
+    expect(project.read('out/report.md')).toMatch('support/cases.js:')
+    expect(project.read('out/report.html')).toMatch('cases/windows.test.js')
+  })
+
+  test('its baseline serves Linux, and the other way round', async () => {
+    const settings = { copy: ['baseline'], options: { baseline: { minMs: 400, samples: 1 } } }
+    const [windows, linux] = [makeWindowsProject(settings), makeProject(settings)]
+    for (const project of [windows, linux]) expect((await project.run(['blur', '--update'])).code).toBe(0)
+    const [fromWindows, fromLinux] = [windows, linux].map((project) => project.read(BASELINE))
+    windows.write({ [BASELINE]: fromLinux })
+    linux.write({ [BASELINE]: fromWindows })
+    for (const project of [windows, linux]) {
+      const { code, output } = await project.run(['blur'], { VITE_FAULT: 'blur cache' })
+      expect([code, output]).toEqual([
+        1,
+        expect.stringMatching(/compiles grew from 2 to 3\s+blur at baseline\/kernels.js:\d+: 2 to 3/),
+      ])
+      expect(output).not.toMatch(/time grew|not judged/)
+    }
+  })
+
+  test('a busy machine excuses work, and no blocking wait', async () => {
+    const project = makeWindowsProject({ copy: ['cases/estimate.test.js'] })
+    expectVerdicts(await underLoad(2 * availableParallelism(), () => project.run()))
+  })
+})
