@@ -12,6 +12,7 @@ export type Pending =
   | { is: 'connection'; to: string }
   | { is: 'request'; method: string; url: string }
   | { is: 'action'; name: string }
+  | { is: 'GPU call'; name: string }
   | { is: 'poll'; callback: () => void; callSite: CallSite; lastError?: unknown }
 
 /** Gives undefined once the thing is over. */

@@ -4,6 +4,7 @@ import { type Around, type Patches, prototypeOf } from '../../platform/patch.js'
 import { timers } from '../../platform/realm.js'
 import { Object, Promise } from '../../text/builtins.js'
 import { awaitGpuWork, blockOnGpuWork } from '../gpu-wait.js'
+import { noteStarted } from '../started.js'
 import { gpuCanvases } from './canvases.js'
 import { beginWait, blockOnGpu, isNotingWaits } from './waits.js'
 
@@ -47,7 +48,13 @@ export function hookWaits(patches: Patches): void {
 
   for (const [name, method] of Object.entries(ANSWERS)) {
     hook([name], [method], function (original, args) {
-      return noted(() => original.apply(this, args))
+      const call = (): unknown => noted(() => original.apply(this, args))
+      // Libraries pop an error scope at every step, so that must cost nothing.
+      if (method === 'popErrorScope') return call()
+      return whenDone(
+        call,
+        noteStarted(() => ({ is: 'GPU call', name: method })),
+      )
     })
   }
   for (const [name, method] of Object.entries(AWAITED_WORK)) {

@@ -41,6 +41,8 @@ export function describePending(pending: Pending, root: string): string {
       return `request: ${plain(pending.method)} ${describeUrl(pending.url)}`
     case 'action':
       return `browser action: ${cut(pending.name.replace('__vitest_', ''), LONGEST.error)}`
+    case 'GPU call':
+      return `the GPU process's answer to ${pending.name}()`
     case 'poll': {
       const { callback, callSite, lastError } = pending
       const place = callSite.site ? ` at ${formatLine(relativeSite(root, callSite.site))}` : ''
