@@ -65,7 +65,7 @@ async function compare({ name, args = [], weight = 1, ...settings }, line, round
 
 export async function measureCost({ lines, rounds, only }) {
   const rows = []
-  for (const workload of WORKLOADS.filter((each) => (each.name ?? each.copy[0]).includes(only))) {
+  for (const workload of WORKLOADS.filter((each) => new RegExp(only).test(each.name ?? each.copy[0]))) {
     for (const line of lines) {
       for (const [work, [stock, plugin]] of await compare(workload, line, rounds)) {
         const ratios = plugin.map((ms, round) => ms / stock[round])

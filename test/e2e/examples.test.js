@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { hasGpu, makeProject } from '../support/cases.js'
 import { exec, ROOT } from '../support/project.js'
 
-const node = (script, env) => exec(process.execPath, [join(ROOT, 'fixtures', script)], { env })
+const node = (script, env, args = []) => exec(process.execPath, [join(ROOT, 'fixtures', script), ...args], { env })
 
 describe('the examples', () => {
   test("a listener times a JIT's passes", async () => {
@@ -36,14 +36,15 @@ describe('the examples', () => {
   })
 })
 
-test.for([...(hasGpu ? [['WebGPU', {}]] : []), ['WebAssembly', { CHROMIUM: 'none', VK_ICD_FILENAMES: 'none' }]])(
-  'the demo times out without the plugin and passes with it, on %s',
-  async ([workload, env]) => {
-    const { code, stdout, stderr } = await node('demo/run.js', env)
-    expect(stderr).toMatch('Test timed out in 1000ms')
-    // Off Linux, Dawn finds an adapter whatever the Vulkan settings say.
-    if (process.platform === 'linux') expect(stdout).toMatch(`${workload} compiles`)
-    expect(stdout).toMatch(/× cold[^]*✓ cold .* compile \d/)
-    expect(code).toBe(0)
-  },
-)
+test.for([
+  ...(hasGpu ? [['WebGPU', {}, ['--compiles-only']]] : []),
+  ['WebAssembly', { CHROMIUM: 'none', VK_ICD_FILENAMES: 'none' }],
+])('the demo times out without the plugin and passes with it, on %s', async ([workload, env, args]) => {
+  const { code, stdout, stderr } = await node('demo/run.js', env, args)
+  expect(stderr).toMatch('Test timed out in 1000ms')
+  // Off Linux, Dawn finds an adapter whatever the Vulkan settings say.
+  if (process.platform === 'linux') expect(stdout).toMatch(`${workload} compiles`)
+  expect(stdout).toMatch(/× cold[^]*✓ cold .* compile \d/)
+  if (!args) expect(stdout).toMatch(/× busy[^]*✓ busy[^]*Saved from a busy machine/)
+  expect(code).toBe(0)
+})

@@ -73,3 +73,15 @@ test('imports', async () => expect(await import(/* @vite-ignore */ hidden)).toHa
   }
   expect(expectVerdicts(await makeProject({ files }).run()).output).not.toMatch(/reload/i)
 })
+
+test('a retry with a condition gives a cold start a second chance, and a hang or a wrong answer none', async () => {
+  const source = `import { expect, test } from 'vitest'
+import { hang, spin } from './support/time.js'
+let calls = 0
+test('cold', () => spin(calls++ ? 0 : 600))
+test('hangs', hang)
+test('wrong', () => expect(1).toBe(2))`
+  const files = { 'a.test.js': source, 'vitest.config.js': recipeUnder('A slow first call') }
+  const { tests } = await makeProject({ files }).run(['--testTimeout=300'])
+  expect(tests.map(({ state, retryCount }) => `${state} ${retryCount}`)).toEqual(['passed 1', 'failed 0', 'failed 0'])
+})

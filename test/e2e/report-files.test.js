@@ -137,7 +137,7 @@ test('timings of an unknown version are named, and the results are kept', async 
 })
 
 // What users stored must open, whole, in every later release. Never regenerate these files; add a folder.
-test.for(readdirSync(join(ROOT, 'fixtures/saved')))(
+test.for(readdirSync(join(ROOT, 'fixtures/saved')).filter((name) => name.startsWith('version-')))(
   'the blob saved as %s still gives the report saved with it',
   async (version) => {
     const saved = (name) => join(ROOT, 'fixtures/saved', version, `vitest-${LINE}.${name}.json`)

@@ -8,9 +8,14 @@ export async function underLoad(count, work) {
   const spinners = Array.from({ length: count }, () =>
     spawn(process.execPath, ['-e', SPIN], { stdio: 'ignore', detached: true }),
   )
+  const stop = () => spinners.forEach((spinner) => spinner.kill())
+  // Ctrl+C does not reach a detached process.
+  const interrupt = () => (stop(), process.exit(130))
+  process.once('SIGINT', interrupt)
   try {
     return await work()
   } finally {
-    for (const spinner of spinners) spinner.kill()
+    process.off('SIGINT', interrupt)
+    stop()
   }
 }

@@ -18,8 +18,9 @@ process.exitCode = require('child_process').spawnSync(process.execPath, [vitest,
 const THROUGH_A_FILE = 'wine "$@" </dev/null >output.txt 2>&1; code=$?; cat output.txt; exit $code'
 
 export function prepareWindows() {
-  for (const file of ['package.json', 'package-lock.json'])
-    {cpSync(join(ROOT, 'fixtures/vitest-5', file), join(HOME, file))}
+  for (const file of ['package.json', 'package-lock.json']) {
+    cpSync(join(ROOT, 'fixtures/vitest-5', file), join(HOME, file))
+  }
   execSync('npm ci --ignore-scripts --silent --os=win32 --cpu=x64', { cwd: HOME, stdio: ['ignore', 2, 2] })
   installPackage(HOME)
   writeFileSync(join(HOME, 'launcher.cjs'), LAUNCHER)
