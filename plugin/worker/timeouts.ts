@@ -13,8 +13,8 @@ import type { Diagnosis } from './diagnosis/cause.js'
 import { diagnose } from './explain.js'
 import type { Owners } from './owners.js'
 
-/** In ms. A closer look at a timeout holds Vitest's error back for no longer. */
-const LONGEST_LOOK = 400
+/** In ms. A closer look at a timeout holds Vitest's error back for no longer. A page's profiler can be slow to start. */
+const LONGEST_LOOK = 2000
 
 function limitsOf(owner: Attempt | undefined, timeout: number): Omit<DeadlineOptions, 'onExpire'> {
   const compileTimeout = owner ? compileTimeoutOf(owner.task, owner.settings, timeout) : Infinity

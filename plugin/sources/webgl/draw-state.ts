@@ -2,13 +2,13 @@
 // be slow, so the calls that set it are followed, and kept as a hash.
 import { Math, Number } from '../../text/builtins.js'
 
-/** A hash of numbered settings, which changes in constant time. */
+/** A hash of numbered settings, which changes in constant time. A value of 0 is the same as one that was never set. */
 class Settings {
   hash = 0
   readonly #parts = new Map<number, number>()
 
   set(setting: number, value: number): void {
-    const part = mix(setting, value)
+    const part = value && mix(setting, value)
     this.hash ^= (this.#parts.get(setting) ?? 0) ^ part
     this.#parts.set(setting, part)
   }
@@ -44,8 +44,11 @@ function stateFor<T>(states: WeakMap<object, T>, object: object, create: () => T
 }
 
 export class DrawState {
-  /** Blending, masks, depth, stencil, faces and queries. */
+  /** Masks, depth, stencil, faces and queries. */
   readonly fixed = new Settings()
+  /** The blend functions, which matter only while blending is on. */
+  readonly blending = new Settings()
+  blends = false
   readonly #canvas = newTarget()
   readonly #defaultVertices = new Settings()
   target = this.#canvas
@@ -61,6 +64,7 @@ export class DrawState {
 
   hashFor(primitive: unknown): number {
     let hash = mix(mix(mix(this.fixed.hash, this.vertices.hash), this.target.drawBuffers), Number(primitive))
+    if (this.blends) hash = mix(hash, this.blending.hash)
     if (this.target === this.#canvas) return hash
     for (const [point, image] of this.target.attachments) if (image) hash ^= mix(point, formats.get(image) ?? 0)
     return hash

@@ -10,8 +10,9 @@ import type { Gl } from './waits.js'
 // oxlint-disable-next-line typescript/no-explicit-any -- they are WebGL's arguments, as it has accepted them
 type Follow = (state: DrawState, args: any[], gl: Gl) => void
 
-/** BLEND, CULL_FACE, DEPTH_TEST, STENCIL_TEST and POLYGON_OFFSET_FILL. */
-const SWITCHES = new Set([0x0be2, 0x0b44, 0x0b71, 0x0b90, 0x8037])
+const BLEND = 0x0be2
+/** CULL_FACE, DEPTH_TEST, STENCIL_TEST and POLYGON_OFFSET_FILL. */
+const SWITCHES = new Set([0x0b44, 0x0b71, 0x0b90, 0x8037])
 const READ_FRAMEBUFFER = 0x8ca8
 const RENDERBUFFER_BINDING = 0x8ca7
 /** The binding of each texture target: 2D, 3D and 2D array. The others are a cube map's. */
@@ -24,10 +25,16 @@ const setting =
   (id: number): Follow =>
   ({ fixed }, args) =>
     fixed.set(id, hashOf(args))
+const blendSetting =
+  (id: number): Follow =>
+  ({ blending }, args) =>
+    blending.set(id, hashOf(args))
 const switchTo =
-  (value: number): Follow =>
-  ({ fixed }, [name]) =>
-    SWITCHES.has(name) && fixed.set(name, value)
+  (isOn: boolean): Follow =>
+  (state, [name]) => {
+    if (name === BLEND) state.blends = isOn
+    else if (SWITCHES.has(name)) state.fixed.set(name, Number(isOn))
+  }
 const attribute =
   (part: number, valueOf: (args: unknown[]) => number): Follow =>
   ({ vertices }, args) =>
@@ -58,12 +65,12 @@ const textureFormat =
     noteFormat(gl, BINDINGS[args[0]] ?? CUBE_MAP_BINDING, [args[2], typeOf(args)])
 
 const CALLS: Record<string, Follow> = {
-  enable: switchTo(1),
-  disable: switchTo(0),
-  blendFunc: setting(1),
-  blendFuncSeparate: setting(1),
-  blendEquation: setting(2),
-  blendEquationSeparate: setting(2),
+  enable: switchTo(true),
+  disable: switchTo(false),
+  blendFunc: blendSetting(1),
+  blendFuncSeparate: blendSetting(1),
+  blendEquation: blendSetting(2),
+  blendEquationSeparate: blendSetting(2),
   colorMask: setting(3),
   depthFunc: setting(4),
   depthMask: setting(5),
