@@ -1,0 +1,21 @@
+import { expect, test } from 'vitest'
+import { decodePath, errorText, formatLine, relativePath, relativeSite } from '../../plugin/text/format.ts'
+
+test.for([
+  ['/app', '/app/test/a.ts', 'test/a.ts'],
+  ['/app/web/', '/app/shared/a.ts', '../shared/a.ts'],
+  ['C:/my app', 'C:\\my app\\test\\a.ts', 'test/a.ts'],
+  ['/app', 'node:fs', 'node:fs'],
+])('from %s, %s is shown as %s', ([root, path, shown]) => {
+  expect(relativePath(root, path)).toBe(shown)
+  expect(formatLine(relativeSite(root, { file: path, line: 3, column: 1 }))).toBe(`${shown}:3`)
+})
+
+test('a % that is no escape stays in a path', () => {
+  expect(['/my%20app', '/100%/a'].map(decodePath)).toEqual(['/my app', '/100%/a'])
+})
+
+test('whatever is thrown has a text', () => {
+  const thrown = [new Error('broken'), 7, null, Object.create(null)]
+  expect(thrown.map(errorText)).toEqual(['broken', '7', 'null', 'an error that cannot be shown'])
+})
