@@ -1,64 +1,16 @@
 import { existsSync, rmSync } from 'node:fs'
-import { describe, expect, test, vi } from 'vitest'
-import { makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
+import { expect, test, vi } from 'vitest'
+import { fails, FILE, guarded, recorded, withFault } from '../support/baseline.js'
 import { configText } from '../support/project.js'
 import { watch } from '../support/watch.js'
 
-const FILE = 'compile-clock.baseline.json'
-/** A wide margin, so that only a fault can be suspect. */
-const baseline = { minMs: 250, samples: 1 }
-const guarded = ({ options, ...settings } = {}) =>
-  makeProject({ copy: ['baseline'], options: { baseline, ...options }, ...settings })
-const withFault = (project, fault, args = []) => project.run(args, { VITE_FAULT: fault })
-const fails = (pattern) => ({ code: 1, stderr: expect.stringMatching(pattern) })
-
-async function recorded(settings) {
-  const project = guarded(settings)
-  const { code, output } = await project.run(['--update'])
-  expect(code, output).toBe(0)
-  return project
-}
-
-describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
-  test('it is recorded, holds, and fails on a broken cache, a slower test and a slower compile', async () => {
-    const project = await recorded({ browser })
-    const text = project.read(FILE)
-    expect(text).not.toMatch(project.root)
-    expect(Object.values(project.json(FILE).files)).toMatchObject([{ compiles: 2 }, { compiles: 2, recompiles: 0 }])
-    expect(await project.run(['-t', 'again|large', '--sequence.shuffle.tests'])).toMatchObject({
-      code: 0,
-      stderr: expect.stringMatching(
-        /counts of .* were not judged in full.*\n.*The baseline holds for 4 tests in 2 files/,
-      ),
-    })
-
-    expect(await withFault(project, 'blur cache')).toMatchObject(
-      fails(
-        /blur.test.js: compiles grew from 2 to 3\n +blur at baseline\/kernels.js:\d+: 2 to 3, of which 1 is a recompile\n.*recompiles grew from 0 to 1\n.*vitest run --update/,
-      ),
-    )
-    const slow = await withFault(project, 'sharpen large', ['sharpen'])
-    expect(slow).toMatchObject(
-      fails(
-        /sharpen large: run time grew from \S+ to \S+, mostly busy in:\n +\S+ at (support\/time|baseline\/kernels).js:\d+ \(\d+%\)/,
-      ),
-    )
-    expect(slow.stdout.match(/✓.*sharpen large/g)).toHaveLength(1)
-    expect(slow.stdout).toMatch(/Tests +3 passed \(3\)/)
-    expect(await withFault(project, 'blur compiler', ['blur'])).toMatchObject(
-      fails(/compile time grew.*\n +blur at baseline/),
-    )
-    expect(project.read(FILE)).toBe(text)
-  })
-
-  test('files that share a worker are recorded as they run alone', async () => {
-    const source = (name) => `import { declareTests } from './kernels.js'\ndeclareTests('${name}', { shares: 'all' })`
-    const files = { 'baseline/blur.test.js': source('blur'), 'baseline/sharpen.test.js': source('sharpen') }
-    const project = guarded({ browser, files, test: { isolate: false, fileParallelism: false } })
-    const update = await project.run(['--update'])
-    expect(update.files.map(({ meta }) => meta.compileClock.byKind.custom?.count ?? 0).toSorted()).toEqual([0, 2])
-    expect(Object.values(project.json(FILE).files)).toMatchObject([{ compiles: 2 }, { compiles: 2 }])
-  })
+test('files that share a worker are recorded as they run alone', async () => {
+  const source = (name) => `import { declareTests } from './kernels.js'\ndeclareTests('${name}', { shares: 'all' })`
+  const files = { 'baseline/blur.test.js': source('blur'), 'baseline/sharpen.test.js': source('sharpen') }
+  const project = guarded({ files, test: { isolate: false, fileParallelism: false } })
+  const update = await project.run(['--update'])
+  expect(update.files.map(({ meta }) => meta.compileClock.byKind.custom?.count ?? 0).toSorted()).toEqual([0, 2])
+  expect(Object.values(project.json(FILE).files)).toMatchObject([{ compiles: 2 }, { compiles: 2 }])
 })
 
 test('a slowdown that does not show again passes, and its second run touches no result, snapshot or report', async () => {

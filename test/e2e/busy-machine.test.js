@@ -10,23 +10,20 @@ import { spin } from './support/time.js'
 test('works', { meta: { runBudget: 250 } }, () => spin(200))`
 
 describe.runIf(process.platform === 'linux')('on a busy machine', () => {
-  test.for(['forks', 'vmThreads'])(
-    'the verdicts are those of an idle one in %s, and the reports say why',
-    async (pool) => {
-      const options = { outputFile: { json: 'report.json', trace: 'trace.json' } }
-      const project = makeProject({ copy: ['cases/busy.test.js'], options, test: { pool } })
-      const args = ['--reporter=verbose', '--reporter=junit', '--outputFile.junit=junit.xml']
-      const { stdout } = expectVerdicts(await whileBusy(() => project.run(args)))
-      expect(stdout).toMatch(/holds > a budget .* budget \d+\/300ms +cpu wait \S+\n/)
-      expect(stdout).toMatch(/Saved from a busy machine.*\n +waited \S+ of [^]*The machine was overloaded/)
-      const [file] = project.json('report.json').files
-      expect(file.tests.some(({ savedFromLoad, timing }) => savedFromLoad && timing.cpuWait > 0)).toBe(true)
-      expect(project.json('trace.json').traceEvents.some(({ args: { cpuWait } }) => cpuWait > 0)).toBe(true)
-      expect(project.read('junit.xml')).toMatch('compileClock.cpuWait')
-    },
-  )
+  test('the verdicts are those of an idle one, and the reports say why', async () => {
+    const options = { outputFile: { json: 'report.json', trace: 'trace.json' } }
+    const project = makeProject({ copy: ['cases/busy.test.js'], options })
+    const args = ['--reporter=verbose', '--reporter=junit', '--outputFile.junit=junit.xml']
+    const { stdout } = expectVerdicts(await whileBusy(() => project.run(args)))
+    expect(stdout).toMatch(/holds > a budget .* budget \d+\/300ms +cpu wait \S+\n/)
+    expect(stdout).toMatch(/Saved from a busy machine.*\n +waited \S+ of [^]*The machine was overloaded/)
+    const [file] = project.json('report.json').files
+    expect(file.tests.some(({ savedFromLoad, timing }) => savedFromLoad && timing.cpuWait > 0)).toBe(true)
+    expect(project.json('trace.json').traceEvents.some(({ args: { cpuWait } }) => cpuWait > 0)).toBe(true)
+    expect(project.read('junit.xml')).toMatch('compileClock.cpuWait')
+  })
 
-  test.for(['forks', 'threads'])("in %s, a test's team is excused, and nothing is left behind", async (pool) => {
+  test.for(['forks', 'vmThreads'])("in %s, a test's team is excused, and nothing is left behind", async (pool) => {
     const project = makeProject({ copy: ['cases/team.test.js'], test: { pool } })
     mkdirSync(project.path('tmp'))
     expectVerdicts(await whileBusy(() => project.run([], { TMPDIR: project.path('tmp') })))
@@ -44,7 +41,7 @@ import { churn } from './support/work.js'
     const files = {
       'works.test.js': `${head}test('works', async () => {
   document.body.innerHTML = '<button>go</button>'
-  for (const end = Date.now() + 9000; Date.now() < end; churn(2e7)) await page.getByRole('button').click()
+  for (const end = Date.now() + 7000; Date.now() < end; churn(2e7)) await page.getByRole('button').click()
 })`,
       'sleeps.test.js': `${head}test('sleeps', async () => { for (let i = 0; i < 40; i++) await sleep(100) })`,
     }

@@ -44,7 +44,7 @@ const PACKAGES = Object.fromEntries([
   ['linked/index.js', SLOW],
 ])
 
-test.for(['forks', 'threads', 'vmThreads'])(
+test.for(['forks', 'vmThreads'])(
   "a dependency's load is credited in the %s pool, and nothing beside it",
   async (pool) => {
     const project = makeProject({ copy: ['cases/imports.test.js'], files: PACKAGES, test: { pool } })

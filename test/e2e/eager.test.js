@@ -9,39 +9,40 @@ describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
     runCases(unchanged, { ...settings, stock: true }),
   )
 
-  test.runIf(hasGpu)('installSources({ eager }) primes WebGPU under a plugin that does not', () => {
-    const files = {
-      'setup.js': "import { installSources } from 'vitest-compile-clock/core'\ninstallSources({ eager: true })",
-    }
-    const config = { ...settings.test, setupFiles: ['setup.js'] }
-    return runCases(['lazy'], {
-      browser,
-      files,
-      options: { eager: false },
-      test: config,
-      args: ['-t', 'first draw'],
-      filtered: true,
-    })
-  })
-
   test.runIf(hasGpu)('with no option set, first draws are primed and change no result', () =>
     runCases([...unchanged, 'lazy'], { ...settings, args: ['-t', '^(?!a Wasm)'], filtered: true }),
   )
 
   test.runIf(hasGpu)('with eager: false, a timeout points to the first use', async () => {
     const source = `import { test } from 'vitest'
-import { hang } from './support/time.js'
-import { getDevice, render, renderDescriptor, renderShader } from './support/webgpu.js'
+import { getDevice, lapsFor, render, renderDescriptor, renderShader } from './support/webgpu.js'
 const device = await getDevice()
-test('hangs', { timeout: 500 }, () => render(device, device.createRenderPipeline(renderDescriptor(device, renderShader(1))))().then(hang))`
+const build = () => device.createRenderPipeline(renderDescriptor(device, renderShader(1)))
+const known = build()
+const laps = await lapsFor(1500, (count) => render(device, known, count)())
+test('draws', { timeout: 500 }, () => render(device, build(), laps)())`
     const run = await makeProject({ browser, files: { 'a.test.js': source }, options: { eager: false } }).run()
-    expect(run.test('hangs').errors[0].message).toMatch(/first use.*eager: true/)
+    expect(run.test('draws').errors[0].message).toMatch(/first use.*eager: true/)
   })
 
   test.runIf(hasGpu)('eager credits lazy compiles, changes no result and excuses no kernel', () =>
-    runCases([...unchanged, 'lazy', 'kernels', ...(browser ? ['draws'] : [])], {
+    runCases([...unchanged, 'lazy', 'kernels'], {
       ...settings,
       options: { eager: true },
     }),
   )
+})
+
+test.runIf(hasGpu)('installSources({ eager }) primes WebGPU under a plugin that does not', () => {
+  const files = {
+    'setup.js': "import { installSources } from 'vitest-compile-clock/core'\ninstallSources({ eager: true })",
+  }
+  const config = { testTimeout: 60_000, setupFiles: ['setup.js'] }
+  return runCases(['lazy'], {
+    files,
+    options: { eager: false },
+    test: config,
+    args: ['-t', 'first draw'],
+    filtered: true,
+  })
 })

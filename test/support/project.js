@@ -102,7 +102,7 @@ export class Project {
     mkdirSync(parent, { recursive: true })
     this.root = mkdtempSync(join(parent, 'project-'))
     for (const path of ['support', ...copy]) cpSync(join(ROOT, 'fixtures', path), this.path(path), { recursive: true })
-    cpSync(new URL('./results-reporter.js', import.meta.url), this.path('results-reporter.js'))
+    for (const name of ['results-reporter.js', 'load.js']) cpSync(new URL(name, import.meta.url), this.path(name))
     this.write({
       'package.json': '{ "private": true, "type": "module" }',
       'vitest.config.js': configText(settings),

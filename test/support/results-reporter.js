@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs'
+import { switchLoad } from './load.js'
 
 const errorsOf = (errors = []) =>
   errors.map(({ name, message, stacks = [] }) => ({
@@ -8,7 +9,12 @@ const errorsOf = (errors = []) =>
   }))
 
 export default class ResultsReporter {
+  onTestModuleQueued() {
+    switchLoad(true)
+  }
+
   onTestRunEnd(modules, unhandled) {
+    switchLoad(false)
     const tests = modules
       .flatMap((module) => [...module.children.allTests()])
       .map((test) => {
