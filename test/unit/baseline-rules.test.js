@@ -140,6 +140,16 @@ describe('a check', () => {
   })
 })
 
+test('the status line says how much was judged', () => {
+  const statusOf = (each) => describeCheck([each], compare(each), { times: true }).text
+  const recorded = update([run({ a: 10, b: 10 })]).baseline
+  const held = run({ a: 10, b: 10 })
+  expect(describeCheck([held], compare(held, recorded), { times: false }).text).toBe(
+    'The baseline holds for 2 tests in 1 file, by their counts alone.',
+  )
+  expect(statusOf(run({ unknown: 10 }))).toBe('The baseline holds for 0 tests in 1 file, as far as it could judge.')
+})
+
 describe('an update', () => {
   const entryAfter = (each, old = baseline) => {
     const { tests, ...figures } = update([each], old).baseline.get('f')
