@@ -16,6 +16,7 @@ import {
   type TransformEvent,
   type TransformRequest,
 } from '../protocol.js'
+import { withoutEndingWait } from '../sources/gpu-process/waits.js'
 import type { Neighbours } from '../sources/source.js'
 import { JSON, Object, Promise, Reflect } from '../text/builtins.js'
 import { decodePath } from '../text/format.js'
@@ -74,7 +75,7 @@ export function serverAsker(): <T>(path: string, query: Record<string, string | 
     if (navigator.serviceWorker?.controller) return undefined
     const pairs = Object.entries(query).map(([name, value]) => `${name}=${encode(value)}`)
     try {
-      return JSON.parse(fetchText(`${path}?${pairs.join('&')}`)) as T
+      return JSON.parse(withoutEndingWait(() => fetchText(`${path}?${pairs.join('&')}`))) as T
     } catch {
       return undefined
     }

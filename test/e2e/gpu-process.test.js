@@ -13,6 +13,15 @@ const SIGNALS = `(() => {
   }) }
 })()`
 
+/** Asking about CPU wait blocks the page. That is no work of the test's, so it must not interrupt a wait for the GPU. */
+const SLOW_ASKING = `{ name: 'slow-asking', transformIndexHtml: () => [{ tag: 'script', children: \`{
+  const { open } = XMLHttpRequest.prototype
+  XMLHttpRequest.prototype.open = function (...args) {
+    for (const end = Date.now() + 200; args[1].includes('/cpu?') && Date.now() < end; );
+    return open.apply(this, args)
+  }
+}\` }] }`
+
 const NO_WEBGL = `{ name: 'no-webgl', transformIndexHtml: () => [{ tag: 'script', children: \`{
   const { getContext } = OffscreenCanvas.prototype
   OffscreenCanvas.prototype.getContext = function (type, options) { return type === 'webgl' ? null : getContext.call(this, type, options) }
@@ -34,7 +43,7 @@ describe.runIf(hasGpu)('in Chromium', () => {
     runCases([], {
       browser: true,
       copy: ['cases/neighbours'],
-      plugins: SIGNALS,
+      plugins: `${SIGNALS}, ${SLOW_ASKING}`,
       args: ['--fileParallelism', '--maxWorkers=2'],
     }))
 

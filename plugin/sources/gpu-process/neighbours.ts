@@ -8,7 +8,7 @@ import { Array } from '../../text/builtins.js'
 import type { Neighbours, SourceContext } from '../source.js'
 import { watchCanvases } from './canvases.js'
 import { hookWaits } from './reads.js'
-import { isNotingWaits, noteWaits, takeWaits, withoutEndingWait } from './waits.js'
+import { isNotingWaits, noteWaits, takeWaits } from './waits.js'
 
 /** Only a compile that this page is blocked on holds the GPU process. An async one runs beside it. */
 function announceCompiles(neighbours: Neighbours, kinds: string[]): Subscriber {
@@ -26,7 +26,7 @@ function announceCompiles(neighbours: Neighbours, kinds: string[]): Subscriber {
 function findStalls(neighbours: Neighbours): LateSpan[] {
   const waits = takeWaits()
   if (!waits.length) return []
-  const compiles = withoutEndingWait(() => neighbours.ask(timeOrigin + waits[0]![0]))
+  const compiles = neighbours.ask(timeOrigin + waits[0]![0])
   return Array.from(new Set(compiles.map(({ kind }) => kind)), (kind) => {
     const times = compiles
       .filter((each) => each.kind === kind)
