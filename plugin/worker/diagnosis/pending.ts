@@ -3,6 +3,7 @@ import type { Runtime } from 'node:inspector'
 import { thread } from '../../platform/inspector.js'
 import { INSPECTED } from '../../protocol.js'
 import type { Pending } from '../../sources/started.js'
+import { builtin } from '../../platform/realm.js'
 import { Reflect } from '../../text/builtins.js'
 import { errorText, formatLine, formatMs, plain, relativeSite } from '../../text/format.js'
 
@@ -12,9 +13,15 @@ function cut(text: string, most: number): string {
   return plain(text.length > most ? `${text.slice(0, most)}…` : text)
 }
 
+/** `fork` hands Vitest's flags on, which would leave no room for the script. */
+function withoutInheritedFlags(args: string[]): string[] {
+  const { execArgv } = builtin!('process')
+  return execArgv.every((flag, at) => flag === args[at]) ? args.slice(execArgv.length) : args
+}
+
 /** A shell's command may begin with variables, and an environment is never shown. */
-function describeCommand([program = '', ...args]: string[]): string {
-  const line = [program.replace(/.*[\\/]/, ''), ...args].join(' ')
+function describeCommand([program = '', ...args]: string[], root: string): string {
+  const line = [program.replace(/.*[\\/]/, ''), ...withoutInheritedFlags(args)].join(' ').replaceAll(`${root}/`, '')
   return cut(line.replace(/\b([A-Z_][A-Z\d_]*)=(?:"[^"]*"|'[^']*'|\S*)/g, '$1=…'), LONGEST.command)
 }
 
@@ -30,9 +37,9 @@ function nameOfPoll(callback: () => void): string {
 export function describePending(pending: Pending, root: string): string {
   switch (pending.is) {
     case 'child process':
-      return `child process: ${describeCommand(pending.command)}`
+      return `child process: ${describeCommand(pending.command, root)}`
     case 'blocking child process':
-      return `child process, for ${formatMs(pending.ms)}: ${describeCommand(pending.command)}`
+      return `child process, for ${formatMs(pending.ms)}: ${describeCommand(pending.command, root)}`
     case 'Worker':
       return 'Worker'
     case 'connection':
