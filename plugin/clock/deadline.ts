@@ -84,9 +84,9 @@ export class Deadline {
   }
 
   /** Late evidence is asked for if the run time has reached `settleAt`. */
-  #measure(settleAt = Infinity): { reading: DeadlineResult; compileLeft: number } {
+  #measure(settleAt = Infinity, lessKnownWait = false): { reading: DeadlineResult; compileLeft: number } {
     const first = this.#read()
-    const split = first.run >= settleAt ? this.#read('settled') : first
+    const split = judgedTime(first, lessKnownWait) >= settleAt ? this.#read('settled') : first
     const { wall, compile } = split
     const compileLeft = this.compileTimeout - compile - this.#overdue(this.#start + wall)
     const overrun = compileLeft <= ROUNDING ? 'compile' : judgedTime(split, true) >= this.timeout ? 'run' : undefined
@@ -111,7 +111,8 @@ export class Deadline {
   /** Neither clock outruns the wall, so a timer for what is left of one is never late. */
   #watchRunTime(ms: number, pausedSoFar: number): void {
     this.#runTimer = this.#setTimer(() => {
-      const { reading, compileLeft } = this.#measure(this.timeout - EARLY_TIMER)
+      // Settling blocks a page, so it waits until the CPU wait that is known already does not keep the limit.
+      const { reading, compileLeft } = this.#measure(this.timeout - EARLY_TIMER, true)
       // A timer may fire early by the clock. If nothing has paused, it still has the last word, as Vitest's has.
       const paused = reading.compile + (reading.cpuWait ?? 0)
       if (paused === pausedSoFar && ms <= LONGEST_TIMER) reading.overrun ??= 'run'

@@ -1,6 +1,7 @@
 import { Math, Number } from '../text/builtins.js'
-import { holdingMeter, postByMessage } from './meter-holding.js'
+import { type HoldingMeter, holdingMeter, postByMessage } from './meter-holding.js'
 import type { Meter } from './meter.js'
+import { withOwnWaits } from './own-waits.js'
 import { afterThisCode, now, timers } from './realm.js'
 
 export interface Heartbeat {
@@ -18,7 +19,7 @@ export interface Heartbeat {
 /** A beat that stands in the queue for longer was behind a task, maybe one of as low a priority as its own. */
 const LONGEST_WAIT = 0.5
 
-/** After this many late beats in a row or nearly so, the thread is held for `HOLD_FOR` ms. */
+/** After this many late beats in a row or nearly so, the thread is held for `HOLD_FOR` ms, or as long as it has been. */
 const MOST_LATE = 2
 const HOLD_FOR = 2000
 
@@ -27,7 +28,7 @@ const HOLD_FOR = 2000
  * free if the second came on time; otherwise one period at most, however often the clock is read in between.
  * It cannot tell a busy machine from other JS, so while beats come late, `holder` measures in its place.
  */
-export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: Meter): Meter {
+export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: HoldingMeter): Meter {
   const { now: time, post, period, slack, coarse } = heartbeat
   let chain: object | undefined
   let lastBeat = -Infinity
@@ -36,10 +37,12 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
   let lateness = 0
   let holdUntil = -Infinity
   let holding = false
+  let firstHeld: number | undefined
 
   function chooseMeter(): void {
     holding = time() < holdUntil
-    holder?.[holding ? 'start' : 'stop']()
+    if (holding) holder?.start((firstHeld ??= time()))
+    else holder?.stop()
   }
 
   function onBeat(waited: number): void {
@@ -50,7 +53,7 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
       const isLate = beat === 'crowded' || time() > lastBeat + period + slack
       lateness = Math.max(0, lateness + (isLate ? 1 : -0.125))
       if (lateness >= MOST_LATE) {
-        holdUntil = time() + HOLD_FOR
+        holdUntil = time() + Math.max(HOLD_FOR, time() - (firstHeld ?? Infinity))
         lateness = MOST_LATE - 1
       }
     }
@@ -76,6 +79,7 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
     },
     stop() {
       chain = undefined
+      firstHeld = undefined
       holder?.stop()
     },
     free(from, to) {
@@ -111,7 +115,7 @@ export function pageHeartbeat(): Heartbeat | undefined {
   return { now, post, period: 2, slack: 2, coarse: Number.isInteger(now()) }
 }
 
-export function pageHolder(tick: () => void): Meter {
+export function pageHolder(tick: () => void): HoldingMeter {
   const coarse = Number.isInteger(now())
   return holdingMeter(tick, { now, post: postLast ?? postByMessage(), yields: Boolean(postLast), coarse })
 }
@@ -119,5 +123,5 @@ export function pageHolder(tick: () => void): Meter {
 export function pageMeter(tick: () => void): Meter {
   const holder = pageHolder(tick)
   const heartbeat = pageHeartbeat()
-  return heartbeat ? heartbeatMeter(tick, heartbeat, holder) : holder
+  return withOwnWaits(heartbeat ? heartbeatMeter(tick, heartbeat, holder) : holder)
 }

@@ -6,7 +6,7 @@ import { captureMethods, unspied } from './originals.js'
  * In ms. The gap between two holds is lost, so they grow with the wait, up to what other tasks can be kept waiting.
  * Where its tasks do not yield to others they stay short.
  */
-const HOLD = { shortest: 1, longest: 32, shareOfWait: 1 / 16, onCoarseClock: 8 }
+const HOLD = { shortest: 1, longest: 500, shareOfWait: 1 / 16, onCoarseClock: 8 }
 /** A task that waited longer than this for its turn stood behind other JS, which must not be held up. */
 const LONGEST_WAIT = 0.25
 
@@ -16,6 +16,11 @@ export interface Holder {
   /** Its tasks run only when no other can, so they hold nobody up. */
   yields?: boolean
   coarse?: boolean
+}
+
+export interface HoldingMeter extends Meter {
+  /** After a break in one wait, the holds go on growing from when it was `firstHeld`. */
+  start(firstHeld?: number): void
 }
 
 /** Queues a task with no timer's delay. In a realm with no event loop, such as a bare vm context, it does nothing. */
@@ -32,7 +37,7 @@ export function postByMessage(): (task: () => void) => void {
 }
 
 /** Holds the thread in short tasks of its own. Time inside those is nobody else's JS, however busy the machine is. */
-export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Holder): Meter {
+export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Holder): HoldingMeter {
   let running = false
   let postedAt: number | undefined
   let holding = false
@@ -61,8 +66,8 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Ho
   }
 
   return {
-    start() {
-      if (!running) since = now()
+    start(firstHeld = now()) {
+      if (!running) since = firstHeld
       running = true
       if (postedAt === undefined) postNext()
     },

@@ -4,6 +4,7 @@ import type { LiveSpan } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
 import type { Inspector } from '../platform/inspector.js'
 import { captureMethods, unspied } from '../platform/originals.js'
+import { asOwnWait } from '../platform/own-waits.js'
 import { Patches, type Undo } from '../platform/patch.js'
 import {
   GPU_CHANNEL,
@@ -16,7 +17,6 @@ import {
   type TransformEvent,
   type TransformRequest,
 } from '../protocol.js'
-import { withoutEndingWait } from '../sources/gpu-process/waits.js'
 import type { Neighbours } from '../sources/source.js'
 import { JSON, Object, Promise, Reflect } from '../text/builtins.js'
 import { decodePath } from '../text/format.js'
@@ -75,7 +75,7 @@ export function serverAsker(): <T>(path: string, query: Record<string, string | 
     if (navigator.serviceWorker?.controller) return undefined
     const pairs = Object.entries(query).map(([name, value]) => `${name}=${encode(value)}`)
     try {
-      return JSON.parse(withoutEndingWait(() => fetchText(`${path}?${pairs.join('&')}`))) as T
+      return JSON.parse(asOwnWait(() => fetchText(`${path}?${pairs.join('&')}`))) as T
     } catch {
       return undefined
     }

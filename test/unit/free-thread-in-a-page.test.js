@@ -3,6 +3,7 @@ import { Entry } from '../../plugin/clock/entry.ts'
 import { Ledger } from '../../plugin/clock/ledger.ts'
 import { heartbeatMeter } from '../../plugin/platform/meter-heartbeat.ts'
 import { holdingMeter } from '../../plugin/platform/meter-holding.ts'
+import { asOwnWait, withOwnWaits } from '../../plugin/platform/own-waits.ts'
 
 function page({ coarse, holder } = {}) {
   const state = { time: 0, beats: [] }
@@ -94,4 +95,29 @@ test('a holding meter credits its own tasks, and none of the JS between them', (
     state.tasks.shift()()
   }
   expect(ledger.compile).toBeCloseTo(10, 0)
+})
+
+test('a long wait is held in few pieces, also across a break, and none is over a sixteenth of it', () => {
+  const state = { time: 0, tasks: [], holds: [] }
+  const now = () => (state.time += 0.125)
+  const meter = holdingMeter(() => {}, { now, post: (task) => state.tasks.push(task), yields: true })
+  function holdUntil(end) {
+    meter.start(0)
+    for (let start; (start = state.time) < end; state.holds.push(state.time - start)) state.tasks.shift()()
+    meter.stop()
+  }
+  holdUntil(2000)
+  holdUntil(4000)
+  expect(state.holds.length).toBeLessThan(120)
+  expect(Math.max(...state.holds)).toBeLessThan(4000 / 16 + 1)
+})
+
+test("the plugin's own blocking request is free, and the JS around it is not", () => {
+  let time = 100
+  const meter = withOwnWaits({ free: () => 0 })
+  asOwnWait(
+    () => (time += 30),
+    () => time,
+  )
+  expect([meter.free(50, 110), meter.free(110, 200), meter.free(200, 300)]).toEqual([10, 20, 0])
 })

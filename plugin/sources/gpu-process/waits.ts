@@ -2,6 +2,7 @@
 import { extend, type Interval } from '../../clock/late.js'
 import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../platform/meter-heartbeat.js'
 import type { Meter } from '../../platform/meter.js'
+import { withOwnWaits } from '../../platform/own-waits.js'
 import { now, type TimerHandle, timers } from '../../platform/realm.js'
 
 /** In ms. No neighbour has held up a shorter wait by much. */
@@ -39,7 +40,8 @@ function startMeter(): void {
   watch.meter?.stop()
   const heartbeat = pageHeartbeat()
   watch.readAt = now()
-  watch.meter = isStalled ? pageHolder(noteFreeTime) : heartbeat && heartbeatMeter(noteFreeTime, heartbeat)
+  const meter = isStalled ? pageHolder(noteFreeTime) : heartbeat && heartbeatMeter(noteFreeTime, heartbeat)
+  watch.meter = meter && withOwnWaits(meter)
   watch.meter?.start()
 }
 
@@ -94,12 +96,4 @@ export function takeWaits(): Interval[] {
   const taken = intervals
   intervals = []
   return taken
-}
-
-/** For the plugin's own work, which runs no JS of the test's and so does not interrupt a wait. */
-export function withoutEndingWait<T>(work: () => T): T {
-  const start = now()
-  const result = work()
-  if (watch?.meter) note(start, (watch.readAt = now()))
-  return result
 }

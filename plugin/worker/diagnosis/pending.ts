@@ -1,9 +1,9 @@
 // Puts what a test was waiting for into words.
 import type { Runtime } from 'node:inspector'
 import { thread } from '../../platform/inspector.js'
+import { builtin } from '../../platform/realm.js'
 import { INSPECTED } from '../../protocol.js'
 import type { Pending } from '../../sources/started.js'
-import { builtin } from '../../platform/realm.js'
 import { Reflect } from '../../text/builtins.js'
 import { errorText, formatLine, formatMs, plain, relativeSite } from '../../text/format.js'
 
