@@ -43,7 +43,9 @@ export function expectVerdicts(run, { stock = false, filtered = false } = {}) {
     if (stock || state === 'skipped' || duration === undefined) return false
     const sum = time?.compile + time?.run
     const isOneAttempt = !retryCount && !repeated
-    return !(time?.run >= 0 && sum <= duration + SLACK && (!isOneAttempt || sum >= duration - SLACK))
+    // Load stretches the steps between the two clocks' starts and ends as it does the test.
+    const slack = time?.cpuWait ? (SLACK * time.run) / Math.max(time.run - time.cpuWait, time.run / 10) : SLACK
+    return !(time?.run >= 0 && sum <= duration + slack && (!isOneAttempt || sum >= duration - slack))
   })
   expect(mistimed).toEqual([])
   return run
