@@ -1,5 +1,5 @@
 // Parts of the Node bundle that lie in files of their own, so that a test file parses only what it uses.
-import { Object, Promise } from '../text/builtins.js'
+import { Object } from '../text/builtins.js'
 import { replace } from './patch.js'
 import { builtin, files } from './realm.js'
 
@@ -55,5 +55,6 @@ export class LazyPart<T> {
 
 /** For where `require` cannot load a part into this copy of the package: a page, a vm context, another runtime. */
 export async function loadAllParts(): Promise<void> {
-  await Promise.all(preloads.map((preload) => preload()))
+  // One by one, as an older Node's vm cannot link two modules at once that import a third.
+  for (const preload of preloads) await preload()
 }
