@@ -114,7 +114,9 @@ function judge(time: Time, limits: Limits, reruns: { measured: Measured; ms: num
   if (time.to <= limits.widest) return { ...time, verdict: 'inherited', isFinal: true }
   const samples = reruns.flatMap(({ measured, ms }) => (ms === undefined ? [] : [{ measured, ms }]))
   const under = samples.filter(({ ms }) => ms <= limits.widest)
-  const over = samples.filter(({ measured, ms }) => ms > limits.widest && !isBlurred(measured, time.what))
+  // Load adds some time that is no wait for a CPU, so on a busy machine a narrow miss proves nothing.
+  const proofAt = (measured: Measured): number => (wasBusy(measured) ? FAR_OVER : 1) * limits.widest
+  const over = samples.filter(({ measured, ms }) => ms > proofAt(measured) && !isBlurred(measured, time.what))
   const blurred = samples.length - under.length - over.length
   // Noise only ever adds time, so one run near the recorded time clears it.
   const isCleared = under.length >= 2 || under.some(({ ms }) => ms <= (time.from + limits.widest) / 2)
