@@ -11,7 +11,7 @@ import { type BaselineRules, isComparable, isFarAbove, recordedTests, suspectsIn
 const NOT_JUDGED = {
   incomparable: 'they were recorded on another GPU adapter, or with coverage set the other way',
   unmeasured: 'they look slow, but could not be measured again',
-  blurred: 'they look slow, but the machine was busy, and the wait for a CPU could not be measured',
+  blurred: 'they look slow, but the machine was busy, which may explain it',
   inherited: 'they look slow, but may hold the cold start of a test that used to run first',
 }
 
