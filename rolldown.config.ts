@@ -65,10 +65,12 @@ export default defineConfig([
   bundle('host/cpu/sampler-thread', 'sampler.js'),
   bundle('report/outputs/html/app/main', 'report-page.js'),
   bundle('vitest/v4/preload', 'preload.cjs'),
-  bundle('worker/node', 'node.js', [builtFor('node')], {
+  bundle('worker/node', 'node.js', [builtFor('node')], COMPACT),
+  bundle('worker/node', 'node.cjs', [builtFor('node')], {
     ...COMPACT,
     codeSplitting: true,
-    chunkFileNames: '[name].js',
+    chunkFileNames: '[name].cjs',
+    strict: true,
   }),
   bundle('worker/page', 'page.js', [builtFor('page')], COMPACT),
   bundle('worker/setup-node', 'setup-node.js', [keepBundleApart]),

@@ -68,6 +68,8 @@ export interface WorkerSettings {
   enforceBudgets: boolean
   excuseCpuWait: boolean
   cpu: CpuSettings
+  /** The file in which workers share the compiled code of the bundle for Node. Absent where they cannot. */
+  codeCache?: string
   sources: Record<string, boolean>
   eager: Eager
   root: string

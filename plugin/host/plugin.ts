@@ -1,6 +1,8 @@
+import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite, Vitest } from 'vitest/node'
+import { runtimeName } from '../platform/realm.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { relativePath } from '../text/format.js'
 import { registryOf } from '../toolkit/provider/earlier-releases.js'
@@ -17,6 +19,7 @@ import { samplerOf } from './cpu/sampler.js'
 import { serveCpuCounts } from './cpu/serve-pages.js'
 import { checkPluginOptions, type CompileClockOptions, mergeOptions, resolveOptions, type Settings } from './options.js'
 import { CompileClockReporter } from './reporter.js'
+import { makeScratchFolder } from './scratch.js'
 
 /** Angular's `ng test` drops plugins whose name starts with "vitest". */
 const NAME = 'compile-clock'
@@ -53,6 +56,17 @@ function optionsIn({ plugins }: Vite.ResolvedConfig): CompileClockOptions {
     .reduce(mergeOptions, {})
 }
 
+const codeCaches = new WeakMap<object, string | undefined>()
+
+/** Only for workers that Node itself starts afresh for each file. V8 compiles other code while it counts coverage. */
+function codeCacheOf({ config, vitest }: TestProject): string | undefined {
+  const startsAfresh = !config.browser.enabled && config.isolate && /^(?:forks|threads)$/.test(config.pool)
+  if (!startsAfresh || runtimeName() !== 'Node' || vitest.config.coverage.enabled) return undefined
+  if (!codeCaches.has(vitest.config)) codeCaches.set(vitest.config, makeScratchFolder(vitest))
+  const folder = codeCaches.get(vitest.config)
+  return folder && join(folder, 'node.code')
+}
+
 function workerSettings(settings: Settings, project: TestProject, adapter: HostAdapter): WorkerSettings {
   const { config, vitest } = project
   const enforceBudgets =
@@ -68,6 +82,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
     ...unlimited,
     enforceBudgets,
     cpu: samplerOf(vitest, DIST).settings,
+    codeCache: codeCacheOf(project),
     root: config.root,
     project: project.name,
     pool: config.pool,

@@ -20,8 +20,8 @@ export interface Expiry {
   lines: () => string[]
 }
 
-/** With less run time than this, a task is not worth the cost of late evidence. */
-const SLOW = 20
+/** In ms. With less run time, a task is not worth the cost of late evidence. Loading any file takes some 20. */
+const SLOW = { task: 20, file: 100 }
 
 const MOST_WARNINGS = 10
 
@@ -191,7 +191,8 @@ export class Attempt implements Owner {
   /** The times are the realm's, whoever compiled. The counts are its own. */
   timing(): Timing {
     const first = this.#read()
-    const split = first.run >= SLOW ? this.#read('settled') : first
+    const isJudged = this.parent || this.settings.reference
+    const split = first.run >= (isJudged ? SLOW.task : SLOW.file) ? this.#read('settled') : first
     const wall = roundMs(split.wall)
     const compile = roundMs(split.compile)
     const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }

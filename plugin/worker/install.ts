@@ -34,6 +34,7 @@ export interface Place {
   neighbours?(project: string): Neighbours
   watchTransforms(runner: object, labelOf: (url: string) => string): Undo
   watchLoads?(runner: object, watcher: LoadWatcher): Undo
+  onFileEnd?: () => void
 }
 
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
@@ -121,6 +122,7 @@ class TestWorker {
     pauseTestingLibrary(pause)
     pauseSnapshotPolls(runner, pause)
     const forFile = new Patches()
+    if (this.#place.onFileEnd) forFile.add(this.#place.onFileEnd)
     forFile.add(hookSources('file', context))
     const hookTestSources = (): Undo => {
       pauseTestingLibrary(pause) // a setup file may have made the DOM

@@ -99,6 +99,7 @@ export class CpuWaitAccount {
     const threads = endingAfter(this.#threads, period.from).map((usage) =>
       this.#isForOther(usage, owner) ? { ...usage, wait: 0 } : usage,
     )
+    if (!threads.length) return 0
     const excusable = (part: Period): number => this.#excusable(part)
     const machine = endingAfter(this.#machine, period.from)
     const spared = sparedIn(period, { threads, machine, cores: this.#cores, excusable })

@@ -24,6 +24,8 @@ const SHORTEST_GAP = 4
 const MOST_COST = 0.015
 const NEVER_RAN: ThreadTimes = { cpu: 0, wait: 0, turns: 0 }
 
+const gapAfter = (cost: number): number => Math.max(SHORTEST_GAP, cost / MOST_COST)
+
 export class LinuxReader implements NodeReader {
   readonly seesWaits = true
   readonly seesTeam = true
@@ -44,7 +46,7 @@ export class LinuxReader implements NodeReader {
   #processCpu = this.#readProcessCpu()
   #readAt = now()
   #active = activeTime(this.#readAt, this.#loop)
-  #gap = SHORTEST_GAP
+  #gap: number
   #isTick = false
 
   constructor(settings: CpuSettings) {
@@ -55,6 +57,7 @@ export class LinuxReader implements NodeReader {
         this.#helpers.set(id, this.#timesOf(id) ?? NEVER_RAN)
       } else this.#strangers.add(id)
     }
+    this.#gap = gapAfter(Math.min(this.#readProcessCpu() - this.#processCpu, now() - this.#readAt))
   }
 
   /** False where `/proc` is missing, unreadable or gives zeros. */
@@ -74,7 +77,7 @@ export class LinuxReader implements NodeReader {
     const threads = [own, ...this.#readHelpers(period, own.cpu)]
     // By CPU time, as the wall's would count this thread's own wait.
     const { user, system } = this.#cpuUsage(cpuBefore)
-    this.#gap = Math.max(SHORTEST_GAP, Math.min((user + system) / 1000, now() - time) / MOST_COST)
+    this.#gap = gapAfter(Math.min((user + system) / 1000, now() - time))
     this.#machine = machine
     this.#readAt = time
     return {

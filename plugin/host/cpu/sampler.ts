@@ -1,11 +1,10 @@
 // Starts and stops the sampler's thread, of which a run has one.
-import { mkdtempSync, rmSync } from 'node:fs'
-import { availableParallelism, tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { availableParallelism } from 'node:os'
 import { Worker } from 'node:worker_threads'
 import type { Vitest } from 'vitest/node'
 import { readOnce, threadIds, threadTimes } from '../../clock/cpu-wait/proc.js'
 import type { CpuSettings } from '../../protocol.js'
+import { makeScratchFolder } from '../scratch.js'
 import { countCores } from './cores.js'
 import type { SamplerData } from './sampler-thread.js'
 
@@ -28,23 +27,13 @@ function start(vitest: Vitest, dist: string): Sampler {
   const commonThreads = threadIds(process.pid).filter((id) => id !== String(process.pid))
   const settings: CpuSettings = { reader: 'linux', cores: countCores(), commonThreads }
   if (!threadTimes(readOnce('/proc/self/schedstat'))?.cpu) return { settings }
-  try {
-    const logFolder = mkdtempSync(join(tmpdir(), 'compile-clock-cpu-'))
-    const removeLogs = (): void => rmSync(logFolder, { recursive: true, force: true })
-    const workerData: SamplerData = { logFolder, commonThreads }
-    process.once('exit', removeLogs)
-    const thread = new Worker(`${dist}sampler.js`, { workerData, execArgv: [], env: {} })
-    // Without the sampler, what it would have seen is run time.
-    thread.on('error', () => {}).unref()
-    vitest.onClose(async () => {
-      await thread.terminate()
-      process.off('exit', removeLogs)
-      removeLogs()
-    })
-    return { settings: { ...settings, logFolder }, thread }
-  } catch {
-    return { settings }
-  }
+  const logFolder = makeScratchFolder(vitest, () => thread.terminate())
+  if (!logFolder) return { settings }
+  const workerData: SamplerData = { logFolder, commonThreads }
+  const thread = new Worker(`${dist}sampler.js`, { workerData, execArgv: [], env: {} })
+  // Without the sampler, what it would have seen is run time.
+  thread.on('error', () => {}).unref()
+  return { settings: { ...settings, logFolder }, thread }
 }
 
 export function samplerOf(vitest: Vitest, dist: string): Sampler {

@@ -1,6 +1,5 @@
 // The first load of a dependency in Node, by import() or require().
 import { CallSite } from '../../platform/call-site.js'
-import { isLoadingPart } from '../../platform/lazy.js'
 import { whenDone } from '../../platform/outcome.js'
 import { type Around, Patches, type Undo } from '../../platform/patch.js'
 import { builtin, runtimeName } from '../../platform/realm.js'
@@ -90,7 +89,6 @@ export function hookImports({ vitest }: SourceContext): Undo {
 
     // Node calls it only for a module that is not cached.
     all.method(builtin!('module').prototype, 'load', function (original, args) {
-      if (isLoadingPart()) return original.apply(this, args)
       return timeRequire(String(args[0]), () => original.apply(this, args))
     })
     // The ways to sleep without the event loop.

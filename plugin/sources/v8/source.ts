@@ -6,7 +6,7 @@ import { builtin, notify, now, runtimeName } from '../../platform/realm.js'
 import { Number } from '../../text/builtins.js'
 import { loadUncharged, type SourceContext } from '../source.js'
 
-const reader = new LazyPart('v8-trace.js', () => import('./v8-trace.js'))
+const reader = new LazyPart('v8-trace', () => import('./v8-trace.js'))
 
 function readClockOffset(): number {
   const read = builtin?.('process').hrtime?.bigint?.bind(undefined)

@@ -4,7 +4,7 @@ import type { Eager } from '../../protocol.js'
 import type { SourceContext } from '../source.js'
 
 export const webGlHooks: LazyPart<{ hookWebGl(prototype: never, eager: Eager): Undo }> = new LazyPart(
-  'webgl.js',
+  'webgl',
   () => import('./webgl.js'),
 )
 

@@ -8,7 +8,7 @@ import { BOOLEAN, type Rule } from '../../text/check.js'
 import { hookOnce, loadUncharged, type SourceContext } from '../source.js'
 
 export const webGpuHooks: LazyPart<{ hookWebGpu(globals: never, eager: Eager): Undo }> = new LazyPart(
-  'webgpu.js',
+  'webgpu',
   () => import('./webgpu.js'),
 )
 

@@ -28,7 +28,7 @@ export interface Outcome {
   used?: Timing['budget']
 }
 
-const trees = new LazyPart('tree.js', () => import('../../toolkit/timers/tree.js'))
+const trees = new LazyPart('tree', () => import('../../toolkit/timers/tree.js'))
 
 /** A span of its own, or of a suite around it. */
 const isOwn = (span: SpanFacts, owner: Attempt): boolean => !span.owner?.shared && encloses(span.owner, owner)
