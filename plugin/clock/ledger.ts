@@ -89,7 +89,7 @@ export class Ledger<S> {
     if (this.#awaited.hardware || this.#awaited.software) {
       this.#gpu.wait += time - from - (this.#all.total - compileBefore)
     }
-    this.cpu?.book(time, this.#all.total, this.#awaited)
+    this.cpu?.book(time, this.#all.total, this.#awaited, this.#all.open > 0)
     return time
   }
 

@@ -1,6 +1,6 @@
 // A page cannot read the system's counts, so it asks Vitest's process for them.
-import { bus } from '../clock/bus.js'
 import type { Counts, CpuReader, Period } from '../clock/cpu-wait/reader.js'
+import { apartFrom, usageOfRequest } from '../clock/cpu-wait/requests.js'
 import { now, timeOrigin } from '../platform/realm.js'
 import { CPU_CHANNEL, CPU_PATH } from '../protocol.js'
 import { connectionOf, type PageApi, serverAsker } from './page.js'
@@ -28,7 +28,7 @@ export function pageCpuReader(page: PageApi, seesTeam: boolean): CpuReader {
   let isContended = true
   let seesWaits = true
   let until = timeOrigin + now()
-  let answeredAt = -Infinity
+  let request: Period = { from: -Infinity, to: -Infinity }
   hot.on(CPU_CHANNEL, (news: { isContended: boolean; seesWaits: boolean }) => {
     isContended = news.isContended
     seesWaits = news.seesWaits
@@ -41,16 +41,19 @@ export function pageCpuReader(page: PageApi, seesTeam: boolean): CpuReader {
       return seesWaits
     },
     read(time, verdictOn) {
-      if (!verdictOn || time - answeredAt < STILL_FRESH) return undefined
+      if (!verdictOn || time - request.to < STILL_FRESH) return undefined
       if (!isContended && verdictOn.to - verdictOn.from < ALWAYS_ASKED) return undefined
-      const endWait = bus.ledger.beginWait('command')
+      const lastRequest = request
+      const from = now()
       const counts = ask<PageCounts>(CPU_PATH, { session, since: until })
-      endWait()
-      answeredAt = now()
+      request = { from, to: now() }
       seesWaits = counts?.seesWaits ?? false
       if (!counts) return undefined
       until = counts.until
-      return { threads: counts.threads.map(inPageTime), machine: counts.machine.map(inPageTime) }
+      const threads = counts.threads
+        .flatMap((usage) => apartFrom(lastRequest, inPageTime(usage)))
+        .flatMap((usage) => apartFrom(request, usage))
+      return { threads: [...threads, usageOfRequest(request)], machine: counts.machine.map(inPageTime) }
     },
   }
 }

@@ -17,15 +17,16 @@ export class Machine {
     return this.world.ledger.stretch(undefined, owner)
   }
 
-  /** `threads` gives each one's `[cpu, wait]`. Others take what is left of the cores, unless `outside` says less. */
-  pass(ms, threads = {}, { outside, shared } = {}) {
+  /** `threads` gives each one's `[cpu, wait]`. Others take what is left of the cores, unless `outside` says less. The test's thread is `free` for that many ms. */
+  pass(ms, threads = {}, { outside, shared, free = 0 } = {}) {
     const period = { from: this.world.time, to: this.world.time + ms }
     const usages = Object.entries(threads).map(([thread, [cpu, wait]]) => ({ ...period, thread, cpu, wait, shared }))
     const all = this.cores * ms
     const busy = outside === undefined ? all : usages.reduce((sum, { cpu }) => sum + cpu, outside)
+    if (free) this.world.pass(free)
+    this.world.pass(ms - free, { busy: true })
     this.#counts.threads.push(...usages)
     this.#counts.machine.push({ ...period, busy, idle: all - busy })
-    this.world.pass(ms, { busy: true })
     this.world.ledger.advance()
   }
 

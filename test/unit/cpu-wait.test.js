@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest'
+import { apartFrom } from '../../plugin/clock/cpu-wait/requests.ts'
+import { spinDetector } from '../../plugin/clock/cpu-wait/spins.ts'
 import { countCores } from '../../plugin/host/cpu/cores.ts'
 import { Machine } from '../support/machine-counts.js'
 
@@ -68,6 +70,16 @@ test('a wait inside a compile is taken off once, also where the compile is learn
 })
 
 test.for([
+  ['is excused its share of the wait', [100, 300], 75],
+  ['is judged if the thread did not wait', [400, 0], 0],
+])('JS beside a background compile %s', ([, own, wanted]) => {
+  const machine = new Machine()
+  machine.world.open('background')
+  machine.pass(400, { own }, { free: 300 })
+  expect(machine.read('settled')).toMatchObject({ compile: 300, run: 100, cpuWait: wanted })
+})
+
+test.for([
   ['hardware', 0],
   ['software', 300],
 ])("while a %s GPU works, the threads' wait of 300 ms excuses %i", ([what, wanted]) => {
@@ -124,3 +136,58 @@ test.for([
     2,
   ],
 ])('the cores under %s', ([, files, wanted]) => expect(countCores((path) => files[path], 8)).toBe(wanted))
+
+describe('a loop that only reads the clock', () => {
+  test('is not excused and counts as work, while the work beside it is excused', () => {
+    const machine = new Machine()
+    machine.account.noteSpin(400)
+    machine.pass(400, { own: [100, 300] })
+    machine.pass(400, { own: [100, 300] })
+    expect(machine.cpuWait).toBe(300)
+    expect(machine.account.workIn({ from: 0, to: 800 }).own).toBe(500)
+  })
+
+  /** Each step is `[ms, reads]`, or `'return'` to the event loop. */
+  async function spunIn(steps) {
+    let [time, total] = [0, 0]
+    const read = spinDetector(
+      (ms) => (total += ms),
+      () => time,
+    )
+    for (const step of steps) {
+      if (step === 'return') await Promise.resolve()
+      else for (let left = step[1]; left > 0; left--, read()) time += step[0] / step[1]
+    }
+    return Math.round(total / 10) * 10
+  }
+  const SPIN = [20, 100_000]
+
+  test.for([
+    ['while it has no core', [SPIN, [100, 1], SPIN], 140],
+    ['but not after its last turn', [SPIN, [100, 1]], 20],
+    ['nor across long work', [SPIN, [400, 1], SPIN], 40],
+    ['nor across other tasks', [SPIN, 'return', [100, 1], SPIN], 40],
+    ['and work that reads the clock as it goes does not', [[300, 100_000]], 0],
+  ])('spins %s', async ([, steps, wanted]) => expect(await spunIn(steps)).toBe(wanted))
+})
+
+test('a deadline asks for no evidence while the wait that it knows of keeps its limit', () => {
+  const machine = new Machine()
+  const { world } = machine
+  const [asked, expired] = [[], []]
+  world.bus.addLateSource(() => (asked.push(world.time), []))
+  world.deadline(300, Infinity, () => expired.push(world.time), {})
+  machine.pass(400, { own: [100, 300] })
+  world.pass(300)
+  expect({ asked, expired }).toEqual({ asked: [600], expired: [600] })
+})
+
+test.for([
+  ['a usage that is over by then stays', { from: 0, to: 100, wait: 80 }, [{ from: 0, to: 100, wait: 80 }]],
+  ['one inside it goes', { from: 110, to: 130, wait: 15 }, []],
+  ['one that reaches into it loses that much wait', { from: 50, to: 130, wait: 40 }, [{ from: 50, to: 100, wait: 10 }]],
+  ["but for the page's own", { thread: 'own', from: 50, to: 130, wait: 40 }, [{ from: 50, to: 100, wait: 40 }]],
+  ['and so does one that began in it', { thread: 'own', from: 130, to: 200, wait: 15 }, [{ from: 150, wait: 0 }]],
+])("at a page's request for its counts, %s", ([, usage, wanted]) => {
+  expect(apartFrom({ from: 100, to: 150 }, { thread: 'browser', cpu: 1, ...usage })).toMatchObject(wanted)
+})

@@ -44,14 +44,19 @@ export class CpuWaitAccount {
   readonly #threads: (Usage & { earner?: Earner })[] = []
   readonly #machine: MachineUsage[] = []
   readonly #sleeps: Sleep[] = []
-  /** Compile time, and waits for hardware. */
+  /** Compile time, waits for hardware, and spinning. */
   readonly #inexcusable = new Curve()
+  /** The run time in which the thread did nothing but read the clock. */
+  readonly #spinning = new Curve()
   /** The time in which a page has asked something of the processes that it shares with other pages. */
   readonly #asking = new Curve()
+  /** The time beside a compile that it did not earn. The thread had work to do in all of it. */
+  readonly #occupied = new Curve()
   readonly #starters = new WeakSet<Owner>()
   #earner: Earner | undefined
   #bookedUntil = 0
   #compile = 0
+  #unbookedSpin = 0
 
   constructor(reader: CpuReader, cores: number) {
     this.#reader = reader
@@ -66,10 +71,15 @@ export class CpuWaitAccount {
     return this.#reader.seesWaits && this.#reader.seesTeam
   }
 
-  /** The ledger calls it at each reading, with its compile time so far and what was awaited since the last. */
-  book(time: number, compile: number, awaited: Awaited): void {
+  /** The ledger calls it at each reading, with its compile time so far and what went on since the last. */
+  book(time: number, compile: number, awaited: Awaited, wasCompiling: boolean): void {
     const passed = time - this.#bookedUntil
-    this.#inexcusable.extend(time, this.#inexcusable.total + (awaited.hardware ? passed : compile - this.#compile))
+    const offTheClock = awaited.hardware ? passed : compile - this.#compile
+    const spun = Math.min(this.#unbookedSpin, passed - offTheClock)
+    this.#unbookedSpin = 0
+    this.#spinning.extend(time, this.#spinning.total + spun)
+    this.#inexcusable.extend(time, this.#inexcusable.total + offTheClock + spun)
+    this.#occupied.extend(time, this.#occupied.total + (wasCompiling ? passed - offTheClock - spun : 0))
     this.#asking.extend(time, this.#asking.total + (awaited.software || awaited.command ? passed : 0))
     this.#bookedUntil = time
     this.#compile = compile
@@ -79,6 +89,10 @@ export class CpuWaitAccount {
   /** Brings the counts up to date for a verdict on `period`, which has just ended. */
   settle(period: Period): void {
     this.#read(period.to, period)
+  }
+
+  noteSpin(ms: number): void {
+    this.#unbookedSpin += ms
   }
 
   noteSleep(sleep: Sleep): void {
@@ -109,7 +123,7 @@ export class CpuWaitAccount {
   /** The CPU time, in run time, of the test's own thread and of the rest of its team. Undefined if it is not known. */
   workIn(period: Period): { own: number; others: number } | undefined {
     if (!this.#threads.some(({ thread }) => thread === OWN_THREAD)) return undefined
-    const work = { own: 0, others: 0 }
+    const work = { own: this.#spinning.growth(period), others: 0 }
     for (const usage of endingAfter(this.#threads, period.from)) {
       const inRunTime = Math.max(0, usage.cpu - this.#inexcusable.growth(usage))
       work[usage.thread === OWN_THREAD ? 'own' : 'others'] += inRunTime * shareWithin(usage, period)
@@ -144,15 +158,21 @@ export class CpuWaitAccount {
     return fired.reduce((longest, sleep) => Math.max(longest, this.#excusable(sleep)), 0)
   }
 
+  /** A wait is taken to lie in the time that is off the clock already, but for the thread's share of it while occupied. */
+  #waitOnTheClock(usage: Usage, wait: number): number {
+    const offTheClock = this.#inexcusable.growth(usage)
+    if (!offTheClock) return wait
+    const occupied = usage.thread === OWN_THREAD ? this.#occupied.growth(usage) / (usage.to - usage.from) : 0
+    return Math.max(0, wait - offTheClock, wait * occupied)
+  }
+
   #read(time: number, verdictOn?: Period): void {
     const counts = this.#reader.read(time, verdictOn)
     if (!counts) return
     for (const usage of counts.machine) keep(this.#machine, usage)
     for (const usage of counts.threads) {
       const share = usage.shared ? this.#asking.growth(usage) / (usage.to - usage.from) : 1
-      // For all that is known, the wait was inside the time that is off the clock already.
-      const offTheClock = this.#inexcusable.growth(usage)
-      const wait = offTheClock ? Math.max(0, share * usage.wait - offTheClock) : share * usage.wait
+      const wait = this.#waitOnTheClock(usage, share * usage.wait)
       if (share) keep(this.#threads, { ...usage, cpu: share * usage.cpu, wait, earner: this.#earner })
     }
   }

@@ -24,8 +24,6 @@ const SHORTEST_GAP = 4
 const MOST_COST = 0.015
 const NEVER_RAN: ThreadTimes = { cpu: 0, wait: 0, turns: 0 }
 
-const gapAfter = (cost: number): number => Math.max(SHORTEST_GAP, cost / MOST_COST)
-
 export class LinuxReader implements NodeReader {
   readonly seesWaits = true
   readonly seesTeam = true
@@ -46,7 +44,8 @@ export class LinuxReader implements NodeReader {
   #processCpu = this.#readProcessCpu()
   #readAt = now()
   #active = activeTime(this.#readAt, this.#loop)
-  #gap: number
+  /** The CPU ms that the last reading took. */
+  #lastCost: number
   #isTick = false
 
   constructor(settings: CpuSettings) {
@@ -57,7 +56,7 @@ export class LinuxReader implements NodeReader {
         this.#helpers.set(id, this.#timesOf(id) ?? NEVER_RAN)
       } else this.#strangers.add(id)
     }
-    this.#gap = gapAfter(Math.min(this.#readProcessCpu() - this.#processCpu, now() - this.#readAt))
+    this.#lastCost = Math.min(this.#readProcessCpu() - this.#processCpu, now() - this.#readAt)
   }
 
   /** False where `/proc` is missing, unreadable or gives zeros. */
@@ -66,7 +65,7 @@ export class LinuxReader implements NodeReader {
   }
 
   read(time: number, verdictOn?: Period): Counts | undefined {
-    if (time - this.#readAt < (verdictOn ? 1 : this.#gap)) {
+    if (time - this.#readAt < (verdictOn ? 1 : Math.max(SHORTEST_GAP, this.#lastCost / MOST_COST))) {
       return verdictOn && { threads: this.#children?.take() ?? [], machine: [] }
     }
     const period = { from: this.#readAt, to: time }
@@ -74,10 +73,11 @@ export class LinuxReader implements NodeReader {
     const machine = machineTimes(reread(this.#machineFile)) ?? before
     const own = this.#readOwn(period, machine.steal - before.steal)
     const cpuBefore = this.#cpuUsage()
-    const threads = [own, ...this.#readHelpers(period, own.cpu)]
+    // A stretched test is read more often, and that work is not the test's.
+    const threads = [{ ...own, cpu: Math.max(0, own.cpu - this.#lastCost) }, ...this.#readHelpers(period, own.cpu)]
     // By CPU time, as the wall's would count this thread's own wait.
     const { user, system } = this.#cpuUsage(cpuBefore)
-    this.#gap = gapAfter(Math.min((user + system) / 1000, now() - time))
+    this.#lastCost = Math.min((user + system) / 1000, now() - time)
     this.#machine = machine
     this.#readAt = time
     return {

@@ -30,7 +30,7 @@ export function totalWithin<T extends Period>(items: T[], period: Period, read: 
 type Times = Pick<Usage, 'cpu' | 'wait'>
 type Window = Period & { threads: Map<string, Times> }
 
-function cutIntoWindows(threads: Usage[], { from, to }: Period, count: number): Window[] {
+function cutIntoWindows({ threads, excusable }: Evidence, { from, to }: Period, count: number): Window[] {
   const length = (to - from) / count
   const windows = Array.from({ length: count }, (_, at): Window => ({
     from: from + at * length,
@@ -38,12 +38,17 @@ function cutIntoWindows(threads: Usage[], { from, to }: Period, count: number): 
     threads: new Map(),
   }))
   for (const usage of threads) {
+    const onTheClock = usage.wait && excusable(usage)
+    const isEven = !onTheClock || onTheClock === usage.to - usage.from
     for (let at = Math.max(0, Math.floor((usage.from - from) / length)); at < count; at++) {
       const window = windows[at]!
       if (window.from >= usage.to) break
       const share = shareWithin(usage, window)
+      // What is left of a wait lies in the time that is on the clock.
+      const overlap = { from: Math.max(usage.from, window.from), to: Math.min(usage.to, window.to) }
+      const waitShare = isEven ? share : excusable(overlap) / onTheClock
       const { cpu = 0, wait = 0 } = window.threads.get(usage.thread) ?? {}
-      window.threads.set(usage.thread, { cpu: cpu + share * usage.cpu, wait: wait + share * usage.wait })
+      window.threads.set(usage.thread, { cpu: cpu + share * usage.cpu, wait: wait + waitShare * usage.wait })
     }
   }
   return windows
@@ -90,9 +95,9 @@ export function sparedIn(period: Period, evidence: Evidence): number {
   // Under a quota of half a core, each ms of another's work holds the team up for two.
   const outside = (totalWithin(machine, period, ({ busy }) => busy) - teamCpu) / Math.min(1, cores)
   if (outside < BACKGROUND.ms + BACKGROUND.share * length) return 0
-  const [whole] = cutIntoWindows(threads, period, 1)
+  const [whole] = cutIntoWindows(evidence, period, 1)
   const slowdown = slowdownOf(busiestIn(whole!))
-  const windows = cutIntoWindows(threads, period, Math.max(1, Math.round(length / WINDOW)))
+  const windows = cutIntoWindows(evidence, period, Math.max(1, Math.round(length / WINDOW)))
   const spared = windows.reduce((sum, window) => sum + sparedInWindow(window, slowdown, evidence), 0)
   const runShare = excusable(period) / length
   return Math.max(0, Math.min(spared, outside, runShare * (length - teamCpu / cores)))

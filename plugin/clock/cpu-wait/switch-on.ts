@@ -10,6 +10,7 @@ import type { NodeReader } from './node-reader.js'
 import { PortableReader } from './portable.js'
 import type { CpuReader } from './reader.js'
 import { watchNodeTimers, watchPageTimers } from './sleeps.js'
+import { watchSpins } from './spins.js'
 
 /** In ms between readings of a thread that is free. A Worker's counts vanish with it, so they are read more often. */
 const TICK = { usual: 100, withWorkers: 20 }
@@ -27,6 +28,10 @@ function tickSoon(): void {
 function tick(): void {
   reader?.tick(() => bus.ledger.advance())
   tickSoon()
+}
+
+function noteSpin(ms: number): void {
+  bus.ledger.cpu?.noteSpin(ms)
 }
 
 function openReader(settings: CpuSettings): NodeReader | undefined {
@@ -48,6 +53,7 @@ export function countCpuWaitInNode(settings: CpuSettings): Undo {
   bus.ledger.cpu = new CpuWaitAccount(reader, settings.cores)
   tickSoon()
   all.add(watchNodeTimers())
+  all.add(watchSpins(noteSpin))
   all.add(() => {
     timers.clearTimeout(tickTimer)
     reader?.close()
@@ -59,6 +65,7 @@ export function countCpuWaitInNode(settings: CpuSettings): Undo {
 export function countCpuWaitInPage(pageReader: CpuReader, { cores }: CpuSettings): void {
   bus.ledger.cpu = new CpuWaitAccount(pageReader, cores)
   watchPageTimers()
+  watchSpins(noteSpin)
 }
 
 export function onChildStart(): void {

@@ -19,6 +19,7 @@ interface Page {
 
 export class EstimatedPages implements PageFeed {
   isContended = false
+  onNews = (): void => {}
   readonly #devTools: (session: string) => Promise<Send | undefined>
   readonly #machine = new MachineEstimate(Date.now(), cpus())
   readonly #history = new History<{ machine: MachineUsage }>()
@@ -68,6 +69,7 @@ export class EstimatedPages implements PageFeed {
 
   #sample(): void {
     this.#sampleMachine()
+    this.onNews()
     for (const page of this.#pages.values()) void this.#read(page)
   }
 

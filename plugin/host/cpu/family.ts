@@ -7,6 +7,7 @@ import {
   reread,
   type ThreadTimes,
   threadTimes,
+  TICK,
 } from '../../clock/cpu-wait/proc.js'
 import { type Period, UNSEEN, type Usage, usageOf } from '../../clock/cpu-wait/reader.js'
 
@@ -48,6 +49,8 @@ export class Family {
   readonly #threads = new Map<number, Thread>()
   readonly #rootFile: number | undefined
   #totalCpu: number
+  /** A process's total comes in ticks, and lags behind its threads' counts. This is what it still has to make up. */
+  #lag = 0
   #hasNews = false
 
   constructor(root: number, isOwnChild: (pid: number) => boolean) {
@@ -94,10 +97,11 @@ export class Family {
     const totalCpu = this.#readTotalCpu()
     const unseen = usages.reduce(
       (left, { pid, cpu }) => left - (pid === this.#root ? 0 : cpu),
-      totalCpu - this.#totalCpu,
+      totalCpu - this.#totalCpu - this.#lag,
     )
+    this.#lag = Math.min(Math.max(0, -unseen), 2 * TICK * (this.#processes.size + 1))
     this.#totalCpu = totalCpu
-    return withUnseen && unseen
+    return withUnseen && unseen > 0
       ? [...usages, { ...period, thread: UNSEEN, pid: this.#root, cpu: unseen, wait: 0 }]
       : usages
   }

@@ -4,14 +4,12 @@ import { cpus } from 'node:os'
 import type { Worker } from 'node:worker_threads'
 import { type Counts, OWN_THREAD } from '../../clock/cpu-wait/reader.js'
 import type { Send } from '../../vitest/devtools.js'
-import { History, type PageFeed } from './page-feed.js'
+import type { PageFeed } from './page-feed.js'
 import { findRenderer, isRenderer } from './renderers.js'
-import type { BrowserSample } from './sampler-thread.js'
+import type { BrowserSample, Crowding, SamplerMessage } from './sampler-thread.js'
 
-/** In ms. Contention is judged over this much of the past. */
-const LATELY = 400
-/** In cores: the least work outside the team, and the most idleness, of a contended machine. */
-const CONTENDED = { outside: 0.3, idle: 0.5 }
+/** In ms. A page's renderer has been at work this recently, as the page has just loaded. */
+const RECENTLY = 4000
 /** In ms. A page does not wait longer for the sampler. */
 const LONGEST_ANSWER = 500
 
@@ -19,36 +17,30 @@ export class LinuxPages implements PageFeed {
   readonly #thread: Worker
   readonly #hasQuota: boolean
   readonly #devTools: (session: string) => Promise<Send | undefined>
-  readonly #history = new History<BrowserSample>()
-  readonly #waiting: (() => void)[] = []
+  readonly #waiting: ((samples: BrowserSample[]) => void)[] = []
   readonly #sessions = new Set<string>()
   readonly #renderers = new Set<number>()
   /** By session. It is looked for only once several pages are open. */
   readonly #rendererOf = new Map<string, number | undefined>()
+  #crowding: Crowding = { hasOutsideWork: true, hasIdleCore: false }
+  onNews = (): void => {}
 
   constructor(thread: Worker, cores: number, devTools: (session: string) => Promise<Send | undefined>) {
     this.#thread = thread
     this.#hasQuota = cores < cpus().length
     this.#devTools = devTools
-    thread.on('message', (sample: BrowserSample) => {
-      this.#history.add(sample)
-      if (sample.isAnswer) this.#waiting.shift()?.()
+    thread.on('message', (message: SamplerMessage) => {
+      if ('samples' in message) return this.#waiting.shift()!(message.samples)
+      this.#crowding = message.crowding
+      this.onNews()
     })
     thread.unref()
-    void this.#sampleNow()
+    void this.#samplesSince(Infinity)
   }
 
   get isContended(): boolean {
-    let length = 0
-    let outside = 0
-    let idle = 0
-    for (const { machine, threads } of this.#history.since(Date.now() - LATELY)) {
-      length += machine.to - machine.from
-      outside += threads.reduce((left, { cpu }) => left - cpu, machine.busy)
-      idle += machine.idle
-    }
-    const othersWork = this.#sessions.size > 1 || outside >= CONTENDED.outside * length
-    return othersWork && (this.#hasQuota || idle <= CONTENDED.idle * length)
+    const { hasOutsideWork, hasIdleCore } = this.#crowding
+    return (hasOutsideWork || this.#sessions.size > 1) && (this.#hasQuota || !hasIdleCore)
   }
 
   seesWaits(): boolean {
@@ -65,8 +57,7 @@ export class LinuxPages implements PageFeed {
   }
 
   async countsSince(session: string, time: number): Promise<Counts> {
-    await this.#sampleNow()
-    const samples = this.#history.since(time)
+    const samples = await this.#samplesSince(time)
     const machine = samples.map((sample) => sample.machine)
     const all = samples.flatMap(({ threads }) => threads)
     this.#noteRenderers(samples)
@@ -81,11 +72,11 @@ export class LinuxPages implements PageFeed {
     return { machine, threads }
   }
 
-  #sampleNow(): Promise<void> {
+  #samplesSince(time: number): Promise<BrowserSample[]> {
     return new Promise((resolve) => {
       this.#waiting.push(resolve)
-      this.#thread.postMessage('sample')
-      setTimeout(resolve, LONGEST_ANSWER).unref()
+      this.#thread.postMessage(time)
+      setTimeout(resolve, LONGEST_ANSWER, []).unref()
     })
   }
 
@@ -100,9 +91,8 @@ export class LinuxPages implements PageFeed {
     this.#rendererOf.set(session, undefined)
     const send = await this.#devTools(session)
     if (!send) return
-    await this.#sampleNow()
-    const pid = await findRenderer(send, () => {
-      this.#noteRenderers(this.#history.since(Date.now() - 10 * LATELY))
+    const pid = await findRenderer(send, async () => {
+      this.#noteRenderers(await this.#samplesSince(Date.now() - RECENTLY))
       return [...this.#renderers].filter((each) => existsSync(`/proc/${each}`))
     })
     // The page's next file tries again.

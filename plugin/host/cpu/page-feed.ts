@@ -8,6 +8,8 @@ export interface PageFeed {
   seesWaits(session: string): boolean
   /** Something outside the pages' teams may be holding them up. */
   readonly isContended: boolean
+  /** It is called when `isContended` or `seesWaits` may have changed. */
+  onNews: () => void
   /** The counts of the page's team that ended after `time`, brought up to date. */
   countsSince(session: string, time: number): Promise<Counts>
 }

@@ -11,10 +11,10 @@ export function isRenderer(pid: number): boolean {
 }
 
 /** Chromium does not give a page's process id, but it does give that process's CPU time. */
-export async function findRenderer(send: Send, renderers: () => number[]): Promise<number | undefined> {
+export async function findRenderer(send: Send, renderers: () => Promise<number[]>): Promise<number | undefined> {
   let candidates: number[] = []
   for (let tries = 0; tries < MOST_TRIES; tries++) {
-    if (!candidates.length) candidates = renderers()
+    if (!candidates.length) candidates = await renderers()
     const before = candidates.map(cpuOf)
     const metrics = await readMetrics(send)
     if (!metrics) return undefined

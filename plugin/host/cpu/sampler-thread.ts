@@ -4,6 +4,7 @@ import { parentPort, workerData } from 'node:worker_threads'
 import { machineTimes, newestId, open, readOnce, reread, threadTimes } from '../../clock/cpu-wait/proc.js'
 import type { MachineUsage } from '../../clock/cpu-wait/reader.js'
 import { Family, newcomersBetween, type ProcessUsage } from './family.js'
+import { History } from './page-feed.js'
 
 export interface SamplerData {
   logFolder: string
@@ -13,13 +14,25 @@ export interface SamplerData {
 export interface BrowserSample {
   threads: ProcessUsage[]
   machine: MachineUsage
-  isAnswer: boolean
 }
+
+/** How the machine has been used lately. */
+export interface Crowding {
+  hasOutsideWork: boolean
+  hasIdleCore: boolean
+}
+
+/** It is sent the time since when samples are wanted. Unasked, it tells only of a change, so as to wake nobody. */
+export type SamplerMessage = { samples: BrowserSample[] } | { crowding: Crowding }
 
 /** In ms. A browser's threads live long, and a child may live for a few ms. */
 const GAP = { children: 8, browsers: 50 }
 /** Of a core, for each worker that is followed and for the browsers. */
 const MOST_COST = 0.025
+/** In ms. Crowding is judged over this much of the past. */
+const LATELY = 400
+/** In cores: the least work outside the team, and the most idleness, of a crowded machine. */
+const CROWDED = { outside: 0.3, idle: 0.5 }
 
 const { logFolder, commonThreads } = workerData as SamplerData
 const loadFile = open('/proc/loadavg')
@@ -96,7 +109,22 @@ function findNewTeams(): void {
   if (names.length) sampleChildren()
 }
 
-/** The function returned takes a sample at once, as an answer, and more follow. */
+function crowdingIn(samples: BrowserSample[]): Crowding {
+  let length = 0
+  let outside = 0
+  let idle = 0
+  for (const { machine, threads } of samples) {
+    length += machine.to - machine.from
+    outside += threads.reduce((left, { cpu }) => left - cpu, machine.busy)
+    idle += machine.idle
+  }
+  return { hasOutsideWork: outside >= CROWDED.outside * length, hasIdleCore: idle > CROWDED.idle * length }
+}
+
+const history = new History<BrowserSample>()
+const send = (message: SamplerMessage): void => parentPort!.postMessage(message)
+
+/** The function returned takes a sample at once, and more follow. */
 function browserSampler(): () => void {
   // Vitest's own workers are its children too.
   const family = new Family(process.pid, (pid) => !/vitest.dist.workers/.test(readOnce(`/proc/${pid}/cmdline`) ?? ''))
@@ -106,8 +134,8 @@ function browserSampler(): () => void {
   let lastId = process.pid
   let sampledAt = Date.now()
   let machine = machineTimes(reread(machineFile))!
-  let isAnswer = false
-  const run = repeater(GAP.browsers, () => {
+  let told = ''
+  return repeater(GAP.browsers, () => {
     const newest = newestId(reread(loadFile))
     family.welcome(newcomersBetween(lastId, newest))
     lastId = newest
@@ -116,21 +144,20 @@ function browserSampler(): () => void {
     machine = machineTimes(reread(machineFile)) ?? before
     sampledAt = period.to
     const usage = { ...period, busy: machine.busy - before.busy, idle: machine.idle - before.idle }
-    parentPort!.postMessage({ threads: family.sample(period, false), machine: usage, isAnswer } satisfies BrowserSample)
-    isAnswer = false
+    history.add({ threads: family.sample(period, false), machine: usage })
+    const crowding = crowdingIn(history.since(period.to - LATELY))
+    if (JSON.stringify(crowding) !== told) send({ crowding })
+    told = JSON.stringify(crowding)
     return MOST_COST
   })
-  return () => {
-    isAnswer = true
-    run()
-  }
 }
 
 let sampleBrowsers: ReturnType<typeof browserSampler> | undefined
 
-parentPort!.on('message', () => {
+parentPort!.on('message', (since: number) => {
   sampleBrowsers ??= browserSampler()
   sampleBrowsers()
+  send({ samples: history.since(since) })
 })
 watch(logFolder, (event) => event === 'rename' && findNewTeams())
 findNewTeams()

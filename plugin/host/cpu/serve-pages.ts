@@ -8,8 +8,6 @@ import { LinuxPages } from './linux-pages.js'
 import type { PageFeed } from './page-feed.js'
 import type { Sampler } from './sampler.js'
 
-/** In ms. */
-const NEWS_EVERY = 100
 /** In ms. A page connects anew for each file, so it is taken to be closed only after this long without a connection. */
 const CLOSED_AFTER = 1000
 
@@ -24,7 +22,6 @@ class PageServer {
   readonly #feed: PageFeed
   readonly #pages = new Map<string, Page>()
   readonly #served = new WeakSet<object>()
-  #newsTimer: NodeJS.Timeout | undefined
 
   constructor({ thread, settings }: Sampler) {
     const devTools = async (session: string): Promise<Send | undefined> => {
@@ -32,6 +29,7 @@ class PageServer {
       return page && devToolsOf(page.project, session)
     }
     this.#feed = thread ? new LinuxPages(thread, settings.cores, devTools) : new EstimatedPages(devTools)
+    this.#feed.onNews = () => this.#tellNews()
   }
 
   serve(project: TestProject): void {
@@ -57,7 +55,6 @@ class PageServer {
   #greet(session: string, page: Page): void {
     this.#pages.set(session, page)
     this.#feed.follow(session)
-    this.#newsTimer ??= setInterval(() => this.#tellNews(), NEWS_EVERY).unref()
     this.#tellNews()
     page.client.socket.once('close', () => setTimeout(() => this.#dropIfClosed(session, page), CLOSED_AFTER).unref())
   }
@@ -66,9 +63,7 @@ class PageServer {
     if (this.#pages.get(session) !== page) return
     this.#pages.delete(session)
     this.#feed.forget(session)
-    if (this.#pages.size) return
-    clearInterval(this.#newsTimer)
-    this.#newsTimer = undefined
+    this.#tellNews()
   }
 
   #tellNews(): void {
