@@ -28,11 +28,16 @@ export function devToolsOf({ browser }: TestProject, session: string): Promise<S
 /** The times are in ms. Undefined once the page is gone. */
 export async function readMetrics(
   send: Send,
-): Promise<Record<'TaskDuration' | 'ThreadTime' | 'ProcessTime', number> | undefined> {
+): Promise<Record<'Timestamp' | 'TaskDuration' | 'ThreadTime' | 'ProcessTime', number> | undefined> {
   try {
     const { metrics } = await send<{ metrics: { name: string; value: number }[] }>('Performance.getMetrics')
     const ms = (wanted: string): number => 1000 * (metrics.find(({ name }) => name === wanted)?.value ?? 0)
-    return { TaskDuration: ms('TaskDuration'), ThreadTime: ms('ThreadTime'), ProcessTime: ms('ProcessTime') }
+    return {
+      Timestamp: ms('Timestamp'),
+      TaskDuration: ms('TaskDuration'),
+      ThreadTime: ms('ThreadTime'),
+      ProcessTime: ms('ProcessTime'),
+    }
   } catch {
     return undefined
   }

@@ -95,6 +95,13 @@ describe('on Linux', () => {
     expect(byThread(counts).own).toEqual([1, 0])
   })
 
+  test('the wait of a thread that has only just got a core is kept', () => {
+    const { texts } = fakeProc({ [`${TASKS}/2/schedstat`]: schedstat(5, 5) })
+    const reader = new LinuxReader(SETTINGS)
+    texts[`${TASKS}/2/schedstat`] = schedstat(5, 45)
+    expect(byThread(readAfter(reader, 50))[2]).toEqual([0, 40])
+  })
+
   test('quick tests share a reading', () => {
     fakeProc()
     const reader = new LinuxReader(SETTINGS)

@@ -32,6 +32,12 @@ test.for(CLOCKS)('with ticks of $tick ms, read every $step ms, a native call tha
 test('not even if a tick falls into it', () =>
   expect(judged({ share: 0.02, tick: WINDOWS_TICK, step: 1000 })).toBe(1000))
 
+test('a short time with little CPU time is judged with the next', () => {
+  const estimate = new ThreadEstimate('own', { time: 0, active: 0, cpu: 0 })
+  expect(estimate.next({ time: 70, active: 70, cpu: 3 }, true)).toBeUndefined()
+  expect(estimate.next({ time: 100, active: 100, cpu: 10 }, true)).toMatchObject({ from: 0, cpu: 10, wait: 90 })
+})
+
 test('nor is anything while a core is idle', () => {
   expect(judged({ share: 0.25, tick: WINDOWS_TICK, step: 100, isFull: false })).toBe(1000)
 })

@@ -37,12 +37,13 @@ export class ThreadEstimate {
   next(totals: Totals, machineWasFull: boolean): Usage | undefined {
     const cpu = totals.cpu - this.#last.cpu
     const active = totals.active - this.#last.active
-    if (cpu <= 0 && active < LONGEST_WITHOUT_CPU && totals.time - this.#last.time < 4 * LONGEST_WITHOUT_CPU) {
+    const hasWorked = cpu > 0 && active <= SMALLEST_SHARE * cpu
+    if (!hasWorked && active < LONGEST_WITHOUT_CPU && totals.time - this.#last.time < 4 * LONGEST_WITHOUT_CPU) {
       return undefined
     }
     const period: Period = { from: this.#last.time, to: totals.time }
     this.#last = totals
-    const wait = machineWasFull && active <= SMALLEST_SHARE * cpu ? active - cpu : 0
+    const wait = machineWasFull && hasWorked ? active - cpu : 0
     return { ...period, thread: this.#thread, cpu, wait }
   }
 }

@@ -149,7 +149,8 @@ export class LinuxReader implements NodeReader {
       const times = before && this.#timesOf(id)
       if (times) helpers.set(id, times)
       else strangers.add(id)
-      if (!times || times.cpu === before.cpu) continue
+      // A thread that has just been given a core shows its wait, and no CPU time yet.
+      if (!times || (times.cpu === before.cpu && times.wait === before.wait)) continue
       usages.push(usageOf(id, period, times.cpu - before.cpu, times.wait - before.wait))
       unseen -= times.cpu - before.cpu
     }

@@ -26,6 +26,8 @@ export class PortableReader implements NodeReader {
     : undefined
   readonly seesTeam = false
   readonly seesWaits = this.#threadCpu !== undefined
+  /** The CPU time of the plugin's own ticks, of which a stretched test has more. It is left out of all counts. */
+  #tickCost = 0
   #readAt = now()
   readonly #machine = new MachineEstimate(this.#readAt, this.#cpus())
   readonly #own = new ThreadEstimate(OWN_THREAD, this.#ownTotals(this.#readAt))
@@ -45,7 +47,7 @@ export class PortableReader implements NodeReader {
     const threads = [...this.#fromWorkers.splice(0), ...(own ? [own] : [])]
     if (!this.#processCpu) return { threads, machine: [machine] }
 
-    const processCpu = inMs(this.#processCpu())
+    const processCpu = inMs(this.#processCpu()) - this.#tickCost
     const unseen = threads.reduce((left, { cpu }) => left - cpu, processCpu - this.#lastProcessCpu)
     this.#lastProcessCpu = processCpu
     return {
@@ -55,8 +57,10 @@ export class PortableReader implements NodeReader {
   }
 
   tick(advance: () => void): void {
+    const before = this.#threadCpu?.()
     advance()
     for (const [worker, estimate] of Array.from(this.#workers)) void this.#ask(worker, estimate)
+    if (before) this.#tickCost += inMs(this.#threadCpu!()) - inMs(before)
   }
 
   followWorker(worker: WithCpu): void {
@@ -73,8 +77,8 @@ export class PortableReader implements NodeReader {
   }
 
   #ownTotals(time: number): { time: number; active: number; cpu: number } {
-    const active = activeTime(time, this.#loop)
-    return { time, active, cpu: this.#threadCpu ? inMs(this.#threadCpu()) : active }
+    const active = activeTime(time, this.#loop) - this.#tickCost
+    return { time, active, cpu: this.#threadCpu ? inMs(this.#threadCpu()) - this.#tickCost : active }
   }
 
   async #ask(worker: WithCpu, estimate: ThreadEstimate): Promise<void> {

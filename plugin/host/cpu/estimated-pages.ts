@@ -5,13 +5,13 @@ import { type Counts, type MachineUsage, OWN_THREAD, type Usage } from '../../cl
 import { readMetrics, type Send } from '../../vitest/devtools.js'
 import { History, type PageFeed } from './page-feed.js'
 
-/** In ms. */
-const SAMPLE_EVERY = 100
-const LONGEST_ANSWER = 300
+/** In ms. Chromium gives no reading while the page waits for its counts, so the time since the last is judged in full. */
+const GAP = { usual: 100, contended: 25 }
 
 interface Page {
   send: Send | undefined
   estimate?: ThreadEstimate
+  clockOffset: number
   reading?: Promise<void>
   /** What the page has not asked for yet. */
   usages: Usage[]
@@ -25,6 +25,7 @@ export class EstimatedPages implements PageFeed {
   readonly #history = new History<{ machine: MachineUsage }>()
   readonly #pages = new Map<string, Page>()
   #timer: NodeJS.Timeout | undefined
+  #machineSampledAt = 0
 
   constructor(devTools: (session: string) => Promise<Send | undefined>) {
     this.#devTools = devTools
@@ -32,19 +33,19 @@ export class EstimatedPages implements PageFeed {
 
   follow(session: string): void {
     if (this.#pages.has(session)) return
-    const page: Page = { send: undefined, usages: [] }
+    const page: Page = { send: undefined, clockOffset: Infinity, usages: [] }
     this.#pages.set(session, page)
     void this.#devTools(session).then((send) => {
       page.send = send
       return this.#read(page)
     })
-    this.#timer ??= setInterval(() => this.#sample(), SAMPLE_EVERY).unref()
+    this.#timer ??= this.#sampleSoon()
   }
 
   forget(session: string): void {
     this.#pages.delete(session)
     if (this.#pages.size) return
-    clearInterval(this.#timer)
+    clearTimeout(this.#timer)
     this.#timer = undefined
   }
 
@@ -52,23 +53,26 @@ export class EstimatedPages implements PageFeed {
     return this.#pages.get(session)?.send !== undefined
   }
 
-  async countsSince(session: string, time: number): Promise<Counts> {
+  countsSince(session: string, time: number): Counts {
     const page = this.#pages.get(session)
     this.#sampleMachine()
-    if (page) {
-      await Promise.race([this.#read(page), new Promise((resolve) => setTimeout(resolve, LONGEST_ANSWER).unref())])
-    }
     return { threads: page?.usages.splice(0) ?? [], machine: this.#history.since(time).map(({ machine }) => machine) }
   }
 
   #sampleMachine(): void {
-    const machine = this.#machine.next(Date.now(), cpus())
+    this.#machineSampledAt = Date.now()
+    const machine = this.#machine.next(this.#machineSampledAt, cpus())
     this.#history.add({ machine })
     if (machine.busy || machine.idle) this.isContended = hadNoIdleCore(machine)
   }
 
+  #sampleSoon(): NodeJS.Timeout {
+    return setTimeout(() => this.#sample(), this.isContended ? GAP.contended : GAP.usual).unref()
+  }
+
   #sample(): void {
-    this.#sampleMachine()
+    this.#timer = this.#sampleSoon()
+    if (Date.now() - this.#machineSampledAt >= GAP.usual) this.#sampleMachine()
     this.onNews()
     for (const page of this.#pages.values()) void this.#read(page)
   }
@@ -78,7 +82,13 @@ export class EstimatedPages implements PageFeed {
       const metrics = await (page.send && readMetrics(page.send))
       page.reading = undefined
       if (!metrics) return
-      const totals = { time: Date.now(), active: metrics.TaskDuration, cpu: metrics.ThreadTime }
+      // An answer may come late, so the quickest one tells how Chromium's clock relates to this one.
+      page.clockOffset = Math.min(page.clockOffset, Date.now() - metrics.Timestamp)
+      const totals = {
+        time: metrics.Timestamp + page.clockOffset,
+        active: metrics.TaskDuration,
+        cpu: metrics.ThreadTime,
+      }
       const usage = page.estimate?.next(totals, this.isContended)
       page.estimate ??= new ThreadEstimate(OWN_THREAD, totals)
       if (usage && usage.to > usage.from) page.usages.push(usage)

@@ -10,8 +10,8 @@ export interface PageFeed {
   readonly isContended: boolean
   /** It is called when `isContended` or `seesWaits` may have changed. */
   onNews: () => void
-  /** The counts of the page's team that ended after `time`, brought up to date. */
-  countsSince(session: string, time: number): Promise<Counts>
+  /** The counts of the page's team that ended after `time`. */
+  countsSince(session: string, time: number): Counts | Promise<Counts>
 }
 
 const MOST_KEPT = 5000
