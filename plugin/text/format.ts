@@ -22,6 +22,11 @@ export function formatMs(ms: number): string {
   return `${ms < 10 ? Number(ms.toFixed(ms < 1 ? 2 : 1)) : Math.round(ms)}ms`
 }
 
+/** A time to be read beside its limit. Rounding must not make one that is over look the same. */
+export function formatMsAgainst(ms: number, limit: number): string {
+  return ms > limit && formatMs(ms) === formatMs(limit) ? `${Math.ceil(ms * 1000) / 1000}ms` : formatMs(ms)
+}
+
 export function percent(part: number, whole: number): string {
   return `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`
 }

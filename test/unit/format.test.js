@@ -1,5 +1,12 @@
 import { expect, test } from 'vitest'
-import { decodePath, errorText, formatLine, relativePath, relativeSite } from '../../plugin/text/format.ts'
+import {
+  decodePath,
+  errorText,
+  formatLine,
+  relativePath,
+  relativeSite,
+  formatMsAgainst,
+} from '../../plugin/text/format.ts'
 
 test.for([
   ['/app', '/app/test/a.ts', 'test/a.ts'],
@@ -18,4 +25,14 @@ test('a % that is no escape stays in a path', () => {
 test('whatever is thrown has a text', () => {
   const thrown = [new Error('broken'), 7, null, Object.create(null)]
   expect(thrown.map(errorText)).toEqual(['broken', '7', 'null', 'an error that cannot be shown'])
+})
+
+test.for([
+  [50.25, 50, '50.25ms'],
+  [1001, 1000, '1001ms'],
+  [50.0001, 50, '50.001ms'],
+  [51.4, 50, '51ms'],
+  [49.9, 50, '50ms'],
+])('%d ms beside a limit of %d ms reads %s', ([ms, limit, text]) => {
+  expect(formatMsAgainst(ms, limit)).toBe(text)
 })

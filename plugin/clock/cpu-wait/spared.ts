@@ -2,8 +2,8 @@
 import { Array, Math } from '../../text/builtins.js'
 import type { MachineUsage, Period, Usage } from './reader.js'
 
-/** In ms. A window is long enough to hold several of the system's time slices. */
-const WINDOW = 100
+/** In ms. A window holds several of a thread's time slices, so it grows with the load. */
+const WINDOW = { shortest: 100, work: 25 }
 /** Some of every window is judged, so that a hang always runs out of time. */
 const MOST_SPARED = 0.95
 /** With less work than this outside the team the machine was idle: in ms, and as a share of the time. */
@@ -97,7 +97,8 @@ export function sparedIn(period: Period, evidence: Evidence): number {
   if (outside < BACKGROUND.ms + BACKGROUND.share * length) return 0
   const [whole] = cutIntoWindows(evidence, period, 1)
   const slowdown = slowdownOf(busiestIn(whole!))
-  const windows = cutIntoWindows(evidence, period, Math.max(1, Math.round(length / WINDOW)))
+  const windowLength = Math.max(WINDOW.shortest, WINDOW.work * (1 + slowdown))
+  const windows = cutIntoWindows(evidence, period, Math.max(1, Math.round(length / windowLength)))
   const spared = windows.reduce((sum, window) => sum + sparedInWindow(window, slowdown, evidence), 0)
   const runShare = excusable(period) / length
   return Math.max(0, Math.min(spared, outside, runShare * (length - teamCpu / cores)))

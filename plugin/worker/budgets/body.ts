@@ -6,7 +6,7 @@ import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import type { SpanFacts } from '../../clock/span.js'
 import type { Budget } from '../../protocol.js'
-import { formatMs, plural } from '../../text/format.js'
+import { formatMsAgainst, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
 import { errorAt, messages } from '../errors.js'
 import { explainFailure } from '../explain.js'
@@ -42,7 +42,7 @@ function watchCompileBudget(attempt: Attempt, limit: number, declared?: Error) {
     const { describeLimit, listSpans, noteIfShared } = messages.get()
     const spans = [...bus.longest!.since(recorder.start, charged), ...bus.openSpans(charged)]
     const given = limitOf(attempt.task, 'compileBudget') === limit ? 'meta.compileBudget' : 'the option compileBudget'
-    const verdict = `Compile time ${formatMs(compile)} is over the compile budget of ${describeLimit(settings, limit)} (${given}).`
+    const verdict = `Compile time ${formatMsAgainst(compile, limit * settings.budgetScale)} is over the compile budget of ${describeLimit(settings, limit)} (${given}).`
     if (!attempt.enforces(() => [verdict])) return undefined
     return errorAt(declared, [verdict, ...listSpans(settings, 'Longest compiles', spans), ...noteIfShared(spans)])
   }

@@ -9,7 +9,7 @@ import { now } from '../../platform/realm.js'
 import type { Site, WaitedSplit, WorkerSettings } from '../../protocol.js'
 import { Number } from '../../text/builtins.js'
 import { PREFIX } from '../../text/check.js'
-import { brief, formatMs, formatSite, plain, relativeSite } from '../../text/format.js'
+import { brief, formatMs, formatMsAgainst, formatSite, plain, relativeSite } from '../../text/format.js'
 import { Diagnosis } from './cause.js'
 
 export { Diagnosis }
@@ -112,9 +112,10 @@ export function describeBudget(
 ): string[] {
   const diagnosis = new Diagnosis({ settings, owner, period, split, limit: 'budget', wasStopped: false })
   const time = judgedTime(split, settings.excuseCpuWait)
-  const verb = time > budget * settings.budgetScale ? 'is over' : 'was expected to be over, but is within'
+  const limit = budget * settings.budgetScale
+  const verb = time > limit ? 'is over' : 'was expected to be over, but is within'
   return [
-    `Run time ${formatMs(time)}${how} ${verb} the budget of ${describeLimit(settings, budget)}. Compile time left out: ${formatMs(split.compile)}.`,
+    `Run time ${formatMsAgainst(time, limit)}${how} ${verb} the budget of ${describeLimit(settings, budget)}. Compile time left out: ${formatMs(split.compile)}.`,
     ...diagnosis.lines,
     ...listLongest(settings, longest),
     ...noteIfShared([...longest, ...bus.openSpans()]),
