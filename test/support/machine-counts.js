@@ -17,10 +17,17 @@ export class Machine {
     return this.world.ledger.stretch(undefined, owner)
   }
 
-  /** `threads` gives each one's `[cpu, wait]`. Others take what is left of the cores, unless `outside` says less. The test's thread is `free` for that many ms. */
+  /** `threads` gives each one's `[cpu, wait, loops]`. Others take what is left of the cores, unless `outside` says less. The test's thread is `free` for that many ms. */
   pass(ms, threads = {}, { outside, shared, free = 0 } = {}) {
     const period = { from: this.world.time, to: this.world.time + ms }
-    const usages = Object.entries(threads).map(([thread, [cpu, wait]]) => ({ ...period, thread, cpu, wait, shared }))
+    const usages = Object.entries(threads).map(([thread, [cpu, wait, loops]]) => ({
+      ...period,
+      thread,
+      cpu,
+      wait,
+      loops,
+      shared,
+    }))
     const all = this.cores * ms
     const busy = outside === undefined ? all : usages.reduce((sum, { cpu }) => sum + cpu, outside)
     if (free) this.world.pass(free)

@@ -111,6 +111,7 @@ describe('a check', () => {
     ['a renamed one does', run({ z: USUAL.a, b: [50, 1], c: 1 }), /counts of f were not judged/],
     ['a test was retried', run(USUAL, { retried: ['b'] }), /f > b passed only on a retry/],
     ['a test was just over on a busy machine', run({ ...USUAL, b: 110 }, { load: 4 }), /machine was busy/],
+    ['a GPU wait was long on a busy machine', run({ ...USUAL, a: [100, 2, 200, 95] }, { load: 4 }), /machine was busy/],
     ['a compile was slow on a busy machine', run({ ...USUAL, a: [100, 2, 800] }, { load: 4 }), /machine was busy/],
   ])('fails nothing, and says what it did not judge, where %s', ([, each, notice]) => {
     expect(compare(each)).toMatchObject({ grown: [], notices: expect.arrayContaining([expect.stringMatching(notice)]) })

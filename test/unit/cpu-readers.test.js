@@ -102,6 +102,18 @@ describe('on Linux', () => {
     expect(byThread(readAfter(reader, 50))[2]).toEqual([0, 40])
   })
 
+  test.for([
+    ['waits as that thread did', schedstat(100, 300), 10, 30],
+    ['does not wait if that thread did not', schedstat(100, 0), 10, 0],
+    ['takes no longer than the time that has passed', schedstat(100, 300), 80, 20],
+  ])('the last work of a thread that has ended %s', ([, counts, cpu, wait]) => {
+    const { texts } = fakeProc({ [`${TASKS}/2/schedstat`]: counts })
+    const reader = new LinuxReader(SETTINGS)
+    delete texts[`${TASKS}/2/schedstat`]
+    setProcessCpu(cpu)
+    expect(byThread(readAfter(reader, 100))[2]).toEqual([cpu, wait])
+  })
+
   test('quick tests share a reading', () => {
     fakeProc()
     const reader = new LinuxReader(SETTINGS)

@@ -30,6 +30,24 @@ test.for([
   expect(machine.cpuWait).toBe(wanted)
 })
 
+test.for([
+  ['its poll is no work', 10_000, {}, 380],
+  ['JS that runs meanwhile is', 1, {}, 300],
+  ['and on an idle machine the poll is nobody else', 10_000, { outside: 0 }, 0],
+])('while a test waits for a driver that waits for a core, %s', ([, loops, others, wanted]) => {
+  const machine = new Machine()
+  const end = machine.world.ledger.beginWait('software')
+  machine.pass(400, { own: [100, 300, loops], driver: [20, 380] }, others)
+  end()
+  expect(machine.cpuWait).toBe(wanted)
+})
+
+test('short turns of the loop are work while no driver is awaited', () => {
+  const machine = new Machine()
+  machine.pass(400, { own: [100, 300, 10_000], driver: [20, 380] })
+  expect(machine.cpuWait).toBe(300)
+})
+
 test('work does not excuse the idle time after it', () => {
   const machine = new Machine()
   machine.pass(400, { own: [100, 300], gc: [0.1, 390] })

@@ -3,7 +3,7 @@ import { Math } from '../../text/builtins.js'
 import { Curve } from '../curve.js'
 import { encloses, mayBelongTo, type Owner } from '../owner.js'
 import { NO_IDLE_CORE } from './estimate.js'
-import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, type Usage } from './reader.js'
+import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, POLL, type Usage } from './reader.js'
 import { shareWithin, sparedIn, totalWithin } from './spared.js'
 
 /** A timer that a test has set. */
@@ -28,6 +28,10 @@ type Earner = { owner: Owner | undefined }
 const MOST_KEPT = 100_000
 /** In ms. Counts arrive in the order of their ends, give or take this much. */
 const DISORDER = 2000
+/** In ms of CPU time. A turn of the event loop that only polls takes less. */
+const LONGEST_POLL = 0.02
+
+const isOwn = (thread: string): boolean => thread === OWN_THREAD || thread === POLL
 
 function keep<T>(list: T[], item: T): void {
   list.push(item)
@@ -48,7 +52,7 @@ export class CpuWaitAccount {
   readonly #inexcusable = new Curve()
   /** The run time in which the thread did nothing but read the clock. */
   readonly #spinning = new Curve()
-  /** The time in which a page has asked something of the processes that it shares with other pages. */
+  /** The time in which the test has asked something of a software driver, or a page of Vitest's process. */
   readonly #asking = new Curve()
   /** The time beside a compile that it did not earn. The thread had work to do in all of it. */
   readonly #occupied = new Curve()
@@ -126,7 +130,7 @@ export class CpuWaitAccount {
     const work = { own: this.#spinning.growth(period), others: 0 }
     for (const usage of endingAfter(this.#threads, period.from)) {
       const inRunTime = Math.max(0, usage.cpu - this.#inexcusable.growth(usage))
-      work[usage.thread === OWN_THREAD ? 'own' : 'others'] += inRunTime * shareWithin(usage, period)
+      work[isOwn(usage.thread) ? 'own' : 'others'] += inRunTime * shareWithin(usage, period)
     }
     return work
   }
@@ -149,7 +153,7 @@ export class CpuWaitAccount {
 
   #isForOther({ thread, earner }: Usage & { earner?: Earner }, owner: Owner): boolean {
     if (!earner) return false
-    return thread === OWN_THREAD ? !encloses(owner, earner.owner) : !this.#starters.has(owner)
+    return isOwn(thread) ? !encloses(owner, earner.owner) : !this.#starters.has(owner)
   }
 
   /** A sleep takes as long on any machine, whatever work goes on beside it. */
@@ -166,6 +170,17 @@ export class CpuWaitAccount {
     return Math.max(0, wait - offTheClock, wait * occupied)
   }
 
+  /** Dawn polls in every turn of the loop while a test waits for it. JS that runs meanwhile makes for few turns. */
+  #splitOffPolling(usage: Usage): Usage[] {
+    const { cpu, wait, loops, from, to } = usage
+    const share = loops && cpu && Math.min(this.#asking.growth(usage) / (to - from), (loops * LONGEST_POLL) / cpu)
+    if (!share) return [usage]
+    return [
+      { ...usage, cpu: (1 - share) * cpu, wait: (1 - share) * wait },
+      { ...usage, thread: POLL, cpu: share * cpu, wait: share * wait },
+    ]
+  }
+
   #read(time: number, verdictOn?: Period): void {
     const counts = this.#reader.read(time, verdictOn)
     if (!counts) return
@@ -173,7 +188,10 @@ export class CpuWaitAccount {
     for (const usage of counts.threads) {
       const share = usage.shared ? this.#asking.growth(usage) / (usage.to - usage.from) : 1
       const wait = this.#waitOnTheClock(usage, share * usage.wait)
-      if (share) keep(this.#threads, { ...usage, cpu: share * usage.cpu, wait, earner: this.#earner })
+      if (!share) continue
+      for (const part of this.#splitOffPolling({ ...usage, cpu: share * usage.cpu, wait })) {
+        keep(this.#threads, { ...part, earner: this.#earner })
+      }
     }
   }
 }

@@ -1,7 +1,7 @@
 // Linux counts, for each thread, how long it has run and how long it has waited for a core.
 import { builtin, now } from '../../platform/realm.js'
 import type { CpuSettings } from '../../protocol.js'
-import { Math } from '../../text/builtins.js'
+import { Array, Math } from '../../text/builtins.js'
 import { activeTime } from './blocking.js'
 import type { NodeReader } from './node-reader.js'
 import {
@@ -24,6 +24,14 @@ const SHORTEST_GAP = 4
 const MOST_COST = 0.015
 const NEVER_RAN: ThreadTimes = { cpu: 0, wait: 0, turns: 0 }
 
+/** A thread's counts vanish with it. Its last piece of work is taken to have been slowed as much as the rest was. */
+function unseenUsage(period: Period, cpu: number, ended: [id: string, times: ThreadTimes][]): Usage {
+  const [thread, times] = ended.toSorted(([, a], [, b]) => b.cpu - a.cpu)[0] ?? []
+  if (!thread || !times?.cpu) return { ...period, thread: UNSEEN, cpu, wait: 0 }
+  const wait = Math.min((cpu * times.wait) / times.cpu, period.to - period.from - cpu)
+  return { ...period, thread, cpu, wait: Math.max(0, wait) }
+}
+
 export class LinuxReader implements NodeReader {
   readonly seesWaits = true
   readonly seesTeam = true
@@ -44,6 +52,7 @@ export class LinuxReader implements NodeReader {
   #processCpu = this.#readProcessCpu()
   #readAt = now()
   #active = activeTime(this.#readAt, this.#loop)
+  #loops = this.#countLoops()
   /** The CPU ms that the last reading took. */
   #lastCost: number
   #isTick = false
@@ -117,6 +126,10 @@ export class LinuxReader implements NodeReader {
     return threadTimes(readOnce(`/proc/${this.#pid}/task/${id}/schedstat`))
   }
 
+  #countLoops(): number {
+    return this.#loop.uvMetricsInfo?.loopCount ?? 0
+  }
+
   #readProcessCpu(): number {
     const { user, system } = this.#cpuUsage()
     return (user + system) / 1000
@@ -133,7 +146,9 @@ export class LinuxReader implements NodeReader {
     const stalled = Math.max(0, Math.min(steal, active - this.#active - cpu - wait))
     this.#own = own
     this.#active = active
-    return usageOf(OWN_THREAD, period, cpu, wait + stalled)
+    const loopsBefore = this.#loops
+    this.#loops = this.#countLoops()
+    return { ...usageOf(OWN_THREAD, period, cpu, wait + stalled), loops: this.#loops - loopsBefore }
   }
 
   #readHelpers(period: Period, ownCpu: number): Usage[] {
@@ -154,8 +169,9 @@ export class LinuxReader implements NodeReader {
       usages.push(usageOf(id, period, times.cpu - before.cpu, times.wait - before.wait))
       unseen -= times.cpu - before.cpu
     }
+    const ended = Array.from(this.#helpers).filter(([id]) => !helpers.has(id))
     this.#helpers = helpers
     this.#strangers = strangers
-    return this.#ownsProcess ? [...usages, { ...period, thread: UNSEEN, cpu: unseen, wait: 0 }] : usages
+    return this.#ownsProcess ? [...usages, unseenUsage(period, unseen, ended)] : usages
   }
 }

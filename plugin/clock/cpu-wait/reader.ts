@@ -13,6 +13,8 @@ export interface Usage extends Period {
   wait: number
   /** The thread serves other pages too. */
   shared?: boolean
+  /** How often its event loop has turned. */
+  loops?: number
 }
 
 /** In ms, added up over all cores. */
@@ -29,6 +31,8 @@ export interface Counts {
 export const OWN_THREAD = 'own'
 /** Stands for CPU time that the team has used in threads that were not read. */
 export const UNSEEN = 'unseen'
+/** Stands for the test's thread while it polls a driver. That uses a core for as long as the driver takes, and is no work. */
+export const POLL = 'poll'
 
 export interface CpuReader {
   /** False if it can tell only how busy the machine is. */

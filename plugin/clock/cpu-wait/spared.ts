@@ -1,6 +1,6 @@
 // How much sooner a team would have been done if nothing outside it had wanted the cores. It is a pure function.
 import { Array, Math } from '../../text/builtins.js'
-import type { MachineUsage, Period, Usage } from './reader.js'
+import { type MachineUsage, type Period, POLL, type Usage } from './reader.js'
 
 /** In ms. A window holds several of a thread's time slices, so it grows with the load. */
 const WINDOW = { shortest: 100, work: 25 }
@@ -27,6 +27,8 @@ export function totalWithin<T extends Period>(items: T[], period: Period, read: 
   return items.reduce((sum, item) => sum + read(item) * shareWithin(item, period), 0)
 }
 
+const workOf = ({ thread, cpu }: Usage): number => (thread === POLL ? 0 : cpu)
+
 type Times = Pick<Usage, 'cpu' | 'wait'>
 type Window = Period & { threads: Map<string, Times> }
 
@@ -48,7 +50,7 @@ function cutIntoWindows({ threads, excusable }: Evidence, { from, to }: Period, 
       const overlap = { from: Math.max(usage.from, window.from), to: Math.min(usage.to, window.to) }
       const waitShare = isEven ? share : excusable(overlap) / onTheClock
       const { cpu = 0, wait = 0 } = window.threads.get(usage.thread) ?? {}
-      window.threads.set(usage.thread, { cpu: cpu + share * usage.cpu, wait: wait + waitShare * usage.wait })
+      window.threads.set(usage.thread, { cpu: cpu + share * workOf(usage), wait: wait + waitShare * usage.wait })
     }
   }
   return windows
@@ -101,5 +103,5 @@ export function sparedIn(period: Period, evidence: Evidence): number {
   const windows = cutIntoWindows(evidence, period, Math.max(1, Math.round(length / windowLength)))
   const spared = windows.reduce((sum, window) => sum + sparedInWindow(window, slowdown, evidence), 0)
   const runShare = excusable(period) / length
-  return Math.max(0, Math.min(spared, outside, runShare * (length - teamCpu / cores)))
+  return Math.max(0, Math.min(spared, outside, runShare * (length - totalWithin(threads, period, workOf) / cores)))
 }

@@ -24,9 +24,9 @@ export const isFarAbove = (ms: number, usual: number, rules: BaselineRules): boo
 
 export const wasBusy = ({ reference }: Measured): boolean => (reference.load ?? 1) > 1
 
-/** Load may explain the time: the wait for a CPU is never measured inside a compile, and on some systems not at all. */
+/** Load may explain the time: the wait for a CPU is known only for run time as a whole, and on some systems not at all. */
 export function isBlurred(measured: Measured, what: Change['what']): boolean {
-  return wasBusy(measured) && (what === 'compile time' || Boolean(measured.missesWaits))
+  return wasBusy(measured) && (what !== 'run time' || Boolean(measured.missesWaits))
 }
 
 /** A name may lack the details in brackets, where a browser hides them or an earlier release wrote it. */

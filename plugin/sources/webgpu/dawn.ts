@@ -4,8 +4,8 @@ import { bus } from '../../clock/bus.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { emptyCallbacks } from '../../platform/meter-node.js'
 import type { Undo } from '../../platform/patch.js'
-import { builtin, immediates, runtimeName, timers } from '../../platform/realm.js'
-import { Object } from '../../text/builtins.js'
+import { builtin, immediates, now, runtimeName, type TimerHandle, timers } from '../../platform/realm.js'
+import { Math, Object } from '../../text/builtins.js'
 import { awaitGpuWork } from '../gpu-wait.js'
 import { noteSign, seenSince } from '../sightings.js'
 
@@ -130,13 +130,24 @@ export function keepPolling(until: Promise<unknown>): void {
 /** In ms. A shorter wait leaves little garbage, and would feel the delay. */
 const CALM_AFTER = 5
 
+/** After a long wait this many more are calmed from their start. On a busy machine most waits are long. */
+const CALM_AT_ONCE = 4
+let calmAtOnce = 0
+
 /** Dawn's poll takes a core from the kernel, and the garbage that it leaves is collected in some later test's time. */
 function calmPollSoon(): Undo {
   if (!builtin || runtimeName() !== 'Node' || pollIsFaked()) return () => {}
+  const start = now()
   let release: Undo | undefined
-  const timer = timers.setTimeout(() => (release = bus.ledger.meter.calm?.()), CALM_AFTER)
-  timer.unref?.()
-  return () => (release ? release() : timers.clearTimeout(timer))
+  let timer: TimerHandle | undefined
+  const calm = (): void => void (release = bus.ledger.meter.calm?.())
+  if (calmAtOnce) calm()
+  else (timer = timers.setTimeout(calm, CALM_AFTER)).unref?.()
+  return () => {
+    calmAtOnce = now() - start >= CALM_AFTER ? CALM_AT_ONCE : Math.max(0, calmAtOnce - 1)
+    timers.clearTimeout(timer)
+    release?.()
+  }
 }
 
 /** For a call whose promise waits for the GPU. */
