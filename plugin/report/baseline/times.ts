@@ -15,6 +15,8 @@ export interface BaselineRules {
 const MOST_RERUNS = 4
 /** Two reruns that take this many times the limit need no third. */
 const FAR_OVER = 1.25
+/** In ms. On a busy machine each test's time can be off by a few of the system's time slices, however short it is. */
+const LOAD_NOISE = 40
 
 function limitOf(usual: number, { tolerance, minMs }: BaselineRules): number {
   return Math.max(usual * tolerance || 0, usual + minMs)
@@ -104,24 +106,28 @@ export interface Suspect extends Time {
   isFinal: boolean
 }
 
-/** A time between the two may be a slowdown, or the work of a test that did not run. */
 interface Limits {
   usual: number
+  /** A time under this may be the work of a test that did not run. */
   widest: number
+  /** Load adds some time that is no wait for a CPU, so on a busy machine a time under this proves nothing. */
+  underLoad: number
 }
 
 function judge(time: Time, limits: Limits, reruns: { measured: Measured; ms: number | undefined }[]): Suspect {
   if (time.to <= limits.widest) return { ...time, verdict: 'inherited', isFinal: true }
   const samples = reruns.flatMap(({ measured, ms }) => (ms === undefined ? [] : [{ measured, ms }]))
   const under = samples.filter(({ ms }) => ms <= limits.widest)
-  // Load adds some time that is no wait for a CPU, so on a busy machine a narrow miss proves nothing.
-  const proofAt = (measured: Measured): number => (wasBusy(measured) ? FAR_OVER : 1) * limits.widest
+  const proofAt = (measured: Measured): number => (wasBusy(measured) ? limits.underLoad : limits.widest)
   const over = samples.filter(({ measured, ms }) => ms > proofAt(measured) && !isBlurred(measured, time.what))
   const blurred = samples.length - under.length - over.length
   // Noise only ever adds time, so one run near the recorded time clears it.
   const isCleared = under.length >= 2 || under.some(({ ms }) => ms <= (time.from + limits.widest) / 2)
   const isConfirmed = over.length >= 3 || over.filter(({ ms }) => ms > FAR_OVER * limits.widest).length >= 2
-  const isInVain = blurred >= 2 || samples.length < reruns.length || reruns.length >= MOST_RERUNS
+  // Runs are slow on a busy machine, so a second is tried only if the first run's time would have been proof.
+  const mayBeProved = time.what === 'run time' && time.to > limits.underLoad
+  const isInVain =
+    blurred >= (mayBeProved || over.length ? 2 : 1) || samples.length < reruns.length || reruns.length >= MOST_RERUNS
   const isFinal = isCleared || isConfirmed || isInVain
 
   if (isCleared || (under.length && under.length >= over.length)) {
@@ -140,10 +146,12 @@ export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: Ba
   const leftOut = sumOf([...entry.tests].map(([name, ms]) => (ran.has(name) ? 0 : ms)))
   function limitsOf({ test, what, from }: Time): Limits {
     const limit = limitOf(from, rules)
-    if (test !== undefined) return { usual: limit, widest: limit + coldStarts.get(test)! }
+    const widest = limit + (test === undefined ? 0 : coldStarts.get(test)!)
+    const underLoad = FAR_OVER * widest + LOAD_NOISE * (test === undefined ? ran.size : 1)
+    if (test !== undefined) return { usual: limit, widest, underLoad }
     // What is left of a file whose tests were filtered says little of the whole.
     const isMostlyThere = what === 'run time' && leftOut < from / 2
-    return { usual: isMostlyThere ? limitOf(from - leftOut, rules) : limit, widest: limit }
+    return { usual: isMostlyThere ? limitOf(from - leftOut, rules) : limit, widest, underLoad }
   }
   const reruns = run.reruns.map((measured) => ({
     measured,
