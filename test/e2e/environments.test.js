@@ -146,7 +146,7 @@ describe('options reach the tests', () => {
 import { compile } from 'vitest-compile-clock/core'
 import { hang, spin } from './support/time.js'
 test('slow', () => spin(30))
-test('slow compile', () => expect(() => compile('a', () => spin(30))).not.toCompile({ budget: 1 }))
+test('slow compile', { meta: { compileTimeout: 60_000 } }, () => expect(() => compile('a', () => spin(30))).not.toCompile({ budget: 1 }))
 test('stuck', { meta: { runBudget: false } }, () => compile('stuck', hang))`,
   }
   const options = { runBudget: 10, budgetScale: 2, compileTimeout: 50 }
