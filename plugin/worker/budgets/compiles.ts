@@ -6,7 +6,7 @@ import { Recorder } from '../../clock/recorder.js'
 import { isCounted, isRecompile, type LiveSpan, type SpanSnapshot } from '../../clock/span.js'
 import { Array } from '../../text/builtins.js'
 import { check, checkOptions, FUNCTION, KIND, MS, wholeNumber } from '../../text/check.js'
-import { formatMs, plain, plural } from '../../text/format.js'
+import { formatMs, formatMsAgainst, plain, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
 import { messages } from '../errors.js'
 import type { CompileExpectation } from '../public-api.js'
@@ -70,11 +70,9 @@ export async function judgeCompiles(
   if (times !== undefined) terms.push([`exactly ${plural(times, 'time')}`, compiles.length === times])
   if (atMost !== undefined) terms.push([`at most ${plural(atMost, 'time')}`, compiles.length <= atMost])
   const countsHold = terms.every(([, term]) => term)
+  const limit = (budget ?? Infinity) * attempt.settings.budgetScale
   if (budget !== undefined) {
-    terms.push([
-      `within a budget of ${messages.get().describeLimit(attempt.settings, budget)}`,
-      ms <= budget * attempt.settings.budgetScale,
-    ])
+    terms.push([`within a budget of ${messages.get().describeLimit(attempt.settings, budget)}`, ms <= limit])
   }
   const holds = terms.length ? terms.every(([, term]) => term) : compiles.length > 0
   const phrases = [`${holds ? 'not ' : ''}to compile`, kind && plain(kind), terms.map(([words]) => words).join(' and ')]
@@ -86,7 +84,7 @@ export async function judgeCompiles(
     isOfTime: budget !== undefined && countsHold,
     fewerCompilesWouldPass: holds ? compiles.length > 0 && !hasCeiling : !tooFew,
     describe: () => [
-      `Expected the function ${wanted}, but it made ${plural(compiles.length, 'compile')} in ${formatMs(ms)}.`,
+      `Expected the function ${wanted}, but it made ${plural(compiles.length, 'compile')} in ${formatMsAgainst(ms, limit)}.`,
       ...listShares(attempt, compiles, ms),
     ],
   }
