@@ -1,7 +1,9 @@
+import { asOwnWait } from '../platform/own-waits.js'
 import { type TimerHandle, timers, type Timers } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Math } from '../text/builtins.js'
 import { judgedTime } from './cpu-wait/judged.js'
+import { rulesOf } from './kinds.js'
 import type { Ledger, ReadSplit } from './ledger.js'
 import type { Owner } from './owner.js'
 import type { LiveSpan } from './span.js'
@@ -40,6 +42,7 @@ export class Deadline {
   readonly #timers: Timers
   readonly #start: number
   readonly #read: ReadSplit
+  readonly #kindsBefore: ReadonlyMap<string, number>
   #runTimer: TimerHandle | undefined
   #compileTimer: TimerHandle | undefined
   #keepsAlive = true
@@ -54,6 +57,7 @@ export class Deadline {
     this.#timers = clock
     this.#start = ledger.now()
     this.#read = ledger.stretch(undefined, excused)
+    this.#kindsBefore = ledger.kindTotals
     this.#watchRunTime(timeout, 0)
     if (compileTimeout < timeout) this.#watchCompileTime(compileTimeout)
   }
@@ -83,14 +87,24 @@ export class Deadline {
     return this
   }
 
-  /** Late evidence is asked for if the run time has reached `settleAt`. */
+  /** Late evidence is asked for if the run time has reached `settleAt`, or the compile time its limit. */
   #measure(settleAt = Infinity, lessKnownWait = false): { reading: DeadlineResult; compileLeft: number } {
     const first = this.#read()
-    const split = judgedTime(first, lessKnownWait) >= settleAt ? this.#read('settled') : first
-    const { wall, compile } = split
-    const compileLeft = this.compileTimeout - compile - this.#overdue(this.#start + wall)
+    const isClose = judgedTime(first, lessKnownWait) >= settleAt || this.#judgedCompile(first) >= this.compileTimeout
+    const split = isClose ? this.#read('settled') : first
+    const compileLeft = this.compileTimeout - this.#judgedCompile(split) - this.#overdue(this.#start + split.wall)
     const overrun = compileLeft <= ROUNDING ? 'compile' : judgedTime(split, true) >= this.timeout ? 'run' : undefined
     return { reading: { ...split, start: this.#start, overrun }, compileLeft }
+  }
+
+  /** A GPU's driver compiles on the CPU, so load stretches that as much as the run time. A stuck compile has no excuse. */
+  #judgedCompile({ compile, run, cpuWait }: WaitedSplit): number {
+    if (!cpuWait || this.#ledger.stale.size) return compile
+    let inDrivers = 0
+    for (const [kind, total] of this.#ledger.kindTotals) {
+      if (rulesOf(kind).onGpu) inDrivers += total - (this.#kindsBefore.get(kind) ?? 0)
+    }
+    return compile - (Math.min(inDrivers, compile) * cpuWait) / run
   }
 
   /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */
@@ -112,7 +126,8 @@ export class Deadline {
   #watchRunTime(ms: number, pausedSoFar: number): void {
     this.#runTimer = this.#setTimer(() => {
       // Settling blocks a page, so it waits until the CPU wait that is known already does not keep the limit.
-      const { reading, compileLeft } = this.#measure(this.timeout - EARLY_TIMER, true)
+      const look = () => this.#measure(this.timeout - EARLY_TIMER, true)
+      const { reading, compileLeft } = asOwnWait(look, this.#ledger.now)
       // A timer may fire early by the clock. If nothing has paused, it still has the last word, as Vitest's has.
       const paused = reading.compile + (reading.cpuWait ?? 0)
       if (paused === pausedSoFar && ms <= LONGEST_TIMER) reading.overrun ??= 'run'
@@ -127,7 +142,7 @@ export class Deadline {
     this.#compileTimer = this.#setTimer(() => {
       const { reading, compileLeft } = this.#measure()
       if (reading.overrun === 'compile') this.#expire(reading)
-      else this.#watchCompileTime(compileLeft)
+      else this.#watchCompileTime(reading.cpuWait ? Math.max(compileLeft, BUSY_POLL) : compileLeft)
     }, this.#sleepFor(ms))
   }
 

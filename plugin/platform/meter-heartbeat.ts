@@ -52,7 +52,8 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
     if (holder && !holding && lastBeat > -Infinity) {
       const isLate = beat === 'crowded' || time() > lastBeat + period + slack
       lateness = Math.max(0, lateness + (isLate ? 1 : -0.125))
-      if (lateness >= MOST_LATE) {
+      // Each late beat is lost, so within a wait that has been held before, one is enough.
+      if (lateness >= MOST_LATE || (isLate && firstHeld !== undefined)) {
         holdUntil = time() + Math.max(HOLD_FOR, time() - (firstHeld ?? Infinity))
         lateness = MOST_LATE - 1
       }

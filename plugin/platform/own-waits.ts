@@ -1,4 +1,5 @@
-// A page's blocking requests to Vitest's process. No JS of the test's runs meanwhile, so a meter counts them as free.
+// A page's blocking requests to Vitest's process, and a deadline's looks at the clock. No JS of the test's runs
+// meanwhile, so a meter counts them as free.
 import { Math } from '../text/builtins.js'
 import type { Meter } from './meter.js'
 import { now } from './realm.js'
@@ -8,11 +9,13 @@ const MOST_KEPT = 4
 let latest: { start: number; end: number }[] = []
 
 export function asOwnWait<T>(request: () => T, clock = now): T {
-  const start = clock()
+  if (latest.at(-1)?.end === Infinity) return request()
+  const wait = { start: clock(), end: Infinity }
+  latest = [...latest.slice(1 - MOST_KEPT), wait]
   try {
     return request()
   } finally {
-    latest = [...latest.slice(1 - MOST_KEPT), { start, end: clock() }]
+    wait.end = clock()
   }
 }
 

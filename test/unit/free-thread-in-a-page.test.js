@@ -80,7 +80,10 @@ test('while beats come late the thread is held, and only what that finds is free
   for (let beat = 0; beat < 100; beat++) beatAfter(2)
   expect([holder.on, ledger.compile]).toEqual([true, before])
   beatAfter(2000)
+  for (let beat = 0; beat < 20; beat++) beatAfter(2)
   expect(holder.on).toBe(false)
+  beatAfter(9)
+  expect(holder.on, 'after one more late beat').toBe(true)
 })
 
 test('a holding meter credits its own tasks, and none of the JS between them', () => {
@@ -120,4 +123,16 @@ test("the plugin's own blocking request is free, and the JS around it is not", (
     () => time,
   )
   expect([meter.free(50, 110), meter.free(110, 200), meter.free(200, 300)]).toEqual([10, 20, 0])
+})
+
+test('a request inside a look at the clock is free once, also before the look is over', () => {
+  let time = 1000
+  const clock = () => time
+  const meter = withOwnWaits({ free: () => 0 })
+  const soFar = asOwnWait(() => {
+    time += 10
+    asOwnWait(() => (time += 30), clock)
+    return meter.free(900, time)
+  }, clock)
+  expect([soFar, meter.free(900, 1200)]).toEqual([40, 40])
 })
