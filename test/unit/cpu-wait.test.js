@@ -48,11 +48,11 @@ test('short turns of the loop are work while no driver is awaited', () => {
   expect(machine.cpuWait).toBe(300)
 })
 
-test('work does not excuse the idle time after it', () => {
+test.for([300, 1100])('work that has waited %i ms does not excuse the idle time after it', (wait) => {
   const machine = new Machine()
-  machine.pass(400, { own: [100, 300], gc: [0.1, 390] })
-  machine.pass(400)
-  expect(machine.cpuWait).toBe(300)
+  machine.pass(100 + wait, { own: [100, wait], gc: [0.1, 90 + wait] })
+  machine.pass(100 + wait)
+  expect(machine.cpuWait).toBe(wait)
 })
 
 test('under a quota of half a core, work takes twice its CPU time on an idle machine', () => {
@@ -72,6 +72,19 @@ test.for([
   machine.account.noteSleep({ from: 0, owner, ...sleep })
   machine.pass(400, { own: [100, 300] })
   expect(Math.round(read().cpuWait)).toBe(wanted)
+})
+
+test.for([
+  ['keeps the excuse for the work that it polls', { child: [100, 300] }, 300],
+  ['is not excused for threads that only wake up', { compositor: [2, 200], request: [0, 150] }, 38],
+])('a chain of timers %s', ([, threads, wanted]) => {
+  const [machine, owner] = [new Machine(), {}]
+  const read = machine.watch(owner)
+  for (let from = 0; from < 400; from += 50) {
+    machine.account.noteSleep({ from, to: from + 50, owner, wasCleared: () => false })
+  }
+  machine.pass(400, threads)
+  expect(read().cpuWait).toBeCloseTo(wanted)
 })
 
 test('a wait inside a compile is taken off once, also where the compile is learnt of late', () => {
@@ -187,6 +200,36 @@ describe('a loop that only reads the clock', () => {
     ['nor across other tasks', [SPIN, 'return', [100, 1], SPIN], 40],
     ['and work that reads the clock as it goes does not', [[300, 100_000]], 0],
   ])('spins %s', async ([, steps, wanted]) => expect(await spunIn(steps)).toBe(wanted))
+})
+
+test.for([
+  ["a driver's compiles are excused as much as the run time", 'webgpu', 3, [100, 300], undefined],
+  ['until there are too many of them', 'webgpu', 11, [100, 300], 'compile'],
+  ['nothing is excused if the test did not wait', 'webgpu', 3, [400, 0], 'compile'],
+  ['nor is a declared compile, which may be a sleep', 'custom', 3, [100, 300], 'compile'],
+])('against compileTimeout, %s', ([, kind, count, own, wanted]) => {
+  const machine = new Machine()
+  const { world } = machine
+  const deadline = world.deadline(60_000, 1000, () => {}, {})
+  for (let i = 0; i < count; i++) {
+    machine.pass(400, { own })
+    const span = world.open('blocking', { kind })
+    machine.pass(400, { own })
+    world.bus.close(span)
+  }
+  expect(deadline.stop().overrun).toBe(wanted)
+})
+
+test('a compile that is stuck on a busy machine runs out of time at compileTimeout', () => {
+  const machine = new Machine()
+  const { world } = machine
+  const expired = []
+  world.deadline(60_000, 1000, () => expired.push(world.time), {})
+  machine.pass(400, { own: [100, 300] })
+  world.open('background', { kind: 'webgpu', compileTimeout: 1000 })
+  world.pass(5000)
+  expect(expired).toHaveLength(1)
+  expect(expired[0]).toBeLessThan(2000)
 })
 
 test('a deadline asks for no evidence while the wait that it knows of keeps its limit', () => {

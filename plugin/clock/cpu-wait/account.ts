@@ -4,6 +4,7 @@ import { Curve } from '../curve.js'
 import { encloses, mayBelongTo, type Owner } from '../owner.js'
 import { NO_IDLE_CORE } from './estimate.js'
 import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, POLL, type Usage } from './reader.js'
+import { sleptIn } from './slept.js'
 import { shareWithin, sparedIn, totalWithin } from './spared.js'
 
 /** A timer that a test has set. */
@@ -120,8 +121,11 @@ export class CpuWaitAccount {
     if (!threads.length) return 0
     const excusable = (part: Period): number => this.#excusable(part)
     const machine = endingAfter(this.#machine, period.from)
-    const spared = sparedIn(period, { threads, machine, cores: this.#cores, excusable })
-    return spared && Math.min(spared, excusable(period) - this.#longestSleep(period, owner))
+    const evidence = { threads, machine, cores: this.#cores, excusable }
+    const spared = sparedIn(period, evidence)
+    if (!spared) return 0
+    const fired = this.sleepsIn(period, owner).filter(({ to }) => to <= period.to + 1)
+    return Math.min(spared, excusable(period) - sleptIn(fired, evidence))
   }
 
   /** The CPU time, in run time, of the test's own thread and of the rest of its team. Undefined if it is not known. */
@@ -154,12 +158,6 @@ export class CpuWaitAccount {
   #isForOther({ thread, earner }: Usage & { earner?: Earner }, owner: Owner): boolean {
     if (!earner) return false
     return isOwn(thread) ? !encloses(owner, earner.owner) : !this.#starters.has(owner)
-  }
-
-  /** A sleep takes as long on any machine, whatever work goes on beside it. */
-  #longestSleep(period: Period, owner: Owner): number {
-    const fired = this.sleepsIn(period, owner).filter(({ to }) => to <= period.to + 1)
-    return fired.reduce((longest, sleep) => Math.max(longest, this.#excusable(sleep)), 0)
   }
 
   /** A wait is taken to lie in the time that is off the clock already, but for the thread's share of it while occupied. */

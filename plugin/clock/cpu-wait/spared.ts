@@ -29,7 +29,7 @@ export function totalWithin<T extends Period>(items: T[], period: Period, read: 
 
 const workOf = ({ thread, cpu }: Usage): number => (thread === POLL ? 0 : cpu)
 
-type Times = Pick<Usage, 'cpu' | 'wait'>
+export type Times = Pick<Usage, 'cpu' | 'wait'>
 type Window = Period & { threads: Map<string, Times> }
 
 function cutIntoWindows({ threads, excusable }: Evidence, { from, to }: Period, count: number): Window[] {
