@@ -86,7 +86,7 @@ export class FileSession {
     // Suites may share the object that the user gave as their meta.
     if (task.type === 'suite') task.meta = { ...task.meta }
     task.meta.compileClock = attempt.timing()
-    if (!attempt.parent) Reflect.set(task.meta, FILE_DETAIL, this.#detail())
+    if (!attempt.parent) Reflect.set(task.meta, FILE_DETAIL, this.#detail(task.meta.compileClock))
   }
 
   #closeLeak(span: LiveSpan, task: Task): void {
@@ -98,7 +98,7 @@ export class FileSession {
     )
   }
 
-  #detail(): FileDetail {
+  #detail(timing: WaitedSplit): FileDetail {
     for (const span of this.#orphans) this.#log(span)
     this.#orphans.clear()
     const origin = this.owners.file.start
@@ -113,7 +113,8 @@ export class FileSession {
       warmStart: this.#warmStart || undefined,
       missesWaits: (this.#referenceBefore && missesWaitsSince(origin)) || undefined,
       sources: bus.sourceTexts?.byFingerprint,
-      reference: this.#referenceBefore && combine(this.#referenceBefore, runReference(this.settings.reference!)),
+      reference:
+        this.#referenceBefore && combine(this.#referenceBefore, runReference(this.settings.reference!), timing),
       ...(notices.texts.size > 0 && { notices: [...notices.texts] }),
     }
     const visit = (task: Task): void => {

@@ -1,6 +1,6 @@
 // A fixed piece of work that tells how fast this machine is, so that the baseline can scale its times.
 import { builtin, now } from '../platform/realm.js'
-import type { Reference } from '../protocol.js'
+import type { Reference, WaitedSplit } from '../protocol.js'
 import { Math } from '../text/builtins.js'
 import { roundMs } from '../text/format.js'
 
@@ -14,7 +14,8 @@ function round(table: Int32Array): void {
 
 /** In ms. The long one must span many of the system's time slices, to see a busy machine. */
 const LENGTH = { short: 3, long: 150 }
-const FEWEST_ROUNDS = 6
+/** On a busy machine the JIT's own thread waits for a core too, and the first readings of a long one are far too slow. */
+const FEWEST_READINGS = { short: 6, long: 48 }
 /** An idle machine's noise stays under this. */
 const IDLE_LOAD = 1.25
 
@@ -32,7 +33,7 @@ export function runReference(length: keyof typeof LENGTH): Reference {
   const times: number[] = []
   const together = roundsInOneReading()
   const start = now()
-  for (let last = start; times.length < FEWEST_ROUNDS || last - start < LENGTH[length];) {
+  for (let last = start; times.length < FEWEST_READINGS[length] || last - start < LENGTH[length];) {
     for (let i = 0; i < together; i++) round(table)
     times.push(now() - last)
     last += times.at(-1)!
@@ -43,10 +44,16 @@ export function runReference(length: keyof typeof LENGTH): Reference {
   return { ms: quick / together, load }
 }
 
-/** Noise only ever adds to a short one, and would hide a suspect, so the quicker of those counts. */
-export function combine(before: Reference, after: Reference): Reference {
-  if (!before.load || !after.load) return { ms: roundMs(Math.min(before.ms, after.ms)) }
-  // A browser's own start-up can crowd one of the two. On a machine that is busy, one can find a quiet core.
-  const isIdle = Math.min(before.load, after.load) < IDLE_LOAD
-  return { ms: roundMs((before.ms + after.ms) / 2), load: isIdle ? 1 : roundMs(Math.max(before.load, after.load)) }
+/** Noise and load only ever add to one, and would hide a suspect. So the quicker counts, unless both are long and idle. */
+export function combine(before: Reference, after: Reference, { run, cpuWait = 0 }: WaitedSplit): Reference {
+  const quicker = roundMs(Math.min(before.ms, after.ms))
+  if (!before.load || !after.load) return { ms: quicker }
+  // A browser's own start-up can crowd one of the two, and on a busy machine one can find a quiet core. The wait of the
+  // file between them then decides.
+  const [least, most] = [Math.min(before.load, after.load), Math.max(before.load, after.load)]
+  const hasFileWaited = run > IDLE_LOAD * (run - cpuWait)
+  return {
+    ms: most < IDLE_LOAD ? roundMs((before.ms + after.ms) / 2) : quicker,
+    load: (hasFileWaited ? most : least) < IDLE_LOAD ? 1 : roundMs(most),
+  }
 }

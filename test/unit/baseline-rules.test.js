@@ -61,7 +61,7 @@ describe('a check', () => {
     ['a slower kernel in a test that is mostly JS', run({ ...USUAL, a: [160, 2, 200, 90] }), 'f > a GPU wait 30 90'],
     ['a slower hook', run(USUAL, { hooks: 900 }), 'f run time 151 1051'],
     ['a slower test on a slower machine', run({ ...USUAL, b: 450 }, { speed: 3 }), 'f > b run time 50 150'],
-    ['a slower test on a busy one', run({ ...USUAL, b: 170 }, { load: 4 }), 'f > b run time 50 170'],
+    ['a slower test on a busy one', run({ ...USUAL, b: 150 }, { load: 4 }), 'f > b run time 50 150'],
     ['a much slower hook on a busy one', run(USUAL, { hooks: 400, load: 4 }), 'f run time 151 551'],
     ['a slower test under a filter', run({ b: 201 }, { names: NAMES }), 'f > b run time 50 201'],
   ])('fails %s', ([, each, change]) => expect(text(compare(each).grown)).toEqual([change]))
@@ -114,10 +114,18 @@ describe('a check', () => {
     ['a test was just over on a busy machine', run({ ...USUAL, b: 110 }, { load: 4 }), /machine was busy/],
     ['a GPU wait was long on a busy machine', run({ ...USUAL, a: [100, 2, 200, 95] }, { load: 4 }), /machine was busy/],
     ['a quick test took 50 ms on a busy machine', run({ ...USUAL, c: 50 }, { load: 4 }), /machine was busy/],
-    ['a file took a little longer for each test there', run(USUAL, { hooks: 300, load: 4 }), /machine was busy/],
+    ['a file took a little longer for each test there', run(USUAL, { hooks: 250, load: 4 }), /machine was busy/],
     ['a compile was slow on a busy machine', run({ ...USUAL, a: [100, 2, 800] }, { load: 4 }), /machine was busy/],
   ])('fails nothing, and says what it did not judge, where %s', ([, each, notice]) => {
     expect(compare(each)).toMatchObject({ grown: [], notices: expect.arrayContaining([expect.stringMatching(notice)]) })
+  })
+
+  test.for([
+    [120, true],
+    [500, false],
+  ])('one rerun that load blurs is the last, if the first run took %i ms: %s', ([b, isFinal]) => {
+    const suspect = run({ ...USUAL, b }, { load: 4, reruns: withB(120) })
+    expect(suspectsIn(suspect, baseline.get('f'), RULES)).toMatchObject([{ verdict: 'blurred', isFinal }])
   })
 
   test('judges the counts alone with times: false', () => {

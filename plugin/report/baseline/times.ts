@@ -147,7 +147,7 @@ export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: Ba
   function limitsOf({ test, what, from }: Time): Limits {
     const limit = limitOf(from, rules)
     const widest = limit + (test === undefined ? 0 : coldStarts.get(test)!)
-    const underLoad = FAR_OVER * widest + LOAD_NOISE * (test === undefined ? ran.size : 1)
+    const underLoad = widest + LOAD_NOISE * (test === undefined ? ran.size : 1)
     if (test !== undefined) return { usual: limit, widest, underLoad }
     // What is left of a file whose tests were filtered says little of the whole.
     const isMostlyThere = what === 'run time' && leftOut < from / 2
