@@ -155,6 +155,12 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       config.server.fs.allow.push(DIST) // a linked install lies outside the root
     },
 
+    transform(code, id) {
+      // Vite would inline a map five times the bundle's size, which a page would parse for each test file. It heeds
+      // an empty map only with code that has changed.
+      return id.startsWith(DIST) ? { code: `${code}\n`, map: { mappings: '' } } : undefined
+    },
+
     configureServer(server) {
       if (!underVitest || !isFirstToWire(server.config)) return
       if (resolveOptions(optionsIn(server.config)).sources.transform) announceTransforms(server)
