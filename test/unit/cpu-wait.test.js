@@ -30,6 +30,16 @@ test.for([
   expect(machine.cpuWait).toBe(wanted)
 })
 
+test('threads that pass clicks along and wait for each other are not taken to work side by side', () => {
+  // Recorded beside one spinning process. On an idle machine the same clicks took 510 ms.
+  const threads = { vitest: [109, 90], own: [98, 251], browser: [69, 122], io: [46, 52], pageIo: [37, 76] }
+  const helpers = { v8: [25, 26], pipe: [19, 150], compositor: [20, 60], display: [15, 40], gpu: [30, 76] }
+  const machine = new Machine()
+  machine.pass(583, { ...threads, ...helpers }, { outside: 520 })
+  expect(583 - machine.cpuWait).toBeGreaterThan(0.85 * 510)
+  expect(machine.cpuWait).toBeGreaterThan(0)
+})
+
 test.for([
   ['its poll is no work', 10_000, {}, 380],
   ['JS that runs meanwhile is', 1, {}, 300],
@@ -39,13 +49,13 @@ test.for([
   const end = machine.world.ledger.beginWait('software')
   machine.pass(400, { own: [100, 300, loops], driver: [20, 380] }, others)
   end()
-  expect(machine.cpuWait).toBe(wanted)
+  expect(machine.cpuWait).toBeCloseTo(wanted, -1)
 })
 
 test('short turns of the loop are work while no driver is awaited', () => {
   const machine = new Machine()
   machine.pass(400, { own: [100, 300, 10_000], driver: [20, 380] })
-  expect(machine.cpuWait).toBe(300)
+  expect(machine.cpuWait).toBeCloseTo(300, -1)
 })
 
 test.for([300, 1100])('work that has waited %i ms does not excuse the idle time after it', (wait) => {

@@ -66,15 +66,29 @@ function busiestIn({ threads }: Window): Times {
 /** The ms of wait for each ms of work. */
 const slowdownOf = ({ cpu, wait }: Times): number => (cpu > 0 ? wait / cpu : 0)
 
-/** How many threads were at work side by side. A helper that starves must not pass for one that is always at work. */
-function parallelismIn({ threads, from, to }: Window, slowdown: number): number {
-  let ready = 0
-  for (const { cpu, wait } of threads.values()) if (wait > 0) ready += cpu + Math.min(wait, cpu * slowdown)
-  return Math.max(1, ready / (to - from))
+/** Over the whole of a period. */
+interface Load {
+  /** That of the busiest thread. */
+  slowdown: number
+  /** The share of the machine's work that was not the team's. */
+  outsideShare: number
+}
+
+/** How many threads were at work side by side. */
+function parallelismIn({ threads, from, to }: Window, { slowdown, outsideShare }: Load): number {
+  let parallelism = 0
+  for (const { cpu, wait } of threads.values()) {
+    if (!wait) continue
+    // A helper that starves must not pass for one that is always at work.
+    const ready = (cpu + Math.min(wait, cpu * slowdown)) / (to - from)
+    // One that works only now and then may have waited for the teammate that woke it, as it does on an idle machine.
+    parallelism += ready * (outsideShare + (1 - outsideShare) * Math.min(1, ready))
+  }
+  return Math.max(1, parallelism)
 }
 
 /** The team's waits are spared, but not the time that its work would take on an idle machine. */
-function sparedInWindow(window: Window, usualSlowdown: number, { cores, excusable }: Evidence): number {
+function sparedInWindow(window: Window, load: Load, { cores, excusable }: Evidence): number {
   const length = excusable(window)
   let cpu = 0
   let wait = 0
@@ -83,8 +97,8 @@ function sparedInWindow(window: Window, usualSlowdown: number, { cores, excusabl
     wait += thread.wait
   }
   const busiest = busiestIn(window)
-  const slowdown = Math.max(usualSlowdown, slowdownOf(busiest))
-  const whenIdle = Math.max(busiest.cpu, cpu / Math.min(cores, parallelismIn(window, slowdown)))
+  const slowdown = Math.max(load.slowdown, slowdownOf(busiest))
+  const whenIdle = Math.max(busiest.cpu, cpu / Math.min(cores, parallelismIn(window, { ...load, slowdown })))
   // The work in the part that cannot be excused is no concern of the rest.
   const needed = (whenIdle * length) / (window.to - window.from)
   return Math.max(0, Math.min(wait, length - needed, MOST_SPARED * length))
@@ -98,10 +112,10 @@ export function sparedIn(period: Period, evidence: Evidence): number {
   const outside = (totalWithin(machine, period, ({ busy }) => busy) - teamCpu) / Math.min(1, cores)
   if (outside < BACKGROUND.ms + BACKGROUND.share * length) return 0
   const [whole] = cutIntoWindows(evidence, period, 1)
-  const slowdown = slowdownOf(busiestIn(whole!))
-  const windowLength = Math.max(WINDOW.shortest, WINDOW.work * (1 + slowdown))
+  const load = { slowdown: slowdownOf(busiestIn(whole!)), outsideShare: outside / (outside + teamCpu) }
+  const windowLength = Math.max(WINDOW.shortest, WINDOW.work * (1 + load.slowdown))
   const windows = cutIntoWindows(evidence, period, Math.max(1, Math.round(length / windowLength)))
-  const spared = windows.reduce((sum, window) => sum + sparedInWindow(window, slowdown, evidence), 0)
+  const spared = windows.reduce((sum, window) => sum + sparedInWindow(window, load, evidence), 0)
   const runShare = excusable(period) / length
   return Math.max(0, Math.min(spared, outside, runShare * (length - totalWithin(threads, period, workOf) / cores)))
 }
