@@ -3,6 +3,7 @@ import { underLoad } from '../support/load.js'
 import { median, mustPass, printTable, workloadProject } from './tools.js'
 
 const LOADS = [0, 2, 6, 12]
+const JUDGED_LOADS = [1, 2, 6, 12]
 const TIGHT = { testTimeout: 1000 }
 const STOCK = [
   { name: 'stock, 1 s timeout', stock: true, test: TIGHT },
@@ -40,31 +41,34 @@ const READERS = [
   { file: 'judged.browser', browser: true, head: ESTIMATE, only: ["a page's JS"] },
 ]
 
-/** By work: for each load, the median run time and judged time. */
+/** By work, a cell for each load: the idle time, the busy one and what is judged of that, and the ratio. */
 async function judgedTimes({ file, only, ...settings }, line, env) {
-  const times = new Map()
-  for (const load of LOADS) {
-    const test = { testTimeout: 60_000, testNamePattern: only && `^(${only.join('|')})$` }
-    const { tests } = mustPass(await run({ line, test, ...settings }, file, env, load))
-    for (const name of only ?? new Set(tests.map((each) => each.name))) {
-      const timings = tests.filter((each) => each.name === name).map(({ meta }) => meta.compileClock)
-      const medians = {
-        run: median(timings.map((each) => each.run)),
-        judged: median(timings.map((each) => each.run - each.cpuWait)),
-      }
-      times.set(name, [...(times.get(name) ?? []), medians])
+  const cells = new Map()
+  for (const load of JUDGED_LOADS) {
+    const test = { testTimeout: 60_000, testNamePattern: only && ` (switch|${only.join('|')})$` }
+    const tests = mustPass(await run({ line, test, ...settings }, file, env, load)).tests.filter(
+      ({ name, state }) => name !== 'switch' && state === 'passed',
+    )
+    for (const name of new Set(tests.map((each) => each.name))) {
+      const [idle, busy] = ['idle', 'busy'].map((machine) =>
+        tests.filter(({ fullName }) => fullName === `${machine} > ${name}`).map(({ meta }) => meta.compileClock),
+      )
+      const judged = busy.map((each) => each.run - each.cpuWait)
+      const ratio = median(judged.map((ms, round) => ms / idle[round].run))
+      const times = [idle.map((each) => each.run), busy.map((each) => each.run), judged]
+      const cell = `${times.map((ms) => Math.round(median(ms))).join(' → ')} (${ratio.toFixed(2)}×)`
+      cells.set(name, [...(cells.get(name) ?? []), cell])
     }
   }
-  return times
+  return cells
 }
 
 async function measureJudgedTime(line, env) {
   const rows = []
   for (const reader of READERS) {
-    for (const [name, times] of await judgedTimes(reader, line, env)) {
-      const cellOf = (each) =>
-        `${Math.round(each.run)} → ${Math.round(each.judged)} (${(each.judged / times[0].run).toFixed(2)}×)`
-      rows.push([name, reader.head ? 'the estimate' : "Linux's counts", ...times.map(cellOf)])
+    for (const [name, cells] of await judgedTimes(reader, line, env)) {
+      rows.push([name, reader.head ? 'estimate' : 'Linux', ...cells])
+      console.error(rows.at(-1).join(' | '))
     }
   }
   return rows
@@ -74,8 +78,8 @@ export async function measureWorth({ lines, rounds, only }) {
   const line = lines.at(-1)
   const env = { LAPS: String(mustPass(await run({ line, stock: true }, 'calibrate')).tests[0].meta.laps) }
   if ('judged'.includes(only)) {
-    const head = ['work', 'reader', ...LOADS.map((load) => `${load} spinning`)]
-    printTable(`Judged time, on Vitest ${line}`, head, await measureJudgedTime(line, env))
+    const head = ['work', 'reader', ...JUDGED_LOADS.map((load) => `${load} spinning`)]
+    printTable(`Judged time, on Vitest ${line}`, head, await measureJudgedTime(line, { ...env, VITE_ROUNDS: rounds }))
   }
 
   const rows = []

@@ -13,6 +13,10 @@ export default class ResultsReporter {
     switchLoad(true)
   }
 
+  onTestCaseAnnotate(_, { type, message }) {
+    if (type === 'load') switchLoad(message === 'on')
+  }
+
   onTestRunEnd(modules, unhandled) {
     switchLoad(false)
     const tests = modules
