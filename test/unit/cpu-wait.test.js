@@ -11,6 +11,13 @@ test.for([
   ['a child', 400, { child: [100, 300] }, {}, 300],
   ['threads that hand work to each other', 400, { own: [50, 150], child: [50, 150] }, {}, 300],
   ['threads side by side, once', 400, { own: [100, 300], worker: [100, 300] }, {}, 300],
+  [
+    "and as much beside a page's request for its counts, which is all wait",
+    500,
+    { own: [100, 300], worker: [100, 300], request: [0, 100] },
+    {},
+    400,
+  ],
   ['more children than cores, down to their CPU time per core', 1200, SIX_CHILDREN, {}, 900],
   [
     'a helper that starves, for no more than the thread that it helps',

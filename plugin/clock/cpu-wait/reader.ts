@@ -33,6 +33,8 @@ export const OWN_THREAD = 'own'
 export const UNSEEN = 'unseen'
 /** Stands for the test's thread while it polls a driver. That uses a core for as long as the driver takes, and is no work. */
 export const POLL = 'poll'
+/** Stands for a page's blocking request for its counts. */
+export const REQUEST = 'request'
 
 export interface CpuReader {
   /** False if it can tell only how busy the machine is. */

@@ -1,7 +1,7 @@
 // A page's request for its counts makes the browser's threads and Vitest's wait. Those waits must not be spread over
 // the test before it or the one after it.
 import { Math } from '../../text/builtins.js'
-import { OWN_THREAD, type Period, type Usage } from './reader.js'
+import { OWN_THREAD, type Period, REQUEST, type Usage } from './reader.js'
 
 /** The part of `usage` that lies outside `request`. For all that is known, the thread waited throughout the request. */
 export function apartFrom(request: Period, usage: Usage): Usage[] {
@@ -17,5 +17,5 @@ export function apartFrom(request: Period, usage: Usage): Usage[] {
 
 /** On an idle machine the request would have taken next to no time. */
 export function usageOfRequest(request: Period): Usage {
-  return { ...request, thread: 'request', cpu: 0, wait: request.to - request.from }
+  return { ...request, thread: REQUEST, cpu: 0, wait: request.to - request.from }
 }

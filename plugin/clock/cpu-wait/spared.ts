@@ -1,6 +1,6 @@
 // How much sooner a team would have been done if nothing outside it had wanted the cores. It is a pure function.
 import { Array, Math } from '../../text/builtins.js'
-import { type MachineUsage, type Period, POLL, type Usage } from './reader.js'
+import { type MachineUsage, type Period, POLL, REQUEST, type Usage } from './reader.js'
 
 /** In ms. A window holds several of a thread's time slices, so it grows with the load. */
 const WINDOW = { shortest: 100, work: 25 }
@@ -76,11 +76,13 @@ interface Load {
 
 /** How many threads were at work side by side. */
 function parallelismIn({ threads, from, to }: Window, { slowdown, outsideShare }: Load): number {
+  // The counts leave out what the threads did during a request.
+  const counted = Math.max(1, to - from - (threads.get(REQUEST)?.wait ?? 0))
   let parallelism = 0
   for (const { cpu, wait } of threads.values()) {
     if (!wait) continue
     // A helper that starves must not pass for one that is always at work.
-    const ready = (cpu + Math.min(wait, cpu * slowdown)) / (to - from)
+    const ready = (cpu + Math.min(wait, cpu * slowdown)) / counted
     // One that works only now and then may have waited for the teammate that woke it, as it does on an idle machine.
     parallelism += ready * (outsideShare + (1 - outsideShare) * Math.min(1, ready))
   }
