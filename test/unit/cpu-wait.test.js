@@ -18,6 +18,13 @@ test.for([
     {},
     400,
   ],
+  [
+    'not the work of threads that take turns beside such a request',
+    500,
+    { own: [50, 150], child: [50, 150], request: [0, 100] },
+    {},
+    400,
+  ],
   ['more children than cores, down to their CPU time per core', 1200, SIX_CHILDREN, {}, 900],
   [
     'a helper that starves, for no more than the thread that it helps',
@@ -49,20 +56,20 @@ test('threads that pass clicks along and wait for each other are not taken to wo
 
 test.for([
   ['its poll is no work', 10_000, {}, 380],
-  ['JS that runs meanwhile is', 1, {}, 300],
+  ['JS that runs meanwhile is', 1, {}, 298],
   ['and on an idle machine the poll is nobody else', 10_000, { outside: 0 }, 0],
 ])('while a test waits for a driver that waits for a core, %s', ([, loops, others, wanted]) => {
   const machine = new Machine()
   const end = machine.world.ledger.beginWait('software')
   machine.pass(400, { own: [100, 300, loops], driver: [20, 380] }, others)
   end()
-  expect(machine.cpuWait).toBeCloseTo(wanted, -1)
+  expect(machine.cpuWait).toBe(wanted)
 })
 
 test('short turns of the loop are work while no driver is awaited', () => {
   const machine = new Machine()
   machine.pass(400, { own: [100, 300, 10_000], driver: [20, 380] })
-  expect(machine.cpuWait).toBeCloseTo(300, -1)
+  expect(machine.cpuWait).toBe(298)
 })
 
 test.for([300, 1100])('work that has waited %i ms does not excuse the idle time after it', (wait) => {
