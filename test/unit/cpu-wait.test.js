@@ -21,7 +21,7 @@ test.for([
   [
     'not the work of threads that take turns beside such a request',
     500,
-    { own: [50, 150], child: [50, 150], request: [0, 100] },
+    { own: [50, 150], child: [50, 150], gc: [0.1, 390], request: [0, 100] },
     {},
     400,
   ],
