@@ -26,6 +26,7 @@ const NAME = 'compile-clock'
 const PACKAGE = 'vitest-compile-clock'
 /** Where the bundles lie, this one among them. */
 const DIST = fileURLToPath(new URL('.', import.meta.url)).replaceAll('\\', '/')
+const PAGE_SETUP = `${DIST}setup-browser.js`
 
 const GLOB_SIGNS = /[()[\]{}*?!+@]/g
 
@@ -93,7 +94,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
 
 function wireProject(project: TestProject, adapter: HostAdapter): void {
   const { config } = project
-  const setupFile = `${DIST}setup-${config.browser.enabled ? 'browser' : 'node'}.js`
+  const setupFile = config.browser.enabled ? PAGE_SETUP : `${DIST}setup-node.js`
   config.setupFiles = [setupFile, ...config.setupFiles]
   rerunForEachFile(project, setupFile)
   // In parallel, the user's setup files could register hooks before the timers are swapped.
@@ -170,8 +171,12 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
     transformIndexHtml: {
       order: 'pre',
       handler() {
-        const children = underVitest && host.adapter?.pageScript
-        return children ? [{ tag: 'script', children, injectTo: 'head-prepend' }] : []
+        const adapter = underVitest ? host.adapter : undefined
+        const scripts: Vite.HtmlTagDescriptor[] = [
+          { tag: 'script', children: adapter?.pageScript, injectTo: 'head-prepend' },
+          { tag: 'script', children: adapter?.letBrowserCache?.(PAGE_SETUP), injectTo: 'head' },
+        ]
+        return scripts.filter(({ children }) => children)
       },
     },
 

@@ -6,6 +6,8 @@ export interface HostAdapter {
   versions: RegExp
   /** It must run in a test page before Vitest's own scripts. */
   pageScript?: string
+  /** Gives a script that runs in a test page once Vitest's config is there. */
+  letBrowserCache?(setupFile: string): string
   /** With no `outputFile`, its JSON and JUnit reporters write to stdout. */
   printsMachineTextByDefault?: boolean
   runsNoTests?(vitest: Vitest): boolean

@@ -33,6 +33,14 @@ test('sees', ({ task }) => void (task.meta.temporary = readdirSync(process.env.T
   test.runIf(hasGpu)('in two files of one page', () =>
     runCases(['basics'], { files: SECOND_FILE, browser: true, test: { isolate: false } }),
   )
+  test.runIf(hasGpu)('in two pages, which fetch the setup file only once on Vitest 5', async () => {
+    const sees = `test('sees', ({ task }) => {
+  task.meta.fetched = performance.getEntriesByType('resource').find(({ name }) => name.includes('setup-browser')).transferSize
+})`
+    const files = { 'cases/a.test.js': `${BASICS}\n${sees}`, 'cases/b.test.js': `${BASICS}\n${sees}` }
+    const { tests } = expectVerdicts(await makeProject({ files, browser: true, test: { maxWorkers: 1 } }).run())
+    expect(tests.filter(({ name }) => name === 'sees').map(({ meta }) => meta.fetched > 0)).toEqual([true, LINE < 5])
+  })
   test('in jsdom', () => runCases(['basics'], { test: { environment: 'jsdom' } }))
 
   test('under coverage, which does not list the plugin', async () => {

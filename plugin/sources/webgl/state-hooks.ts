@@ -108,14 +108,13 @@ const CALLS: Record<string, Follow> = {
 
 /** `owner` is the prototype of a context, or of an extension, whose calls have a suffix. */
 export function hookDrawState(patches: Patches, owner: object): void {
-  for (const name of Object.keys(owner)) {
-    const call = name.replace(/(?:OES|ANGLE|WEBGL)$/, '')
-    if (!Object.hasOwn(CALLS, call)) continue
-    const follow = CALLS[call]!
-    patches.method(owner, name, function (original, args) {
-      const result = original.apply(this, args)
-      follow((contexts.get(this) ?? contextOf(this as Gl)).drawState, args, this as Gl)
-      return result
-    })
+  for (const [name, follow] of Object.entries(CALLS)) {
+    for (const suffix of ['', 'OES', 'ANGLE', 'WEBGL']) {
+      patches.method(owner, name + suffix, function (original, args) {
+        const result = original.apply(this, args)
+        follow((contexts.get(this) ?? contextOf(this as Gl)).drawState, args, this as Gl)
+        return result
+      })
+    }
   }
 }
