@@ -14,6 +14,7 @@ import type { HostAdapter } from '../vitest/host-types.js'
 import { serveInspector } from '../vitest/inspector-server.js'
 import { whenProviderIsMade } from '../vitest/provider.js'
 import { rerunForEachFile } from '../vitest/setup-file.js'
+import { serveSleeps } from '../vitest/sleep-server.js'
 import { announceTransforms } from '../vitest/transform-server.js'
 import { samplerOf } from './cpu/sampler.js'
 import { serveCpuCounts } from './cpu/serve-pages.js'
@@ -166,6 +167,7 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       if (!underVitest || !isFirstToWire(server.config)) return
       if (resolveOptions(optionsIn(server.config)).sources.transform) announceTransforms(server)
       relayGpuCompiles(server)
+      serveSleeps(server)
     },
 
     transformIndexHtml: {

@@ -1,5 +1,5 @@
 import { Math, Number } from '../text/builtins.js'
-import { type HoldingMeter, holdingMeter, postByMessage } from './meter-holding.js'
+import { type Holder, type HoldingMeter, holdingMeter, postByMessage } from './meter-holding.js'
 import type { Meter } from './meter.js'
 import { withOwnWaits } from './own-waits.js'
 import { afterThisCode, now, timers } from './realm.js'
@@ -116,9 +116,18 @@ export function pageHeartbeat(): Heartbeat | undefined {
   return { now, post, period: 2, slack: 2, coarse: Number.isInteger(now()) }
 }
 
+/** A page cannot sleep by itself, so its test worker puts a way here. */
+export const pageThread: Pick<Holder, 'sleep'> = {}
+
 export function pageHolder(tick: () => void): HoldingMeter {
   const coarse = Number.isInteger(now())
-  return holdingMeter(tick, { now, post: postLast ?? postByMessage(), yields: Boolean(postLast), coarse })
+  return holdingMeter(tick, {
+    now,
+    post: postLast ?? postByMessage(),
+    yields: Boolean(postLast),
+    coarse,
+    ...pageThread,
+  })
 }
 
 export function pageMeter(tick: () => void): Meter {

@@ -6,7 +6,7 @@ import { captureMethods, unspied } from './originals.js'
  * In ms. The gap between two holds is lost, so they grow with the wait, up to what other tasks can be kept waiting.
  * Where its tasks do not yield to others they stay short.
  */
-const HOLD = { shortest: 1, longest: 500, shareOfWait: 1 / 16, onCoarseClock: 8 }
+const HOLD = { shortest: 1, longest: 500, shareOfWait: 1 / 16, onCoarseClock: 8, shortestAsleep: 16 }
 /** A task that waited longer than this for its turn stood behind other JS, which must not be held up. */
 const LONGEST_WAIT = 0.25
 
@@ -16,6 +16,8 @@ export interface Holder {
   /** Its tasks run only when no other can, so they hold nobody up. */
   yields?: boolean
   coarse?: boolean
+  /** Blocks the thread without using a core, which the compile may need. It may return early. */
+  sleep?: (ms: number) => void
 }
 
 export interface HoldingMeter extends Meter {
@@ -37,7 +39,7 @@ export function postByMessage(): (task: () => void) => void {
 }
 
 /** Holds the thread in short tasks of its own. Time inside those is nobody else's JS, however busy the machine is. */
-export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Holder): HoldingMeter {
+export function holdingMeter(tick: () => void, { now, post, yields, coarse, sleep }: Holder): HoldingMeter {
   let running = false
   let postedAt: number | undefined
   let holding = false
@@ -57,6 +59,7 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Ho
       const length = Math.max(grown, coarse ? HOLD.onCoarseClock : HOLD.shortest)
       tick()
       holding = true
+      if (length >= HOLD.shortestAsleep) sleep?.(length)
       while (now() - start < length);
       tick()
       holding = false

@@ -16,6 +16,8 @@ const { process } = globalThis as { process?: Partial<NodeJS.Process> }
 /** Loads Node's built-in modules with no import, so that the same code loads in a page. Undefined outside Node. */
 export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = process?.getBuiltinModule?.bind(process)
 
+export const isChromium = !builtin && /Chrom(?:e|ium)\//.test(globalThis.navigator?.userAgent ?? '')
+
 // The timers are captured at load, before a test can fake them.
 const nodeTimers = builtin?.('timers')
 const { setTimeout, clearTimeout } = (nodeTimers ?? globalThis) as unknown as Timers

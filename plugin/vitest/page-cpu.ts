@@ -51,7 +51,7 @@ export function pageCpuReader(page: PageApi, seesTeam: boolean): CpuReader {
       if (!counts) return undefined
       until = counts.until
       const threads = counts.threads
-        .flatMap((usage) => apartFrom(lastRequest, inPageTime(usage)))
+        .flatMap((usage) => apartFrom(lastRequest, { ...inPageTime(usage), sleepsSoundly: true }))
         .flatMap((usage) => apartFrom(request, usage))
       return { threads: [...threads, usageOfRequest(request)], machine: counts.machine.map(inPageTime) }
     },

@@ -6,6 +6,7 @@ import type { Inspector } from '../platform/inspector.js'
 import { captureMethods, unspied } from '../platform/originals.js'
 import { asOwnWait } from '../platform/own-waits.js'
 import { Patches, type Undo } from '../platform/patch.js'
+import { isChromium } from '../platform/realm.js'
 import {
   GPU_CHANNEL,
   GPU_PATH,
@@ -13,6 +14,7 @@ import {
   INSPECTOR_CHANNEL,
   type InspectorRequest,
   type Site,
+  SLEEP_PATH,
   TRANSFORM_CHANNEL,
   type TransformEvent,
   type TransformRequest,
@@ -80,6 +82,12 @@ export function serverAsker(): <T>(path: string, query: Record<string, string | 
       return undefined
     }
   }
+}
+
+/** The function returned blocks the page with a request that is answered late. Other browsers may run JS meanwhile. */
+export function serverSleeper(): ((ms: number) => void) | undefined {
+  const ask = serverAsker()
+  return isChromium ? (ms) => ask(SLEEP_PATH, { ms }) : undefined
 }
 
 export function neighboursOf(page: PageApi, project: string): Neighbours {

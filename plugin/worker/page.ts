@@ -3,9 +3,17 @@ import { countCpuWaitInPage } from '../clock/cpu-wait/switch-on.js'
 import { siteContext } from '../platform/call-site.js'
 import { thread } from '../platform/inspector.js'
 import { loadAllParts } from '../platform/lazy.js'
+import { pageThread } from '../platform/meter-heartbeat.js'
 import { pauseBrowserActions } from '../vitest/actions.js'
 import { pageCpuReader } from '../vitest/page-cpu.js'
-import { neighboursOf, type PageApi, pageInspector, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
+import {
+  neighboursOf,
+  type PageApi,
+  pageInspector,
+  pageSourceMaps,
+  serverSleeper,
+  watchPageTransforms,
+} from '../vitest/page.js'
 import type { VitestApi } from '../vitest/types.js'
 import { install } from './install.js'
 import { startCountdown } from './timeouts.js'
@@ -15,6 +23,7 @@ export function installInPage(vitest: VitestApi, page: PageApi): Promise<void> {
     async prepare({ settings, findOwner }) {
       await loadAllParts()
       siteContext.mapToSource = pageSourceMaps(page, settings.root)
+      pageThread.sleep = serverSleeper()
       thread.inspector = pageInspector(page)
       countCpuWaitInPage(pageCpuReader(page, settings.cpu.reader === 'linux'), settings.cpu)
       pauseBrowserActions(page, () => startCountdown(findOwner()))

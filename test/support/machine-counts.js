@@ -18,7 +18,7 @@ export class Machine {
   }
 
   /** `threads` gives each one's `[cpu, wait, loops]`. Others take what is left of the cores, unless `outside` says less. The test's thread is `free` for that many ms. */
-  pass(ms, threads = {}, { outside, shared, free = 0 } = {}) {
+  pass(ms, threads = {}, { outside, free = 0, ...marks } = {}) {
     const period = { from: this.world.time, to: this.world.time + ms }
     const usages = Object.entries(threads).map(([thread, [cpu, wait, loops]]) => ({
       ...period,
@@ -26,7 +26,7 @@ export class Machine {
       cpu,
       wait,
       loops,
-      shared,
+      ...marks,
     }))
     const all = this.cores * ms
     const busy = outside === undefined ? all : usages.reduce((sum, { cpu }) => sum + cpu, outside)

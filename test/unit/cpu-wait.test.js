@@ -135,6 +135,25 @@ test.for([
 })
 
 test.for([
+  ["the compile's own work does not shrink that share", { own: [100, 300], driver: [250, 150] }, {}, 75],
+  ["the compile's waits do not add to it", { own: [400, 0], driver: [100, 300] }, {}, 0],
+  [
+    'a thread that sleeps soundly has it from the time that it was awake',
+    { own: [40, 160] },
+    { sleepsSoundly: true },
+    80,
+  ],
+  ['any other may have waited as it woke up, so it has less', { own: [40, 160] }, {}, 40],
+  ['a sound sleeper that was blocked gets no more than its wait', { own: [5, 20] }, { sleepsSoundly: true }, 20],
+  ['an idle machine gives none', { own: [100, 300], driver: [400, 0] }, { outside: 0 }, 0],
+])('of 100 ms beside a background compile, %s', ([, threads, marks, wanted]) => {
+  const machine = new Machine()
+  machine.world.open('background')
+  machine.pass(400, threads, { free: 300, ...marks })
+  expect(machine.cpuWait).toBe(wanted)
+})
+
+test.for([
   ['hardware', 0],
   ['software', 300],
 ])("while a %s GPU works, the threads' wait of 300 ms excuses %i", ([what, wanted]) => {

@@ -115,6 +115,26 @@ test('a long wait is held in few pieces, also across a break, and none is over a
   expect(Math.max(...state.holds)).toBeLessThan(4000 / 16 + 1)
 })
 
+test('a long hold is slept through where the page can sleep, and only the hold is free', () => {
+  const state = { time: 0, slept: 0, tasks: [] }
+  const now = () => (state.time += 0.01)
+  function sleep(ms) {
+    state.time += ms
+    state.slept += ms
+  }
+  const post = (task) => state.tasks.push(task)
+  const ledger = new Ledger(now, (tick) => holdingMeter(tick, { now, post, yields: true, sleep }))
+  ledger.setMode(new Entry({}, 'a', 0), 'background')
+  let otherJs = 0
+  for (; state.time < 10_000; otherJs += 5) {
+    state.time += 5
+    state.tasks.shift()()
+  }
+  expect(state.slept).toBeGreaterThan(9000)
+  expect(state.time - ledger.compile).toBeGreaterThanOrEqual(otherJs)
+  expect(ledger.compile).toBeGreaterThan(state.slept)
+})
+
 test("the plugin's own blocking request is free, and the JS around it is not", () => {
   let time = 100
   const meter = withOwnWaits({ free: () => 0 })

@@ -116,7 +116,7 @@ export class CpuWaitAccount {
 
   waitIn(period: Period, owner: Owner): number {
     const threads = endingAfter(this.#threads, period.from).map((usage) =>
-      this.#isForOther(usage, owner) ? { ...usage, wait: 0 } : usage,
+      this.#isForOther(usage, owner) ? { ...usage, wait: 0, besideCompile: 0 } : usage,
     )
     if (!threads.length) return 0
     const excusable = (part: Period): number => this.#excusable(part)
@@ -161,11 +161,13 @@ export class CpuWaitAccount {
   }
 
   /** A wait is taken to lie in the time that is off the clock already, but for the thread's share of it while occupied. */
-  #waitOnTheClock(usage: Usage, wait: number): number {
+  #waitOnTheClock(usage: Usage, wait: number): Pick<Usage, 'wait' | 'besideCompile'> {
     const offTheClock = this.#inexcusable.growth(usage)
-    if (!offTheClock) return wait
-    const occupied = usage.thread === OWN_THREAD ? this.#occupied.growth(usage) / (usage.to - usage.from) : 0
-    return Math.max(0, wait - offTheClock, wait * occupied)
+    if (!offTheClock) return { wait }
+    const occupied = usage.thread === OWN_THREAD && wait ? this.#occupied.growth(usage) : 0
+    const spreadOver = usage.sleepsSoundly ? usage.cpu + wait : usage.to - usage.from
+    const besideCompile = occupied && wait * Math.min(1, occupied / spreadOver)
+    return { wait: Math.max(wait - offTheClock, besideCompile), besideCompile }
   }
 
   /** Dawn polls in every turn of the loop while a test waits for it. JS that runs meanwhile makes for few turns. */
@@ -175,7 +177,7 @@ export class CpuWaitAccount {
     if (!share) return [usage]
     return [
       { ...usage, cpu: (1 - share) * cpu, wait: (1 - share) * wait },
-      { ...usage, thread: POLL, cpu: share * cpu, wait: share * wait },
+      { ...usage, thread: POLL, cpu: share * cpu, wait: share * wait, besideCompile: 0 },
     ]
   }
 
@@ -185,9 +187,9 @@ export class CpuWaitAccount {
     for (const usage of counts.machine) keep(this.#machine, usage)
     for (const usage of counts.threads) {
       const share = usage.shared ? this.#asking.growth(usage) / (usage.to - usage.from) : 1
-      const wait = this.#waitOnTheClock(usage, share * usage.wait)
       if (!share) continue
-      for (const part of this.#splitOffPolling({ ...usage, cpu: share * usage.cpu, wait })) {
+      const waits = this.#waitOnTheClock(usage, share * usage.wait)
+      for (const part of this.#splitOffPolling({ ...usage, cpu: share * usage.cpu, ...waits })) {
         keep(this.#threads, { ...part, earner: this.#earner })
       }
     }

@@ -15,6 +15,10 @@ export interface Usage extends Period {
   shared?: boolean
   /** How often its event loop has turned. */
   loops?: number
+  /** It sleeps in long pieces while it is free, so its waits are those of its work and not of many wake-ups. */
+  sleepsSoundly?: boolean
+  /** The part of `wait` in which the test's own thread had work beside a compile. The account fills it in. */
+  besideCompile?: number
 }
 
 /** In ms, added up over all cores. */

@@ -30,7 +30,7 @@ export function totalWithin<T extends Period>(items: T[], period: Period, read: 
 const workOf = ({ thread, cpu }: Usage): number => (thread === POLL ? 0 : cpu)
 
 export type Times = Pick<Usage, 'cpu' | 'wait'>
-type Window = Period & { threads: Map<string, Times> }
+type Window = Period & { threads: Map<string, Times>; besideCompile: number }
 
 function cutIntoWindows({ threads, excusable }: Evidence, { from, to }: Period, count: number): Window[] {
   const length = (to - from) / count
@@ -38,6 +38,7 @@ function cutIntoWindows({ threads, excusable }: Evidence, { from, to }: Period, 
     from: from + at * length,
     to: from + (at + 1) * length,
     threads: new Map(),
+    besideCompile: 0,
   }))
   for (const usage of threads) {
     const onTheClock = usage.wait && excusable(usage)
@@ -51,6 +52,7 @@ function cutIntoWindows({ threads, excusable }: Evidence, { from, to }: Period, 
       const waitShare = isEven ? share : excusable(overlap) / onTheClock
       const { cpu = 0, wait = 0 } = window.threads.get(usage.thread) ?? {}
       window.threads.set(usage.thread, { cpu: cpu + share * workOf(usage), wait: wait + waitShare * usage.wait })
+      window.besideCompile += waitShare * (usage.besideCompile ?? 0)
     }
   }
   return windows
@@ -103,7 +105,8 @@ function sparedInWindow(window: Window, load: Load, { cores, excusable }: Eviden
   const whenIdle = Math.max(busiest.cpu, cpu / Math.min(cores, parallelismIn(window, { ...load, slowdown })))
   // The work in the part that cannot be excused is no concern of the rest.
   const needed = (whenIdle * length) / (window.to - window.from)
-  return Math.max(0, Math.min(wait, length - needed, MOST_SPARED * length))
+  // Beside a compile the team's work is the compile's, which the test's own thread has no need of.
+  return Math.max(0, Math.min(wait, Math.max(length - needed, window.besideCompile), MOST_SPARED * length))
 }
 
 export function sparedIn(period: Period, evidence: Evidence): number {
@@ -118,6 +121,7 @@ export function sparedIn(period: Period, evidence: Evidence): number {
   const windowLength = Math.max(WINDOW.shortest, WINDOW.work * (1 + load.slowdown))
   const windows = cutIntoWindows(evidence, period, Math.max(1, Math.round(length / windowLength)))
   const spared = windows.reduce((sum, window) => sum + sparedInWindow(window, load, evidence), 0)
-  const runShare = excusable(period) / length
-  return Math.max(0, Math.min(spared, outside, runShare * (length - totalWithin(threads, period, workOf) / cores)))
+  const workShare = totalWithin(threads, period, workOf) / cores / length
+  const leastJudged = workShare * (excusable(period) - whole!.besideCompile)
+  return Math.max(0, Math.min(spared, outside, excusable(period) - leastJudged))
 }

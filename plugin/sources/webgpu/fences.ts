@@ -1,10 +1,8 @@
 // Synchronous waits for WebGPU in Chromium. No spec promises their order, so other browsers get none.
 import { unspied } from '../../platform/originals.js'
-import { builtin } from '../../platform/realm.js'
+import { isChromium } from '../../platform/realm.js'
 import { createCanvas, findRoundTrip } from '../gpu-process/canvases.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
-
-const isChromium = /Chrom(?:e|ium)\//.test(globalThis.navigator?.userAgent ?? '')
 
 /** What the waits call, by class. */
 export const FENCE_CALLS = {
@@ -39,6 +37,6 @@ function createDrain(device: GPUDevice): (() => void) | undefined {
 
 /** The function returned blocks until the queue is empty, by reading a pixel from a canvas of the device's. */
 export function findDrain(device: GPUDevice): (() => void) | undefined {
-  if (isChromium && !builtin && !drains.has(device)) drains.set(device, createDrain(device))
+  if (isChromium && !drains.has(device)) drains.set(device, createDrain(device))
   return drains.get(device)
 }
