@@ -1,3 +1,4 @@
+import { JSON } from '../../text/builtins.js'
 import type { HostAdapter } from '../host-types.js'
 
 /**
