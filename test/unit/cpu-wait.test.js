@@ -295,3 +295,13 @@ test.for([
 ])("at a page's request for its counts, %s", ([, usage, wanted]) => {
   expect(apartFrom({ from: 100, to: 150 }, { thread: 'browser', cpu: 1, ...usage })).toMatchObject(wanted)
 })
+
+test.for([
+  ["the page's own thread loses its share", { thread: 'own', cpu: 8 }, 4],
+  ['so does one that the request passes through', { relays: true, cpu: 8 }, 4],
+  ['but no more than a request can take', { thread: 'own', cpu: 45 }, 40],
+  ["a Worker's work stays whole", { cpu: 8 }, 8],
+])("of the CPU time around a page's request for its counts, %s", ([, usage, cpu]) => {
+  const around = { thread: 'other', from: 50, to: 150, wait: 0, ...usage }
+  expect(apartFrom({ from: 100, to: 150 }, around)).toMatchObject([{ cpu }])
+})

@@ -13,6 +13,8 @@ export interface Usage extends Period {
   wait: number
   /** The thread serves other pages too. */
   shared?: boolean
+  /** A page's requests pass through its process. */
+  relays?: boolean
   /** How often its event loop has turned. */
   loops?: number
   /** It sleeps in long pieces while it is free, so its waits are those of its work and not of many wake-ups. */

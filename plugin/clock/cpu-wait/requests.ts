@@ -1,7 +1,15 @@
-// A page's request for its counts makes the browser's threads and Vitest's wait. Those waits must not be spread over
-// the test before it or the one after it.
+// A page's request for its counts makes the browser's threads and Vitest's work and wait. Neither must be spread
+// over the test before it or the one after it.
 import { Math } from '../../text/builtins.js'
 import { OWN_THREAD, type Period, REQUEST, type Usage } from './reader.js'
+
+/** In ms. A request takes no more of a thread's CPU time, so anything beyond it was the test's. */
+const MOST_WORK = 5
+
+/** A Worker or a kernel goes on during a request, so only the threads that it passes through have worked for it. */
+function workFor(overlap: number, { thread, relays, cpu, from, to }: Usage): number {
+  return relays || thread === OWN_THREAD ? Math.min(MOST_WORK, (cpu * overlap) / (to - from)) : 0
+}
 
 /** The part of `usage` that lies outside `request`. For all that is known, the thread waited throughout the request. */
 export function apartFrom(request: Period, usage: Usage): Usage[] {
@@ -12,7 +20,8 @@ export function apartFrom(request: Period, usage: Usage): Usage[] {
   if (to <= from) return []
   // The page's own thread sleeps until the answer is there.
   const wait = isBefore && usage.thread === OWN_THREAD ? usage.wait : Math.max(0, usage.wait - overlap)
-  return [{ ...usage, from, to, wait: Math.min(wait, to - from), cpu: Math.min(usage.cpu, to - from) }]
+  const cpu = usage.cpu - workFor(overlap, usage)
+  return [{ ...usage, from, to, wait: Math.min(wait, to - from), cpu: Math.min(cpu, to - from) }]
 }
 
 /** On an idle machine the request would have taken next to no time. */

@@ -5,7 +5,7 @@ import type { Worker } from 'node:worker_threads'
 import { type Counts, OWN_THREAD } from '../../clock/cpu-wait/reader.js'
 import type { Send } from '../../vitest/devtools.js'
 import type { PageFeed } from './page-feed.js'
-import { findRenderer, isRenderer } from './renderers.js'
+import { findRenderer, isRelay, isRenderer } from './renderers.js'
 import type { BrowserSample, Crowding, SamplerMessage } from './sampler-thread.js'
 
 /** In ms. A page's renderer has been at work this recently, as the page has just loaded. */
@@ -20,6 +20,7 @@ export class LinuxPages implements PageFeed {
   readonly #waiting: ((samples: BrowserSample[]) => void)[] = []
   readonly #sessions = new Set<string>()
   readonly #renderers = new Set<number>()
+  readonly #relays = new Set<number>()
   /** By session. It is looked for only once several pages are open. */
   readonly #rendererOf = new Map<string, number | undefined>()
   #crowding: Crowding = { hasOutsideWork: true, hasIdleCore: false }
@@ -60,7 +61,7 @@ export class LinuxPages implements PageFeed {
     const samples = await this.#samplesSince(time)
     const machine = samples.map((sample) => sample.machine)
     const all = samples.flatMap(({ threads }) => threads)
-    this.#noteRenderers(samples)
+    this.#noteRoles(samples)
     const isAlone = this.#sessions.size < 2
     const isOwn = (pid: number): boolean => (isAlone ? this.#renderers.has(pid) : pid === this.#rendererOf.get(session))
     const team = all.filter(({ pid }) => isOwn(pid) || !this.#renderers.has(pid))
@@ -68,6 +69,7 @@ export class LinuxPages implements PageFeed {
       ...usage,
       thread: isOwn(pid) && usage.thread === String(pid) ? OWN_THREAD : usage.thread,
       shared: !isAlone && !isOwn(pid),
+      relays: this.#relays.has(pid),
     }))
     return { machine, threads }
   }
@@ -80,9 +82,11 @@ export class LinuxPages implements PageFeed {
     })
   }
 
-  #noteRenderers(samples: BrowserSample[]): void {
+  #noteRoles(samples: BrowserSample[]): void {
     for (const pid of new Set(samples.flatMap(({ threads }) => threads.map((usage) => usage.pid)))) {
-      if (!this.#renderers.has(pid) && isRenderer(pid)) this.#renderers.add(pid)
+      if (this.#renderers.has(pid) || this.#relays.has(pid)) continue
+      if (isRenderer(pid)) this.#renderers.add(pid)
+      else if (isRelay(pid)) this.#relays.add(pid)
     }
   }
 
@@ -92,7 +96,7 @@ export class LinuxPages implements PageFeed {
     const send = await this.#devTools(session)
     if (!send) return
     const pid = await findRenderer(send, async () => {
-      this.#noteRenderers(await this.#samplesSince(Date.now() - RECENTLY))
+      this.#noteRoles(await this.#samplesSince(Date.now() - RECENTLY))
       return [...this.#renderers].filter((each) => existsSync(`/proc/${each}`))
     })
     // The page's next file tries again.

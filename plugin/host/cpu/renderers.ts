@@ -10,6 +10,13 @@ export function isRenderer(pid: number): boolean {
   return /--type=renderer|-isForBrowser|WebProcess/.test(readOnce(`/proc/${pid}/cmdline`) ?? '')
 }
 
+/** Vitest's process, and Chromium's main and network processes: a page's request passes through them. */
+export function isRelay(pid: number): boolean {
+  if (pid === process.pid) return true
+  const command = readOnce(`/proc/${pid}/cmdline`) ?? ''
+  return command.includes('--type=') ? command.includes('network.mojom') : command.includes('--remote-debugging')
+}
+
 /** Chromium does not give a page's process id, but it does give that process's CPU time. */
 export async function findRenderer(send: Send, renderers: () => Promise<number[]>): Promise<number | undefined> {
   let candidates: number[] = []
