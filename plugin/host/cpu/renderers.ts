@@ -14,7 +14,10 @@ export function isRenderer(pid: number): boolean {
 export function isRelay(pid: number): boolean {
   if (pid === process.pid) return true
   const command = readOnce(`/proc/${pid}/cmdline`) ?? ''
-  return command.includes('--type=') ? command.includes('network.mojom') : command.includes('--remote-debugging')
+  if (command.includes('--type=')) return command.includes('network.mojom')
+  // Only the start of a long command line is read, so the main process is known by its program.
+  const [program = ''] = command.replaceAll('\0', ' ').split(' -')
+  return /(?:chrom|headless.shell|msedge)[\w-]*$/.test(program)
 }
 
 /** Chromium does not give a page's process id, but it does give that process's CPU time. */
