@@ -28,6 +28,8 @@ export interface DeadlineResult extends WaitedSplit {
 const PAUSED_POLL = 5
 /** On a busy machine each look takes time of its own, most of all in a page. */
 const BUSY_POLL = 40
+/** As a share of the time that is left. */
+const MOST_UNSETTLED = 0.05
 const EARLY_TIMER = 2
 const LONGEST_TIMER = 2 ** 31 - 1
 /** A span stops earning at exactly `compileTimeout`, so rounding must not leave it just short. */
@@ -46,6 +48,7 @@ export class Deadline {
   #runTimer: TimerHandle | undefined
   #compileTimer: TimerHandle | undefined
   #keepsAlive = true
+  #settledWall = 0
   #result: DeadlineResult | undefined
 
   constructor(options: DeadlineOptions, ledger: Ledger<LiveSpan>, clock = timers) {
@@ -67,9 +70,12 @@ export class Deadline {
     return this.#result
   }
 
+  /** Vitest derives the timeouts of actions and polls from it, so what is left of the timeout must be about right. */
   read(): DeadlineResult {
-    // Vitest derives the timeouts of actions and polls from it, so it is worth settling once much is used up.
-    return this.#result ?? this.#measure(this.timeout / 4).reading
+    if (this.#result) return this.#result
+    const known = this.#read()
+    const isStale = known.wall - this.#settledWall >= MOST_UNSETTLED * (this.timeout - judgedTime(known, true))
+    return this.#measure(isStale ? 0 : Infinity).reading
   }
 
   /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
@@ -92,6 +98,7 @@ export class Deadline {
     const first = this.#read()
     const isClose = judgedTime(first, lessKnownWait) >= settleAt || this.#judgedCompile(first) >= this.compileTimeout
     const split = isClose ? this.#read('settled') : first
+    if (isClose) this.#settledWall = split.wall
     const compileLeft = this.compileTimeout - this.#judgedCompile(split) - this.#overdue(this.#start + split.wall)
     const overrun = compileLeft <= ROUNDING ? 'compile' : judgedTime(split, true) >= this.timeout ? 'run' : undefined
     return { reading: { ...split, start: this.#start, overrun }, compileLeft }

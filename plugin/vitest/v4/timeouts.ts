@@ -38,7 +38,11 @@ export class Vitest4Timeouts extends Timeouts {
   protected accessorsFor(runner: object): PropertyDescriptorMap {
     return {
       _currentTaskStartTime: {
-        get: () => this.#running && now() - judgedTime(this.#running.limit.read(), true),
+        get: () => {
+          // The reading may take a while, which is not the task's time.
+          const split = this.#running?.limit.read()
+          return split && now() - judgedTime(split, true)
+        },
         set: (startTime: number | undefined) => {
           this.lastRunner = runner
           this.#running = undefined

@@ -1,4 +1,5 @@
 import { Patches } from '../../platform/patch.js'
+import { now } from '../../platform/realm.js'
 import { Object } from '../../text/builtins.js'
 import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
 
@@ -19,8 +20,10 @@ function followPausedTimers(prototype: TaskDeadline): void {
   for (const name of ['remaining', 'settle']) {
     patches.method(prototype, name, function (original, args) {
       if (this.timer instanceof PausedTimer) {
+        const asked = now()
         const { compile, cpuWait = 0 } = this.timer.limit.read()
-        this.endTime = this.startTime + this.timer.timeout + compile + cpuWait
+        // The reading may take a while, which is not the task's time.
+        this.endTime = this.startTime + this.timer.timeout + compile + cpuWait + (now() - asked)
       }
       return original.apply(this, args)
     })
