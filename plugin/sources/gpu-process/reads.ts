@@ -6,7 +6,7 @@ import { Object, Promise } from '../../text/builtins.js'
 import { awaitGpuWork, blockOnGpuWork } from '../gpu-wait.js'
 import { noteStarted } from '../started.js'
 import { gpuCanvases } from './canvases.js'
-import { beginWait, blockOnGpu, isNotingWaits } from './waits.js'
+import { awaitGpu, blockOnGpu } from './waits.js'
 
 const GL = ['WebGLRenderingContext', 'WebGL2RenderingContext']
 const ANSWERS = {
@@ -21,7 +21,6 @@ const FENCE_NOT_REACHED = new Set<unknown>([0x9118, 0x911b])
 /** A page that has polled a fence in vain is taken to wait for this many ms more, or until it is reached. */
 const POLL_LEASE = 20
 
-const noted = <T>(call: () => T): T => (isNotingWaits() ? whenDone(call, beginWait()) : call())
 const read = <T>(call: () => T): T => blockOnGpuWork(() => blockOnGpu(call))
 
 let endLease: (() => void) | undefined
@@ -34,7 +33,7 @@ function onFencePolled(status: unknown): void {
       endLease = resolve
       timers.setTimeout(resolve, POLL_LEASE)
     })
-    void awaitGpuWork(() => noted(() => lease))
+    void awaitGpuWork(() => awaitGpu(() => lease))
   }
   endLast?.()
 }
@@ -48,7 +47,7 @@ export function hookWaits(patches: Patches): void {
 
   for (const [name, method] of Object.entries(ANSWERS)) {
     hook([name], [method], function (original, args) {
-      const call = (): unknown => noted(() => original.apply(this, args))
+      const call = (): unknown => awaitGpu(() => original.apply(this, args))
       // Libraries pop an error scope at every step, so that must cost nothing.
       if (method === 'popErrorScope') return call()
       return whenDone(
@@ -59,7 +58,7 @@ export function hookWaits(patches: Patches): void {
   }
   for (const [name, method] of Object.entries(AWAITED_WORK)) {
     hook([name], [method], function (original, args) {
-      return awaitGpuWork(() => noted(() => original.apply(this, args)))
+      return awaitGpuWork(() => awaitGpu(() => original.apply(this, args)))
     })
   }
   hook(GL, ['getError', 'getParameter', 'checkFramebufferStatus'], function (original, args) {

@@ -2,6 +2,7 @@
 import { extend, type Interval } from '../../clock/late.js'
 import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../platform/meter-heartbeat.js'
 import type { Meter } from '../../platform/meter.js'
+import { whenDone } from '../../platform/outcome.js'
 import { withOwnWaits } from '../../platform/own-waits.js'
 import { now, type TimerHandle, timers } from '../../platform/realm.js'
 
@@ -46,7 +47,7 @@ function startMeter(): void {
 }
 
 /** The page waits for the GPU until the function returned is called. */
-export function beginWait(): () => void {
+function beginWait(): () => void {
   if (!pending++) watch = { timer: timers.setTimeout(startMeter, SHORTEST), readAt: 0 }
   return () => {
     if (--pending) return
@@ -55,6 +56,11 @@ export function beginWait(): () => void {
     watch!.meter?.stop()
     watch = undefined
   }
+}
+
+/** Makes a call whose promise waits for the GPU process. */
+export function awaitGpu<T>(call: () => T): T {
+  return isNoting ? whenDone(call, beginWait()) : call()
 }
 
 /** Makes a call that holds the thread until the GPU process answers. */

@@ -5,7 +5,7 @@ import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import { Object } from '../../text/builtins.js'
 import { LINE_WIDTH } from '../gpu-process/canvases.js'
-import { fenceBeforeCompile } from '../gpu-process/waits.js'
+import { awaitGpu, blockOnGpu, fenceBeforeCompile } from '../gpu-process/waits.js'
 import { awaitGpuWork } from '../gpu-wait.js'
 import { nextId, timeCall } from '../source.js'
 import { DrawState } from './draw-state.js'
@@ -56,7 +56,7 @@ class Context implements GpuWork {
 
   finish(): Promise<void> | undefined {
     const gl = this.gl.deref()
-    return gl && awaitGpuWork(() => waitForDraws(gl))
+    return gl && awaitGpuWork(() => awaitGpu(() => blockOnGpu(() => waitForDraws(gl))))
   }
 }
 

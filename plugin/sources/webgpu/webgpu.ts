@@ -10,6 +10,7 @@ import { inNode } from '../../platform/place.js'
 import type { Eager } from '../../protocol.js'
 import { Object } from '../../text/builtins.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
+import { awaitGpu } from '../gpu-process/waits.js'
 import { hookOnce } from '../source.js'
 import { overlookPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
@@ -75,7 +76,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
 function queueWork(queue: WeakRef<GPUQueue>): GpuWork {
   function wait(): Promise<void> | undefined {
     const alive = queue.deref()
-    return alive && waitForDriver(() => unspied(alive).onSubmittedWorkDone())
+    return alive && waitForDriver(() => awaitGpu(() => unspied(alive).onSubmittedWorkDone()))
   }
   return { mark: 0, finish: () => withRealPoll(wait) }
 }
