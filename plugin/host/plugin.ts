@@ -166,8 +166,7 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
     configureServer(server) {
       if (!underVitest || !isFirstToWire(server.config)) return
       if (resolveOptions(optionsIn(server.config)).sources.transform) announceTransforms(server)
-      relayGpuCompiles(server)
-      serveSleeps(server)
+      relayGpuCompiles(server, serveSleeps(server))
     },
 
     transformIndexHtml: {

@@ -16,8 +16,8 @@ export interface Holder {
   /** Its tasks run only when no other can, so they hold nobody up. */
   yields?: boolean
   coarse?: boolean
-  /** Blocks the thread without using a core, which the compile may need. It may return early. */
-  sleep?: (ms: number) => void
+  /** Blocks the thread without using a core, which the compile may need. It may be woken early. False if it cannot. */
+  sleep?: (ms: number) => boolean
 }
 
 export interface HoldingMeter extends Meter {
@@ -59,8 +59,8 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse, slee
       const length = Math.max(grown, coarse ? HOLD.onCoarseClock : HOLD.shortest)
       tick()
       holding = true
-      if (length >= HOLD.shortestAsleep) sleep?.(length)
-      while (now() - start < length);
+      const hasSlept = length >= HOLD.shortestAsleep && sleep?.(length)
+      if (!hasSlept) while (now() - start < length);
       tick()
       holding = false
     }

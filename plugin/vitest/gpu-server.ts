@@ -20,7 +20,8 @@ const MOST_KEPT = 5000
 /** For how many ms the compiles of a test file are kept after it has ended. */
 const KEPT_FOR = 120_000
 
-export function relayGpuCompiles(server: Vite.ViteDevServer): void {
+/** `wakePages` is called as a long compile ends, since others may be sleeping until it does. */
+export function relayGpuCompiles(server: Vite.ViteDevServer, wakePages: () => void): void {
   const pages = new Map<Vite.WebSocketClient, Page>()
   const areNeighbours = (a: Omit<Page, 'compiles'>, b: Page): boolean =>
     a.project === b.project && a.session !== b.session
@@ -41,6 +42,7 @@ export function relayGpuCompiles(server: Vite.ViteDevServer): void {
     if (Boolean(page.inLongCompile) === inLongCompile) return
     page.inLongCompile = inLongCompile
     tellPages()
+    if (!inLongCompile) wakePages()
   }
 
   function greet(client: Vite.WebSocketClient, page: Page): void {

@@ -85,9 +85,9 @@ export function serverAsker(): <T>(path: string, query: Record<string, string | 
 }
 
 /** The function returned blocks the page with a request that is answered late. Other browsers may run JS meanwhile. */
-export function serverSleeper(): ((ms: number) => void) | undefined {
+export function serverSleeper(): ((ms: number) => boolean) | undefined {
   const ask = serverAsker()
-  return isChromium ? (ms) => ask(SLEEP_PATH, { ms }) : undefined
+  return isChromium ? (ms) => ask(SLEEP_PATH, { ms }) === true : undefined
 }
 
 export function neighboursOf(page: PageApi, project: string): Neighbours {

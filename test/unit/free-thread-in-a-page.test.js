@@ -119,8 +119,10 @@ test('a long hold is slept through where the page can sleep, and only the hold i
   const state = { time: 0, slept: 0, tasks: [] }
   const now = () => (state.time += 0.01)
   function sleep(ms) {
-    state.time += ms
-    state.slept += ms
+    // It is woken early, and must not spin for the rest.
+    state.time += ms / 2
+    state.slept += ms / 2
+    return true
   }
   const post = (task) => state.tasks.push(task)
   const ledger = new Ledger(now, (tick) => holdingMeter(tick, { now, post, yields: true, sleep }))
@@ -130,7 +132,7 @@ test('a long hold is slept through where the page can sleep, and only the hold i
     state.time += 5
     state.tasks.shift()()
   }
-  expect(state.slept).toBeGreaterThan(9000)
+  expect(state.slept).toBeGreaterThan(8500)
   expect(state.time - ledger.compile).toBeGreaterThanOrEqual(otherJs)
   expect(ledger.compile).toBeGreaterThan(state.slept)
 })
