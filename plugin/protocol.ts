@@ -265,9 +265,10 @@ export function actionKey(command: string, [target]: unknown[]): string {
 
 /** A page asks here for its team's counts, and is told on the channel whether others want the cores. */
 export const CPU_PATH = '/__compile_clock__/cpu'
-/** A request for it is answered after `ms`. */
-export const SLEEP_PATH = '/__compile_clock__/sleep'
 export const CPU_CHANNEL = 'compile-clock:cpu'
+
+/** A request for it is answered after `ms`, or when a page's long compile ends. */
+export const SLEEP_PATH = '/__compile_clock__/sleep'
 
 /** A function that a profile found running. */
 export interface HotFunction {
