@@ -73,16 +73,16 @@ export class Deadline {
   /** Vitest derives the timeouts of actions and polls from it, so what is left of the timeout must be about right. */
   read(): DeadlineResult {
     if (this.#result) return this.#result
-    const known = this.#read()
-    const isStale = known.wall - this.#settledWall >= MOST_UNSETTLED * (this.timeout - judgedTime(known, true))
-    return this.#measure(isStale ? 0 : Infinity).reading
+    const isStale = (known: WaitedSplit): boolean =>
+      known.wall - this.#settledWall >= MOST_UNSETTLED * (this.timeout - judgedTime(known, true))
+    return this.#measure(isStale).reading
   }
 
   /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
   stop(): DeadlineResult {
     this.#timers.clearTimeout(this.#runTimer)
     if (this.#compileTimer) this.#timers.clearTimeout(this.#compileTimer)
-    return (this.#result ??= this.#measure(this.timeout).reading)
+    return (this.#result ??= this.#measure(({ run }) => run >= this.timeout).reading)
   }
 
   /** Like a Node timer's: the deadline no longer keeps the process alive. */
@@ -93,10 +93,10 @@ export class Deadline {
     return this
   }
 
-  /** Late evidence is asked for if the run time has reached `settleAt`, or the compile time its limit. */
-  #measure(settleAt = Infinity, lessKnownWait = false): { reading: DeadlineResult; compileLeft: number } {
+  /** Late evidence is asked for if `needsSettling` says so, or if the compile time has reached its limit. */
+  #measure(needsSettling?: (known: WaitedSplit) => boolean): { reading: DeadlineResult; compileLeft: number } {
     const first = this.#read()
-    const isClose = judgedTime(first, lessKnownWait) >= settleAt || this.#judgedCompile(first) >= this.compileTimeout
+    const isClose = needsSettling?.(first) || this.#judgedCompile(first) >= this.compileTimeout
     const split = isClose ? this.#read('settled') : first
     if (isClose) this.#settledWall = split.wall
     const compileLeft = this.compileTimeout - this.#judgedCompile(split) - this.#overdue(this.#start + split.wall)
@@ -133,7 +133,7 @@ export class Deadline {
   #watchRunTime(ms: number, pausedSoFar: number): void {
     this.#runTimer = this.#setTimer(() => {
       // Settling blocks a page, so it waits until the CPU wait that is known already does not keep the limit.
-      const look = () => this.#measure(this.timeout - EARLY_TIMER, true)
+      const look = () => this.#measure((known) => judgedTime(known, true) >= this.timeout - EARLY_TIMER)
       const { reading, compileLeft } = asOwnWait(look, this.#ledger.now)
       // A timer may fire early by the clock. If nothing has paused, it still has the last word, as Vitest's has.
       const paused = reading.compile + (reading.cpuWait ?? 0)
