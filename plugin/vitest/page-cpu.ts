@@ -1,7 +1,7 @@
 // A page cannot read the system's counts, so it asks Vitest's process for them.
-import type { Counts, CpuReader, Period } from '../clock/cpu-wait/reader.js'
+import { type Counts, type CpuReader, OWN_THREAD, type Period, type Usage } from '../clock/cpu-wait/reader.js'
 import { apartFrom, usageOfRequest } from '../clock/cpu-wait/requests.js'
-import { now, timeOrigin } from '../platform/realm.js'
+import { isChromium, now, timeOrigin } from '../platform/realm.js'
 import { CPU_CHANNEL, CPU_PATH } from '../protocol.js'
 import { connectionOf, type PageApi, serverAsker } from './page.js'
 
@@ -21,6 +21,9 @@ const inPageTime = <T extends Period>(item: T): T => ({
   from: item.from - timeOrigin,
   to: item.to - timeOrigin,
 })
+
+/** Only Chromium's pages wait out a compile asleep. */
+const markSleeper = (usage: Usage): Usage => ({ ...usage, sleepsSoundly: isChromium && usage.thread === OWN_THREAD })
 
 export function pageCpuReader(page: PageApi, seesTeam: boolean): CpuReader {
   const { session, hot } = connectionOf(page)
@@ -51,7 +54,7 @@ export function pageCpuReader(page: PageApi, seesTeam: boolean): CpuReader {
       if (!counts) return undefined
       until = counts.until
       const threads = counts.threads
-        .flatMap((usage) => apartFrom(lastRequest, { ...inPageTime(usage), sleepsSoundly: true }))
+        .flatMap((usage) => apartFrom(lastRequest, markSleeper(inPageTime(usage))))
         .flatMap((usage) => apartFrom(request, usage))
       return { threads: [...threads, usageOfRequest(request)], machine: counts.machine.map(inPageTime) }
     },
