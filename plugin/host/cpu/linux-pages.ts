@@ -5,7 +5,7 @@ import type { Worker } from 'node:worker_threads'
 import { type Counts, OWN_THREAD } from '../../clock/cpu-wait/reader.js'
 import type { Send } from '../../vitest/devtools.js'
 import type { PageFeed } from './page-feed.js'
-import { findRenderer, isRelay, isRenderer } from './renderers.js'
+import { findRenderer, roleOf } from './renderers.js'
 import type { BrowserSample, Crowding, SamplerMessage } from './sampler-thread.js'
 
 /** In ms. A page's renderer has been at work this recently, as the page has just loaded. */
@@ -85,8 +85,9 @@ export class LinuxPages implements PageFeed {
   #noteRoles(samples: BrowserSample[]): void {
     for (const pid of new Set(samples.flatMap(({ threads }) => threads.map((usage) => usage.pid)))) {
       if (this.#renderers.has(pid) || this.#relays.has(pid)) continue
-      if (isRenderer(pid)) this.#renderers.add(pid)
-      else if (isRelay(pid)) this.#relays.add(pid)
+      const role = roleOf(pid)
+      if (role === 'renderer') this.#renderers.add(pid)
+      if (role === 'relay') this.#relays.add(pid)
     }
   }
 

@@ -5,19 +5,18 @@ import { readMetrics, type Send } from '../../vitest/devtools.js'
 const MOST_TRIES = 20
 const cpuOf = (pid: number): number => processTimes(readOnce(`/proc/${pid}/stat`))?.own ?? NaN
 
-/** Those of Chromium, Firefox and WebKit. */
-export function isRenderer(pid: number): boolean {
-  return /--type=renderer|-isForBrowser|WebProcess/.test(readOnce(`/proc/${pid}/cmdline`) ?? '')
-}
+/** A page's request passes through the relays: Vitest's process, and Chromium's main and network processes. */
+type Role = 'renderer' | 'relay'
 
-/** Vitest's process, and Chromium's main and network processes: a page's request passes through them. */
-export function isRelay(pid: number): boolean {
-  if (pid === process.pid) return true
+export function roleOf(pid: number): Role | undefined {
+  if (pid === process.pid) return 'relay'
   const command = readOnce(`/proc/${pid}/cmdline`) ?? ''
-  if (command.includes('--type=')) return command.includes('network.mojom')
+  // Those of Chromium, Firefox and WebKit.
+  if (/--type=renderer|-isForBrowser|WebProcess/.test(command)) return 'renderer'
+  if (command.includes('--type=')) return command.includes('network.mojom') ? 'relay' : undefined
   // Only the start of a long command line is read, so the main process is known by its program.
   const [program = ''] = command.replaceAll('\0', ' ').split(' -')
-  return /(?:chrom|headless.shell|msedge)[\w-]*$/.test(program)
+  return /(?:chrom|headless.shell|msedge)[\w-]*$/.test(program) ? 'relay' : undefined
 }
 
 /** Chromium does not give a page's process id, but it does give that process's CPU time. */
