@@ -1,6 +1,7 @@
 // Keeps the recent GPU compiles of each page, for the other pages of its browser to ask about.
 import type { Vite } from 'vitest/node'
 import { GPU_CHANNEL, GPU_PATH, type GpuMessage } from '../protocol.js'
+import { answerQuestions } from './question-server.js'
 
 type Compile = NonNullable<GpuMessage['compile']>
 
@@ -65,11 +66,8 @@ export function relayGpuCompiles(server: Vite.ViteDevServer, wakePages: () => vo
     if (compile.end === undefined) page.timer = setTimeout(() => setLongCompile(page, true), LONG_COMPILE)
   })
 
-  const handle: Vite.Connect.SimpleHandleFunction = ({ url = '' }, response) => {
-    const { project = '', session = '', since } = Object.fromEntries(new URLSearchParams(url.replace(/^.*?\?/, '')))
+  answerQuestions(server, GPU_PATH, ({ project = '', session = '', since }) => {
     const compiles = neighboursOf({ project, session }).flatMap((page) => [...page.compiles.values()])
-    response.setHeader('Cache-Control', 'no-store')
-    response.end(JSON.stringify(compiles.filter(({ end = Infinity }) => end > Number(since))))
-  }
-  server.middlewares.stack.unshift({ route: GPU_PATH, handle })
+    return compiles.filter(({ end = Infinity }) => end > Number(since))
+  })
 }

@@ -2,19 +2,21 @@
 import { setTimeout } from 'node:timers'
 import type { Vite } from 'vitest/node'
 import { SLEEP_PATH } from '../protocol.js'
+import { answerQuestions } from './question-server.js'
 
 /** The function returned wakes every page that is asleep. */
-export function serveSleeps({ middlewares }: Vite.ViteDevServer): () => void {
+export function serveSleeps(server: Vite.ViteDevServer): () => void {
   const sleepers = new Set<() => void>()
-  const handle: Vite.Connect.SimpleHandleFunction = ({ url = '' }, response) => {
-    const ms = Number(new URLSearchParams(url.replace(/^.*?\?/, '')).get('ms'))
-    function wake(): void {
-      if (sleepers.delete(wake)) response.end('true')
-    }
-    response.setHeader('Cache-Control', 'no-store')
-    sleepers.add(wake)
-    setTimeout(wake, ms).unref()
+  function sleep(ms: number): Promise<true> {
+    return new Promise((resolve) => {
+      function wake(): void {
+        sleepers.delete(wake)
+        resolve(true)
+      }
+      sleepers.add(wake)
+      setTimeout(wake, ms).unref()
+    })
   }
-  middlewares.stack.unshift({ route: SLEEP_PATH, handle })
+  answerQuestions(server, SLEEP_PATH, ({ ms }) => sleep(Number(ms)))
   return () => sleepers.forEach((wake) => wake())
 }

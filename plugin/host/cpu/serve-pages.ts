@@ -3,6 +3,7 @@ import type { TestProject, Vite } from 'vitest/node'
 import { CPU_CHANNEL, CPU_PATH } from '../../protocol.js'
 import { devToolsOf, projectOfSession, type Send } from '../../vitest/devtools.js'
 import type { PageCounts } from '../../vitest/page-cpu.js'
+import { answerQuestions } from '../../vitest/question-server.js'
 import { EstimatedPages } from './estimated-pages.js'
 import { LinuxPages } from './linux-pages.js'
 import type { PageFeed } from './page-feed.js'
@@ -39,12 +40,7 @@ class PageServer {
     vite.ws.on(CPU_CHANNEL, ({ session }: { session: string }, client: Vite.WebSocketClient) =>
       this.#greet(session, { project: projectOfSession(project, session), client }),
     )
-    const handle: Vite.Connect.SimpleHandleFunction = ({ url = '' }, response) => {
-      const { session = '', since } = Object.fromEntries(new URLSearchParams(url.replace(/^.*?\?/, '')))
-      response.setHeader('Cache-Control', 'no-store')
-      void this.#countsFor(session, Number(since)).then((counts) => response.end(JSON.stringify(counts)))
-    }
-    vite.middlewares.stack.unshift({ route: CPU_PATH, handle })
+    answerQuestions(vite, CPU_PATH, ({ session = '', since }) => this.#countsFor(session, Number(since)))
   }
 
   async #countsFor(session: string, since: number): Promise<PageCounts> {
