@@ -110,6 +110,7 @@ export class Bus {
     if (stepOf?.ignored || this.isIgnored?.(facts)) facts.ignored = true
     const span = Object.assign(facts, { parent, open: true }) as LiveSpan
     span.entry = new Entry(span, kind, this.ledger.now(), parent?.entry)
+    span.entry.needsTasks = init.declared === true
     if (parent && init.counting === 'always' && !span.ignored) parent.hasCountedInside = true
     if (fingerprint) this.identify(span, fingerprint)
     for (const subscriber of this.#subscribers) subscriber.onStart?.(span)

@@ -50,6 +50,8 @@ export class Ledger<S> {
   readonly #gpu = { wait: 0, usedAt: -Infinity }
   #bookedUntil = 0
   #nextExpiry = Infinity
+  /** How many background spans need the thread's tasks. */
+  #needingTasks = 0
   #kindTotals: ReadonlyMap<string, number> | undefined
 
   constructor(now: () => number, createMeter: CreateMeter) {
@@ -239,6 +241,8 @@ export class Ledger<S> {
     this.#shares.update(entry, sign)
 
     if (entry.mode !== 'background') return
+    if (entry.needsTasks) this.#needingTasks += sign
+    this.meter.noteChange?.(this.#needingTasks > 0)
     if (!this.#backgroundSpans) this.meter.stop()
     else if (sign > 0 && this.#backgroundSpans === 1) this.meter.start()
   }

@@ -2,7 +2,7 @@ import { Math, Number } from '../text/builtins.js'
 import { type Holder, type HoldingMeter, holdingMeter, postByMessage } from './meter-holding.js'
 import type { Meter } from './meter.js'
 import { withOwnWaits } from './own-waits.js'
-import { afterThisCode, now, timers } from './realm.js'
+import { afterThisCode, isChromium, now, timers } from './realm.js'
 
 export interface Heartbeat {
   now: () => number
@@ -83,6 +83,7 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
       firstHeld = undefined
       holder?.stop()
     },
+    noteChange: (needsTasks) => holder?.noteChange?.(needsTasks),
     free(from, to) {
       if (holding) return holder!.free(from, to)
       if (beat === 'crowded') return 0
@@ -102,6 +103,9 @@ const { scheduler } = globalThis as { scheduler?: Scheduler }
 const postTask = scheduler?.postTask?.bind(scheduler)
 const postLast = postTask && ((task: () => void) => postTask(task, { priority: 'background' }))
 
+/** Chromium's clock ticks in tenths of a ms, and so shows a whole number now and then too. */
+const hasCoarseClock = (): boolean => !isChromium && Number.isInteger(now())
+
 /** Undefined in a browser with no low priority, where a heartbeat would miss JS in short tasks. */
 export function pageHeartbeat(): Heartbeat | undefined {
   if (!postLast) return undefined
@@ -113,19 +117,18 @@ export function pageHeartbeat(): Heartbeat | undefined {
     // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
     return delay ? timers.setTimeout(queue, delay) : afterThisCode(queue)
   }
-  return { now, post, period: 2, slack: 2, coarse: Number.isInteger(now()) }
+  return { now, post, period: 2, slack: 2, coarse: hasCoarseClock() }
 }
 
 /** A page cannot sleep by itself, so its test worker puts a way here. */
 export const pageThread: Pick<Holder, 'sleep'> = {}
 
 export function pageHolder(tick: () => void): HoldingMeter {
-  const coarse = Number.isInteger(now())
   return holdingMeter(tick, {
     now,
     post: postLast ?? postByMessage(),
     yields: Boolean(postLast),
-    coarse,
+    coarse: hasCoarseClock(),
     ...pageThread,
   })
 }

@@ -3,10 +3,10 @@ import type { Meter } from './meter.js'
 import { captureMethods, unspied } from './originals.js'
 
 /**
- * In ms. The gap between two holds is lost, so they grow with the wait, up to what other tasks can be kept waiting.
- * Where its tasks do not yield to others they stay short.
+ * In ms. The gap between two holds is lost, so they grow for as long as no span begins or ends. They stay at their
+ * shortest where they do not yield to other tasks, and `brief` while a compile may itself be a chain of tasks.
  */
-const HOLD = { shortest: 1, longest: 500, shareOfWait: 1 / 16, onCoarseClock: 8, shortestAsleep: 16 }
+const HOLD = { shortest: 1, onCoarseClock: 8, brief: 32, longest: 500, shareOfWait: 1 / 16 }
 /** A task that waited longer than this for its turn stood behind other JS, which must not be held up. */
 const LONGEST_WAIT = 0.25
 
@@ -43,7 +43,8 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse, slee
   let running = false
   let postedAt: number | undefined
   let holding = false
-  let since = 0
+  let since = -Infinity
+  let longest = HOLD.longest
 
   function postNext(): void {
     postedAt = now()
@@ -55,11 +56,11 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse, slee
     if (running && (yields || start - postedAt! <= LONGEST_WAIT)) {
       // Other JS may have had most of the tick that is under way.
       if (coarse) while (now() === start);
-      const grown = yields ? Math.min(HOLD.longest, (start - since) * HOLD.shareOfWait) : 0
+      const grown = yields ? Math.min(longest, (start - since) * HOLD.shareOfWait) : 0
       const length = Math.max(grown, coarse ? HOLD.onCoarseClock : HOLD.shortest)
       tick()
       holding = true
-      const hasSlept = length >= HOLD.shortestAsleep && sleep?.(length)
+      const hasSlept = length > HOLD.brief && sleep?.(length)
       if (!hasSlept) while (now() - start < length);
       tick()
       holding = false
@@ -70,12 +71,16 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse, slee
 
   return {
     start(firstHeld = now()) {
-      if (!running) since = firstHeld
+      if (!running) since = Math.max(since, firstHeld)
       running = true
       if (postedAt === undefined) postNext()
     },
     stop() {
       running = false
+    },
+    noteChange(needsTasks) {
+      since = now()
+      longest = needsTasks ? HOLD.brief : HOLD.longest
     },
     free: (from, to) => (holding ? to - from : 0),
   }

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { describe, expect, test } from 'vitest'
-import { expectVerdicts, hasGpu, makeProject, runCases } from '../support/cases.js'
+import { expectVerdicts, hasGpu, makeProject, runCases, SLOW_TRANSFORM } from '../support/cases.js'
 import { underLoad } from '../support/load.js'
 
 const whileBusy = (work) => underLoad(3 * availableParallelism(), work)
@@ -30,7 +30,9 @@ describe.runIf(process.platform === 'linux')('on a busy machine', () => {
     expect(readdirSync(project.path('tmp')).filter((name) => name.startsWith('compile-clock'))).toEqual([])
   })
 
-  test.runIf(hasGpu)("so is a page's", () => whileBusy(() => runCases(['busy-page'], { browser: true })))
+  test.runIf(hasGpu)("so is a page's", () =>
+    whileBusy(() => runCases(['busy-page'], { browser: true, plugins: SLOW_TRANSFORM })),
+  )
 
   test.runIf(hasGpu)("one page's wait does not excuse another's sleeps", async () => {
     const head = `import { test } from 'vitest'
@@ -116,6 +118,14 @@ describe('the estimate, which other systems get', () => {
   })
 
   test.runIf(hasGpu)("excuses a page's thread", () =>
-    whileBusy(() => runCases(['busy-page'], { browser: true, head, args: ['-t', 'JS|sleep|hang'], filtered: true })),
+    whileBusy(() =>
+      runCases(['busy-page'], {
+        browser: true,
+        plugins: SLOW_TRANSFORM,
+        head,
+        args: ['-t', 'JS|sleep|hang'],
+        filtered: true,
+      }),
+    ),
   )
 })

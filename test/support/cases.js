@@ -5,9 +5,9 @@ import { Project } from './project.js'
 export const hasGpu = Boolean(chromium && swiftShader)
 export const NODE_AND_CHROMIUM = [{ where: 'Node' }, ...(hasGpu ? [{ where: 'Chromium', browser: true }] : [])]
 
-/** A Vite plugin under which a module with ?slow takes 1.5 s to transform. */
-export const SLOW_TRANSFORM =
-  "{ name: 'slow', transform: (_, id) => (/[?&]slow/.test(id) ? new Promise((done) => setTimeout(done, 1500)) : undefined) }"
+/** A Vite plugin under which a module with ?slow takes 1.5 s to transform, and one with ?slowest 5 s. */
+export const SLOW_TRANSFORM = `{ name: 'slow', transform: (_, id) => /[?&]slow/.test(id)
+  ? new Promise((done) => setTimeout(done, id.includes('slowest') ? 5000 : 1500)) : undefined }`
 
 /** A project that lasts for one test. That of a failed test stays, to be looked at. */
 export function makeProject(settings) {

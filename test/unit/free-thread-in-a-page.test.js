@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { Bus } from '../../plugin/clock/bus.ts'
 import { Entry } from '../../plugin/clock/entry.ts'
 import { Ledger } from '../../plugin/clock/ledger.ts'
 import { heartbeatMeter } from '../../plugin/platform/meter-heartbeat.ts'
@@ -135,6 +136,43 @@ test('a long hold is slept through where the page can sleep, and only the hold i
   expect(state.slept).toBeGreaterThan(8500)
   expect(state.time - ledger.compile).toBeGreaterThanOrEqual(otherJs)
   expect(ledger.compile).toBeGreaterThan(state.slept)
+})
+
+/** A page whose meter holds from the start. `holdFor` returns the length of each hold. */
+function heldPage() {
+  const state = { time: 0, tasks: [] }
+  const now = () => (state.time += 0.05)
+  const post = (task) => state.tasks.push(task)
+  const bus = new Bus(new Ledger(now, (tick) => holdingMeter(tick, { now, post, yields: true })))
+  function holdFor(ms) {
+    const holds = []
+    for (const end = state.time + ms; state.time < end;) {
+      const start = state.time
+      state.tasks.shift()()
+      holds.push(state.time - start)
+    }
+    return holds
+  }
+  return { bus, holdFor, open: (init) => bus.open({ kind: 'a', label: 'a', ...init }, 'background') }
+}
+
+test('holds stay brief while a declared span is open, as its own tasks may be waiting', () => {
+  const { bus, holdFor, open } = heldPage()
+  open()
+  const declared = open({ declared: true })
+  expect(Math.max(...holdFor(10_000))).toBeLessThan(33)
+  bus.close(declared)
+  expect(Math.max(...holdFor(10_000))).toBeGreaterThan(400)
+})
+
+test('holds start short again when a span begins or ends beside a long one', () => {
+  const { bus, holdFor, open } = heldPage()
+  open()
+  holdFor(10_000)
+  const beside = open()
+  expect(holdFor(10_000)[0]).toBeLessThan(2)
+  bus.close(beside)
+  expect(holdFor(1)[0]).toBeLessThan(2)
 })
 
 test("the plugin's own blocking request is free, and the JS around it is not", () => {
