@@ -92,7 +92,8 @@ class TestWorker {
   #session!: FileSession
   #events!: FileEvents
   readonly #timeouts: Timeouts
-  readonly #runners = new WeakSet<object>()
+  readonly #watched = new WeakSet<Runner>()
+  readonly #followed = new WeakSet<Runner>()
   readonly #hooks = replaceProcessHooks()
   readonly #place: Place
   #ready = false
@@ -107,11 +108,8 @@ class TestWorker {
   async startFile(vitest: VitestApi, settings: WorkerSettings): Promise<void> {
     this.#timeouts.takeOverTimers(settings.pool)
     const runner = await findRunner(vitest, this.#timeouts)
-    if (!this.#runners.has(runner)) {
-      this.#runners.add(runner)
-      this.#timeouts.watchRunner(runner)
-      followTasks(runner, vitest, this.#timeouts, () => this.#events)
-    }
+    if (!this.#watched.has(runner)) this.#timeouts.watchRunner(runner)
+    this.#watched.add(runner)
     const context = sourceContext(settings, runner, this.#place)
     if (!this.#ready) await this.#setUp(vitest, settings, context)
 
@@ -130,6 +128,9 @@ class TestWorker {
       return forFile.undo
     }
     this.#events = new FileEvents(this.#session, this.#api, hookTestSources, endProfile)
+    // Last, because Vitest goes on to the file's suite even if its set-up has failed.
+    if (!this.#followed.has(runner)) followTasks(runner, vitest, this.#timeouts, () => this.#events)
+    this.#followed.add(runner)
   }
 
   async #setUp(vitest: VitestApi, settings: WorkerSettings, context: SourceContext): Promise<void> {

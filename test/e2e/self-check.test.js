@@ -1,6 +1,6 @@
 // A loader rewrites the real Vitest as it loads, as a later release might.
 import { expect, test } from 'vitest'
-import { makeProject } from '../support/cases.js'
+import { hasGpu, makeProject } from '../support/cases.js'
 import { LINE } from '../support/project.js'
 
 const A_TEST = "import { test } from 'vitest'\ntest('a', () => {})"
@@ -37,6 +37,14 @@ test.for([
     run.output,
   ).toEqual([expect.stringContaining(`Cannot pause this Vitest's timeouts: ${what}`)])
   expect([run.code, run.tests]).toEqual([1, []])
+})
+
+test.runIf(hasGpu)('in a page too, a failed set-up gives its own error and no other', async () => {
+  const plugins = `{ name: 'moved', transform: (code, id) =>
+    id.includes('/dist/page.js') ? code.replace('__vitest_browser_runner__', 'moved') : undefined }`
+  const run = await makeProject({ files: { 'a.test.js': A_TEST }, browser: true, plugins }).run()
+  expect([run.code, run.errors]).toEqual([1, []])
+  expect(run.output).toMatch("the page's session was not found")
 })
 
 test('an unsupported version is refused at start-up', async () => {
