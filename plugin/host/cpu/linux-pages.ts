@@ -10,8 +10,8 @@ import type { BrowserSample, Crowding, SamplerMessage } from './sampler-thread.j
 
 /** In ms. A page's renderer has been at work this recently, as the page has just loaded. */
 const RECENTLY = 4000
-/** In ms. A page does not wait longer for the sampler. */
-const LONGEST_ANSWER = 500
+/** In ms. A page does not wait longer for the sampler, which is slowest just when its counts are needed most. */
+const LONGEST_ANSWER = 5000
 
 export class LinuxPages implements PageFeed {
   readonly #thread: Worker
@@ -24,6 +24,7 @@ export class LinuxPages implements PageFeed {
   /** By session. It is looked for only once several pages are open. */
   readonly #rendererOf = new Map<string, number | undefined>()
   #crowding: Crowding = { hasOutsideWork: true, hasIdleCore: false }
+  #hasStopped = false
   onNews = (): void => {}
 
   constructor(thread: Worker, cores: number, devTools: (session: string) => Promise<Send | undefined>) {
@@ -35,6 +36,10 @@ export class LinuxPages implements PageFeed {
       this.#crowding = message.crowding
       this.onNews()
     })
+    thread.once('exit', () => {
+      this.#hasStopped = true
+      for (const answer of this.#waiting.splice(0)) answer([])
+    })
     thread.unref()
     void this.#samplesSince(Infinity)
   }
@@ -45,7 +50,7 @@ export class LinuxPages implements PageFeed {
   }
 
   seesWaits(): boolean {
-    return true
+    return !this.#hasStopped
   }
 
   follow(session: string): void {
@@ -75,6 +80,7 @@ export class LinuxPages implements PageFeed {
   }
 
   #samplesSince(time: number): Promise<BrowserSample[]> {
+    if (this.#hasStopped) return Promise.resolve([])
     return new Promise((resolve) => {
       this.#waiting.push(resolve)
       this.#thread.postMessage(time)
