@@ -117,15 +117,8 @@ describe('the estimate, which other systems get', () => {
     else expect(run.test('too much work').errors[0].message).toMatch('had no idle core')
   })
 
-  test.runIf(hasGpu)("excuses a page's thread", () =>
-    whileBusy(() =>
-      runCases(['busy-page'], {
-        browser: true,
-        plugins: SLOW_TRANSFORM,
-        head,
-        args: ['-t', 'JS|sleep|hang'],
-        filtered: true,
-      }),
-    ),
-  )
+  test.runIf(hasGpu)("excuses a page's thread", () => {
+    const args = ['-t', 'for JS|too much JS|a sleep|of sleeps|a hang']
+    return whileBusy(() => runCases(['busy-page'], { browser: true, head, args, filtered: true }))
+  })
 })
