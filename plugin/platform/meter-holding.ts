@@ -6,7 +6,7 @@ import { captureMethods, unspied } from './originals.js'
  * In ms. The gap between two holds is lost, so they grow for as long as no span begins or ends. They stay at their
  * shortest where they do not yield to other tasks, and `brief` while a compile may itself be a chain of tasks.
  */
-const HOLD = { shortest: 1, onCoarseClock: 8, brief: 32, longest: 500, shareOfWait: 1 / 16 }
+const HOLD = { shortest: 1, onCoarseClock: 8, brief: 32, longest: 2000, shareOfWait: 1 / 16 }
 /** A task that waited longer than this for its turn stood behind other JS, which must not be held up. */
 const LONGEST_WAIT = 0.25
 

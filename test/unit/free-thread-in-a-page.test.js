@@ -138,6 +138,22 @@ test('a long hold is slept through where the page can sleep, and only the hold i
   expect(ledger.compile).toBeGreaterThan(state.slept)
 })
 
+test('a compile that load stretches to a minute has few gaps between its holds, and no hold of over 2 s', () => {
+  const state = { time: 0, sleeps: [], tasks: [] }
+  const now = () => (state.time += 0.01)
+  function sleep(ms) {
+    state.time += ms
+    state.sleeps.push(ms)
+    return true
+  }
+  const post = (task) => state.tasks.push(task)
+  const ledger = new Ledger(now, (tick) => holdingMeter(tick, { now, post, yields: true, sleep }))
+  ledger.setMode(new Entry({}, 'a', 0), 'background')
+  while (state.time < 60_000) state.tasks.shift()()
+  expect(state.sleeps.length).toBeLessThan(90)
+  expect(Math.max(...state.sleeps)).toBeLessThanOrEqual(2000)
+})
+
 /** A page whose meter holds from the start. `holdFor` returns the length of each hold. */
 function heldPage() {
   const state = { time: 0, tasks: [] }
