@@ -8,7 +8,7 @@ import { Object } from '../text/builtins.js'
 import { Entry, type Mode } from './entry.js'
 import { GpuWorkList } from './gpu-work.js'
 import { rulesOf } from './kinds.js'
-import { intersection, type Interval, totalOf } from './late.js'
+import { intersection, type Interval, type LateTime, totalOf } from './late.js'
 import { Ledger } from './ledger.js'
 import { LongestSpans } from './longest.js'
 import { encloses, isLaterAttempt, type Owner } from './owner.js'
@@ -29,7 +29,7 @@ export interface Subscriber {
 }
 
 /** A span that is handed over after it has ended. It may have gaps. */
-export interface LateSpan {
+export interface LateSpan extends Partial<LateTime> {
   init: SpanInit
   intervals: Interval[]
 }
@@ -159,8 +159,9 @@ export class Bus {
   }
 
   /** Quick tests never settle, so some evidence is older than the running task. That part goes to the one around it. */
-  #addLate({ init, intervals }: LateSpan): void {
+  #addLate({ init, intervals, occupied = [] }: LateSpan): void {
     const time = this.ledger.advance()
+    this.ledger.late.noteOccupied(occupied, time)
     let left = this.ledger.late.unclaimed(intervals, time)
     for (let owner = this.findOwner(); left.length; owner = owner?.parent) {
       const since = owner?.parent ? owner.start : -Infinity

@@ -1,3 +1,5 @@
+import { type Interval, union } from './late.js'
+
 /** In ms. Points that lie closer together are not kept. */
 const RESOLUTION = 1
 const MOST_POINTS = 200_000
@@ -40,4 +42,14 @@ export class Curve {
     const share = (time - this.#times[low]!) / (this.#times[high]! - this.#times[low]!)
     return this.#totals[low]! + share * (this.#totals[high]! - this.#totals[low]!)
   }
+}
+
+/** It grows while any of `intervals` lasts. */
+export function curveOf(intervals: readonly Interval[]): Curve {
+  const curve = new Curve()
+  for (const [from, to] of union(intervals)) {
+    curve.extend(from, curve.total)
+    curve.extend(to, curve.total + to - from)
+  }
+  return curve
 }

@@ -183,9 +183,11 @@ export class Ledger<S> {
       const compile = Math.min(wall, live + late)
       const run = wall - compile
       const split: WaitedSplit = { wall, compile, run }
-      // Either wait may have been inside a late span.
-      if (cpu?.seesWaits) split.cpuWait = mayHaveWaited ? significantWait(cpu.waitIn(period, owner!) - late, run) : 0
+      if (cpu?.seesWaits) {
+        split.cpuWait = mayHaveWaited ? significantWait(cpu.waitIn(period, owner!, this.late.timeSince(start)), run) : 0
+      }
       const gpuWait = this.#gpu.wait - gpuWaitBefore
+      // The wait may have been inside a late span.
       if (owner && (gpuWait || this.#gpu.usedAt >= start)) split.gpuWait = Math.max(0, Math.min(run, gpuWait - late))
       return split
     }

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { describe, expect, test } from 'vitest'
-import { expectVerdicts, hasGpu, makeProject, runCases, SLOW_TRANSFORM } from '../support/cases.js'
+import { expectVerdicts, hasGpu, makeProject, runCases, SIGNALS, SLOW_TRANSFORM } from '../support/cases.js'
 import { underLoad } from '../support/load.js'
 
 const whileBusy = (work) => underLoad(3 * availableParallelism(), work)
@@ -52,6 +52,14 @@ import { churn } from './support/work.js'
     const [works, sleeps] = ['works', 'sleeps'].map((name) => run.test(name).meta.compileClock)
     expect(works.cpuWait).toBeGreaterThan(0.3 * works.run)
     expect(sleeps.run - sleeps.cpuWait).toBeGreaterThan(3200)
+  })
+
+  test.runIf(hasGpu)("beside another page's compile, a page's wait for a CPU is excused too", async () => {
+    const args = ['--fileParallelism', '--maxWorkers=2', '-t', 'compiles$|dispatch is credited']
+    const settings = { browser: true, copy: ['cases/neighbours'], plugins: SIGNALS, args, filtered: true }
+    const results = await whileBusy(() => runCases([], settings))
+    const { run, cpuWait } = results.test('an awaited dispatch is credited').meta.compileClock
+    expect(cpuWait).toBeGreaterThan(0.2 * run)
   })
 
   test.runIf(hasGpu)("a software driver's threads are covered", async () => {

@@ -1,17 +1,6 @@
 // What is particular to a browser, whose GPU work is done in one process for all its pages.
 import { describe, expect, test } from 'vitest'
-import { hasGpu, makeProject, runCases } from '../support/cases.js'
-
-/** `/compile` has the other page start a compile, and is answered once it has. */
-const SIGNALS = `(() => {
-  const [orders, takers, starters] = [[], [], []]
-  return { name: 'signals', configureServer: (server) => void server.middlewares.use('/signal', ({ url }, response) => {
-    if (url === '/next') takers.push(response)
-    else if (url === '/compiling') for (const each of [response, starters.shift()]) each.end()
-    else orders.push(url.slice(1)), url === '/done' ? response.end() : starters.push(response)
-    if (orders.length && takers.length) takers.shift().end(orders.shift())
-  }) }
-})()`
+import { hasGpu, makeProject, runCases, SIGNALS } from '../support/cases.js'
 
 /** Asking about CPU wait blocks the page. That is no work of the test's, so it must not interrupt a wait for the GPU. */
 const SLOW_ASKING = `{ name: 'slow-asking', transformIndexHtml: () => [{ tag: 'script', children: \`{

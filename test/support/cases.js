@@ -9,6 +9,17 @@ export const NODE_AND_CHROMIUM = [{ where: 'Node' }, ...(hasGpu ? [{ where: 'Chr
 export const SLOW_TRANSFORM = `{ name: 'slow', transform: (_, id) => /[?&]slow/.test(id)
   ? new Promise((done) => setTimeout(done, id.includes('slowest') ? 5000 : 1500)) : undefined }`
 
+/** A Vite plugin for `cases/neighbours`. `/compile` has the other page start a compile, and is answered once it has. */
+export const SIGNALS = `(() => {
+  const [orders, takers, starters] = [[], [], []]
+  return { name: 'signals', configureServer: (server) => void server.middlewares.use('/signal', ({ url }, response) => {
+    if (url === '/next') takers.push(response)
+    else if (url === '/compiling') for (const each of [response, starters.shift()]) each.end()
+    else orders.push(url.slice(1)), url === '/done' ? response.end() : starters.push(response)
+    if (orders.length && takers.length) takers.shift().end(orders.shift())
+  }) }
+})()`
+
 /** A project that lasts for one test. That of a failed test stays, to be looked at. */
 export function makeProject(settings) {
   const project = new Project(settings)

@@ -124,6 +124,33 @@ test('a wait inside a compile is taken off once, also where the compile is learn
   expect(machine.read('settled')).toMatchObject({ wall: 1100, compile: 600, run: 500, cpuWait: 0 })
 })
 
+describe('of 100 ms between compiles that are learnt of late', () => {
+  const steps = [0, 100, 200, 300]
+  const intervals = steps.map((start) => [start, start + 75])
+  const occupied = steps.map((start) => [start + 75, start + 100])
+
+  test.for([
+    ['work keeps its share of the wait', { own: [100, 300] }, {}, 75],
+    ['work that did not wait is judged', { own: [400, 0], helper: [100, 300] }, {}, 0],
+    ['a thread that was occupied has its share from the time that it was awake', { own: [40, 160] }, { occupied }, 80],
+    ['a kernel is not excused for a thread that only woke up', { own: [40, 160], driver: [400, 0] }, {}, 0],
+  ])('%s', ([, threads, gaps, wanted]) => {
+    const machine = new Machine()
+    const spans = [{ init: { kind: 'late', label: '', counting: 'never' }, intervals, ...gaps }]
+    machine.world.bus.addLateSource(() => spans.splice(0))
+    machine.pass(400, threads, { sleepsSoundly: true })
+    expect(machine.read('settled')).toMatchObject({ compile: 300, run: 100, cpuWait: wanted })
+  })
+})
+
+test("JS that never pauses beside another page's compile is judged by its own work, and not by the compile's", () => {
+  const machine = new Machine()
+  const spans = [{ init: { kind: 'late', label: '', counting: 'never' }, intervals: [], occupied: [[0, 400]] }]
+  machine.world.bus.addLateSource(() => spans.splice(0))
+  machine.pass(400, { own: [50, 350], driver: [150, 250] })
+  expect(machine.cpuWait).toBe(350)
+})
+
 test.for([
   ['is excused its share of the wait', [100, 300], 75],
   ['is judged if the thread did not wait', [400, 0], 0],

@@ -1,8 +1,10 @@
 // Keeps what a reader has said, and tells how much of any stretch was a wait for a CPU.
 import { Math } from '../../text/builtins.js'
-import { Curve } from '../curve.js'
+import { Curve, curveOf } from '../curve.js'
+import type { LateTime } from '../late.js'
 import { encloses, mayBelongTo, type Owner } from '../owner.js'
 import { NO_IDLE_CORE } from './estimate.js'
+import { apartFromLateCompiles, onTheClock } from './on-the-clock.js'
 import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, POLL, type Usage } from './reader.js'
 import { sleptIn } from './slept.js'
 import { shareWithin, sparedIn, totalWithin } from './spared.js'
@@ -114,12 +116,18 @@ export class CpuWaitAccount {
     this.#earner = earner
   }
 
-  waitIn(period: Period, owner: Owner): number {
-    const threads = endingAfter(this.#threads, period.from).map((usage) =>
-      this.#isForOther(usage, owner) ? { ...usage, wait: 0, besideCompile: 0 } : usage,
+  waitIn(period: Period, owner: Owner, late: LateTime): number {
+    const counted = endingAfter(this.#threads, period.from)
+    if (!counted.length) return 0
+    const credited = curveOf(late.intervals)
+    const occupied = curveOf(late.occupied)
+    const threads = counted.map((usage) =>
+      this.#isForOther(usage, owner)
+        ? { ...usage, wait: 0, besideCompile: 0 }
+        : apartFromLateCompiles(usage, { offTheClock: credited.growth(usage), occupied: occupied.growth(usage) }),
     )
-    if (!threads.length) return 0
-    const excusable = (part: Period): number => this.#excusable(part)
+    const excusable = (part: Period): number =>
+      Math.max(0, part.to - part.from - this.#inexcusable.growth(part) - credited.growth(part))
     const machine = endingAfter(this.#machine, period.from)
     const evidence = { threads, machine, cores: this.#cores, excusable }
     const spared = sparedIn(period, evidence)
@@ -151,23 +159,9 @@ export class CpuWaitAccount {
     return totalWithin(machine, period, ({ idle }) => idle) < NO_IDLE_CORE * covered
   }
 
-  #excusable(period: Period): number {
-    return period.to - period.from - this.#inexcusable.growth(period)
-  }
-
   #isForOther({ thread, earner }: Usage & { earner?: Earner }, owner: Owner): boolean {
     if (!earner) return false
     return isOwn(thread) ? !encloses(owner, earner.owner) : !this.#starters.has(owner)
-  }
-
-  /** A wait is taken to lie in the time that is off the clock already, but for the thread's share of it while occupied. */
-  #waitOnTheClock(usage: Usage, wait: number): Pick<Usage, 'wait' | 'besideCompile'> {
-    const offTheClock = this.#inexcusable.growth(usage)
-    if (!offTheClock) return { wait }
-    const occupied = usage.thread === OWN_THREAD && wait ? this.#occupied.growth(usage) : 0
-    const spreadOver = usage.sleepsSoundly ? usage.cpu + wait : usage.to - usage.from
-    const besideCompile = occupied && wait * Math.min(1, occupied / spreadOver)
-    return { wait: Math.max(wait - offTheClock, besideCompile), besideCompile }
   }
 
   /** Dawn polls in every turn of the loop while a test waits for it. JS that runs meanwhile makes for few turns. */
@@ -188,8 +182,9 @@ export class CpuWaitAccount {
     for (const usage of counts.threads) {
       const share = usage.shared ? this.#asking.growth(usage) / (usage.to - usage.from) : 1
       if (!share) continue
-      const waits = this.#waitOnTheClock(usage, share * usage.wait)
-      for (const part of this.#splitOffPolling({ ...usage, cpu: share * usage.cpu, ...waits })) {
+      const overlap = { offTheClock: this.#inexcusable.growth(usage), occupied: this.#occupied.growth(usage) }
+      const left = onTheClock({ ...usage, cpu: share * usage.cpu, wait: share * usage.wait }, overlap)
+      for (const part of this.#splitOffPolling(left)) {
         keep(this.#threads, { ...part, earner: this.#earner })
       }
     }

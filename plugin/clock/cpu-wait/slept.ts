@@ -1,6 +1,6 @@
 // How long a test's timers would have taken on an idle machine. It is a pure function.
 import { Math } from '../../text/builtins.js'
-import { Curve } from '../curve.js'
+import { curveOf } from '../curve.js'
 import { union } from '../late.js'
 import type { Period } from './reader.js'
 import type { Evidence, Times } from './spared.js'
@@ -11,13 +11,9 @@ const MOST_SLOWDOWN = 19
 /** One timer takes as long whatever goes on beside it. A chain of them may be a poll, which ends when the work does. */
 export function sleptIn(fired: Period[], { threads, excusable }: Evidence): number {
   if (!fired.length) return 0
-  const asleep = new Curve()
-  let chain = 0
-  for (const [from, to] of union(fired.map((sleep) => [sleep.from, sleep.to]))) {
-    asleep.extend(from, asleep.total)
-    asleep.extend(to, asleep.total + to - from)
-    chain += excusable({ from, to })
-  }
+  const sleeps = union(fired.map((sleep) => [sleep.from, sleep.to]))
+  const asleep = curveOf(sleeps)
+  let chain = sleeps.reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
 
   const meanwhile = new Map<string, Times>()
   for (const usage of threads) {

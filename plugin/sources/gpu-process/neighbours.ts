@@ -4,7 +4,7 @@ import { intersection, type Interval, union } from '../../clock/late.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { Patches, type Undo } from '../../platform/patch.js'
 import { now, timeOrigin } from '../../platform/realm.js'
-import { Array } from '../../text/builtins.js'
+import { Array, Math } from '../../text/builtins.js'
 import type { Neighbours, SourceContext } from '../source.js'
 import { watchCanvases } from './canvases.js'
 import { hookWaits } from './reads.js'
@@ -24,16 +24,17 @@ function announceCompiles(neighbours: Neighbours, kinds: string[]): Subscriber {
 }
 
 function findStalls(neighbours: Neighbours): LateSpan[] {
-  const waits = takeWaits()
-  if (!waits.length) return []
-  const compiles = neighbours.ask(timeOrigin + waits[0]![0])
+  const { intervals: waits, occupied } = takeWaits()
+  const since = Math.min(waits[0]?.[0] ?? Infinity, occupied[0]?.[0] ?? Infinity)
+  if (since === Infinity) return []
+  const compiles = neighbours.ask(timeOrigin + since)
   return Array.from(new Set(compiles.map(({ kind }) => kind)), (kind) => {
-    const times = compiles
-      .filter((each) => each.kind === kind)
-      .map(({ start, end = Infinity }): Interval => [start - timeOrigin, end - timeOrigin])
+    const ofKind = compiles.filter((each) => each.kind === kind)
+    const times = union(ofKind.map(({ start, end = Infinity }): Interval => [start - timeOrigin, end - timeOrigin]))
     return {
       init: { kind, label: "another page's compile", counting: 'never', ignored: true },
-      intervals: intersection(waits, union(times)),
+      intervals: intersection(waits, times),
+      occupied: intersection(occupied, times),
     }
   })
 }

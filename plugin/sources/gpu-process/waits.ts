@@ -1,5 +1,5 @@
 // When this page was waiting for the GPU process. It is noted only while other pages share that process.
-import { extend, type Interval } from '../../clock/late.js'
+import { extend, type Interval, type LateTime } from '../../clock/late.js'
 import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../platform/meter-heartbeat.js'
 import type { Meter } from '../../platform/meter.js'
 import { whenDone } from '../../platform/outcome.js'
@@ -12,13 +12,13 @@ const SHORTEST = 5
 const EMPTY_FENCE = 1
 const MOST_KEPT = 10_000
 
-let intervals: Interval[] = []
+let noted: LateTime = { intervals: [], occupied: [] }
 let isNoting = false
 let isStalled = false
 let pending = 0
 let watch: { timer: TimerHandle; meter?: Meter; readAt: number } | undefined
 
-function note(start: number, end: number): void {
+function note(intervals: Interval[], start: number, end: number): void {
   extend(intervals, start, end)
   if (intervals.length > MOST_KEPT) intervals.splice(0, MOST_KEPT / 2)
 }
@@ -28,7 +28,9 @@ function noteFreeTime(): void {
   const [from, to] = [watch.readAt, now()]
   watch.readAt = to
   const free = watch.meter.free(from, to)
-  note(from, free === to - from ? to : from + free)
+  const freeUntil = free === to - from ? to : from + free
+  note(noted.intervals, from, freeUntil)
+  note(noted.occupied, freeUntil, to)
 }
 
 /**
@@ -70,7 +72,7 @@ export function blockOnGpu<T>(call: () => T): T {
   try {
     return call()
   } finally {
-    if (now() - start >= SHORTEST) note(start, now())
+    if (now() - start >= SHORTEST) note(noted.intervals, start, now())
   }
 }
 
@@ -96,10 +98,10 @@ export function isNotingWaits(): boolean {
   return isNoting
 }
 
-/** The waits since the last call. */
-export function takeWaits(): Interval[] {
+/** The waits since the last call, and the gaps in them. */
+export function takeWaits(): LateTime {
   noteFreeTime()
-  const taken = intervals
-  intervals = []
+  const taken = noted
+  noted = { intervals: [], occupied: [] }
   return taken
 }
