@@ -103,5 +103,9 @@ export async function explainFailure(thrown: unknown, attempt: Attempt, split: W
   if (task.fails || error.code === 'VITEST_PENDING' || explainExpiredWait(error, attempt)) return
   const offTheClock = split.compile + (split.cpuWait ?? 0)
   if (offTheClock < Math.max(MUCH.ms, MUCH.share * split.wall)) return
-  await task.context.annotate(messages.get().describeOwnClock(split), 'notice').catch(() => {})
+  try {
+    await task.context.annotate(messages.get().describeOwnClock(split), 'notice')
+  } catch {
+    // Vitest takes no notice once a soft assertion has failed, and that must not hide the test's own error.
+  }
 }
