@@ -116,39 +116,37 @@ test('a long wait is held in few pieces, also across a break, and none is over a
   expect(Math.max(...state.holds)).toBeLessThan(4000 / 16 + 1)
 })
 
-test('a long hold is slept through where the page can sleep, and only the hold is free', () => {
-  const state = { time: 0, slept: 0, tasks: [] }
+/** A page that sleeps through its long holds, and is woken after that share of each. */
+function sleepingPage(wokenAfter = 1) {
+  const state = { time: 0, sleeps: [], tasks: [] }
   const now = () => (state.time += 0.01)
   function sleep(ms) {
-    // It is woken early, and must not spin for the rest.
-    state.time += ms / 2
-    state.slept += ms / 2
+    state.time += wokenAfter * ms
+    state.sleeps.push(wokenAfter * ms)
     return true
   }
   const post = (task) => state.tasks.push(task)
   const ledger = new Ledger(now, (tick) => holdingMeter(tick, { now, post, yields: true, sleep }))
   ledger.setMode(new Entry({}, 'a', 0), 'background')
+  return { state, ledger }
+}
+
+test('a long hold is slept through where the page can sleep, and only the hold is free', () => {
+  // It is woken early, and must not spin for the rest.
+  const { state, ledger } = sleepingPage(0.5)
   let otherJs = 0
   for (; state.time < 10_000; otherJs += 5) {
     state.time += 5
     state.tasks.shift()()
   }
-  expect(state.slept).toBeGreaterThan(8500)
+  const slept = state.sleeps.reduce((sum, ms) => sum + ms, 0)
+  expect(slept).toBeGreaterThan(8500)
   expect(state.time - ledger.compile).toBeGreaterThanOrEqual(otherJs)
-  expect(ledger.compile).toBeGreaterThan(state.slept)
+  expect(ledger.compile).toBeGreaterThan(slept)
 })
 
 test('a compile that load stretches to a minute has few gaps between its holds, and no hold of over 2 s', () => {
-  const state = { time: 0, sleeps: [], tasks: [] }
-  const now = () => (state.time += 0.01)
-  function sleep(ms) {
-    state.time += ms
-    state.sleeps.push(ms)
-    return true
-  }
-  const post = (task) => state.tasks.push(task)
-  const ledger = new Ledger(now, (tick) => holdingMeter(tick, { now, post, yields: true, sleep }))
-  ledger.setMode(new Entry({}, 'a', 0), 'background')
+  const { state } = sleepingPage()
   while (state.time < 60_000) state.tasks.shift()()
   expect(state.sleeps.length).toBeLessThan(90)
   expect(Math.max(...state.sleeps)).toBeLessThanOrEqual(2000)
