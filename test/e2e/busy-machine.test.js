@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { describe, expect, test } from 'vitest'
-import { expectVerdicts, hasGpu, makeProject, runCases, SIGNALS, SLOW_TRANSFORM } from '../support/cases.js'
+import { CHORES, expectVerdicts, hasGpu, makeProject, runCases, SIGNALS, SLOW_TRANSFORM } from '../support/cases.js'
 import { underLoad } from '../support/load.js'
 
 const whileBusy = (work) => underLoad(3 * availableParallelism(), work)
@@ -31,7 +31,7 @@ describe.runIf(process.platform === 'linux')('on a busy machine', () => {
   })
 
   test.runIf(hasGpu)("so is a page's", () =>
-    whileBusy(() => runCases(['busy-page'], { browser: true, plugins: SLOW_TRANSFORM })),
+    whileBusy(() => runCases(['busy-page'], { browser: true, plugins: `${SLOW_TRANSFORM}, ${CHORES}` })),
   )
 
   test.runIf(hasGpu)("one page's wait does not excuse another's sleeps", async () => {

@@ -9,6 +9,17 @@ export const NODE_AND_CHROMIUM = [{ where: 'Node' }, ...(hasGpu ? [{ where: 'Chr
 export const SLOW_TRANSFORM = `{ name: 'slow', transform: (_, id) => /[?&]slow/.test(id)
   ? new Promise((done) => setTimeout(done, id.includes('slowest') ? 5000 : 1500)) : undefined }`
 
+/** A Vite plugin. From `/chores/start` to `/chores/stop`, a thread of Vitest's process works for no test. */
+export const CHORES = `(() => {
+  let isOn = false
+  const work = () => isOn && process.getBuiltinModule('crypto').pbkdf2('', '', 1e5, 32, 'sha256', work)
+  return { name: 'chores', configureServer: (server) => void server.middlewares.use('/chores', ({ url }, response) => {
+    isOn = url === '/start'
+    work()
+    response.end()
+  }) }
+})()`
+
 /** A Vite plugin for `cases/neighbours`. `/compile` has the other page start a compile, and is answered once it has. */
 export const SIGNALS = `(() => {
   const [orders, takers, starters] = [[], [], []]

@@ -17,16 +17,17 @@ export class Machine {
     return this.world.ledger.stretch(undefined, owner)
   }
 
-  /** `threads` gives each one's `[cpu, wait, loops]`. Others take what is left of the cores, unless `outside` says less. The test's thread is `free` for that many ms. */
+  /** `threads` gives each one's `[cpu, wait, loops, marks]`. Others take what is left of the cores, unless `outside` says less. The test's thread is `free` for that many ms. */
   pass(ms, threads = {}, { outside, free = 0, ...marks } = {}) {
     const period = { from: this.world.time, to: this.world.time + ms }
-    const usages = Object.entries(threads).map(([thread, [cpu, wait, loops]]) => ({
+    const usages = Object.entries(threads).map(([thread, [cpu, wait, loops, ownMarks]]) => ({
       ...period,
       thread,
       cpu,
       wait,
       loops,
       ...marks,
+      ...ownMarks,
     }))
     const all = this.cores * ms
     const busy = outside === undefined ? all : usages.reduce((sum, { cpu }) => sum + cpu, outside)

@@ -5,6 +5,7 @@ import { countCores } from '../../plugin/host/cpu/cores.ts'
 import { Machine } from '../support/machine-counts.js'
 
 const SIX_CHILDREN = Object.fromEntries([1, 2, 3, 4, 5, 6].map((id) => [id, [100, 1100]]))
+const TWENTY_CHORES = Object.fromEntries(Array.from({ length: 20 }, (_, id) => [id, [1, 9]]))
 
 test.for([
   ["the test's own thread", 400, { own: [100, 300] }, {}, 300],
@@ -99,13 +100,16 @@ test.for([
 })
 
 test.for([
-  ['keeps the excuse for the work that it polls', { child: [100, 300] }, 300],
-  ['is not excused for threads that only wake up', { compositor: [2, 200], request: [0, 150] }, 38],
-])('a chain of timers %s', ([, threads, wanted]) => {
+  ['keeps the excuse for the work that it polls', 100, { child: [100, 300] }, 300],
+  ['and for work that threads hand to each other', 50, { page: [25, 75], network: [25, 75], server: [50, 150] }, 300],
+  ['is not excused for threads that only wake up', 50, { compositor: [2, 200], request: [0, 150] }, 0],
+  ['nor for many small chores', 50, TWENTY_CHORES, 0],
+  ['nor at all, if they are too long for a poll', 200, { child: [100, 300] }, 0],
+])('a chain of timers %s', ([, interval, threads, wanted]) => {
   const [machine, owner] = [new Machine(), {}]
   const read = machine.watch(owner)
-  for (let from = 0; from < 400; from += 50) {
-    machine.account.noteSleep({ from, to: from + 50, owner, wasCleared: () => false })
+  for (let from = 0; from < 400; from += interval) {
+    machine.account.noteSleep({ from, to: from + interval, owner, wasCleared: () => false })
   }
   machine.pass(400, threads)
   expect(read().cpuWait).toBeCloseTo(wanted)
@@ -191,14 +195,23 @@ test.for([
   expect(machine.cpuWait).toBe(wanted)
 })
 
-test('a process that pages share counts only while this one has asked something of it', () => {
+test.for([
+  ['a process that pages share', { shared: true }],
+  ["a helper of Vitest's thread", { helpsVitest: true }],
+])('%s counts only while this page has asked something of it', ([, marks]) => {
   const machine = new Machine()
-  machine.pass(400, { browser: [100, 300] }, { shared: true })
+  machine.pass(400, { thread: [100, 300] }, marks)
   expect(machine.cpuWait).toBe(0)
   const end = machine.world.ledger.beginWait('command')
-  machine.pass(400, { browser: [100, 300] }, { shared: true })
+  machine.pass(400, { thread: [100, 300] }, marks)
   end()
   expect(machine.cpuWait).toBe(300)
+})
+
+test("the work of a helper of Vitest's thread does not make an idle machine look busy", () => {
+  const machine = new Machine()
+  machine.pass(400, { own: [300, 100], collector: [400, 0, 0, { helpsVitest: true }] }, { outside: 0 })
+  expect(machine.cpuWait).toBe(0)
 })
 
 describe('while tests overlap', () => {

@@ -180,10 +180,13 @@ export class CpuWaitAccount {
     if (!counts) return
     for (const usage of counts.machine) keep(this.#machine, usage)
     for (const usage of counts.threads) {
-      const share = usage.shared ? this.#asking.growth(usage) / (usage.to - usage.from) : 1
+      const asked = (): number => this.#asking.growth(usage) / (usage.to - usage.from)
+      const share = usage.shared ? asked() : 1
       if (!share) continue
+      // A helper's work stays the team's, or it would make an idle machine look busy.
+      const waitShare = usage.helpsVitest ? asked() : share
       const overlap = { offTheClock: this.#inexcusable.growth(usage), occupied: this.#occupied.growth(usage) }
-      const left = onTheClock({ ...usage, cpu: share * usage.cpu, wait: share * usage.wait }, overlap)
+      const left = onTheClock({ ...usage, cpu: share * usage.cpu, wait: waitShare * usage.wait }, overlap)
       for (const part of this.#splitOffPolling(left)) {
         keep(this.#threads, { ...part, earner: this.#earner })
       }

@@ -13,6 +13,8 @@ export interface Usage extends Period {
   wait: number
   /** The thread serves other pages too. */
   shared?: boolean
+  /** It is beside the main thread of Vitest's process, and mostly collects garbage there. */
+  helpsVitest?: boolean
   /** A page's requests pass through its process. */
   relays?: boolean
   /** How often its event loop has turned. */

@@ -2,26 +2,48 @@
 import { Math } from '../../text/builtins.js'
 import { curveOf } from '../curve.js'
 import { union } from '../late.js'
-import type { Period } from './reader.js'
+import type { Period, Usage } from './reader.js'
 import type { Evidence, Times } from './spared.js'
 
+/** In ms. A longer timer is taken for a sleep, though a slow poll looks the same. */
+const LONGEST_INTERVAL = 100
 /** A thread that waits longer than this for each ms of work only woke up now and then. No poll was waiting for it. */
 const MOST_SLOWDOWN = 19
+/** A thread with work for less than this share of the time may only be doing chores, as dozens in a browser do. */
+const STEADY_SHARE = 0.25
 
-/** One timer takes as long whatever goes on beside it. A chain of them may be a poll, which ends when the work does. */
+const unionOf = (periods: Period[]): [number, number][] => union(periods.map(({ from, to }) => [from, to]))
+
+/** How much of the time in `timers` the work that a poll could be waiting for has waited for a core. */
+function polledWaitIn(timers: Period[], threads: Usage[]): number {
+  const asleep = curveOf(unionOf(timers))
+  const meanwhile = new Map<string, Times & { watched: number }>()
+  for (const usage of threads) {
+    const overlap = asleep.growth(usage)
+    if (!overlap) continue
+    const share = overlap / (usage.to - usage.from)
+    const { cpu = 0, wait = 0, watched = 0 } = meanwhile.get(usage.thread) ?? {}
+    meanwhile.set(usage.thread, {
+      cpu: cpu + share * usage.cpu,
+      wait: wait + share * usage.wait,
+      watched: watched + overlap,
+    })
+  }
+  let total = 0
+  for (const { cpu, wait, watched } of meanwhile.values()) {
+    const forWork = Math.min(wait, MOST_SLOWDOWN * cpu)
+    const steadiness = Math.min(1, (cpu + forWork) / (STEADY_SHARE * watched))
+    total += steadiness * forWork
+  }
+  return total
+}
+
+/** A timer takes as long whatever goes on beside it. A chain of short ones may be a poll, which ends with the work. */
 export function sleptIn(fired: Period[], { threads, excusable }: Evidence): number {
   if (!fired.length) return 0
-  const sleeps = union(fired.map((sleep) => [sleep.from, sleep.to]))
-  const asleep = curveOf(sleeps)
-  let chain = sleeps.reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
-
-  const meanwhile = new Map<string, Times>()
-  for (const usage of threads) {
-    const share = usage.to > usage.from ? asleep.growth(usage) / (usage.to - usage.from) : 0
-    const { cpu = 0, wait = 0 } = meanwhile.get(usage.thread) ?? {}
-    meanwhile.set(usage.thread, { cpu: cpu + share * usage.cpu, wait: wait + share * usage.wait })
-  }
-  for (const { cpu, wait } of meanwhile.values()) chain -= Math.min(wait, MOST_SLOWDOWN * cpu)
-
-  return fired.reduce((longest, sleep) => Math.max(longest, excusable(sleep)), Math.max(0, chain))
+  const timeIn = (timers: Period[]): number =>
+    unionOf(timers).reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
+  const longest = fired.reduce((most, timer) => Math.max(most, excusable(timer)), 0)
+  const sleeps = fired.filter(({ from, to }) => Math.round(to - from) > LONGEST_INTERVAL)
+  return Math.max(longest, timeIn(sleeps), timeIn(fired) - polledWaitIn(fired, threads))
 }

@@ -74,6 +74,7 @@ export class LinuxPages implements PageFeed {
       ...usage,
       thread: isOwn(pid) && usage.thread === String(pid) ? OWN_THREAD : usage.thread,
       shared: !isAlone && !isOwn(pid),
+      helpsVitest: pid === process.pid && usage.thread !== String(pid),
       relays: this.#relays.has(pid),
     }))
     return { machine, threads }
