@@ -3,6 +3,7 @@ import { type TimerHandle, timers, type Timers } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Math } from '../text/builtins.js'
 import { judgedTime } from './cpu-wait/judged.js'
+import { ABOUT_TO_FIRE } from './cpu-wait/slept.js'
 import { rulesOf } from './kinds.js'
 import type { Ledger, ReadSplit } from './ledger.js'
 import type { Owner } from './owner.js'
@@ -40,6 +41,7 @@ export class Deadline {
   readonly timeout: number
   readonly compileTimeout: number
   readonly #onExpire: () => void
+  readonly #excused: Owner | undefined
   readonly #ledger: Ledger<LiveSpan>
   readonly #timers: Timers
   readonly #start: number
@@ -56,6 +58,7 @@ export class Deadline {
     this.timeout = timeout
     this.compileTimeout = compileTimeout
     this.#onExpire = onExpire
+    this.#excused = excused
     this.#ledger = ledger
     this.#timers = clock
     this.#start = ledger.now()
@@ -130,19 +133,33 @@ export class Deadline {
   }
 
   /** Neither clock outruns the wall, so a timer for what is left of one is never late. */
-  #watchRunTime(ms: number, pausedSoFar: number): void {
-    this.#runTimer = this.#setTimer(() => {
-      // Settling blocks a page, so it waits until the CPU wait that is known already does not keep the limit.
-      const look = () => this.#measure((known) => judgedTime(known, true) >= this.timeout - EARLY_TIMER)
-      const { reading, compileLeft } = asOwnWait(look, this.#ledger.now)
-      // A timer may fire early by the clock. If nothing has paused, it still has the last word, as Vitest's has.
-      const paused = reading.compile + (reading.cpuWait ?? 0)
-      if (paused === pausedSoFar && ms <= LONGEST_TIMER) reading.overrun ??= 'run'
-      if (reading.overrun) return this.#expire(reading)
-      const left = this.timeout - judgedTime(reading, true)
-      this.#watchRunTime(this.#sleepFor(reading.cpuWait ? Math.max(left, BUSY_POLL) : left), paused)
-      if (!this.#compileTimer && compileLeft < Infinity) this.#watchCompileTime(compileLeft)
-    }, ms)
+  #watchRunTime(ms: number, pausedSoFar?: number): void {
+    this.#runTimer = this.#setTimer(() => this.#checkRunTime(ms <= LONGEST_TIMER ? pausedSoFar : undefined), ms)
+  }
+
+  /** `pausedSoFar` is given if the timer was set for all of the time that was left. */
+  #checkRunTime(pausedSoFar?: number): void {
+    // Settling blocks a page, so it waits until the CPU wait that is known already does not keep the limit.
+    const look = () => this.#measure((known) => judgedTime(known, true) >= this.timeout - EARLY_TIMER)
+    const { reading, compileLeft } = asOwnWait(look, this.#ledger.now)
+    // A timer may fire early by the clock. If nothing has paused, it still has the last word, as Vitest's has.
+    const paused = reading.compile + (reading.cpuWait ?? 0)
+    if (paused === pausedSoFar) reading.overrun ??= 'run'
+    if (reading.overrun) return this.#expire(reading)
+    const left = this.timeout - judgedTime(reading, true)
+    const untilSleepEnds = this.#decisiveSleepEnd(reading, left) - this.#ledger.now()
+    if (untilSleepEnds <= ABOUT_TO_FIRE) return this.#checkRunTime()
+    const untilSpent = this.#sleepFor(reading.cpuWait ? Math.max(left, BUSY_POLL) : left)
+    const untilLastChance = untilSleepEnds - ABOUT_TO_FIRE / 2
+    if (untilLastChance < untilSpent) this.#watchRunTime(untilLastChance)
+    else this.#watchRunTime(untilSpent, paused)
+    if (!this.#compileTimer && compileLeft < Infinity) this.#watchCompileTime(compileLeft)
+  }
+
+  /** A sleep takes back the excuse for the work beside it as it ends. Just after that, a poll would have succeeded. */
+  #decisiveSleepEnd({ wall, cpuWait }: WaitedSplit, left: number): number {
+    if (!cpuWait) return Infinity
+    return this.#ledger.cpu!.nextSleepEnd({ from: this.#start, to: this.#start + wall }, this.#excused!, left)
   }
 
   #watchCompileTime(ms: number): void {

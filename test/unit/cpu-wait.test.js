@@ -89,10 +89,12 @@ test('under a quota of half a core, work takes twice its CPU time on an idle mac
 test.for([
   ['fired', { to: 350, wasCleared: () => false }, 50],
   ['was cleared', { to: 350, wasCleared: () => true }, 300],
+  ['the test had set before', { from: -500, to: 350, wasCleared: () => false }, 50],
+  ['is older than the test', { from: -2000, to: 350, wasCleared: () => false }, 300],
   ['has yet to fire', { to: 900, wasCleared: () => false }, 300],
   ["is another test's", { to: 350, wasCleared: () => false, owner: {} }, 300],
 ])('beside a timer that %s', ([, sleep, wanted]) => {
-  const [machine, owner] = [new Machine(), {}]
+  const [machine, owner] = [new Machine(), { start: -1000 }]
   const read = machine.watch(owner)
   machine.account.noteSleep({ from: 0, owner, ...sleep })
   machine.pass(400, { own: [100, 300] })
@@ -104,15 +106,54 @@ test.for([
   ['and for work that threads hand to each other', 50, { page: [25, 75], network: [25, 75], server: [50, 150] }, 300],
   ['is not excused for threads that only wake up', 50, { compositor: [2, 200], request: [0, 150] }, 0],
   ['nor for many small chores', 50, TWENTY_CHORES, 0],
-  ['nor at all, if they are too long for a poll', 200, { child: [100, 300] }, 0],
 ])('a chain of timers %s', ([, interval, threads, wanted]) => {
-  const [machine, owner] = [new Machine(), {}]
+  const [machine, owner] = [new Machine(), { start: 0 }]
   const read = machine.watch(owner)
   for (let from = 0; from < 400; from += interval) {
     machine.account.noteSleep({ from, to: from + interval, owner, wasCleared: () => false })
   }
   machine.pass(400, threads)
   expect(read().cpuWait).toBeCloseTo(wanted)
+})
+
+test.for([
+  [250, 750],
+  [500, 0],
+])('beside steady work, a chain of timers of %i ms is excused %i ms', ([interval, wanted]) => {
+  const [machine, owner] = [new Machine(), { start: 0 }]
+  const read = machine.watch(owner)
+  for (let from = 0; from < 1000; from += interval) {
+    machine.account.noteSleep({ from, to: from + interval, owner, wasCleared: () => false })
+  }
+  machine.pass(1000, { child: [250, 750] })
+  expect(read().cpuWait).toBeCloseTo(wanted)
+})
+
+describe('a deadline of 300 ms, with 300 ms of the first 400 excused,', () => {
+  function expiryBeside(timer, lookTakes = 0) {
+    const [machine, owner] = [new Machine(), { start: 0 }]
+    const { world } = machine
+    let expiredAt
+    world.deadline(300, Infinity, () => (expiredAt = world.time), owner)
+    machine.account.noteSleep({ owner, wasCleared: () => false, ...timer })
+    machine.pass(400, { own: [100, 300] })
+    const { waitIn } = machine.account
+    machine.account.waitIn = (...args) => ((world.time += lookTakes), waitIn.apply(machine.account, args))
+    while (!expiredAt) world.pass(1)
+    return expiredAt
+  }
+
+  test.for([
+    ['expires just before a sleep ends that is longer than it', { from: 0, to: 500 }, 495],
+    ['goes on after a shorter one', { from: 300, to: 500 }, 600],
+    ['and after a timer that is cleared', { from: 0, to: 500, wasCleared: () => true }, 600],
+  ])('%s', ([, timer, wanted]) => {
+    expect(expiryBeside(timer)).toBe(wanted)
+  })
+
+  test('expires in the same turn if such a sleep ends during a look', () => {
+    expect(expiryBeside({ from: 0, to: 420 }, 30)).toBe(401 + 3 * 30)
+  })
 })
 
 test('a wait inside a compile is taken off once, also where the compile is learnt of late', () => {

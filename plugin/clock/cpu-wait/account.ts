@@ -6,7 +6,7 @@ import { encloses, mayBelongTo, type Owner } from '../owner.js'
 import { NO_IDLE_CORE } from './estimate.js'
 import { apartFromLateCompiles, onTheClock } from './on-the-clock.js'
 import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, POLL, type Usage } from './reader.js'
-import { sleptIn } from './slept.js'
+import { ABOUT_TO_FIRE, sleptIn } from './slept.js'
 import { shareWithin, sparedIn, totalWithin } from './spared.js'
 
 /** A timer that a test has set. */
@@ -132,8 +132,8 @@ export class CpuWaitAccount {
     const evidence = { threads, machine, cores: this.#cores, excusable }
     const spared = sparedIn(period, evidence)
     if (!spared) return 0
-    const fired = this.sleepsIn(period, owner).filter(({ to }) => to <= period.to + 1)
-    return Math.min(spared, excusable(period) - sleptIn(fired, evidence))
+    const fired = this.#sleepsDuring(period, owner).filter(({ to }) => to <= period.to + ABOUT_TO_FIRE)
+    return Math.min(spared, excusable(period) - sleptIn(period, fired, evidence))
   }
 
   /** The CPU time, in run time, of the test's own thread and of the rest of its team. Undefined if it is not known. */
@@ -153,10 +153,23 @@ export class CpuWaitAccount {
     return recent.filter((sleep) => sleep.from <= period.to && !sleep.wasCleared() && mayBelongTo(sleep.owner, owner))
   }
 
+  /** When the next timer of at least `shortest` ms is due, of those that `waitIn` has not counted. Else Infinity. */
+  nextSleepEnd(period: Period, owner: Owner, shortest: number): number {
+    return this.#sleepsDuring(period, owner)
+      .filter(({ from, to }) => to > period.to + ABOUT_TO_FIRE && to - from >= shortest)
+      .reduce((first, { to }) => Math.min(first, to), Infinity)
+  }
+
   hadNoIdleCore(period: Period): boolean {
     const machine = endingAfter(this.#machine, period.from)
     const covered = totalWithin(machine, period, ({ from, to }) => to - from)
     return totalWithin(machine, period, ({ idle }) => idle) < NO_IDLE_CORE * covered
+  }
+
+  /** A test often sets a timer first, and then starts to poll for what it does. */
+  #sleepsDuring(period: Period, owner: Owner): Sleep[] {
+    const sinceStart = { from: Math.min(owner.start, period.from), to: period.to }
+    return this.sleepsIn(sinceStart, owner).filter(({ to }) => to > period.from)
   }
 
   #isForOther({ thread, earner }: Usage & { earner?: Earner }, owner: Owner): boolean {

@@ -5,8 +5,10 @@ import { union } from '../late.js'
 import type { Period, Usage } from './reader.js'
 import type { Evidence, Times } from './spared.js'
 
+/** In ms. A timer that is due this soon counts as fired, so that a deadline can act before its callback runs. */
+export const ABOUT_TO_FIRE = 10
 /** In ms. A longer timer is taken for a sleep, though a slow poll looks the same. */
-const LONGEST_INTERVAL = 100
+const LONGEST_INTERVAL = 250
 /** A thread that waits longer than this for each ms of work only woke up now and then. No poll was waiting for it. */
 const MOST_SLOWDOWN = 19
 /** A thread with work for less than this share of the time may only be doing chores, as dozens in a browser do. */
@@ -39,11 +41,13 @@ function polledWaitIn(timers: Period[], threads: Usage[]): number {
 }
 
 /** A timer takes as long whatever goes on beside it. A chain of short ones may be a poll, which ends with the work. */
-export function sleptIn(fired: Period[], { threads, excusable }: Evidence): number {
+export function sleptIn(period: Period, fired: Period[], { threads, excusable }: Evidence): number {
   if (!fired.length) return 0
+  const clip = ({ from, to }: Period): Period => ({ from: Math.max(from, period.from), to: Math.min(to, period.to) })
   const timeIn = (timers: Period[]): number =>
     unionOf(timers).reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
-  const longest = fired.reduce((most, timer) => Math.max(most, excusable(timer)), 0)
-  const sleeps = fired.filter(({ from, to }) => Math.round(to - from) > LONGEST_INTERVAL)
-  return Math.max(longest, timeIn(sleeps), timeIn(fired) - polledWaitIn(fired, threads))
+  const all = fired.map(clip)
+  const sleeps = fired.filter(({ from, to }) => Math.round(to - from) > LONGEST_INTERVAL).map(clip)
+  const longest = all.reduce((most, timer) => Math.max(most, excusable(timer)), 0)
+  return Math.max(longest, timeIn(sleeps), timeIn(all) - polledWaitIn(all, threads))
 }
