@@ -254,6 +254,7 @@ export interface ActionQuestion {
 
 export interface ActionAnswer {
   id: number
+  /** The ms until the page is to be asked again. 0: the time is up. */
   left: number
 }
 

@@ -36,6 +36,17 @@ const LONGEST_TIMER = 2 ** 31 - 1
 /** A span stops earning at exactly `compileTimeout`, so rounding must not leave it just short. */
 const ROUNDING = 1e-6
 
+/** A sleep takes back the excuse for the work beside it as it ends. Just after that, a wait for it would succeed. */
+export function decisiveSleepEnd(
+  { start, wall, cpuWait }: WaitedSplit & { start: number },
+  left: number,
+  excused: Owner | undefined,
+  { cpu }: Ledger<LiveSpan>,
+): number {
+  if (!cpuWait || !cpu || !excused) return Infinity
+  return cpu.nextSleepEnd({ from: start, to: start + wall }, excused, left)
+}
+
 /** A timer that counts run time only, and gives up after `compileTimeout` of compile time. */
 export class Deadline {
   readonly timeout: number
@@ -147,19 +158,13 @@ export class Deadline {
     if (paused === pausedSoFar) reading.overrun ??= 'run'
     if (reading.overrun) return this.#expire(reading)
     const left = this.timeout - judgedTime(reading, true)
-    const untilSleepEnds = this.#decisiveSleepEnd(reading, left) - this.#ledger.now()
+    const untilSleepEnds = decisiveSleepEnd(reading, left, this.#excused, this.#ledger) - this.#ledger.now()
     if (untilSleepEnds <= ABOUT_TO_FIRE) return this.#checkRunTime()
     const untilSpent = this.#sleepFor(reading.cpuWait ? Math.max(left, BUSY_POLL) : left)
     const untilLastChance = untilSleepEnds - ABOUT_TO_FIRE / 2
     if (untilLastChance < untilSpent) this.#watchRunTime(untilLastChance)
     else this.#watchRunTime(untilSpent, paused)
     if (!this.#compileTimer && compileLeft < Infinity) this.#watchCompileTime(compileLeft)
-  }
-
-  /** A sleep takes back the excuse for the work beside it as it ends. Just after that, a poll would have succeeded. */
-  #decisiveSleepEnd({ wall, cpuWait }: WaitedSplit, left: number): number {
-    if (!cpuWait) return Infinity
-    return this.#ledger.cpu!.nextSleepEnd({ from: this.#start, to: this.#start + wall }, this.#excused!, left)
   }
 
   #watchCompileTime(ms: number): void {

@@ -7,7 +7,7 @@ import { noteStarted } from '../sources/started.js'
 import { Object, Reflect } from '../text/builtins.js'
 import { connectionOf, type PageApi } from './page.js'
 
-/** Called as an action starts. The function returned says how many ms of a timeout are left. */
+/** Called as an action starts. The function returned says in how many ms to ask again, or 0 if time is up. */
 export type StartAction = () => (timeout: number) => number
 
 export function pauseBrowserActions(page: PageApi, start: StartAction): void {

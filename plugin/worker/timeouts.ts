@@ -1,10 +1,11 @@
 // Starts the deadlines of tests, hooks, polls and browser actions.
 import { bus } from '../clock/bus.js'
 import { judgedTime } from '../clock/cpu-wait/judged.js'
-import { Deadline, type DeadlineOptions, type DeadlineResult } from '../clock/deadline.js'
+import { Deadline, type DeadlineOptions, type DeadlineResult, decisiveSleepEnd } from '../clock/deadline.js'
 import { CallSite } from '../platform/call-site.js'
 import { type TimerHandle, timers } from '../platform/realm.js'
 import { noteStarted, type Pending } from '../sources/started.js'
+import { Math } from '../text/builtins.js'
 import { watchPollErrors } from '../vitest/poll-errors.js'
 import type { Limit } from '../vitest/timeouts.js'
 import type { Attempt } from './attempt.js'
@@ -115,7 +116,7 @@ export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: numbe
   return role === 'poll' ? startPoll(owners.find(), timeout, onExpire) : new TaskLimit(owners, timeout, onExpire)
 }
 
-/** For a wait whose timer is elsewhere. The function returned says how many ms of a timeout are left. */
+/** For a wait whose timer is elsewhere. The function returned says in how many ms to ask again, or 0 if time is up. */
 export function startCountdown(owner: Attempt | undefined): (timeout: number) => number {
   const start = bus.ledger.now()
   const read = bus.ledger.stretch(undefined, owner?.excused)
@@ -123,7 +124,12 @@ export function startCountdown(owner: Attempt | undefined): (timeout: number) =>
     if (!owner || owner.ended) return 0
     const split = read('settled')
     const left = split.compile >= limitsOf(owner, timeout).compileTimeout ? 0 : timeout - judgedTime(split, true)
-    if (left <= 0) owner.noteExpiredWait({ ...split, start, overrun: 'run' })
-    return left
+    const reading = { ...split, start }
+    if (left <= 0) {
+      owner.noteExpiredWait({ ...reading, overrun: 'run' })
+      return 0
+    }
+    const untilSleepEnds = decisiveSleepEnd(reading, left, owner.excused, bus.ledger) - bus.ledger.now()
+    return Math.min(left, Math.max(1, untilSleepEnds))
   }
 }

@@ -3,7 +3,7 @@ import { Math } from '../../text/builtins.js'
 import { curveOf } from '../curve.js'
 import { union } from '../late.js'
 import type { Period, Usage } from './reader.js'
-import type { Evidence, Times } from './spared.js'
+import { clip, type Evidence, type Times } from './spared.js'
 
 /** In ms. A timer that is due this soon counts as fired, so that a deadline can act before its callback runs. */
 export const ABOUT_TO_FIRE = 10
@@ -14,11 +14,12 @@ const MOST_SLOWDOWN = 19
 /** A thread with work for less than this share of the time may only be doing chores, as dozens in a browser do. */
 const STEADY_SHARE = 0.25
 
-const unionOf = (periods: Period[]): [number, number][] => union(periods.map(({ from, to }) => [from, to]))
+/** Stretches of time that do not overlap. */
+type Cover = [from: number, to: number][]
 
 /** How much of the time in `timers` the work that a poll could be waiting for has waited for a core. */
-function polledWaitIn(timers: Period[], threads: Usage[]): number {
-  const asleep = curveOf(unionOf(timers))
+function polledWaitIn(timers: Cover, threads: Usage[]): number {
+  const asleep = curveOf(timers)
   const meanwhile = new Map<string, Times & { watched: number }>()
   for (const usage of threads) {
     const overlap = asleep.growth(usage)
@@ -43,11 +44,11 @@ function polledWaitIn(timers: Period[], threads: Usage[]): number {
 /** A timer takes as long whatever goes on beside it. A chain of short ones may be a poll, which ends with the work. */
 export function sleptIn(period: Period, fired: Period[], { threads, excusable }: Evidence): number {
   if (!fired.length) return 0
-  const clip = ({ from, to }: Period): Period => ({ from: Math.max(from, period.from), to: Math.min(to, period.to) })
-  const timeIn = (timers: Period[]): number =>
-    unionOf(timers).reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
-  const all = fired.map(clip)
-  const sleeps = fired.filter(({ from, to }) => Math.round(to - from) > LONGEST_INTERVAL).map(clip)
-  const longest = all.reduce((most, timer) => Math.max(most, excusable(timer)), 0)
+  const cover = (timers: Period[]): Cover =>
+    union(timers.map((timer) => clip(timer, period)).map(({ from, to }) => [from, to]))
+  const timeIn = (covered: Cover): number => covered.reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
+  const all = cover(fired)
+  const sleeps = cover(fired.filter(({ from, to }) => Math.round(to - from) > LONGEST_INTERVAL))
+  const longest = fired.reduce((most, timer) => Math.max(most, excusable(clip(timer, period))), 0)
   return Math.max(longest, timeIn(sleeps), timeIn(all) - polledWaitIn(all, threads))
 }

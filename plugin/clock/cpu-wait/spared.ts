@@ -18,6 +18,10 @@ export interface Evidence {
   excusable: (period: Period) => number
 }
 
+export function clip({ from, to }: Period, period: Period): Period {
+  return { from: Math.max(from, period.from), to: Math.min(to, period.to) }
+}
+
 export function shareWithin({ from, to }: Period, period: Period): number {
   const overlap = Math.min(to, period.to) - Math.max(from, period.from)
   return overlap > 0 ? overlap / (to - from) : 0
@@ -48,8 +52,7 @@ function cutIntoWindows({ threads, excusable }: Evidence, { from, to }: Period, 
       if (window.from >= usage.to) break
       const share = shareWithin(usage, window)
       // What is left of a wait lies in the time that is on the clock.
-      const overlap = { from: Math.max(usage.from, window.from), to: Math.min(usage.to, window.to) }
-      const waitShare = isEven ? share : excusable(overlap) / onTheClock
+      const waitShare = isEven ? share : excusable(clip(usage, window)) / onTheClock
       const { cpu = 0, wait = 0 } = window.threads.get(usage.thread) ?? {}
       window.threads.set(usage.thread, { cpu: cpu + share * workOf(usage), wait: wait + waitShare * usage.wait })
       window.besideCompile += waitShare * (usage.besideCompile ?? 0)
