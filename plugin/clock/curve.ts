@@ -9,24 +9,26 @@ export class Curve {
   #times = [-1]
   #totals = [0]
 
-  get total(): number {
-    return this.#totals.at(-1)!
+  /** The total grew evenly between two times, which lie after those of the last call. */
+  add(from: number, to: number, amount: number): void {
+    if (!amount) return
+    const total = this.#totals.at(-1)!
+    if (from > this.#times.at(-1)!) this.#addPoint(from, total)
+    this.#addPoint(to, total + amount)
   }
 
-  /** The total grew evenly since the last call. */
-  extend(time: number, total: number): void {
+  growth({ from, to }: { from: number; to: number }): number {
+    return this.#at(to) - this.#at(from)
+  }
+
+  #addPoint(time: number, total: number): void {
     const last = this.#times.length - 1
-    const isLevel = total === this.#totals[last] && total === this.#totals[last - 1]
-    const at = isLevel || time - this.#times[last - 1]! < RESOLUTION ? last : last + 1
+    const at = time - this.#times[last - 1]! < RESOLUTION ? last : last + 1
     this.#times[at] = time
     this.#totals[at] = total
     if (at < MOST_POINTS) return
     this.#times = this.#times.slice(MOST_POINTS / 2)
     this.#totals = this.#totals.slice(MOST_POINTS / 2)
-  }
-
-  growth({ from, to }: { from: number; to: number }): number {
-    return this.#at(to) - this.#at(from)
   }
 
   #at(time: number): number {
@@ -47,9 +49,6 @@ export class Curve {
 /** It grows while any of `intervals` lasts. */
 export function curveOf(intervals: readonly Interval[]): Curve {
   const curve = new Curve()
-  for (const [from, to] of union(intervals)) {
-    curve.extend(from, curve.total)
-    curve.extend(to, curve.total + to - from)
-  }
+  for (const [from, to] of union(intervals)) curve.add(from, to, to - from)
   return curve
 }

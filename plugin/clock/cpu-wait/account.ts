@@ -80,14 +80,15 @@ export class CpuWaitAccount {
 
   /** The ledger calls it at each reading, with its compile time so far and what went on since the last. */
   book(time: number, compile: number, awaited: Awaited, wasCompiling: boolean): void {
-    const passed = time - this.#bookedUntil
+    const from = this.#bookedUntil
+    const passed = time - from
     const offTheClock = awaited.hardware ? passed : compile - this.#compile
     const spun = Math.min(this.#unbookedSpin, passed - offTheClock)
     this.#unbookedSpin = 0
-    this.#spinning.extend(time, this.#spinning.total + spun)
-    this.#inexcusable.extend(time, this.#inexcusable.total + offTheClock + spun)
-    this.#occupied.extend(time, this.#occupied.total + (wasCompiling ? passed - offTheClock - spun : 0))
-    this.#asking.extend(time, this.#asking.total + (awaited.software || awaited.command ? passed : 0))
+    this.#spinning.add(from, time, spun)
+    this.#inexcusable.add(from, time, offTheClock + spun)
+    if (wasCompiling) this.#occupied.add(from, time, passed - offTheClock - spun)
+    if (awaited.software || awaited.command) this.#asking.add(from, time, passed)
     this.#bookedUntil = time
     this.#compile = compile
     this.#read(time)

@@ -1,7 +1,7 @@
 // How long a test's timers would have taken on an idle machine. It is a pure function.
 import { Math } from '../../text/builtins.js'
 import { curveOf } from '../curve.js'
-import { union } from '../late.js'
+import { type Interval, union } from '../late.js'
 import type { Period, Usage } from './reader.js'
 import { clip, type Evidence, type Times } from './spared.js'
 
@@ -14,11 +14,8 @@ const MOST_SLOWDOWN = 19
 /** A thread with work for less than this share of the time may only be doing chores, as dozens in a browser do. */
 const STEADY_SHARE = 0.25
 
-/** Stretches of time that do not overlap. */
-type Cover = [from: number, to: number][]
-
 /** How much of the time in `timers` the work that a poll could be waiting for has waited for a core. */
-function polledWaitIn(timers: Cover, threads: Usage[]): number {
+function polledWaitIn(timers: Interval[], threads: Usage[]): number {
   const asleep = curveOf(timers)
   const meanwhile = new Map<string, Times & { watched: number }>()
   for (const usage of threads) {
@@ -44,9 +41,9 @@ function polledWaitIn(timers: Cover, threads: Usage[]): number {
 /** A timer takes as long whatever goes on beside it. A chain of short ones may be a poll, which ends with the work. */
 export function sleptIn(period: Period, fired: Period[], { threads, excusable }: Evidence): number {
   if (!fired.length) return 0
-  const cover = (timers: Period[]): Cover =>
+  const cover = (timers: Period[]): Interval[] =>
     union(timers.map((timer) => clip(timer, period)).map(({ from, to }) => [from, to]))
-  const timeIn = (covered: Cover): number => covered.reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
+  const timeIn = (covered: Interval[]): number => covered.reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
   const all = cover(fired)
   const sleeps = cover(fired.filter(({ from, to }) => Math.round(to - from) > LONGEST_INTERVAL))
   const longest = fired.reduce((most, timer) => Math.max(most, excusable(clip(timer, period))), 0)
