@@ -19,6 +19,7 @@ export type StartLimit = (role: 'task' | 'poll', timeout: number, onExpire: () =
 export interface SafeTimers {
   setTimeout: (callback: () => void, ms: number, ...args: unknown[]) => unknown
   clearTimeout: (handle: unknown) => void
+  setInterval?: SafeTimers['setTimeout']
 }
 
 /** What Vitest gets in the place of a timer's id. */
@@ -113,7 +114,7 @@ export abstract class Timeouts {
 
   #swap(table: SafeTimers): void {
     this.#swapped.add(table)
-    const { setTimeout, clearTimeout } = table
+    const { setTimeout, clearTimeout, setInterval } = table
     // A page's functions refuse to be called as methods.
     const real: SafeTimers = {
       setTimeout: (...args) => asOwnTimer(() => setTimeout(...args)),
@@ -124,6 +125,8 @@ export abstract class Timeouts {
       if (!isPoll || !(ms > 0 && ms <= LONGEST_TIMER)) return this.setTimer(real, callback, ms, args)
       return new PausedTimer(this.#start('poll', ms, callback), ms)
     }
+    // Or a slow `vi.waitFor` would pass for a countdown.
+    table.setInterval &&= (...args) => asOwnTimer(() => setInterval!(...args))
     table.clearTimeout = (id) => (id instanceof PausedTimer ? this.stopTimer(id) : clearTimeout(id))
   }
 }

@@ -1,6 +1,7 @@
 // The readers of CPU wait, on a system whose counts the test makes up.
 import os from 'node:os'
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest'
+import { countDown } from '../../fixtures/support/time.js'
 import { bus } from '../../plugin/clock/bus.ts'
 import { whileBlocked } from '../../plugin/clock/cpu-wait/blocking.ts'
 import { LinuxReader } from '../../plugin/clock/cpu-wait/linux.ts'
@@ -185,23 +186,36 @@ describe('elsewhere', () => {
   })
 })
 
-test.for([
+describe.for([
   ['Node', watchNodeTimers],
   ['a page', watchPageTimers],
-])("in %s a test's timer is a sleep, unless it is short, cleared or the plugin's", ([, watch]) => {
-  const sleeps = []
-  const real = { setTimeout, clearTimeout }
-  bus.ledger.cpu = { noteSleep: (sleep) => sleeps.push(sleep) }
-  const stop = watch()
-  const handles = [setTimeout(() => {}, 500), setTimeout(() => {}, 5), timers.setTimeout(() => {}, 600)]
-  clearTimeout(setTimeout(() => {}, 700))
-  const noted = sleeps.map(({ from, to, wasCleared }) => [to - from, wasCleared()])
-  stop?.()
-  Object.assign(globalThis, real)
-  bus.ledger.cpu = undefined
-  for (const handle of handles) clearTimeout(handle)
-  expect(noted).toEqual([
-    [500, false],
-    [700, true],
-  ])
+])('in %s', ([, watch]) => {
+  /** The function returned gives the ms of each timer that counts so far. */
+  function watchSleeps() {
+    const sleeps = []
+    bus.ledger.cpu = { noteSleep: (sleep) => sleeps.push(sleep) }
+    const stop = watch()
+    onTestFinished(() => {
+      stop()
+      bus.ledger.cpu = undefined
+    })
+    return () => sleeps.filter((sleep) => !sleep.wasCleared()).map(({ from, to }) => Math.round(to - from))
+  }
+
+  test("a test's timer is a sleep, unless it is short, cleared or the plugin's", () => {
+    const counted = watchSleeps()
+    const handles = [setTimeout(() => {}, 500), setTimeout(() => {}, 5), timers.setTimeout(() => {}, 600)]
+    clearTimeout(setTimeout(() => {}, 700))
+    AbortSignal.timeout(800)
+    expect(counted()).toEqual([500, 800])
+    for (const handle of handles) clearTimeout(handle)
+  })
+
+  test('so is a long interval that stops itself, and no other', async () => {
+    const counted = watchSleeps()
+    const heartbeat = setInterval(() => {}, 255)
+    await Promise.all([countDown(2, 260), countDown(2, 250)])
+    clearInterval(heartbeat)
+    expect(counted()).toEqual([520])
+  })
 })

@@ -129,6 +129,16 @@ test.for([
   expect(read().cpuWait).toBeCloseTo(wanted)
 })
 
+test('of the timers that guard calls, only the longest is a floor', () => {
+  const [machine, owner] = [new Machine(), { start: 0 }]
+  const read = machine.watch(owner)
+  for (const from of [0, 300, 600]) {
+    machine.account.noteSleep({ from, to: from + 400, owner, wasCleared: () => false, isGuard: true })
+  }
+  machine.pass(1000, { child: [250, 750] })
+  expect(read().cpuWait).toBeCloseTo(600)
+})
+
 describe('a deadline of 300 ms, with 300 ms of the first 400 excused,', () => {
   function expiryBeside(timer, lookTakes = 0) {
     const [machine, owner] = [new Machine(), { start: 0 }]

@@ -6,11 +6,11 @@ import { encloses, mayBelongTo, type Owner } from '../owner.js'
 import { NO_IDLE_CORE } from './estimate.js'
 import { apartFromLateCompiles, onTheClock } from './on-the-clock.js'
 import { type CpuReader, type MachineUsage, OWN_THREAD, type Period, POLL, type Usage } from './reader.js'
-import { ABOUT_TO_FIRE, sleptIn } from './slept.js'
+import { ABOUT_TO_FIRE, sleptIn, type Timer } from './slept.js'
 import { shareWithin, sparedIn, totalWithin } from './spared.js'
 
 /** A timer that a test has set. */
-export interface Sleep extends Period {
+export interface Sleep extends Timer {
   owner: Owner | undefined
   wasCleared(): boolean
 }

@@ -8,11 +8,16 @@ import { clip, type Evidence, type Times } from './spared.js'
 /** In ms. A timer that is due this soon counts as fired, so that a deadline can act before its callback runs. */
 export const ABOUT_TO_FIRE = 10
 /** In ms. A longer timer is taken for a sleep, though a slow poll looks the same. */
-const LONGEST_INTERVAL = 250
+export const LONGEST_INTERVAL = 250
 /** A thread that waits longer than this for each ms of work only woke up now and then. No poll was waiting for it. */
 const MOST_SLOWDOWN = 19
 /** A thread with work for less than this share of the time may only be doing chores, as dozens in a browser do. */
 const STEADY_SHARE = 0.25
+
+export interface Timer extends Period {
+  /** It cannot be cleared, so it fires also if what it guards is long over. Several in a row are no chain. */
+  isGuard?: boolean
+}
 
 /** How much of the time in `timers` the work that a poll could be waiting for has waited for a core. */
 function polledWaitIn(timers: Interval[], threads: Usage[]): number {
@@ -39,13 +44,14 @@ function polledWaitIn(timers: Interval[], threads: Usage[]): number {
 }
 
 /** A timer takes as long whatever goes on beside it. A chain of short ones may be a poll, which ends with the work. */
-export function sleptIn(period: Period, fired: Period[], { threads, excusable }: Evidence): number {
+export function sleptIn(period: Period, fired: Timer[], { threads, excusable }: Evidence): number {
   if (!fired.length) return 0
   const cover = (timers: Period[]): Interval[] =>
     union(timers.map((timer) => clip(timer, period)).map(({ from, to }) => [from, to]))
   const timeIn = (covered: Interval[]): number => covered.reduce((sum, [from, to]) => sum + excusable({ from, to }), 0)
-  const all = cover(fired)
-  const sleeps = cover(fired.filter(({ from, to }) => Math.round(to - from) > LONGEST_INTERVAL))
+  const chain = fired.filter(({ isGuard }) => !isGuard)
+  const all = cover(chain)
+  const sleeps = cover(chain.filter(({ from, to }) => Math.round(to - from) > LONGEST_INTERVAL))
   const longest = fired.reduce((most, timer) => Math.max(most, excusable(clip(timer, period))), 0)
   return Math.max(longest, timeIn(sleeps), timeIn(all) - polledWaitIn(all, threads))
 }
