@@ -1,10 +1,10 @@
 import { bus } from '../clock/bus.js'
 import type { Undo } from '../platform/patch.js'
-import { Error, Math } from '../text/builtins.js'
+import { Error } from '../text/builtins.js'
 import { failTest, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
 import { judgeBody, takeRecompiles } from './budgets/body.js'
-import { failsOnRecompile, limitOf } from './budgets/limits.js'
+import { failsOnRecompile, hasTimeBudget } from './budgets/limits.js'
 import { explainHookTimeouts } from './explain.js'
 import type { FileSession } from './file-session.js'
 import { creditRunningTest } from './overlap.js'
@@ -41,11 +41,7 @@ export class FileEvents implements TaskEvents {
     const test = context.task as Test
     context.expectWithin = ((...args: unknown[]) => this.#api.expectWithin(args, test)) as ExpectWithin
     const { settings } = this.#session
-    const budget = Math.min(
-      limitOf(test, 'runBudget', settings.runBudget),
-      limitOf(test, 'compileBudget', settings.compileBudget),
-    )
-    if (budget < Infinity || failsOnRecompile(test, settings)) this.#declared.set(test, new Error())
+    if (hasTimeBudget(test, settings) || failsOnRecompile(test, settings)) this.#declared.set(test, new Error())
   }
 
   onSuiteStart(suite: Suite): void {

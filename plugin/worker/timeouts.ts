@@ -95,6 +95,7 @@ class TaskLimit implements Limit {
 }
 
 function startPoll(owner: Attempt | undefined, timeout: number, callback: () => void): Limit {
+  owner?.noteWait()
   const poll: Pending = { is: 'poll', callback, callSite: new CallSite() }
   const forget = noteStarted(() => poll)
   const stopWatching = watchPollErrors((error) => (poll.lastError = error))
@@ -118,6 +119,7 @@ export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: numbe
 
 /** For a wait whose timer is elsewhere. The function returned says in how many ms to ask again, or 0 if time is up. */
 export function startCountdown(owner: Attempt | undefined): (timeout: number) => number {
+  owner?.noteWait()
   const start = bus.ledger.now()
   const read = bus.ledger.stretch(undefined, owner?.excused)
   return (timeout) => {

@@ -28,6 +28,9 @@ describe.runIf(hasGpu)('in Chromium', () => {
   test('compiles are credited to a test that never yields, and kernels are not', () =>
     runCases(['blocking'], { browser: true }))
 
+  test('a sweep of small pipelines is timed roughly, unless a verdict or a measurement needs more', () =>
+    runCases(['sweep'], { browser: true }))
+
   test("another page's compile pauses a page that waits for the GPU, and no other", () =>
     runCases([], {
       browser: true,

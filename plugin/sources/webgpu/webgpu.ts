@@ -15,10 +15,19 @@ import { hookOnce } from '../source.js'
 import { overlookPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
-import { fingerprintOf, moduleLabel, pipelineLabel, pipelineText, rememberLayout, rememberModule } from './identity.js'
+import {
+  fingerprintOf,
+  moduleLabel,
+  moduleLength,
+  pipelineLabel,
+  pipelineLength,
+  pipelineText,
+  rememberLayout,
+  rememberModule,
+} from './identity.js'
 import { locks } from './lavapipe.js'
 import { expectFirstUse, hookPasses, webGpuEager, type WebGpuGlobals } from './primers.js'
-import { stateOf, timeInGpuProcess, timeInProcess } from './timing.js'
+import { mayTimeRoughly, stateOf, timeBetweenAsyncFences, timeInGpuProcess, timeInProcess } from './timing.js'
 
 const kind = 'webgpu'
 const SET_UP = ['setPipeline', 'setBindGroup', 'setImmediates', 'end']
@@ -38,22 +47,26 @@ const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevic
 const STARTS_THREADS = { GPU: 'requestAdapter', GPUAdapter: 'requestDevice' }
 
 function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
-  const time = inNode ? timeInProcess : timeInGpuProcess
+  const timeInFull = inNode ? timeInProcess : timeInGpuProcess
   const isDevice = (value: unknown): boolean => Object.prototype.isPrototypeOf.call(prototype, value as object)
 
   patches.method(prototype, 'createShaderModule', function (original, args) {
     if (!isDevice(this)) return original.apply(this, args)
-    return time(this, { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }, () => {
+    const create = (): object => {
       const module = original.apply(this, args) as object
       rememberModule(module, args[0])
       return module
-    })
+    }
+    if (mayTimeRoughly(this, 'module', moduleLength(args[0]))) return create()
+    return timeInFull(this, { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }, create)
   })
 
   for (const [name, members] of Object.entries(PIPELINES)) {
+    const step = name.endsWith('Async') ? 'async pipeline' : 'pipeline'
     patches.method(prototype, name, function (original, args) {
       if (!isDevice(this)) return original.apply(this, args)
       const init: SpanInit = { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: new CallSite() }
+      const time = mayTimeRoughly(this, step, pipelineLength(args[0])) ? timeBetweenAsyncFences : timeInFull
       return time(this, init, (span) => {
         const result = original.apply(this, args) as object
         bus.identify(span, fingerprintOf(args[0], members), stateOf(this).id)

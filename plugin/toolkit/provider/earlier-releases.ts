@@ -34,6 +34,7 @@ function connect(old: OldBus, release: Release): void {
   const oldTwins = new WeakMap<LiveSpan, OldSpan>()
   /** The kinds that its own `installSources` reports. */
   const ownSources = new Set<string>()
+  bus.isMeasured = true // its timers read a ledger of their own
   let copying = false
   function copy(open: () => unknown): void {
     copying = true

@@ -7,16 +7,23 @@ import { bridgeEarlierReleases } from './earlier-releases.js'
 import { currentScope, runScope, startScope } from './scopes.js'
 import { record, runInSpan, startSpan, tellListeners } from './spans.js'
 
+function measuring<Args extends unknown[], T>(fn: (...args: Args) => T): (...args: Args) => T {
+  return (...args) => {
+    bus.isMeasured = true
+    return fn(...args)
+  }
+}
+
 /** Makes this copy of the package the one that keeps the realm's time. */
 export function becomeProvider(installSource: Provider['installSource']): void {
   const provider: Provider = Object.freeze({
     compile: runInSpan,
     startCompile: startSpan,
-    record,
+    record: measuring(record),
     installSource,
-    startStretch: () => bus.ledger.stretch(),
-    startScope,
-    runScope,
+    startStretch: measuring(() => bus.ledger.stretch()),
+    startScope: measuring(startScope),
+    runScope: measuring(runScope),
     currentSink: () => currentScope()?.sink,
     warn: notify,
   })

@@ -40,6 +40,11 @@ export function limitOf(task: Task, key: Key, fallback = Infinity): number {
   return key === 'compileTimeout' && limit === 0 ? Infinity : limit
 }
 
+/** From its `meta` or the options. */
+export function hasTimeBudget(task: Task, { runBudget, compileBudget }: WorkerSettings): boolean {
+  return Math.min(limitOf(task, 'runBudget', runBudget), limitOf(task, 'compileBudget', compileBudget)) < Infinity
+}
+
 export function failsOnRecompile(task: Task, settings: WorkerSettings): boolean {
   return (lookUp(task, 'failOnRecompile') ?? settings.failOnRecompile) === true
 }
