@@ -134,6 +134,17 @@ export class Bus {
     this.#end(span, end, error)
   }
 
+  /** Credits the plugin's own set-up, for `longest` ms at most. It gets no span, so nobody hears of it. */
+  takeOffTheClock<T>(kind: string, setUp: () => T, longest = Infinity): T {
+    const entry = new Entry({ kind, ignored: true } as LiveSpan, kind, this.ledger.now())
+    this.ledger.setMode(entry, 'blocking', longest)
+    try {
+      return setUp()
+    } finally {
+      this.ledger.setMode(entry, 'queued')
+    }
+  }
+
   #end(span: LiveSpan, end: number, error?: unknown): void {
     span.open = false
     span.entry.within = undefined

@@ -1,6 +1,5 @@
 // What every built-in source is made of.
 import { bus } from '../clock/bus.js'
-import { Entry } from '../clock/entry.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
 import type { LazyPart } from '../platform/lazy.js'
@@ -95,15 +94,7 @@ export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T, ago = 0
 
 /** Gives a part of the plugin, whose load is off the test's clock. */
 export function loadUncharged<T>(part: LazyPart<T>): T {
-  if (part.isLoaded) return part.get()
-  // An entry in the ledger and no span, so that nobody hears of it.
-  const entry = new Entry({ kind: 'import', ignored: true } as LiveSpan, 'import', bus.ledger.now())
-  bus.ledger.setMode(entry, 'blocking')
-  try {
-    return part.get()
-  } finally {
-    bus.ledger.setMode(entry, 'queued')
-  }
+  return part.isLoaded ? part.get() : bus.takeOffTheClock('import', () => part.get())
 }
 
 export const EAGER: Rule = {

@@ -1,6 +1,6 @@
 // What is particular to a browser, whose GPU work is done in one process for all its pages.
 import { describe, expect, test } from 'vitest'
-import { hasGpu, makeProject, runCases, SIGNALS } from '../support/cases.js'
+import { expectVerdicts, hasGpu, makeProject, runCases, SIGNALS } from '../support/cases.js'
 
 /** Asking about CPU wait blocks the page. That is no work of the test's, so it must not interrupt a wait for the GPU. */
 const SLOW_ASKING = `{ name: 'slow-asking', transformIndexHtml: () => [{ tag: 'script', children: \`{
@@ -16,6 +16,25 @@ const NO_WEBGL = `{ name: 'no-webgl', transformIndexHtml: () => [{ tag: 'script'
   OffscreenCanvas.prototype.getContext = function (type, options) { return type === 'webgl' ? null : getContext.call(this, type, options) }
 }\` }] }`
 
+const COUNT_WAITS = `{ name: 'count-waits', transformIndexHtml: () => [{ tag: 'script', children: \`{
+  globalThis.gpuWaits = 0
+  for (const [{ prototype }, name] of [[WebGLRenderingContext, 'getParameter'], [OffscreenCanvasRenderingContext2D, 'getImageData']]) {
+    const original = prototype[name]
+    prototype[name] = function (...args) { return gpuWaits++, original.apply(this, args) }
+  }
+}\` }] }`
+
+const FIRST_FENCE = `import { expect, test } from 'vitest'
+import { recordCompiles } from 'vitest-compile-clock/core'
+import { computeShader, getDevice, occupyGpuProcess } from './support/webgpu.js'
+const device = await getDevice()
+test('first', { timeout: 60_000 }, async () => {
+  occupyGpuProcess(device)
+  const { compile, run, spans } = await recordCompiles(() => device.createShaderModule({ code: computeShader(1) }))
+  expect(compile - (spans[0].end - spans[0].start)).toBeCloseTo(25, 0)
+  expect(run).toBeGreaterThan(25)
+})`
+
 const BLOCKING_SWEEP = `import { test } from 'vitest'
 import { blockingRead, computeDescriptor, computeShader, getDevice } from './support/webgpu.js'
 const device = await getDevice()
@@ -28,8 +47,12 @@ describe.runIf(hasGpu)('in Chromium', () => {
   test('compiles are credited to a test that never yields, and kernels are not', () =>
     runCases(['blocking'], { browser: true }))
 
-  test('a sweep of small pipelines is timed roughly, unless a verdict or a measurement needs more', () =>
-    runCases(['sweep'], { browser: true }))
+  test('small compiles are timed roughly, unless a verdict or a measurement needs more', () =>
+    runCases(['rough-timing'], { browser: true, plugins: COUNT_WAITS }))
+
+  test("a page's first fence is set up off the clock, which hides at most 25 ms of the test's work", async () => {
+    expectVerdicts(await makeProject({ browser: true, files: { 'a.test.js': FIRST_FENCE } }).run())
+  })
 
   test("another page's compile pauses a page that waits for the GPU, and no other", () =>
     runCases([], {

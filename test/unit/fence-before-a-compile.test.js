@@ -29,3 +29,16 @@ test.for([1, 1500])('a fence that waited %i ms is run time, all of it', (ms) => 
 test('time that has been read as run time stays run time', () => {
   expect(compileBehindFence(0.5, (world) => world.ledger.advance())).toBe(10)
 })
+
+test.for([
+  [15, 15],
+  [1500, 25],
+])('of a set-up that takes %i ms, %i are off the clock, with no span', ([ms, credited]) => {
+  const world = new World()
+  const heard = []
+  world.bus.subscribe({ onStart: (span) => heard.push(span) })
+  world.bus.takeOffTheClock('webgpu', () => (world.time += ms), 25)
+  world.pass(100)
+  world.ledger.advance()
+  expect([world.ledger.compile, world.ledger.stale.size, heard]).toEqual([credited, 0, []])
+})

@@ -1,4 +1,5 @@
 // Knows a page's GPU canvases, and lends a WebGL context for round trips to the GPU process.
+import { bus } from '../../clock/bus.js'
 import { captureClasses, unspied } from '../../platform/originals.js'
 import { prototypeOf, type Undo } from '../../platform/patch.js'
 import { hookOnce } from '../source.js'
@@ -8,10 +9,13 @@ type Gl = WebGLRenderingContext
 
 /** Asking for this parameter blocks until the GPU process has answered. */
 export const LINE_WIDTH = 0x0b21
+/** In ms. Making a context also waits for the test's work in the GPU process, so no more than this is credited. */
+const SET_UP = 25
 export const gpuCanvases = new WeakSet<object>()
 let theirs: WeakRef<Gl>[] = []
 /** Null once making one has failed. */
 let own: Gl | null | undefined
+let hasMadeOne = false
 
 /** A page may hold 16 contexts, and loses one at the 17th. So the plugin has its own only while the page has none. */
 function releaseOwn(): void {
@@ -20,13 +24,22 @@ function releaseOwn(): void {
   own = undefined
 }
 
+function createContext(): Gl | null {
+  const gl = createCanvas()?.getContext('webgl', { alpha: false, antialias: false, depth: false }) ?? null
+  if (gl) unspied(gl).getParameter(LINE_WIDTH) // the first round trip finishes the set-up
+  return gl
+}
+
 function findContext(): Gl | null {
   const isLive = (gl: Gl | null | undefined): gl is Gl => Boolean(gl) && !unspied(gl!).isContextLost()
   if (isLive(own) || own === null) return own
   theirs = theirs.filter((each) => each.deref())
   const borrowed = theirs.map((each) => each.deref()).find(isLive)
-  const settings = { alpha: false, antialias: false, depth: false }
-  return borrowed ?? (own = createCanvas()?.getContext('webgl', settings) ?? null)
+  if (borrowed) return borrowed
+  // Only the first is credited, so that what it can hide does not add up.
+  own = hasMadeOne ? createContext() : bus.takeOffTheClock('webgpu', createContext, SET_UP)
+  hasMadeOne = true
+  return own
 }
 
 let Canvas: typeof OffscreenCanvas | undefined

@@ -15,6 +15,7 @@ import { keepPolling, pollIsFaked } from './dawn.js'
 import { findDrain } from './fences.js'
 import { samplesTextures } from './identity.js'
 import { locks, waitForLock } from './lavapipe.js'
+import { mayTimeRoughly } from './rough-timing.js'
 import { stateOf } from './timing.js'
 
 export const PASSES = ['GPUComputePassEncoder', 'GPURenderPassEncoder', 'GPURenderBundleEncoder'] as const
@@ -39,11 +40,17 @@ interface Unprimed {
 /** The calls that have set up a pass, by what they set. */
 type Setup = Map<string, [method: string, args: unknown[]]>
 
+interface Primer extends Unprimed {
+  setup: Setup
+}
+
 type Scratch = (GPUBuffer | GPUTexture)[]
 
 const SETTERS = ['setPipeline', 'setBindGroup', 'setVertexBuffer', 'setImmediates']
 const USES = ['dispatchWorkgroups', 'draw', 'drawIndexed'].flatMap((name) => [name, `${name}Indirect`])
 const ERROR_FILTERS: GPUErrorFilter[] = ['validation', 'out-of-memory', 'internal']
+/** In ms. A pipeline that took longer to create is likely to have a slow primer, which the reports should name. */
+const QUICK = 50
 // Dawn's constants are not global.
 const INDIRECT_BUFFER = 0x100
 const RENDER_ATTACHMENT = 0x10
@@ -51,6 +58,8 @@ const RENDER_ATTACHMENT = 0x10
 /** Pipelines that get no primer, and that no pass has been given yet. */
 const unused = new WeakSet<object>()
 const unprimed = new WeakMap<object, Unprimed>()
+/** For the pipelines that passes have used since the queue's last submit. */
+const due = new WeakMap<GPUQueue, Primer[]>()
 let hasPrimers = false
 export const webGpuEager = new EagerWishes()
 
@@ -78,8 +87,9 @@ export function expectFirstUse(result: object, device: GPUDevice, descriptor: ob
   else remember(result)
 }
 
-function encodePrimer(needs: Unprimed, setup: Setup, scratch: Scratch): GPUCommandBuffer {
-  const [device, attachments] = [unspied(needs.device), needs.attachments]
+function encodePrimer(primer: Primer, scratch: Scratch): GPUCommandBuffer {
+  const { setup, attachments } = primer
+  const device = unspied(primer.device)
   function keep<T extends Scratch[number]>(resource: T): T {
     scratch.push(unspied(resource))
     return resource
@@ -142,27 +152,56 @@ function submitAndWatch(device: GPUDevice, commands: GPUCommandBuffer, step: Spa
   return queue.onSubmittedWorkDone().then(end, end)
 }
 
-function prime(needs: Unprimed, setup: Setup): void {
-  const { device, compile } = needs
+function stepOf({ compile }: Primer): SpanInit {
+  return { kind: compile.kind, label: compile.label, counting: 'never', stepOf: compile }
+}
+
+function primeInBackground(primer: Primer, scratch: Scratch): Promise<unknown> {
+  const { device } = primer
+  const step = stepOf(primer)
+  const encode = (): GPUCommandBuffer => encodePrimer(primer, scratch)
+  // Dawn builds a pipeline of its own to check an indirect dispatch, which may wait for a kernel like any other.
+  return submitAndWatch(device, locks.get(device.queue)?.busy ? encode() : timeCall(step, encode), step)
+}
+
+/** The primers of a group share one wait, and so split its time evenly. */
+function groupsOf(primers: Primer[]): Primer[][] {
+  const isQuick = ({ compile }: Primer): boolean => (compile.ended?.ms ?? Infinity) < QUICK
+  const quick = mayTimeRoughly() ? primers.filter(isQuick) : []
+  const alone = primers.filter((primer) => !quick.includes(primer)).map((primer) => [primer])
+  return quick.length ? [quick, ...alone] : alone
+}
+
+function primeBlocking(queue: GPUQueue, primers: Primer[], scratch: Scratch, drain: () => void): void {
+  unspied(queue).submit([]) // pending uploads go first, on their own
+  blockOnGpuWork(() => blockOnGpu(drain))
+  for (const group of groupsOf(primers)) {
+    const spans = group.map((primer) => bus.open(stepOf(primer), 'blocking'))
+    try {
+      // One submit each, so that one that is invalid does not cancel the others.
+      for (const primer of group) unspied(queue).submit([encodePrimer(primer, scratch)])
+      drain()
+    } finally {
+      for (const span of spans) bus.close(span)
+    }
+  }
+}
+
+/** Call it before each submit. Priming then, and not at each draw, lets one wait for earlier work serve them all. */
+export function runPrimers(queue: GPUQueue): void {
+  const primers = hasPrimers ? due.get(queue) : undefined
+  if (!primers) return
+  due.delete(queue)
+  if (pollIsFaked()) return
+  const { device } = primers[0]!
   const scratch: Scratch = []
   const waits: Promise<unknown>[] = []
-  // The user's resources may not be ready for a submit yet. That only costs the primer, and must not show.
+  // The user's resources may not be fit for a submit. That only costs the primer, and must not show.
   for (const filter of ERROR_FILTERS) unspied(device).pushErrorScope(filter)
   try {
-    const step = { kind: compile.kind, label: compile.label, counting: 'never', stepOf: compile } as const
-    const encode = (): GPUCommandBuffer => encodePrimer(needs, setup, scratch)
     const drain = findDrain(device)
-    if (drain) {
-      unspied(device.queue).submit([])
-      blockOnGpuWork(() => blockOnGpu(drain))
-      timeCall(step, () => {
-        unspied(device.queue).submit([encode()])
-        drain()
-      })
-    } else {
-      // Dawn builds a pipeline of its own to check an indirect dispatch, which may wait for a kernel like any other.
-      waits.push(submitAndWatch(device, locks.get(device.queue)?.busy ? encode() : timeCall(step, encode), step))
-    }
+    if (drain) primeBlocking(queue, primers, scratch, drain)
+    else for (const primer of primers) waits.push(primeInBackground(primer, scratch))
   } catch {
     // As above.
   } finally {
@@ -192,9 +231,10 @@ export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
         const setup = hasPrimers ? setups.get(this) : undefined
         const pipeline = setup?.get('setPipeline')?.[1][0] as object
         const needs = setup && unprimed.get(pipeline)
-        if (needs && !pollIsFaked()) {
+        if (needs) {
           unprimed.delete(pipeline)
-          prime(needs, setup)
+          const { queue } = needs.device
+          due.set(queue, [...(due.get(queue) ?? []), { ...needs, setup: new Map(setup) }])
         }
         return original.apply(this, args)
       })

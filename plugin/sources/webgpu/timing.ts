@@ -4,8 +4,6 @@ import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../platform/originals.js'
 import { whenDone } from '../../platform/outcome.js'
-import { inNode } from '../../platform/place.js'
-import { shared } from '../../platform/shared.js'
 import { fenceBeforeCompile } from '../gpu-process/waits.js'
 import { noteAdapter } from '../gpu-wait.js'
 import { noteSign } from '../sightings.js'
@@ -13,7 +11,7 @@ import { isSoftwareDriver, nextId } from '../source.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { findFence } from './fences.js'
 import { isLavapipe, locks, SharedLock } from './lavapipe.js'
-import { type Step, Sweep } from './sweep.js'
+import { SmallSteps } from './rough-timing.js'
 
 /** Makes `call` a span, by the rules of one implementation. It lets the call site's stack go, as `here` does. */
 type Time = (device: GPUDevice, init: SpanInit, call: (span: LiveSpan) => unknown) => unknown
@@ -21,7 +19,7 @@ type Time = (device: GPUDevice, init: SpanInit, call: (span: LiveSpan) => unknow
 class DeviceState implements GpuWork {
   readonly id = nextId()
   readonly compiles = true
-  readonly sweep = new Sweep()
+  readonly smallSteps = new SmallSteps()
   mark = 0
   lastCompile: Promise<unknown> | undefined
   /** Set where compiles wait for kernels. */
@@ -39,7 +37,7 @@ class DeviceState implements GpuWork {
   }
 
   close(span: LiveSpan, error?: unknown): void {
-    if (span.entry.mode === 'background') this.sweep.noteAwaited()
+    if (span.entry.mode === 'background') this.smallSteps.noteAwaited()
     this.lock?.release(span)
     bus.close(span, error)
   }
@@ -131,10 +129,4 @@ export const timeInGpuProcess: Time = (device, init, call) => {
     (error) => state.close(span, error),
     () => state.runInBackground(span),
   )
-}
-
-/** Notes the device's next step. True if that is part of a sweep, and nobody needs it timed in full. */
-export function mayTimeRoughly(device: GPUDevice, step: Step, sourceLength: number): boolean {
-  if (inNode || !stateOf(device).sweep.add(step, sourceLength)) return false
-  return !bus.isMeasured && !shared.listeners.size && bus.findOwner()?.hasTimeToSpare === true
 }

@@ -11,7 +11,7 @@ import type { Eager } from '../../protocol.js'
 import { Object } from '../../text/builtins.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
 import { awaitGpu } from '../gpu-process/waits.js'
-import { hookOnce } from '../source.js'
+import { hookOnce, timeCall } from '../source.js'
 import { overlookPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
@@ -26,8 +26,9 @@ import {
   rememberModule,
 } from './identity.js'
 import { locks } from './lavapipe.js'
-import { expectFirstUse, hookPasses, webGpuEager, type WebGpuGlobals } from './primers.js'
-import { mayTimeRoughly, stateOf, timeBetweenAsyncFences, timeInGpuProcess, timeInProcess } from './timing.js'
+import { expectFirstUse, hookPasses, runPrimers, webGpuEager, type WebGpuGlobals } from './primers.js'
+import { mayTimeRoughly, type Step } from './rough-timing.js'
+import { stateOf, timeBetweenAsyncFences, timeInGpuProcess, timeInProcess } from './timing.js'
 
 const kind = 'webgpu'
 const SET_UP = ['setPipeline', 'setBindGroup', 'setImmediates', 'end']
@@ -46,6 +47,10 @@ const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevic
 
 const STARTS_THREADS = { GPU: 'requestAdapter', GPUAdapter: 'requestDevice' }
 
+function skipsFences(device: GPUDevice, step: Step, sourceLength: number): boolean {
+  return stateOf(device).smallSteps.add(step, sourceLength) && mayTimeRoughly()
+}
+
 function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
   const timeInFull = inNode ? timeInProcess : timeInGpuProcess
   const isDevice = (value: unknown): boolean => Object.prototype.isPrototypeOf.call(prototype, value as object)
@@ -57,8 +62,10 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
       rememberModule(module, args[0])
       return module
     }
-    if (mayTimeRoughly(this, 'module', moduleLength(args[0]))) return create()
-    return timeInFull(this, { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }, create)
+    const init: SpanInit = { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }
+    if (!skipsFences(this, 'module', moduleLength(args[0]))) return timeInFull(this, init, create)
+    init.callSite?.release()
+    return timeCall(init, create)
   })
 
   for (const [name, members] of Object.entries(PIPELINES)) {
@@ -66,7 +73,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
     patches.method(prototype, name, function (original, args) {
       if (!isDevice(this)) return original.apply(this, args)
       const init: SpanInit = { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: new CallSite() }
-      const time = mayTimeRoughly(this, step, pipelineLength(args[0])) ? timeBetweenAsyncFences : timeInFull
+      const time = skipsFences(this, step, pipelineLength(args[0])) ? timeBetweenAsyncFences : timeInFull
       return time(this, init, (span) => {
         const result = original.apply(this, args) as object
         bus.identify(span, fingerprintOf(args[0], members), stateOf(this).id)
@@ -97,6 +104,7 @@ function queueWork(queue: WeakRef<GPUQueue>): GpuWork {
 function hookUse(patches: Patches, globals: WebGpuGlobals): void {
   const queues = new WeakMap<GPUQueue, GpuWork>()
   patches.method(globals.GPUQueue.prototype, 'submit', function (original, args) {
+    runPrimers(this)
     const result = original.apply(this, args)
     let work = queues.get(this)
     if (!work) queues.set(this, (work = queueWork(new WeakRef(this))))

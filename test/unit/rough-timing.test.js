@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { Sweep } from '../../plugin/sources/webgpu/sweep.ts'
+import { SmallSteps } from '../../plugin/sources/webgpu/rough-timing.ts'
 import { Attempt } from '../../plugin/worker/attempt.ts'
 
 const SMALL = 1000
@@ -15,7 +15,7 @@ function awaitEach(sweep, count) {
 
 describe('a sweep', () => {
   test('begins after 8 small async pipelines', () => {
-    expect(awaitEach(new Sweep(), 10).indexOf(true)).toBe(8)
+    expect(awaitEach(new SmallSteps(), 10).indexOf(true)).toBe(8)
   })
 
   test.for([
@@ -23,20 +23,28 @@ describe('a sweep', () => {
     ['module', 50_000],
     ['async pipeline', 50_000],
   ])('ends at a %s of %i characters, and has to begin again', ([step, length]) => {
-    const sweep = new Sweep()
+    const sweep = new SmallSteps()
     awaitEach(sweep, 10)
     expect(sweep.add(step, length)).toBe(false)
     expect(awaitEach(sweep, 10).indexOf(true)).toBe(8)
   })
 
   test('ends in a batch, whose many ends do not begin another', () => {
-    const sweep = new Sweep()
+    const sweep = new SmallSteps()
     awaitEach(sweep, 10)
     const batch = Array.from({ length: 100 }, () => sweep.add('async pipeline', SMALL))
     expect(batch.filter(Boolean)).toHaveLength(8)
     for (const _ of batch) sweep.noteAwaited()
-    expect(sweep.add('module', SMALL)).toBe(false)
+    expect(sweep.add('async pipeline', SMALL)).toBe(false)
   })
+})
+
+test('a small module needs no fences, for up to 8 since the last wait', () => {
+  const steps = new SmallSteps()
+  const unfenced = () => Array.from({ length: 20 }, () => steps.add('module', SMALL)).filter(Boolean).length
+  expect([unfenced(), unfenced()]).toEqual([8, 0])
+  steps.add('pipeline', SMALL)
+  expect(unfenced()).toBe(8)
 })
 
 describe('time to spare', () => {
