@@ -28,10 +28,12 @@ const FIRST_FENCE = `import { expect, test } from 'vitest'
 import { recordCompiles } from 'vitest-compile-clock/core'
 import { computeShader, getDevice, occupyGpuProcess } from './support/webgpu.js'
 const device = await getDevice()
-test('first', { timeout: 60_000 }, async () => {
+test.for([['first', 25], ['second', 0]])('%s', { timeout: 60_000 }, async ([, hidden]) => {
+  // The plugin gives its own context up for this one, and has to make another.
+  new OffscreenCanvas(1, 1).getContext('webgl').getExtension('WEBGL_lose_context').loseContext()
   occupyGpuProcess(device)
   const { compile, run, spans } = await recordCompiles(() => device.createShaderModule({ code: computeShader(1) }))
-  expect(compile - (spans[0].end - spans[0].start)).toBeCloseTo(25, 0)
+  expect(compile - (spans[0].end - spans[0].start)).toBeCloseTo(hidden, 0)
   expect(run).toBeGreaterThan(25)
 })`
 
@@ -50,7 +52,7 @@ describe.runIf(hasGpu)('in Chromium', () => {
   test('small compiles are timed roughly, unless a verdict or a measurement needs more', () =>
     runCases(['rough-timing'], { browser: true, plugins: COUNT_WAITS }))
 
-  test("a page's first fence is set up off the clock, which hides at most 25 ms of the test's work", async () => {
+  test("a page's first fence is set up off the clock, which hides at most 25 ms of the test's work, once", async () => {
     expectVerdicts(await makeProject({ browser: true, files: { 'a.test.js': FIRST_FENCE } }).run())
   })
 

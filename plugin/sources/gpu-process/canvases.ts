@@ -24,9 +24,13 @@ function releaseOwn(): void {
   own = undefined
 }
 
+function roundTrip(gl: Gl): void {
+  unspied(gl).getParameter(LINE_WIDTH)
+}
+
 function createContext(): Gl | null {
   const gl = createCanvas()?.getContext('webgl', { alpha: false, antialias: false, depth: false }) ?? null
-  if (gl) unspied(gl).getParameter(LINE_WIDTH) // the first round trip finishes the set-up
+  if (gl) roundTrip(gl) // the first one finishes the set-up
   return gl
 }
 
@@ -52,7 +56,7 @@ export function createCanvas(): OffscreenCanvas | undefined {
 /** The function returned blocks until the GPU process has worked through what was sent. It does not wait for kernels. */
 export function findRoundTrip(): (() => void) | undefined {
   const gl = findContext()
-  return gl ? () => void unspied(gl).getParameter(LINE_WIDTH) : undefined
+  return gl ? () => roundTrip(gl) : undefined
 }
 
 export function watchCanvases(): Undo {

@@ -1,6 +1,5 @@
 // In a page, the waits around a small compile add about as much time to the run as they take off the clock.
 import { bus } from '../../clock/bus.js'
-import { inNode } from '../../platform/place.js'
 import { shared } from '../../platform/shared.js'
 
 export type Step = 'module' | 'pipeline' | 'async pipeline'
@@ -35,7 +34,7 @@ export class SmallSteps {
   }
 }
 
-/** True in a page while no verdict and no measurement needs each compile timed in full. */
+/** True while no verdict and no measurement needs each compile timed in full. */
 export function mayTimeRoughly(): boolean {
-  return !inNode && !bus.isMeasured && !shared.listeners.size && bus.findOwner()?.hasTimeToSpare === true
+  return !bus.isMeasured && !shared.listeners.size && bus.findOwner()?.hasTimeToSpare === true
 }

@@ -63,7 +63,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
       return module
     }
     const init: SpanInit = { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }
-    if (!skipsFences(this, 'module', moduleLength(args[0]))) return timeInFull(this, init, create)
+    if (inNode || !skipsFences(this, 'module', moduleLength(args[0]))) return timeInFull(this, init, create)
     init.callSite?.release()
     return timeCall(init, create)
   })
@@ -73,7 +73,7 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
     patches.method(prototype, name, function (original, args) {
       if (!isDevice(this)) return original.apply(this, args)
       const init: SpanInit = { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: new CallSite() }
-      const time = skipsFences(this, step, pipelineLength(args[0])) ? timeBetweenAsyncFences : timeInFull
+      const time = !inNode && skipsFences(this, step, pipelineLength(args[0])) ? timeBetweenAsyncFences : timeInFull
       return time(this, init, (span) => {
         const result = original.apply(this, args) as object
         bus.identify(span, fingerprintOf(args[0], members), stateOf(this).id)
