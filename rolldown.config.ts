@@ -41,7 +41,6 @@ function bundle(input: string, file: string, plugins: Plugin[] = [], output: Out
     resolve: { mainFields: ['module', 'main'] },
     external: [/^node:/, /^vitest(\/|$)/, 'atomically', 'proper-lockfile', 'tinyrainbow'],
     treeshake: { moduleSideEffects: false },
-    preserveEntrySignatures: 'allow-extension',
     plugins,
     output: {
       dir: 'dist',
@@ -66,12 +65,6 @@ export default defineConfig([
   bundle('report/outputs/html/app/main', 'report-page.js'),
   bundle('vitest/v4/preload', 'preload.cjs'),
   bundle('worker/node', 'node.js', [builtFor('node')], COMPACT),
-  bundle('worker/node', 'node.cjs', [builtFor('node')], {
-    ...COMPACT,
-    codeSplitting: true,
-    chunkFileNames: '[name].cjs',
-    strict: true,
-  }),
   bundle('worker/page', 'page.js', [builtFor('page')], COMPACT),
   bundle('worker/setup-node', 'setup-node.js', [keepBundleApart]),
   bundle('worker/setup-browser', 'setup-browser.js', [keepBundleApart]),

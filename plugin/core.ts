@@ -1,17 +1,9 @@
 import { shared } from './platform/shared.js'
 import { installSource } from './sources/table.js'
-import { webGlHooks } from './sources/webgl/source.js'
-import * as webGl from './sources/webgl/webgl.js'
-import { webGpuHooks } from './sources/webgpu/source.js'
-import * as webGpu from './sources/webgpu/webgpu.js'
 import { becomeProvider } from './toolkit/provider/provide.js'
 
 // The exports only call the realm's provider. With no plugin and no other copy, this one has to be that.
-if (!shared.provider) {
-  webGlHooks.supply(webGl)
-  webGpuHooks.supply(webGpu)
-  becomeProvider(installSource)
-}
+if (!shared.provider) becomeProvider(installSource)
 
 export type { CompileDetails, Recording, Span } from './platform/shared.js'
 export { compile, instrument, type OpenSpan, startCompile } from './toolkit/declare.js'

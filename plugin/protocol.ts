@@ -68,8 +68,6 @@ export interface WorkerSettings {
   enforceBudgets: boolean
   excuseCpuWait: boolean
   cpu: CpuSettings
-  /** The file in which workers share the compiled code of the bundle for Node. Absent where they cannot. */
-  codeCache?: string
   sources: Record<string, boolean>
   eager: Eager
   root: string
@@ -107,6 +105,8 @@ export interface SpanRecord {
   shared?: true
   /** It was still open when its file ended, which is then its `end`. */
   open?: true
+  /** No assertion sees it, as for a compile that is listed under `ignore`. */
+  ignored?: true
   error?: string
 }
 
@@ -116,6 +116,9 @@ export interface OmittedSpans {
   /** Absent in the group that takes the rest, once there are too many labels. */
   label?: string
   recompile?: true
+  ignored?: true
+  /** Under a baseline, each site has a group of its own. */
+  site?: Site
   spans: number
   count: number
   ms: number
@@ -145,6 +148,8 @@ export interface Measured {
   outsideTests: Tally
   /** Those that passed, in the order in which they ran. Their times leave out the wait for a CPU. */
   tests: { name: string; ms: number; gpuWait?: number; tally: Tally }[]
+  /** What the tests that failed had compiled by then. */
+  failed?: { name: string; tally: Tally }[]
   /** Of the file's hooks and of the tests that passed. Older blobs lack it, and what follows. */
   runMs?: number
   suites?: { name: string; ms: number }[]
@@ -152,7 +157,7 @@ export interface Measured {
   missesWaits?: boolean
 }
 
-/** The compiles of one label, in one test or else outside the tests. */
+/** The compiles of one label and site, in one test or else outside the tests. */
 export interface LabelTally extends Tally {
   label: string
   site?: Site

@@ -54,8 +54,6 @@ export class Bus {
   sourceTexts: SourceTexts | undefined
   /** Outside Vitest nobody asks, so nothing is kept. */
   longest: LongestSpans | undefined
-  /** The user has started a recording, a stopwatch or a timer, and so wants every compile timed in full. */
-  isMeasured = false
 
   readonly #subscribed = new Set<Subscriber>()
   #listed: readonly Subscriber[] | undefined

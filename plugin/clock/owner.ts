@@ -9,8 +9,6 @@ export interface Owner {
   readonly ended: boolean
   /** How long its spans may credit anyone. */
   readonly compileTimeout: number
-  /** No verdict hangs on a few ms of credit now, so a source may time a compile roughly where that is cheaper. */
-  readonly hasTimeToSpare: boolean
 }
 
 /** True if `outer` is `inner` or a suite around it. No owner at all encloses everyone. */

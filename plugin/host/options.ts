@@ -21,27 +21,27 @@ interface BaselineOptions {
    * From Vitest's root.
    * @default 'compile-clock.baseline.json'
    */
-  file?: string
+  file?: string | undefined
   /**
    * A time fails when it is more than this many times the recorded one.
    * @default 2
    */
-  tolerance?: number
+  tolerance?: number | undefined
   /**
    * It must also be more than this many ms above it.
    * @default 20
    */
-  minMs?: number
+  minMs?: number | undefined
   /**
    * `false` checks the counts alone.
    * @default true
    */
-  times?: boolean
+  times?: boolean | undefined
   /**
    * A recorded time is the median of this many runs.
    * @default 3
    */
-  samples?: number
+  samples?: number | undefined
 }
 
 export interface CompileClockOptions {
@@ -49,55 +49,62 @@ export interface CompileClockOptions {
    * Most compile ms that one test or hook may pause for. `0` or `Infinity`: no limit.
    * @default 60_000, or the test's or hook's own timeout if that is longer
    */
-  compileTimeout?: number
+  compileTimeout?: number | undefined
   /** Budget in ms for tests that state none. */
-  runBudget?: number
+  runBudget?: number | undefined
   /** Compile budget in ms for tests that state none. */
-  compileBudget?: number
+  compileBudget?: number | undefined
   /**
    * A recompile fails the test that made it.
    * @default false
    */
-  failOnRecompile?: boolean
+  failOnRecompile?: boolean | undefined
   /** A compile whose label or calling file contains one of these pauses the clock, but is not counted or asserted on. */
-  ignore?: string[]
+  ignore?: string[] | undefined
   /**
    * `'warn'` reports breaches of time budgets and of the baseline, and fails nothing. `COMPILE_CLOCK_BUDGETS` overrides it.
    * @default 'enforce'
    */
-  budgets?: 'enforce' | 'warn'
+  budgets?: 'enforce' | 'warn' | undefined
   /** Checks every run against the counts and times that `vitest run --update` has recorded. */
-  baseline?: boolean | BaselineOptions
+  baseline?: boolean | BaselineOptions | undefined
   /**
    * Keeps the text of shaders for the JSON and HTML reports.
    * @default false
    */
-  keepSources?: boolean
+  keepSources?: boolean | undefined
   /**
    * Multiplies every budget, for slow machines. The environment's `COMPILE_CLOCK_BUDGET_SCALE` overrides it.
    * @default 1
    */
-  budgetScale?: number
+  budgetScale?: number | undefined
   /**
    * Time spent waiting for a CPU does not count against timeouts and budgets.
    * @default true
    */
-  excuseCpuWait?: boolean
+  excuseCpuWait?: boolean | undefined
   /** Which built-in sources are on. All but `js` are by default. */
-  sources?: Partial<Record<SourceName, boolean>>
+  sources?: Partial<Record<SourceName, boolean | undefined>> | undefined
   /**
    * Forces lazy JIT work into spans. `'auto'` does so for the first dispatch or draw on a software GPU driver. `true`
    * does so on any driver, and for V8's lazy Wasm, which costs time.
    * @default 'auto'
    */
-  eager?: boolean | 'auto'
+  eager?: boolean | 'auto' | undefined
   /**
    * `false` prints nothing. `top` is the number of rows in each part of the summary.
    * @default { top: 5 }
    */
-  reporter?: boolean | { top?: number }
+  reporter?: boolean | { top?: number | undefined } | undefined
   /** Paths, from Vitest's root, for the JSON report, the Chrome trace, and the Markdown and HTML reports. */
-  outputFile?: { json?: string; trace?: string; markdown?: string; html?: string }
+  outputFile?:
+    | {
+        json?: string | undefined
+        trace?: string | undefined
+        markdown?: string | undefined
+        html?: string | undefined
+      }
+    | undefined
 }
 
 const WHERE = 'compileClock()'
@@ -157,7 +164,9 @@ function choiceFromEnvironment<T extends string>(variable: string, choices: read
   return text as T | undefined
 }
 
-function resolveBaseline(given: true | BaselineOptions): Required<BaselineOptions> {
+type BaselineSettings = { [Key in keyof BaselineOptions]-?: NonNullable<BaselineOptions[Key]> }
+
+function resolveBaseline(given: true | BaselineOptions): BaselineSettings {
   const {
     file = 'compile-clock.baseline.json',
     tolerance = 2,
@@ -177,7 +186,7 @@ type ProjectFacts = Pick<
 /** The options with every default filled in. */
 export interface Settings extends Omit<WorkerSettings, keyof ProjectFacts> {
   budgets: 'enforce' | 'warn'
-  baseline: Required<BaselineOptions> | undefined
+  baseline: BaselineSettings | undefined
   baselineMode: (typeof BASELINE_MODES)[number] | undefined
   prints: boolean
   top: number

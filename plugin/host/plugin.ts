@@ -1,11 +1,8 @@
-import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite, Vitest } from 'vitest/node'
-import { runtimeName } from '../platform/realm.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { relativePath } from '../text/format.js'
-import { registryOf } from '../toolkit/provider/earlier-releases.js'
 import { pauseActionTimers } from '../vitest/action-server.js'
 import { launchWithEagerWasm } from '../vitest/chromium-flag.js'
 import { relayGpuCompiles } from '../vitest/gpu-server.js'
@@ -20,7 +17,6 @@ import { samplerOf } from './cpu/sampler.js'
 import { serveCpuCounts } from './cpu/serve-pages.js'
 import { checkPluginOptions, type CompileClockOptions, mergeOptions, resolveOptions, type Settings } from './options.js'
 import { CompileClockReporter } from './reporter.js'
-import { makeScratchFolder } from './scratch.js'
 
 /** Angular's `ng test` drops plugins whose name starts with "vitest". */
 const NAME = 'compile-clock'
@@ -41,8 +37,9 @@ interface HostState {
   adapter?: HostAdapter
 }
 
-// It is plain data, and stays where the second release keeps it, so that the two wire a project only once.
-const host = (registryOf(2).host ??= { wired: new WeakSet(), runs: new WeakMap() }) as HostState
+// On the realm, as two copies of the package may be listed in one config.
+const realm = globalThis as Record<symbol, HostState | undefined>
+const host = (realm[Symbol.for('vitest-compile-clock.host')] ??= { wired: new WeakSet(), runs: new WeakMap() })
 
 function isFirstToWire(config: object): boolean {
   const isFirst = !host.wired.has(config)
@@ -50,23 +47,12 @@ function isFirstToWire(config: object): boolean {
   return isFirst
 }
 
-/** Those of every listing of the plugin, merged. The first release went by the package's name. */
+/** Those of every listing of the plugin, merged. */
 function optionsIn({ plugins }: Vite.ResolvedConfig): CompileClockOptions {
   return plugins
-    .filter(({ name }) => name === NAME || name === PACKAGE)
+    .filter(({ name }) => name === NAME)
     .map(({ api }) => api.options as CompileClockOptions)
     .reduce(mergeOptions, {})
-}
-
-const codeCaches = new WeakMap<object, string | undefined>()
-
-/** Only for workers that Node itself starts afresh for each file. V8 compiles other code while it counts coverage. */
-function codeCacheOf({ config, vitest }: TestProject): string | undefined {
-  const startsAfresh = !config.browser.enabled && config.isolate && /^(?:forks|threads)$/.test(config.pool)
-  if (!startsAfresh || runtimeName() !== 'Node' || vitest.config.coverage.enabled) return undefined
-  if (!codeCaches.has(vitest.config)) codeCaches.set(vitest.config, makeScratchFolder(vitest))
-  const folder = codeCaches.get(vitest.config)
-  return folder && join(folder, 'node.code')
 }
 
 function workerSettings(settings: Settings, project: TestProject, adapter: HostAdapter): WorkerSettings {
@@ -84,7 +70,6 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
     ...unlimited,
     enforceBudgets,
     cpu: samplerOf(vitest, DIST).settings,
-    codeCache: codeCacheOf(project),
     root: config.root,
     project: project.name,
     pool: config.pool,

@@ -7,14 +7,14 @@ import { builtin } from './realm.js'
 /** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
 const FRAMES = 100
 const LIBRARY = /[\\/]node_modules[\\/]|\/__vitest/
-const NO_SOURCE = /^(?:node:|ext:|wasm:|$)/
+const NO_SOURCE = /^(?:node:|ext:|wasm:|data:|$)/
 /** The libraries inside Node, such as its HTTP parser. Its other frames only pass on a call of the user's. */
 const NODES_OWN = /^node:internal\/deps\//
 
 type Formatter = (error: Error, frames: NodeJS.CallSite[]) => unknown
 
 interface Frame extends Site {
-  v8?: NodeJS.CallSite
+  isAsync?: boolean
 }
 
 /** The test worker sets these. */
@@ -38,37 +38,23 @@ export function captureStack(): Error {
 const positions = new Map<string, Position>()
 
 class Position {
-  readonly #frame: Frame
+  readonly key: string
+  readonly #asItRan: Site
   #site: Site | undefined
 
-  constructor({ v8, ...position }: Frame) {
-    this.#frame = { ...position, v8: v8 && detach(v8) }
+  constructor({ file, line, column }: Site, key: string) {
+    this.key = key
+    this.#asItRan = { file, line, column }
   }
 
   get site(): Site {
-    const { v8, ...position } = this.#frame
-    return (this.#site ??= siteContext.mapToSource?.(position) ?? mapInNode(v8) ?? withPath(position))
+    return (this.#site ??= sourceOf(this.#asItRan))
   }
 }
 
-/** The source of a position that a profile gives. Node's formatter is asked as if it were a frame of a stack. */
+/** The source of a position in the code as it ran. */
 export function sourceOf(position: Site): Site {
-  const [real] = framesOf(captureStack())
-  const { file, line, column } = withPath(position)
-  const methods = {
-    getFileName: () => file,
-    getScriptNameOrSourceURL: () => file,
-    getLineNumber: () => line,
-    getColumnNumber: () => column,
-  }
-  const v8 =
-    real?.v8 &&
-    (Object.create({
-      ...Object.getPrototypeOf(detach(real.v8)),
-      ...methods,
-      toString: () => `${file}:${line}:${column}`,
-    }) as NodeJS.CallSite)
-  return siteContext.mapToSource?.(position) ?? mapInNode(v8) ?? withPath(position)
+  return siteContext.mapToSource?.(position) ?? mapInNode(position) ?? withPath(position)
 }
 
 export function isLibrary(file: string): boolean {
@@ -79,24 +65,36 @@ export function hasSource(file: string): boolean {
   return !NO_SOURCE.test(file)
 }
 
-/** A copy of V8's frame that does not keep the frame's function and receiver alive. */
-function detach(frame: NodeJS.CallSite): NodeJS.CallSite {
-  const methods: Record<string, () => unknown> = {}
-  for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(frame))) {
-    if (!/^(?:is|get|toString)/.test(name)) continue
-    const value: unknown =
-      name === 'getThis' || name === 'getFunction' ? undefined : (Reflect.get(frame, name) as () => unknown).call(frame)
-    methods[name] = () => value
+/** What a formatter of stacks asks of V8's frames. A real one would keep its function and receiver alive. */
+function frameAt({ file, line, column }: Site): NodeJS.CallSite {
+  const answers = {
+    getFileName: file,
+    getScriptNameOrSourceURL: file,
+    getLineNumber: line,
+    getColumnNumber: column,
+    getEnclosingLineNumber: line,
+    getEnclosingColumnNumber: column,
+    getFunctionName: null,
+    getMethodName: null,
+    getTypeName: null,
+    getEvalOrigin: undefined,
+    isToplevel: true,
+    isNative: false,
+    isEval: false,
+    isAsync: false,
+    isConstructor: false,
+    toString: `${file}:${line}:${column}`,
   }
-  return Object.create(methods) as NodeJS.CallSite
+  const methods = Object.entries(answers).map(([name, answer]) => [name, () => answer])
+  return Object.create(Object.fromEntries(methods) as object) as NodeJS.CallSite
 }
 
 /** Vitest, and Node with --enable-source-maps, map stacks in the main realm's `prepareStackTrace`. */
-function mapInNode(frame: NodeJS.CallSite | undefined): Site | undefined {
-  if (!frame || !builtin) return undefined
+function mapInNode(position: Site): Site | undefined {
+  if (!builtin) return undefined
   try {
     const format = builtin('vm').runInThisContext('Error.prepareStackTrace') as Formatter | undefined
-    const [mapped] = parseStack(String(format?.(new Error('site'), [frame])))
+    const [mapped] = parseStack(String(format?.(new Error('site'), [frameAt(withPath(position))])))
     return mapped && withPath(mapped)
   } catch {
     return undefined // someone else's formatter; the position as it ran will do
@@ -128,7 +126,7 @@ function* framesOf(trace: Error): Generator<Frame> {
   if (!Array.isArray(stack)) return yield* parseStack(stack ?? '')
   for (const v8 of stack) {
     const file = v8.getFileName()
-    if (file) yield { file, line: v8.getLineNumber() ?? 1, column: v8.getColumnNumber() ?? 1, v8 }
+    if (file) yield { file, line: v8.getLineNumber() ?? 1, column: v8.getColumnNumber() ?? 1, isAsync: v8.isAsync() }
   }
 }
 
@@ -147,6 +145,11 @@ export class CallSite {
   /** The first frame in the user's code, or else in a library's. */
   get site(): Site | undefined {
     return this.release().#position?.site
+  }
+
+  /** The same for all calls from one site. It needs no source map. */
+  get key(): string | undefined {
+    return this.release().#position?.key
   }
 
   /** The line of the test file on the way to `site`, if that lies elsewhere. */
@@ -173,14 +176,14 @@ export class CallSite {
     this.#position = frame && positionOf(frame)
     this.#inTest = inTest && inTest !== frame ? positionOf(inTest) : undefined
     this.#files = caller ? [caller.file, (frame ?? caller).file] : []
-    this.#fromNode = caller !== undefined && NODES_OWN.test(caller.file) && !caller.v8?.isAsync()
+    this.#fromNode = caller !== undefined && NODES_OWN.test(caller.file) && !caller.isAsync
     return this
   }
 }
 
 function positionOf(frame: Frame): Position {
   const key = `${frame.file}:${frame.line}:${frame.column}`
-  if (!positions.has(key)) positions.set(key, new Position(frame))
+  if (!positions.has(key)) positions.set(key, new Position(frame, key))
   return positions.get(key)!
 }
 

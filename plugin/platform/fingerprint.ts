@@ -7,12 +7,14 @@ export function isBytes(value: unknown): value is Bytes {
   return ArrayBuffer.isView(value) || Object.prototype.toString.call(value).endsWith('ArrayBuffer]')
 }
 
-/** 0 for a detached buffer, whose DataView throws where other views give 0. */
-function sizeOf(bytes: Bytes): number {
+/** It is empty for a buffer that is detached. */
+export function viewOf(bytes: Bytes): DataView {
   try {
-    return bytes.byteLength
+    return ArrayBuffer.isView(bytes)
+      ? new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength)
+      : new DataView(bytes)
   } catch {
-    return 0
+    return new DataView(new ArrayBuffer(0))
   }
 }
 
@@ -36,15 +38,11 @@ export function fingerprint(source: string | Bytes): string {
     for (let i = 0; i < source.length; i++) mix(source.charCodeAt(i))
     mix(source.length)
   } else {
-    const size = sizeOf(source)
-    if (size) {
-      const bytes = ArrayBuffer.isView(source)
-        ? new DataView(source.buffer, source.byteOffset, size)
-        : new DataView(source)
-      let i = 0
-      for (; i + 4 <= size; i += 4) mix(bytes.getInt32(i, true))
-      for (; i < size; i++) mix(bytes.getUint8(i))
-    }
+    const bytes = viewOf(source)
+    const size = bytes.byteLength
+    let i = 0
+    for (; i + 4 <= size; i += 4) mix(bytes.getInt32(i, true))
+    for (; i < size; i++) mix(bytes.getUint8(i))
     mix(size)
   }
   return avalanche(low) + avalanche(high)

@@ -4,18 +4,18 @@ import type { Site, Split, Timing } from '../protocol.js'
 
 export interface CompileDetails {
   /** @default the kind */
-  label?: string
+  label?: string | undefined
   /** @default 'custom' */
-  kind?: string
+  kind?: string | undefined
   /** What is being compiled. Only its hash is kept, to find recompiles. */
-  source?: string | ArrayBufferLike | ArrayBufferView
+  source?: string | ArrayBufferLike | ArrayBufferView | undefined
   /** Anything; listeners get it as `span.data`. */
   data?: unknown
   /**
    * The work is done off the JS thread, so it counts only while that thread is free.
    * @default false
    */
-  background?: boolean
+  background?: boolean | undefined
 }
 
 /** One compile, or one step of it. Times are in ms on the clock of `performance.now()`. */

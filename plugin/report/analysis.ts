@@ -101,12 +101,12 @@ function costsOfTask({ spans, omitted }: TaskDetail, file: FileReport): Cost[] {
     source: file.sources?.[span.fingerprint ?? ''],
   }))
   const rest = omitted.map(({ label, ...group }) => {
-    // Their sites were not kept. If the kept spans of that label all share one, it is taken to be theirs.
+    // Their sites may not have been kept. If the kept spans of that label all share one, it is taken to be theirs.
     const [like, ...others] = kept.filter((span) => span.kind === group.kind && span.label === label)
     const site = others.every((span) => span.site?.file === like?.site?.file && span.site?.line === like?.site?.line)
       ? like?.site
       : undefined
-    return { ...group, file, label: label ?? `other ${group.kind} compiles`, site }
+    return { ...group, file, label: label ?? `other ${group.kind} compiles`, site: group.site ?? site }
   })
   return [...kept, ...rest]
 }

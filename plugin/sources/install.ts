@@ -7,17 +7,17 @@ import { EAGER, type Source } from './source.js'
 import { sourceNames, SOURCES, type StandaloneSourceName } from './table.js'
 
 /** Each source is on unless it is `false`. */
-export interface SourceOptions extends Partial<Record<Exclude<StandaloneSourceName, 'webgpu'>, boolean>> {
+export interface SourceOptions extends Partial<Record<Exclude<StandaloneSourceName, 'webgpu'>, boolean | undefined>> {
   /**
    * `true` hooks the realm's WebGPU, and Dawn whenever it is loaded. Or give Dawn's `globals`.
    * @default true
    */
-  webgpu?: boolean | object
+  webgpu?: boolean | object | undefined
   /**
    * Forces lazy JIT work into spans. `'auto'` does so on software GPU drivers only, and sets no V8 flag.
    * @default false
    */
-  eager?: boolean | 'auto'
+  eager?: boolean | 'auto' | undefined
 }
 
 /**

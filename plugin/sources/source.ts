@@ -2,9 +2,8 @@
 import { bus } from '../clock/bus.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import { CallSite } from '../platform/call-site.js'
-import type { LazyPart } from '../platform/lazy.js'
 import { whenDone } from '../platform/outcome.js'
-import { Patches, type Undo } from '../platform/patch.js'
+import { type Around, Patches, type Undo } from '../platform/patch.js'
 import type { Eager } from '../protocol.js'
 import { BOOLEAN, type Rule } from '../text/check.js'
 
@@ -41,7 +40,7 @@ export interface LoadWatcher {
   /** It is called before any of the work of an `import()`. */
   onImport(): void
   timeImport(path: string, load: () => unknown, callSite?: CallSite): unknown
-  timeRequire(path: string, load: () => unknown): unknown
+  timeRequires(pathOf: (args: unknown[]) => string | undefined): Around<object>
 }
 
 export interface Source {
@@ -90,11 +89,6 @@ export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T, ago = 0
     (error) => bus.close(span, error),
     () => bus.shift(span, 'background'),
   )
-}
-
-/** Gives a part of the plugin, whose load is off the test's clock. */
-export function loadUncharged<T>(part: LazyPart<T>): T {
-  return part.isLoaded ? part.get() : bus.takeOffTheClock('import', () => part.get())
 }
 
 export const EAGER: Rule = {

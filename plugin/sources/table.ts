@@ -8,7 +8,7 @@ import { hookImports } from './imports/hooks.js'
 import type { Source, SourceContext } from './source.js'
 import { hookJsCompiles, watchLazyWasm } from './v8/source.js'
 import { hookWasm } from './wasm/hooks.js'
-import { watchWebGl } from './webgl/source.js'
+import { watchWebGl } from './webgl/webgl.js'
 import { watchWebGpu, WEBGPU_OPTION } from './webgpu/source.js'
 import { watchWorkers } from './workers.js'
 

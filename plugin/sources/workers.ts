@@ -10,7 +10,7 @@ import { builtin, now, runtimeName } from '../platform/realm.js'
 import { Object, Reflect } from '../text/builtins.js'
 import { noteSign } from './sightings.js'
 import { hookOnce } from './source.js'
-import { noteStarted, noteStartedObject, type Pending } from './started.js'
+import { noteStarted, noteStartedObject, type Started } from './started.js'
 
 /** The binding behind `spawnSync` and `execSync`. Their exports cannot be wrapped for those who import them by name. */
 export function syncSpawner(): object {
@@ -30,6 +30,16 @@ export function syncSpawner(): object {
   }
 }
 
+const { URL } = globalThis
+
+/** All of a URL that a message may show. One such as `data:` has only its scheme. */
+function originOf(url: unknown): string {
+  const base = globalThis.location?.href
+  if (!URL.canParse(String(url), base)) return 'an invalid URL'
+  const { protocol, host } = new URL(String(url), base)
+  return host ? `${protocol}//${host}` : protocol
+}
+
 function hookPage(patches: Patches): void {
   patches.construction(globalThis, 'Worker', (construct) => {
     noteSign('worker')
@@ -40,14 +50,14 @@ function hookPage(patches: Patches): void {
   patches.construction(globalThis, 'WebSocket', (construct) => {
     const made = construct() as WebSocket
     noteStartedObject(made, (socket) =>
-      socket.readyState <= socket.OPEN ? { is: 'connection', to: socket.url } : undefined,
+      socket.readyState <= socket.OPEN ? { is: 'connection', to: originOf(socket.url) } : undefined,
     )
     return made
   })
   patches.method(globalThis as object, 'fetch', function (original, args) {
     const [target, options] = args as [Partial<Request> | undefined, RequestInit?]
     const method = (): string => options?.method ?? target?.method ?? 'GET'
-    const forget = noteStarted(() => ({ is: 'request', method: method(), url: target?.url ?? `${args[0]}` }))
+    const forget = noteStarted(() => ({ is: 'request', method: method(), origin: originOf(target?.url ?? target) }))
     return whenDone(() => original.apply(this, args), forget)
   })
 }
@@ -56,11 +66,13 @@ function watchInPage(): Undo {
   return hookOnce(globalThis, 'workers', hookPage)
 }
 
-function lookAtChild({ spawnargs, exitCode, signalCode }: ChildProcess): Pending | undefined {
-  return exitCode === null && signalCode === null ? { is: 'child process', command: spawnargs } : undefined
+function lookAtChild({ spawnfile: program, spawnargs, exitCode, signalCode }: ChildProcess): Started | undefined {
+  return exitCode === null && signalCode === null
+    ? { is: 'child process', program, args: spawnargs.slice(1) }
+    : undefined
 }
 
-function lookAtSocket(socket: Socket): Pending | undefined {
+function lookAtSocket(socket: Socket): Started | undefined {
   // An agent keeps idle connections open, and unreferenced.
   const isIdle = (Reflect.get(socket, '_handle') as { hasRef?(): boolean } | null)?.hasRef?.() === false
   if (socket.destroyed || isIdle) return undefined
@@ -68,8 +80,8 @@ function lookAtSocket(socket: Socket): Pending | undefined {
   return { is: 'connection', to: remoteAddress ? `${remoteAddress}:${remotePort}` : 'a server that has not answered' }
 }
 
-function lookAtFetch({ completed, aborted, method, origin, path }: FetchRequest): Pending | undefined {
-  return completed || aborted ? undefined : { is: 'request', method, url: origin + path }
+function lookAtFetch({ completed, aborted, method, origin }: FetchRequest): Started | undefined {
+  return completed || aborted ? undefined : { is: 'request', method, origin: originOf(origin) }
 }
 
 /** As Node's `fetch` tells of it. */
@@ -78,7 +90,6 @@ interface FetchRequest {
   aborted: boolean
   method: string
   origin: string
-  path: string
 }
 
 function watchInNode(): Undo {
@@ -107,11 +118,11 @@ function watchInNode(): Undo {
     noteChild()
     const start = now()
     const result = whileBlocked(() => original.apply(this, args))
-    const blocked: Pending = {
-      is: 'blocking child process',
-      command: (args[0] as { args: string[] }).args,
-      ms: now() - start,
-    }
+    const {
+      file: program,
+      args: [, ...given],
+    } = args[0] as { file: string; args: string[] }
+    const blocked: Started = { is: 'child process', program, args: given, blockedFor: now() - start }
     noteStarted(() => blocked)
     return result
   })

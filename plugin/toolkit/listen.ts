@@ -5,9 +5,9 @@ import { check, checkOptions, FUNCTION, isThenable, PREFIX, show, STRING } from 
 
 export interface CompileListener {
   /** Hear only spans of this kind. */
-  kind?: string
-  onStart?: (span: Span) => unknown
-  onEnd?: (span: Span) => unknown
+  kind?: string | undefined
+  onStart?: ((span: Span) => unknown) | undefined
+  onEnd?: ((span: Span) => unknown) | undefined
 }
 
 /** A listener may start a compile. It is told about that one too, but not about any that it starts in response. */
@@ -53,7 +53,10 @@ export function onCompile(listener: CompileListener): Handle {
  * Runs `fn` and gives the spans that it started, with the split of its time. With `kind`, only that kind is listed
  * and counted as compile time.
  */
-export async function recordCompiles<T>(fn: () => T, options: { kind?: string } = {}): Promise<Recording<Awaited<T>>> {
+export async function recordCompiles<T>(
+  fn: () => T,
+  options: { kind?: string | undefined } = {},
+): Promise<Recording<Awaited<T>>> {
   check('The first argument of recordCompiles()', fn, FUNCTION)
   checkOptions('recordCompiles()', options, { kind: STRING })
   return shared.provider!.record(fn, options.kind)

@@ -18,7 +18,7 @@ export function pauseBrowserActions(page: PageApi, start: StartAction): void {
     const [command, given = []] = args as [string, unknown[]?]
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
-    const forget = noteStarted(() => ({ is: 'action', name: action.key }))
+    const forget = noteStarted(() => ({ is: 'action', name: command }))
     const endWait = bus.ledger.beginWait('command')
     return whenDone(
       () => original.apply(this, args),

@@ -34,10 +34,9 @@ export function watchNodeLoads(runner: object, watcher: LoadWatcher): Undo {
   })
 
   const { cjs = {}, esm = {} } = (evaluator as ModuleRunner['evaluator'])?.vm?.externalModulesExecutor ?? {}
-  patches.method(cjs, 'loadCommonJSModule', function (original, args) {
-    const load = (): unknown => original.apply(this, args)
-    return cjs.requireCache?.has(args[1]) ? load() : watcher.timeRequire(args[1], load)
-  })
+  const uncached = ([, path]: unknown[]): string | undefined =>
+    cjs.requireCache?.has(path as string) ? undefined : String(path)
+  patches.method(cjs, 'loadCommonJSModule', watcher.timeRequires(uncached))
   patches.method(esm, 'evaluateModule', function (original, args) {
     watcher.onImport()
     return watcher.timeImport(String((args[0] as { identifier: string }).identifier), () => original.apply(this, args))

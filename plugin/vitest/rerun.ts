@@ -1,9 +1,11 @@
 // Runs a file again inside a run, in such a way that no reporter and no result is touched.
-import { mkdtemp, rm } from 'node:fs/promises'
+import { randomUUID } from 'node:crypto'
+import { rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { TestModule, TestSpecification, Vitest } from 'vitest/node'
 import { Patches, replace, type Undo } from '../platform/patch.js'
+import { moved } from './moved.js'
 
 interface Internals {
   _testRun?: object
@@ -22,7 +24,10 @@ export const isInterrupted = (vitest: Vitest): boolean => Reflect.get(vitest, 'i
 
 /** Calls back when the tests are done and no reporter has been told, so that results and blobs can still be changed. */
 export function beforeRunEnds(vitest: Vitest, callback: (specifications: TestSpecification[]) => Promise<void>): void {
-  new Patches().method(internalsOf(vitest)._testRun ?? {}, 'end', async function (original, args) {
+  const testRun = internalsOf(vitest)._testRun
+  if (!testRun || !('end' in testRun))
+    throw moved('the end of its run was not found', 'check the baseline with this Vitest')
+  new Patches().method(testRun, 'end', async function (original, args) {
     await callback(args[0])
     return original.apply(this, args)
   })
@@ -52,7 +57,8 @@ export async function runUnreported<T>(
 ): Promise<T | undefined> {
   const { pool, configOverride } = internalsOf(vitest)
   const { state, snapshot } = vitest
-  const scratch = await mkdtemp(join(tmpdir(), 'compile-clock-'))
+  // Vitest makes the folder only if a test attaches a file.
+  const scratch = join(tmpdir(), `compile-clock-${randomUUID()}`)
   const patches = new Patches()
   try {
     for (const collection of [state.filesMap, state.idMap, state.errorsSet]) patches.add(remember(collection))

@@ -8,7 +8,7 @@ import type { Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
 import { Math, Number, Object } from '../text/builtins.js'
 import { roundMs } from '../text/format.js'
 import type { Task } from '../vitest/types.js'
-import { compileTimeoutOf, failsOnRecompile, hasTimeBudget } from './budgets/limits.js'
+import { compileTimeoutOf, failsOnRecompile } from './budgets/limits.js'
 import { BudgetState } from './budgets/state.js'
 import { SpanLog } from './span-log.js'
 
@@ -22,9 +22,6 @@ export interface Expiry {
 
 /** In ms. With less run time, a task is not worth the cost of late evidence. Loading any file takes some 20. */
 const SLOW = { task: 20, file: 100 }
-
-/** Until a body has used this share of its timeout, it has time to spare. */
-const FAR_FROM_TIMEOUT = 0.25
 
 const MOST_WARNINGS = 10
 
@@ -41,7 +38,6 @@ export class Attempt implements Owner {
   readonly #running = new Set<Attempt>()
   #ended = false
   #tried = false
-  #hasWaited = false
   #standIn: Attempt | undefined
   #log: SpanLog | undefined
   #expiries: Expiry[] | undefined
@@ -97,13 +93,6 @@ export class Attempt implements Owner {
     return this.task.type === 'test' && !this.ended && !this.budgets.bodyEnded
   }
 
-  get hasTimeToSpare(): boolean {
-    const { task, settings, budgets } = this
-    if (task.type !== 'test' || !budgets.readBody) return false
-    if (this.#hasWaited || budgets.hasAsserted || hasTimeBudget(task, settings) || settings.reference) return false
-    return !(task.timeout > 0) || budgets.readBody().run < FAR_FROM_TIMEOUT * task.timeout
-  }
-
   /** Undefined if it has started none. */
   get openSpans(): ReadonlySet<LiveSpan> | undefined {
     return this.#open
@@ -153,11 +142,6 @@ export class Attempt implements Owner {
     this.#standIn = new Attempt(this.task, this, this.settings, true)
   }
 
-  /** It has begun a poll or a browser action, which has a limit of its own. */
-  noteWait(): void {
-    this.#hasWaited = true
-  }
-
   /** A poll or a browser action has timed out. The test may expect that, so nothing is said unless it fails. */
   noteExpiredWait(result: DeadlineResult): void {
     this.#lastExpiredWait = result
@@ -201,7 +185,7 @@ export class Attempt implements Owner {
   }
 
   getLog(): SpanLog {
-    return (this.#log ??= new SpanLog())
+    return (this.#log ??= new SpanLog(this.settings.reference !== undefined))
   }
 
   /** The times are the realm's, whoever compiled. The counts are its own. */

@@ -1,8 +1,4 @@
-import { LazyPart } from '../platform/lazy.js'
 import { Error } from '../text/builtins.js'
-
-/** The wording of failures. A file whose tests all pass never loads it. */
-export const messages = new LazyPart('messages', () => import('./diagnosis/messages.js'))
 
 const ownErrors = new WeakSet<object>()
 

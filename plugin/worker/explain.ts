@@ -5,8 +5,9 @@ import type { WaitedSplit } from '../protocol.js'
 import { Math, Object, Reflect } from '../text/builtins.js'
 import { readTimeoutMessage } from '../vitest/timeout-errors.js'
 import type { Attempt } from './attempt.js'
-import type { Diagnosis } from './diagnosis/cause.js'
-import { isOwnError, messages } from './errors.js'
+import { Diagnosis } from './diagnosis/cause.js'
+import { describeExpiry, describeOwnClock } from './diagnosis/messages.js'
+import { isOwnError } from './errors.js'
 
 /** So that a message is not explained twice. */
 const EXPLAINED = /^- (?:It was mostly|Run time .* which the timeout leaves out|Still pending)/m
@@ -32,8 +33,7 @@ export function diagnose(
   try {
     const { settings } = owner
     const period = { from: result.start, to: result.start + result.wall }
-    const { Diagnosis: Found, describeExpiry } = messages.get()
-    const diagnosis = new Found({ settings, owner, period, split: result, limit: 'timeout', wasStopped })
+    const diagnosis = new Diagnosis({ settings, owner, period, split: result, limit: 'timeout', wasStopped })
     const describe = describeExpiry(settings, result, diagnosis)
     return { diagnosis, lines: () => orNothing(describe) }
   } catch {
@@ -104,7 +104,7 @@ export async function explainFailure(thrown: unknown, attempt: Attempt, split: W
   const offTheClock = split.compile + (split.cpuWait ?? 0)
   if (offTheClock < Math.max(MUCH.ms, MUCH.share * split.wall)) return
   try {
-    await task.context.annotate(messages.get().describeOwnClock(split), 'notice')
+    await task.context.annotate(describeOwnClock(split), 'notice')
   } catch {
     // Vitest takes no notice once a soft assertion has failed, and that must not hide the test's own error.
   }

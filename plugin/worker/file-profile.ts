@@ -3,7 +3,8 @@ import { bus } from '../clock/bus.js'
 import { FILE_DETAIL, type FileDetail, type WaitedSplit, type WorkerSettings } from '../protocol.js'
 import { Object, Reflect } from '../text/builtins.js'
 import type { Task } from '../vitest/types.js'
-import { messages } from './errors.js'
+import { startProfiler } from './diagnosis/profile.js'
+import { explainSlowdown } from './diagnosis/slowdown.js'
 import type { Owners } from './owners.js'
 
 function withAllInside(task: Task): Task[] {
@@ -12,7 +13,6 @@ function withAllInside(task: Task): Task[] {
 
 /** Call it before the file loads, or V8 may have inlined the functions to be named. Call what it gives once the file has ended. */
 export async function profileFile({ root, explain }: WorkerSettings): Promise<(owners: Owners) => Promise<void>> {
-  const { startProfiler, explainSlowdown } = messages.get()
   const stop = await startProfiler(root)
   return async (owners) => {
     const profile = await stop()

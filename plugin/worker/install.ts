@@ -9,7 +9,6 @@ import { hookSource, installSource, wantedSources } from '../sources/table.js'
 import { Error, Object } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
 import { errorText, relativePath } from '../text/format.js'
-import { serveEarlierTestApis } from '../toolkit/provider/earlier-releases.js'
 import { becomeProvider } from '../toolkit/provider/provide.js'
 import { pauseSnapshotPolls, pauseTestingLibrary } from '../vitest/other-waits.js'
 import { hostPathOf } from '../vitest/page.js'
@@ -30,11 +29,10 @@ import { startLimit } from './timeouts.js'
 /** What differs between Node and a page. */
 export interface Place {
   /** It is called once for each worker, before its first file starts. */
-  prepare(worker: { settings: WorkerSettings; hooks: Patches; findOwner: () => Attempt | undefined }): Promise<void>
+  prepare(worker: { settings: WorkerSettings; hooks: Patches; findOwner: () => Attempt | undefined }): void
   neighbours?(project: string): Neighbours
   watchTransforms(runner: object, labelOf: (url: string) => string): Undo
   watchLoads?(runner: object, watcher: LoadWatcher): Undo
-  onFileEnd?: () => void
 }
 
 const PROCESS_HOOKS = Symbol.for('vitest-compile-clock.hooks')
@@ -120,7 +118,6 @@ class TestWorker {
     pauseTestingLibrary(pause)
     pauseSnapshotPolls(runner, pause)
     const forFile = new Patches()
-    if (this.#place.onFileEnd) forFile.add(this.#place.onFileEnd)
     forFile.add(hookSources('file', context))
     const hookTestSources = (): Undo => {
       pauseTestingLibrary(pause) // a setup file may have made the DOM
@@ -137,7 +134,7 @@ class TestWorker {
     await selfCheck(vitest, this.#timeouts)
     // A span that opens before the first file has no owner.
     const findOwner = (): Attempt | undefined => (this.#session as FileSession | undefined)?.owners.find()
-    await this.#place.prepare({ settings, hooks: this.#hooks, findOwner })
+    this.#place.prepare({ settings, hooks: this.#hooks, findOwner })
     this.#ready = true
     bus.findOwner = findOwner
     bus.subscribe({
@@ -150,7 +147,6 @@ class TestWorker {
       precompile: (fn) => this.#api.precompile(fn),
       currentTiming: () => this.#api.currentTiming(),
     }
-    serveEarlierTestApis()
     notices.collected = true
     useChaiOf(vitest)
     addMatchers(vitest, () => this.#api)

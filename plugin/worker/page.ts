@@ -2,7 +2,6 @@
 import { countCpuWaitInPage } from '../clock/cpu-wait/switch-on.js'
 import { siteContext } from '../platform/call-site.js'
 import { thread } from '../platform/inspector.js'
-import { loadAllParts } from '../platform/lazy.js'
 import { pageThread } from '../platform/meter-heartbeat.js'
 import { pauseBrowserActions } from '../vitest/actions.js'
 import { pageCpuReader } from '../vitest/page-cpu.js'
@@ -20,8 +19,7 @@ import { startCountdown } from './timeouts.js'
 
 export function installInPage(vitest: VitestApi, page: PageApi): Promise<void> {
   return install(vitest, {
-    async prepare({ settings, findOwner }) {
-      await loadAllParts()
+    prepare({ settings, findOwner }) {
       siteContext.mapToSource = pageSourceMaps(page, settings.root)
       pageThread.sleep = serverSleeper()
       thread.inspector = pageInspector(page)

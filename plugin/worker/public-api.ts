@@ -9,24 +9,24 @@ export interface BudgetOptions {
    * Calls made first and not judged.
    * @default 0
    */
-  warmup?: number
+  warmup?: number | undefined
   /** @default 1 */
-  samples?: number
+  samples?: number | undefined
   /**
    * How the samples become the one time that is judged.
    * @default 'median'
    */
-  reduce?: 'mean' | 'median' | 'min' | 'max' | 'sum'
+  reduce?: 'mean' | 'median' | 'min' | 'max' | 'sum' | undefined
 }
 
 export interface CompileExpectation {
   /** Exactly this many compiles. */
-  times?: number
-  atMost?: number
+  times?: number | undefined
+  atMost?: number | undefined
   /** At most this many ms of compile time. */
-  budget?: number
+  budget?: number | undefined
   /** Look at this kind alone. Without it, every kind but `transform`, `import` and `js`. */
-  kind?: string
+  kind?: string | undefined
 }
 
 export interface ExpectWithin {

@@ -36,6 +36,7 @@ function keep(span: SpanSnapshot, time: number): Kept {
   const record: SpanRecord = { id, kind, label: cut(label), start, end, ms, counted: isCounted(span) }
   if (parentId !== undefined) record.parentId = parentId
   if (fingerprint) record.fingerprint = fingerprint
+  if (span.ignored) record.ignored = true
   if (first) record.recompile = true
   if (owner?.shared) record.shared = true
   if (span.end === undefined) record.open = true
@@ -52,7 +53,13 @@ export class SpanLog {
   readonly #first: Kept[] = []
   /** Cheapest first. */
   readonly #costliest: Kept[] = []
-  readonly #omitted = new Map<string, OmittedSpans>()
+  readonly #omitted = new Map<string, { group: OmittedSpans; callSite: CallSite | undefined }>()
+  readonly #bySite: boolean
+
+  /** `bySite`: the spans that it leaves out are told apart by site, which costs a look at each one's stack. */
+  constructor(bySite = false) {
+    this.#bySite = bySite
+  }
 
   startAttempt(): void {
     this.saved = {}
@@ -77,10 +84,12 @@ export class SpanLog {
     const { ms } = span
     if (this.#costliest.length === COSTLIEST) {
       if (ms <= this.#costliest[0]!.record.ms) {
-        return this.#omit(span.kind, span.label, Boolean(span.first), isCounted(span), ms)
+        const { kind, label, first, ignored, callSite } = span
+        const flags = { recompile: first && (true as const), ignored: ignored || undefined }
+        return this.#omit({ kind, label, ms, counted: isCounted(span), ...flags }, callSite)
       }
-      const { record } = this.#costliest.shift()!
-      this.#omit(record.kind, record.label, Boolean(record.recompile), record.counted, record.ms)
+      const { record, callSite } = this.#costliest.shift()!
+      this.#omit(record, callSite)
     }
     const above = this.#costliest.findIndex(({ record }) => record.ms > ms)
     this.#costliest.splice(above < 0 ? COSTLIEST : above, 0, keep(span, time))
@@ -102,20 +111,36 @@ export class SpanLog {
       roundMs(this.#tallies.reduce((top, tally) => Math.max(top, tally[key]), 0))
     return {
       spans: spans.toSorted((a, b) => a.id - b.id),
-      omitted: Array.from(this.#omitted.values(), (group) => ({ ...group, ms: roundMs(group.ms) })),
+      omitted: Array.from(this.#omitted.values(), ({ group, callSite }) => ({
+        ...group,
+        ms: roundMs(group.ms),
+        ...(callSite?.site && { site: relativeSite(root, callSite.site) }),
+      })),
       ...this.saved,
       ...(this.warnings.length > 0 && { warnings: this.warnings }),
       tally: { compiles: most('compiles'), recompiles: most('recompiles'), ms: most('ms') },
     }
   }
 
-  #omit(kind: string, label: string, recompile: boolean, counted: boolean, ms: number): void {
-    const rest = `${Number(recompile)}${kind}`
-    const own = `${rest}\0${label}`
+  #omit(span: Pick<SpanRecord, 'kind' | 'label' | 'recompile' | 'ignored' | 'counted' | 'ms'>, from?: CallSite): void {
+    const { kind, label, recompile, ignored, counted, ms } = span
+    const callSite = this.#bySite ? from : undefined
+    const rest = `${recompile} ${ignored} ${kind}`
+    const own = `${rest}\0${label}\0${callSite?.key}`
     const key = this.#omitted.size < OMITTED_LABELS || this.#omitted.has(own) ? own : rest
-    const names = { kind, ...(key === own && { label: cut(label) }), ...(recompile && { recompile }) }
-    const group = this.#omitted.get(key) ?? { ...names, spans: 0, count: 0, ms: 0 }
-    this.#omitted.set(key, group)
+    if (!this.#omitted.has(key)) {
+      const names = {
+        kind,
+        ...(key === own && { label: cut(label) }),
+        ...(recompile && { recompile }),
+        ...(ignored && { ignored }),
+      }
+      this.#omitted.set(key, {
+        group: { ...names, spans: 0, count: 0, ms: 0 },
+        callSite: key === own ? callSite : undefined,
+      })
+    }
+    const { group } = this.#omitted.get(key)!
     group.spans++
     group.count += Number(counted)
     group.ms += ms

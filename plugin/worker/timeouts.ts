@@ -4,7 +4,7 @@ import { judgedTime } from '../clock/cpu-wait/judged.js'
 import { Deadline, type DeadlineOptions, type DeadlineResult, decisiveSleepEnd } from '../clock/deadline.js'
 import { CallSite } from '../platform/call-site.js'
 import { type TimerHandle, timers } from '../platform/realm.js'
-import { noteStarted, type Pending } from '../sources/started.js'
+import { noteStarted, type Started } from '../sources/started.js'
 import { Math } from '../text/builtins.js'
 import { watchPollErrors } from '../vitest/poll-errors.js'
 import type { Limit } from '../vitest/timeouts.js'
@@ -95,9 +95,8 @@ class TaskLimit implements Limit {
 }
 
 function startPoll(owner: Attempt | undefined, timeout: number, callback: () => void): Limit {
-  owner?.noteWait()
-  const poll: Pending = { is: 'poll', callback, callSite: new CallSite() }
-  const forget = noteStarted(() => poll)
+  const poll: Started = { is: 'poll', callback }
+  const forget = noteStarted(() => poll, new CallSite())
   const stopWatching = watchPollErrors((error) => (poll.lastError = error))
   function stop(): DeadlineResult {
     forget()
@@ -119,7 +118,6 @@ export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: numbe
 
 /** For a wait whose timer is elsewhere. The function returned says in how many ms to ask again, or 0 if time is up. */
 export function startCountdown(owner: Attempt | undefined): (timeout: number) => number {
-  owner?.noteWait()
   const start = bus.ledger.now()
   const read = bus.ledger.stretch(undefined, owner?.excused)
   return (timeout) => {

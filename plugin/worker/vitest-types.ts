@@ -18,13 +18,13 @@ declare module 'vitest' {
 
   interface TaskMeta {
     /** Most ms of run time for the test's body. `false`: none. */
-    runBudget?: number | false
+    runBudget?: number | false | undefined
     /** Most ms of compile time for the test's body. `false`: none. */
-    compileBudget?: number | false
+    compileBudget?: number | false | undefined
     /** Most ms of compile time that the test, or one of its hooks, may pause for. `false` or 0: no limit. */
-    compileTimeout?: number | false
+    compileTimeout?: number | false | undefined
     /** A recompile fails the test. It overrides the plugin's option. */
-    failOnRecompile?: boolean
+    failOnRecompile?: boolean | undefined
     /** Written by the plugin when the task ends. */
     compileClock?: Timing
   }

@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest'
 import { hasGpu, runCases } from '../support/cases.js'
 
+const NEVER = "{ name: 'never', configureServer: (server) => void server.middlewares.use('/never', () => {}) }"
 const onGpu = hasGpu ? ['gpu-wait'] : []
 
 test('in Node', async () => {
@@ -9,7 +10,7 @@ test('in Node', async () => {
   expect(stdout.match(/was compile time.* A limit that the test checks by itself/g)).toHaveLength(1)
 })
 
-test.runIf(hasGpu)('in a page', () => runCases(['why', 'why-page', ...onGpu], { browser: true }))
+test.runIf(hasGpu)('in a page', () => runCases(['why', 'why-page', ...onGpu], { browser: true, plugins: NEVER }))
 
 test('and the profiler takes nothing from coverage or a debugger', async () => {
   const config = {

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs'
+import { mkdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { expectVerdicts, hasGpu, makeProject, runCases } from '../support/cases.js'
 import { installPackage, LINE } from '../support/project.js'
@@ -16,19 +16,6 @@ describe('the clock pauses', () => {
       expect(run.files.map(({ meta }) => meta.compileClock.byKind.wasm.count)).toEqual([1, 1])
     },
   )
-
-  test('in a file that loads the compiled code of an earlier one, which the run then removes', async () => {
-    const sees = `import { readdirSync } from 'node:fs'
-test('sees', ({ task }) => void (task.meta.temporary = readdirSync(process.env.TMPDIR, { recursive: true })))`
-    const files = { 'cases/a.test.js': `${BASICS}\n${sees}`, 'cases/b.test.js': `${BASICS}\n${sees}` }
-    const project = makeProject({ files, test: { maxWorkers: 1 } })
-    const TMPDIR = project.path('temporary')
-    mkdirSync(TMPDIR)
-    const { tests } = expectVerdicts(await project.run([], { TMPDIR }))
-    const seen = tests.flatMap(({ meta }) => (meta.temporary ? [meta.temporary.join(' ')] : []))
-    expect(seen.map((names) => count(names, 'compile-clock-\\w+/'))).toEqual([0, 1])
-    expect(readdirSync(TMPDIR).filter((name) => name.startsWith('compile-clock-'))).toEqual([])
-  })
 
   test.runIf(hasGpu)('in two files of one page', () =>
     runCases(['basics'], { files: SECOND_FILE, browser: true, test: { isolate: false } }),

@@ -16,14 +16,6 @@ const NO_WEBGL = `{ name: 'no-webgl', transformIndexHtml: () => [{ tag: 'script'
   OffscreenCanvas.prototype.getContext = function (type, options) { return type === 'webgl' ? null : getContext.call(this, type, options) }
 }\` }] }`
 
-const COUNT_WAITS = `{ name: 'count-waits', transformIndexHtml: () => [{ tag: 'script', children: \`{
-  globalThis.gpuWaits = 0
-  for (const [{ prototype }, name] of [[WebGLRenderingContext, 'getParameter'], [OffscreenCanvasRenderingContext2D, 'getImageData']]) {
-    const original = prototype[name]
-    prototype[name] = function (...args) { return gpuWaits++, original.apply(this, args) }
-  }
-}\` }] }`
-
 const FIRST_FENCE = `import { expect, test } from 'vitest'
 import { recordCompiles } from 'vitest-compile-clock/core'
 import { computeShader, getDevice, occupyGpuProcess } from './support/webgpu.js'
@@ -48,9 +40,6 @@ test('sweep', () => {
 describe.runIf(hasGpu)('in Chromium', () => {
   test('compiles are credited to a test that never yields, and kernels are not', () =>
     runCases(['blocking'], { browser: true }))
-
-  test('small compiles are timed roughly, unless a verdict or a measurement needs more', () =>
-    runCases(['rough-timing'], { browser: true, plugins: COUNT_WAITS }))
 
   test("a page's first fence is set up off the clock, which hides at most 25 ms of the test's work, once", async () => {
     expectVerdicts(await makeProject({ browser: true, files: { 'a.test.js': FIRST_FENCE } }).run())

@@ -1,8 +1,8 @@
 // What passes on stock Vitest passes with the plugin, and its output is whole.
 import { readdirSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { expectVerdicts, hasGpu, makeProject, NODE_AND_CHROMIUM } from '../support/cases.js'
-import { LINE } from '../support/project.js'
+import { expectVerdicts, hasGpu, makeProject, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
+import { LINE, ROOT } from '../support/project.js'
 
 const HEAD = `import { expect, test, vi } from 'vitest'
 import { blockingCompile } from './support/cases.js'
@@ -26,6 +26,21 @@ test.for(NODE_AND_CHROMIUM)(
   expect(heard).toBe(0)
 })`
     expectVerdicts(await projectWith(source, { browser }).run())
+  },
+)
+
+test.for([true, false])('the footprint cases pass, on stock Vitest too: %s', (stock) =>
+  runCases(['footprint'], { stock, copy: ['cases/modules'], test: { execArgv: ['--expose-gc'] } }),
+)
+
+test.runIf(process.allowedNodeEnvironmentFlags.has('--permission'))(
+  "tests run under Node's permission model",
+  async () => {
+    const source =
+      "test('compiles', () => (blockingCompile(), WebAssembly.compile(new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]))), 300)"
+    const execArgv = ['--permission', `--allow-fs-read=${ROOT}`, '--allow-addons', '--no-warnings']
+    const project = projectWith(source, { test: { execArgv } })
+    expectVerdicts(await project.run())
   },
 )
 

@@ -5,7 +5,7 @@ import { LINE } from '../support/project.js'
 
 const A_TEST = "import { test } from 'vitest'\ntest('a', () => {})"
 
-function runRewritten(from, to) {
+function runRewritten(from, to, options) {
   const files = {
     'a.test.js': A_TEST,
     'register.js': "import { register } from 'node:module'\nregister('./rewrite.js', import.meta.url)",
@@ -15,7 +15,7 @@ function runRewritten(from, to) {
   return isVitest ? { ...loaded, source: String(loaded.source).replace(${from}, ${JSON.stringify(to)}) } : loaded
 }`,
   }
-  const project = makeProject({ files })
+  const project = makeProject({ files, options })
   return project.run([], { NODE_OPTIONS: `--import ${project.path('register.js')}` })
 }
 
@@ -45,6 +45,11 @@ test.runIf(hasGpu)('in a page too, a failed set-up gives its own error and no ot
   const run = await makeProject({ files: { 'a.test.js': A_TEST }, browser: true, plugins }).run()
   expect([run.code, run.errors]).toEqual([1, []])
   expect(run.output).toMatch("the page's session was not found")
+})
+
+test('a baseline that cannot be checked is an error', async () => {
+  const run = await runRewritten(/\b_testRun\b/g, '_moved', { baseline: true })
+  expect(run).toMatchObject({ code: 1, stderr: expect.stringContaining('Cannot check the baseline with this Vitest') })
 })
 
 test('an unsupported version is refused at start-up', async () => {

@@ -18,6 +18,7 @@ import { defineConfig } from 'vitest/config'
 defineConfig({
   plugins: [
     compileClock(),
+    compileClock({ baseline: undefined, runBudget: undefined, outputFile: { json: undefined } }),
     compileClock({ reporter: { top: 3 }, sources: { wasm: false }, outputFile: { json: 'a' } }),
   ],
 })

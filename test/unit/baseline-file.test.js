@@ -52,3 +52,10 @@ test("updates that run at once keep each other's entries, and clear away a kille
   expect([...(await readBaseline(path)).keys()]).toEqual(['a', 'b', 'c', 'first'])
   expect(readdirSync(shared)).toEqual(['baseline.json', 'baseline.json.tmp'])
 })
+
+test.runIf(process.platform === 'linux')(
+  'a folder that cannot be written is an error at once',
+  { timeout: 10_000 },
+  () =>
+    expect(changeBaseline('/proc/self/baseline.json', () => new Map())).rejects.toThrow('Cannot write the baseline'),
+)

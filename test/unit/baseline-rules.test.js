@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { compareWithBaseline } from '../../plugin/report/baseline/compare.ts'
 import { formatBaseline } from '../../plugin/report/baseline/file.ts'
+import { labelsOf } from '../../plugin/report/baseline/labels.ts'
 import { describeCheck, describeUpdate } from '../../plugin/report/baseline/status.ts'
 import { suspectsIn } from '../../plugin/report/baseline/times.ts'
 import { needsAnotherSample, updateBaseline } from '../../plugin/report/baseline/update.ts'
@@ -95,7 +96,7 @@ describe('a check', () => {
 
   test.for([
     ['on another GPU', { conditions: ['other GPU'] }, /another GPU adapter/],
-    ['under coverage', { conditions: ['coverage'] }, /coverage/],
+    ['under coverage', { conditions: ['coverage'] }, /judged: they were recorded with coverage off/],
     ['with no rerun', { reruns: [] }, /could not be measured again/],
     ['if the test failed in its rerun', { reruns: [{ a: 100 }] }, /could not be measured again/],
     ['on a busy machine that hides waits', { load: 4, missesWaits: true }, /machine was busy/],
@@ -142,6 +143,66 @@ describe('a check', () => {
   test('names the labels that grew, and no other', () => {
     const { grown } = compare(run({ ...USUAL, b: [50, 3] }, { labels: { blur: 1, sharpen: 3, fresh: 1 } }))
     expect(describeChange(grown[0])).toEqual(['f: compiles grew from 2 to 5', '  sharpen: 1 to 3', '  fresh: 0 to 1'])
+  })
+
+  /** Each of `sites` is a file, a line and the compiles of the label "program" there. */
+  function withSites(...sites) {
+    const each = run({ a: [1, sites.reduce((sum, [, , count]) => sum + count, 0)] }, { reruns: [] })
+    each.first.labels = sites.map(([file, line, count]) => ({
+      label: 'program',
+      site: { file, line },
+      ...tally(count),
+    }))
+    return each
+  }
+
+  test.for([
+    [
+      'another file',
+      [
+        ['x.js', 4, 3],
+        ['x.js', 9, 1],
+        ['y.js', 2, 5],
+      ],
+      ['  program at y.js:2: 1 to 5'],
+    ],
+    [
+      'lines that have moved',
+      [
+        ['x.js', 14, 3],
+        ['x.js', 19, 2],
+        ['y.js', 2, 1],
+      ],
+      ['  program at x.js:19: 1 to 2'],
+    ],
+    [
+      'a new file',
+      [
+        ['x.js', 4, 3],
+        ['x.js', 9, 1],
+        ['y.js', 2, 1],
+        ['z.js', 1, 1],
+      ],
+      ['  program at z.js:1: 0 to 1'],
+    ],
+  ])('names the site that grew, among those of one label: %s', ([, sites, wanted]) => {
+    const old = update([withSites(['x.js', 4, 3], ['x.js', 9, 1], ['y.js', 2, 1])]).baseline
+    expect(describeChange(compare(withSites(...sites), old).grown[0]).slice(1)).toEqual(wanted)
+  })
+
+  test('blames no compile that is ignored', () => {
+    const span = { kind: 'wasm', label: 'vendor', ms: 900, counted: false, ignored: true }
+    expect(labelsOf({ spans: [span], omitted: [] }, '/root')).toEqual([])
+  })
+
+  test.for([
+    ['as many as it used to', 2, ['f compiles 2 3'], false],
+    ['more, which is not judged', 9, ['f compiles 2 3'], false],
+    ['none, which leaves slack', 0, [], true],
+  ])('counts the compiles of a test that failed, if it made %s', ([, compiles, grown, hasSlack]) => {
+    const failing = run({ b: [50, 1], c: 1 }, { names: NAMES, failed: [{ name: 'a', tally: tally(compiles) }] })
+    const comparison = compare(failing)
+    expect([text(comparison.grown), /counts of f/.test(comparison.notices)]).toEqual([grown, hasSlack])
   })
 
   test('never advises an update for a time that was taken under load', () => {

@@ -1,15 +1,17 @@
 // A check: what is over the baseline, what is far under it, and what could not be judged.
-import type { Measured } from '../../protocol.js'
+import type { Measured, Tally } from '../../protocol.js'
 import { plain, plural } from '../../text/format.js'
 import type { Change, Comparison } from '../model.js'
 import type { Baseline, FileEntry } from './file.js'
 import { costliestLabels, grownLabels, recompiledLabels } from './labels.js'
-import { type FileRun, totalOfTests } from './measure.js'
+import { addTallies, COVERAGE, type FileRun, totalOfTests } from './measure.js'
 import { type BaselineRules, isComparable, isFarAbove, recordedTests, suspectsIn, type Time, timesOf } from './times.js'
 
 /** Each goes after the ids of the tests or files. */
 const NOT_JUDGED = {
-  incomparable: 'they were recorded on another GPU adapter, or with coverage set the other way',
+  otherGpu: 'they were recorded on another GPU adapter',
+  withCoverage: 'they were recorded with coverage on, and it is off now',
+  withoutCoverage: 'they were recorded with coverage off, and it is on now',
   unmeasured: 'they look slow, but could not be measured again',
   blurred: 'they look slow, but the machine was busy, which may explain it',
   inherited: 'they look slow, but may hold the cold start of a test that used to run first',
@@ -20,11 +22,25 @@ export function nameSome(ids: string[]): string {
   return plain(first!) + (others.length ? ` and ${others.length} more` : '')
 }
 
+/** The recorded tests that failed, with their compiles. They are not judged, so none has more than it used to. */
+export function failedCompiles({ failed = [] }: Measured, entry: FileEntry): Map<string, Tally> {
+  const recorded = failed.filter(({ name }) => entry.tests.has(name))
+  return new Map(
+    recorded.map(({ name, tally }) => {
+      const most = entry.compilesByTest ? (entry.compilesByTest.get(name) ?? 0) : Infinity
+      return [name, tally.compiles > most ? { compiles: most, recompiles: 0, ms: 0 } : tally]
+    }),
+  )
+}
+
 /** The counts of the tests that the baseline has, with the labels behind them. */
 export function countsOf(id: string, measured: Measured, entry: FileEntry): Change[] {
-  const { compiles, recompiles } = totalOfTests(measured, (name) => entry.tests.has(name))
-  const grown = compiles > entry.compiles ? grownLabels(measured, entry) : undefined
-  const recompiled = !grown && recompiles > entry.recompiles ? recompiledLabels(measured, entry) : undefined
+  const failed = failedCompiles(measured, entry)
+  const capped = measured.failed?.filter(({ name, tally }) => failed.get(name) !== tally) ?? []
+  const counts = (test: string): boolean => entry.tests.has(test) && !capped.some(({ name }) => name === test)
+  const { compiles, recompiles } = addTallies([totalOfTests(measured, counts), ...failed.values()])
+  const grown = compiles > entry.compiles ? grownLabels(measured, entry, counts) : undefined
+  const recompiled = !grown && recompiles > entry.recompiles ? recompiledLabels(measured, entry, counts) : undefined
   return [
     { id, what: 'compiles', from: entry.compiles, to: compiles, labels: grown },
     { id, what: 'recompiles', from: entry.recompiles, to: recompiles, labels: recompiled },
@@ -42,7 +58,9 @@ function withCause(time: Time, run: FileRun, entry: FileEntry): Change {
 export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: BaselineRules): Comparison {
   const comparison: Comparison = { grown: [], shrunk: [], newTests: [], notices: [] }
   const unjudged: Record<keyof typeof NOT_JUDGED, string[]> = {
-    incomparable: [],
+    otherGpu: [],
+    withCoverage: [],
+    withoutCoverage: [],
     unmeasured: [],
     blurred: [],
     inherited: [],
@@ -57,8 +75,11 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
 
     const passed = new Set(first.tests.map(({ name }) => name))
     const absent = [...entry.tests.keys()].filter((name) => !passed.has(name))
-    const hadCompiles = (name: string): boolean => entry.compilesByTest?.has(name) ?? entry.compiles > 0
-    if (passed.size && absent.some((name) => hadCompiles(name) && !run.failed.includes(name))) withSlack.push(id)
+    const failed = failedCompiles(first, entry)
+    const leavesSlack = (name: string): boolean =>
+      (entry.compilesByTest ? (entry.compilesByTest.get(name) ?? 0) : entry.compiles) >
+      (failed.get(name)?.compiles ?? 0)
+    if (passed.size && absent.some(leavesSlack)) withSlack.push(id)
     for (const count of countsOf(id, first, entry)) {
       if (count.to > count.from) comparison.grown.push(count)
       else if (count.to < count.from && !absent.length && !warmStart) comparison.shrunk.push(count)
@@ -66,7 +87,8 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
 
     if (!rules.times) continue
     if (!isComparable(first, entry)) {
-      unjudged.incomparable.push(id)
+      const [before, now] = [entry, first].map(({ conditions }) => conditions.includes(COVERAGE))
+      unjudged[before === now ? 'otherGpu' : before ? 'withCoverage' : 'withoutCoverage'].push(id)
       continue
     }
     for (const suspect of suspectsIn(run, entry, rules)) {
@@ -86,14 +108,14 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
   }
   if (withSlack.length) {
     notices.push(
-      `The counts of ${nameSome(withSlack)} were not judged in full: recorded tests did not run, and the others may have used up their compiles.`,
+      `The counts of ${nameSome(withSlack)} were not judged in full: recorded tests did not run to their end, and the others may have used up their compiles.`,
     )
   }
   const retried = runs.flatMap(({ id, retried: names }) => names.map((name) => `${id} > ${name}`))
   if (retried.length && rules.times) {
     notices.push(`${nameSome(retried)} passed only on a retry, and the times of the failed attempts were not judged.`)
   }
-  const failed = runs.flatMap((run) => run.failed).length
-  if (failed) notices.push(`The baseline did not judge ${plural(failed, 'test')} that failed.`)
+  const failures = runs.flatMap((run) => run.failed).length
+  if (failures) notices.push(`The baseline did not judge ${plural(failures, 'test')} that failed.`)
   return comparison
 }

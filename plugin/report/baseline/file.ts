@@ -21,6 +21,8 @@ export interface FileEntry {
   /** The compiles of each label, and of each test that has any. */
   labels?: Map<string, number>
   compilesByTest?: Map<string, number>
+  /** The compiles of each label's sites, which are numbered from the top of their source file. */
+  sites?: Map<string, number>
 }
 
 /** By file id. */
@@ -33,10 +35,11 @@ const TABLES = {
   tests: 'the test',
   gpuWaits: 'the GPU wait of',
   labels: 'the label',
+  sites: 'the site',
   compilesByTest: 'the compiles of',
 }
 const TABLE_NAMES = Object.keys(TABLES) as (keyof typeof TABLES)[]
-const OPTIONAL = new Set(['runMs', 'gpuWaits', 'labels', 'compilesByTest'])
+const OPTIONAL = new Set(['runMs', 'gpuWaits', 'labels', 'sites', 'compilesByTest'])
 const FIGURE: Rule = {
   allows: (value) => Number.isFinite(value) && (value as number) >= 0,
   wanted: 'a finite number, 0 or more',
@@ -135,7 +138,10 @@ export async function changeBaseline(path: string, change: (old: Baseline | unde
   const target = followLinks(path)
   const { lock } = await import('proper-lockfile')
   await mkdir(dirname(target), { recursive: true }).catch(fail)
-  const release = await lock(target, { realpath: false, retries: WAIT_FOR_LOCK }).catch(fail)
+  // The library would also retry where the folder cannot be written.
+  const release = await lock(target, { realpath: false }).catch((error: NodeJS.ErrnoException) =>
+    error.code === 'ELOCKED' ? lock(target, { realpath: false, retries: WAIT_FOR_LOCK }).catch(fail) : fail(error),
+  )
   try {
     const old = await readBaseline(path)
     const text = formatBaseline(change(old))

@@ -87,11 +87,12 @@ export function measure(module: TestModule): FileRun | undefined {
       ...(test.timing!.gpuWait !== undefined && { gpuWait: judgedGpuWait(test.timing!) }),
       tally: addTallies([test.tally]),
     })),
+    failed: inState('failed').map((test) => ({ name: nameOf(test), tally: addTallies([test.tally]) })),
     runMs: Math.max(0, timeOf(file) - loading - sumOf(inState('failed').map(timeOf))),
     suites: file.suites.filter(({ timing }) => timing).map((suite) => ({ name: nameOf(suite), ms: timeOf(suite) })),
     labels: [
       ...outside.flatMap((task) => labelsOf(task, root)),
-      ...passed.flatMap((test) => labelsOf(test, root, nameOf(test))),
+      ...[...passed, ...inState('failed')].flatMap((test) => labelsOf(test, root, nameOf(test))),
     ],
     missesWaits,
   }

@@ -1,10 +1,10 @@
 // An update: the new baseline, and each limit that it loosens or drops.
 import type { Measured } from '../../protocol.js'
 import type { Change } from '../model.js'
-import { countsOf, nameSome } from './compare.js'
+import { countsOf, failedCompiles, nameSome } from './compare.js'
 import { type Baseline, type FileEntry, formatEntry } from './file.js'
-import { steadyLabels } from './labels.js'
-import { type FileRun, gpusOf, median, runTimeOf, sumOf, totalOfTests } from './measure.js'
+import { siteCounts, steadyLabels } from './labels.js'
+import { addTallies, COVERAGE, type FileRun, gpusOf, median, runTimeOf, sumOf, totalOfTests } from './measure.js'
 import { type BaselineRules, isBlurred, isComparable, isFarAbove } from './times.js'
 
 /** A machine that is this many times as quick as the recorded one is another machine, and not noise. */
@@ -72,7 +72,7 @@ class EntryUpdate {
     }
   }
 
-  #counts(): Pick<FileEntry, 'compiles' | 'recompiles' | 'labels' | 'compilesByTest'> {
+  #counts(): Pick<FileEntry, 'compiles' | 'recompiles' | 'labels' | 'sites' | 'compilesByTest'> {
     const old = this.#old
     const measured = this.#samples[0]!
     const all = totalOfTests(measured, () => true)
@@ -80,9 +80,10 @@ class EntryUpdate {
     const ofAbsent = this.#absent.map((name) => [name, old!.compilesByTest?.get(name) ?? 0] as const)
     const isAbsentKnown = old?.compilesByTest !== undefined || !this.#absent.length
     const mostOfAbsent = isAbsentKnown ? sumOf(ofAbsent.map(([, count]) => count)) : Infinity
+    const ofFailed = addTallies(old ? [...failedCompiles(measured, old).values()] : [])
     // Tests that did not run add at most what they used to, and the others may have taken that over.
     const total = (key: 'compiles' | 'recompiles'): number =>
-      all[key] + Math.min(mostOfAbsent, Math.max(0, (old?.[key] ?? 0) - known[key]))
+      all[key] + Math.min(mostOfAbsent, Math.max(ofFailed[key], (old?.[key] ?? 0) - known[key]))
     const totals = { compiles: total('compiles'), recompiles: total('recompiles') }
     if (old) this.loosened.push(...countsOf(this.#id, measured, old).filter(({ from, to }) => to > from))
 
@@ -91,7 +92,9 @@ class EntryUpdate {
     const isStillTrue =
       isAsBefore && old.compilesByTest && [...old.compilesByTest.keys()].every((name) => this.#kept.has(name))
     const compilesByTest = isStillTrue ? old.compilesByTest : new Map(byTest.filter(([, count]) => count))
-    return { ...totals, labels: this.#labels(isAsBefore), compilesByTest: isAbsentKnown ? compilesByTest : undefined }
+    const labels = this.#labels(isAsBefore)
+    const sites = this.#absent.length ? (isAsBefore ? old.sites : undefined) : labels && siteCounts(measured, labels)
+    return { ...totals, labels, sites, compilesByTest: isAbsentKnown ? compilesByTest : undefined }
   }
 
   #labels(hasSameCounts: boolean): FileEntry['labels'] {
@@ -200,6 +203,7 @@ export function updateBaseline(
   for (const id of update.dropped) update.baseline.delete(id)
   const blurred: string[] = []
   const replaced: string[] = []
+  const otherCoverage: string[] = []
   for (const run of runs) {
     const { id } = run
     const before = old.get(id)
@@ -209,7 +213,8 @@ export function updateBaseline(
     for (const change of loosened) update.loosened.push(change)
     for (const name of before?.tests.keys() ?? []) if (!entry.tests.has(name)) update.dropped.push(`${id} > ${name}`)
     if (wasBlurred) blurred.push(id)
-    if (before && (!isComparable(run.first, before) || entry.referenceMs !== before.referenceMs)) replaced.push(id)
+    if (before && before.conditions.includes(COVERAGE) !== entry.conditions.includes(COVERAGE)) otherCoverage.push(id)
+    else if (before && (!isComparable(run.first, before) || entry.referenceMs !== before.referenceMs)) replaced.push(id)
   }
   if (blurred.length) {
     update.notices.push(
@@ -218,7 +223,12 @@ export function updateBaseline(
   }
   if (replaced.length) {
     update.notices.push(
-      `The times of ${nameSome(replaced)} were replaced, as they came from a slower machine or another GPU adapter, or had coverage set the other way.`,
+      `The times of ${nameSome(replaced)} were replaced, as they came from a slower machine or another GPU adapter.`,
+    )
+  }
+  if (otherCoverage.length) {
+    update.notices.push(
+      `The times of ${nameSome(otherCoverage)} were replaced, as they had coverage set the other way.`,
     )
   }
   return update

@@ -3,7 +3,7 @@ import { CallSite } from '../../platform/call-site.js'
 import { whenDone } from '../../platform/outcome.js'
 import { type Around, Patches, type Undo } from '../../platform/patch.js'
 import { builtin, runtimeName } from '../../platform/realm.js'
-import { Object } from '../../text/builtins.js'
+import { Error, Object, Reflect } from '../../text/builtins.js'
 import type { SourceContext } from '../source.js'
 import { syncSpawner } from '../workers.js'
 import { beginLoad, endAllLoads, endLoad, type Load, runAs, runningLoad, switchTo } from './loads.js'
@@ -21,22 +21,50 @@ function isFirstLoad(path: string, isImport: boolean): boolean {
   return isFirst
 }
 
-function timeLoad<T>(path: string, load: () => T, isAsync: boolean, callSite?: CallSite): T {
+/** The load whose code runs while `path` loads, and whether it begins with that. */
+function loadOf(path: string, isAsync: boolean, callSite?: CallSite): { load?: Load; isNew?: boolean } {
   const label = packageOf(path)
-  if (!label) return runAs(undefined, load)
+  if (!label) return {}
   const isFirst = isFirstLoad(path, isAsync)
   // Within a load, an import of the same file is one of its later stages.
-  if (runningLoad() && (isFirst || isAsync)) return load()
-  if (!isFirst) return runAs(undefined, load)
-  const own = beginLoad(label, callSite ?? new CallSite(), isAsync)
+  if (runningLoad() && (isFirst || isAsync)) return { load: runningLoad() }
+  return isFirst ? { load: beginLoad(label, callSite ?? new CallSite(), isAsync), isNew: true } : {}
+}
+
+function timeImport(path: string, call: () => unknown, callSite?: CallSite): unknown {
+  const { load, isNew } = loadOf(path, true, callSite)
+  if (!isNew) return runAs(load, call)
   return whenDone(
-    () => runAs(own, load),
-    (error) => endLoad(own, error),
+    () => runAs(load, call),
+    (error) => endLoad(load!, error),
   )
 }
 
-/** What a module returns is its own affair, also if that is a promise. */
-const timeRequire = (path: string, load: () => unknown): unknown => timeLoad(path, () => [load()], false)[0]
+/** Those of `Patches.method` and of the function below. */
+const OWN_FRAMES = 2
+
+/** Wraps a loader of CommonJS. `pathOf` gives undefined for a module that is cached. */
+function timeRequires(pathOf: (args: unknown[]) => string | undefined): Around<object> {
+  return function (original, args) {
+    const path = pathOf(args)
+    if (path === undefined) return original.apply(this, args)
+    const { load, isNew } = loadOf(path, false)
+    const before = switchTo(load)
+    // Node's loader fills most of a stack's ten frames, so ours would push the caller's line out.
+    const limit = Error.stackTraceLimit
+    Reflect.set(Error, 'stackTraceLimit', limit + OWN_FRAMES)
+    let failure: unknown
+    try {
+      return original.apply(this, args)
+    } catch (error) {
+      throw (failure = error)
+    } finally {
+      if (Error.stackTraceLimit === limit + OWN_FRAMES) Reflect.set(Error, 'stackTraceLimit', limit)
+      switchTo(before)
+      if (isNew) endLoad(load!, failure)
+    }
+  }
+}
 
 interface ImportEvent {
   url: string
@@ -81,16 +109,16 @@ export function hookImports({ vitest }: SourceContext): Undo {
     const onImport = (): void => void (stopHook ??= builtin!('v8').promiseHooks.onBefore(() => {}) as () => void)
     all.add(() => stopHook?.())
     all.add(watchImportChannel(onImport))
-    all.add(
-      vitest!.watchLoads({ onImport, timeRequire, timeImport: (path, load, site) => timeLoad(path, load, true, site) }),
-    )
+    all.add(vitest!.watchLoads({ onImport, timeRequires, timeImport }))
     all.add(endAllLoads)
     for (const path in builtin!('module').createRequire(builtin!('process').execPath).cache) loaded.required.add(path)
 
     // Node calls it only for a module that is not cached.
-    all.method(builtin!('module').prototype, 'load', function (original, args) {
-      return timeRequire(String(args[0]), () => original.apply(this, args))
-    })
+    all.method(
+      builtin!('module').prototype,
+      'load',
+      timeRequires(([path]) => String(path)),
+    )
     // The ways to sleep without the event loop.
     const notLoading: Around<object> = function (original, args) {
       return runAs(undefined, () => original.apply(this, args))

@@ -1,21 +1,10 @@
-// Decides when V8's trace is read, and loads its reader only then.
+// Decides when V8's trace is read.
 import { bus, type Subscriber } from '../../clock/bus.js'
-import { LazyPart } from '../../platform/lazy.js'
 import type { Undo } from '../../platform/patch.js'
-import { builtin, notify, now, runtimeName } from '../../platform/realm.js'
+import { builtin, notify, runtimeName } from '../../platform/realm.js'
 import { Number } from '../../text/builtins.js'
-import { loadUncharged, type SourceContext } from '../source.js'
-
-const reader = new LazyPart('v8-trace', () => import('./v8-trace.js'))
-
-function readClockOffset(): number {
-  const read = builtin?.('process').hrtime?.bigint?.bind(undefined)
-  // The first reading of each clock is slow.
-  return read ? [0, 1].map(() => now() - Number(read()) / 1e6)[1]! : 0
-}
-
-/** The ms by which `now()` is ahead of the trace's clock. It is read at load, as fake timers replace `hrtime`. */
-const CLOCK_OFFSET = readClockOffset()
+import type { SourceContext } from '../source.js'
+import { record } from './v8-trace.js'
 
 /** Only a process's main thread may trace, and only Node has the means. */
 function canTrace(): boolean {
@@ -32,8 +21,6 @@ export function reportsLazyWasm(): boolean {
 }
 
 let hasUsedWasm = false
-
-const record = (subject: 'js' | 'lazy wasm'): Undo => loadUncharged(reader).record(subject, CLOCK_OFFSET)
 
 export function hookJsCompiles(): Undo {
   if (canTrace()) return record('js')

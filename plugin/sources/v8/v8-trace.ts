@@ -5,7 +5,7 @@ import type { Interval } from '../../clock/late.js'
 import type { SpanInit } from '../../clock/span.js'
 import type { Undo } from '../../platform/patch.js'
 import { builtin, now } from '../../platform/realm.js'
-import { Array } from '../../text/builtins.js'
+import { Array, Number } from '../../text/builtins.js'
 
 interface TraceEvent {
   name: string
@@ -34,6 +34,15 @@ const JS: Subject = {
   init: { kind: 'js', label: 'JavaScript', counting: 'never', onlyByName: true },
 }
 
+function readClockOffset(): number {
+  const read = builtin?.('process').hrtime?.bigint?.bind(undefined)
+  // The first reading of each clock is slow.
+  return read ? [0, 1].map(() => now() - Number(read()) / 1e6)[1]! : 0
+}
+
+/** The ms by which `now()` is ahead of the trace's clock. It is read at load, as fake timers replace `hrtime`. */
+const CLOCK_OFFSET = readClockOffset()
+
 class Trace {
   readonly #session: Session = new (builtin!('inspector').Session)()
   readonly #found = new Map<Subject, Interval[]>()
@@ -41,10 +50,7 @@ class Trace {
   /** The main thread's id is the process's on Linux. Elsewhere the trace names it. */
   #mainThread: number | undefined
 
-  readonly #clockOffset: number
-
-  constructor(clockOffset: number) {
-    this.#clockOffset = clockOffset
+  constructor() {
     this.#session.on('NodeTracing.dataCollected', ({ params }) => this.#collect(params.value as TraceEvent[]))
   }
 
@@ -77,7 +83,7 @@ class Trace {
     for (const { name, ph, tid, pid, ts, dur = 0 } of events) {
       // A Worker's compiles do not hold this thread up.
       if (ph !== 'X' || tid !== (this.#mainThread ?? pid)) continue
-      const start = ts / 1000 + this.#clockOffset
+      const start = ts / 1000 + CLOCK_OFFSET
       for (const [subject, intervals] of this.#found) {
         if (subject.events.test(name)) intervals.push([start, start + dur / 1000])
       }
@@ -97,10 +103,9 @@ class Trace {
 
 let trace: Trace | undefined
 
-/** `clockOffset` is the ms by which `now()` is ahead of the trace's clock. */
-export function record(subject: 'js' | 'lazy wasm', clockOffset: number): Undo {
+export function record(subject: 'js' | 'lazy wasm'): Undo {
   try {
-    trace ??= new Trace(clockOffset)
+    trace ??= new Trace()
     return trace.add(subject === 'js' ? JS : LAZY_WASM)
   } catch {
     return () => {} // as under Node's permission model: it stays run time

@@ -1,5 +1,5 @@
 import { bus } from '../../clock/bus.js'
-import { fingerprint, isBytes } from '../../platform/fingerprint.js'
+import { fingerprint, isBytes, viewOf } from '../../platform/fingerprint.js'
 import { captureClasses } from '../../platform/originals.js'
 import type { Method, Patches, Undo } from '../../platform/patch.js'
 import { builtin } from '../../platform/realm.js'
@@ -10,7 +10,31 @@ import { STREAMING_CALLS, timeStreaming } from './streaming.js'
 
 const kind = 'wasm'
 
+const HEADER_BYTES = 8
+const SECTION = { custom: 0, type: 1, import: 2, export: 7 }
+
+/** Emscripten makes a module with no code for each JS callback, which only imports that and exports it again. */
+function onlyWrapsAnImport(source: unknown): boolean {
+  if (!isBytes(source)) return false
+  const bytes = viewOf(source)
+  const sections = new Set<number>()
+  for (let at = HEADER_BYTES; at < bytes.byteLength;) {
+    const section = bytes.getUint8(at++)
+    if (!Object.values(SECTION).includes(section)) return false
+    sections.add(section)
+    let size = 0
+    // LEB128: seven bits in each byte, and the eighth says that more follow.
+    for (let scale = 1, byte = 128; byte >= 128 && at < bytes.byteLength; scale *= 128) {
+      byte = bytes.getUint8(at++)
+      size += scale * (byte & 127)
+    }
+    at += size
+  }
+  return sections.has(SECTION.type) && sections.has(SECTION.import) && sections.has(SECTION.export)
+}
+
 function timeCompile<T>(label: string, bytes: unknown, call: () => T): T {
+  if (onlyWrapsAnImport(bytes)) return call()
   const callSite = here()
   // Node compiles some Wasm for itself, as at the first `fetch`.
   if (callSite.fromNode) {

@@ -14,6 +14,26 @@ class Settings {
   }
 }
 
+/** A setting of each draw buffer. `OES_draw_buffers_indexed` sets one buffer's, and a plain call sets them all. */
+class PerBuffer {
+  #common = 0
+  #exceptions: Settings | undefined
+
+  get hash(): number {
+    return this.#common ^ (this.#exceptions?.hash ?? 0)
+  }
+
+  setAll(value: number): void {
+    this.#common = value
+    this.#exceptions = undefined
+  }
+
+  setOne(buffer: number, value: number): void {
+    this.#exceptions ??= new Settings()
+    this.#exceptions.set(buffer, value ^ this.#common)
+  }
+}
+
 export function mix(hash: number, value: unknown): number {
   const mixed = Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) + (value as number) + 1
   return Math.imul(mixed ^ (mixed >>> 13), 0x297a2d39)
@@ -44,11 +64,13 @@ function stateFor<T>(states: WeakMap<object, T>, object: object, create: () => T
 }
 
 export class DrawState {
-  /** Masks, depth, stencil, faces and queries. */
+  /** Depth, stencil, faces, coverage and queries. */
   readonly fixed = new Settings()
-  /** The blend functions, which matter only while blending is on. */
-  readonly blending = new Settings()
-  blends = false
+  readonly colorMask = new PerBuffer()
+  readonly blends = new PerBuffer()
+  /** These two matter only while blending is on. */
+  readonly blendFunc = new PerBuffer()
+  readonly blendEquation = new PerBuffer()
   readonly #canvas = newTarget()
   readonly #defaultVertices = new Settings()
   target = this.#canvas
@@ -64,7 +86,8 @@ export class DrawState {
 
   hashFor(primitive: unknown): number {
     let hash = mix(mix(mix(this.fixed.hash, this.vertices.hash), this.target.drawBuffers), Number(primitive))
-    if (this.blends) hash = mix(hash, this.blending.hash)
+    hash = mix(mix(hash, this.colorMask.hash), this.blends.hash)
+    if (this.blends.hash) hash = mix(mix(hash, this.blendFunc.hash), this.blendEquation.hash)
     if (this.target === this.#canvas) return hash
     for (const [point, image] of this.target.attachments) if (image) hash ^= mix(point, formats.get(image) ?? 0)
     return hash

@@ -1,7 +1,6 @@
 // Drivers do most of a program's compile at its first draw, and again in each new draw state.
 import { bus } from '../../clock/bus.js'
 import type { Method, Patches } from '../../platform/patch.js'
-import { now } from '../../platform/realm.js'
 import { Object } from '../../text/builtins.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { blockOnGpuWork } from '../gpu-wait.js'
@@ -15,20 +14,15 @@ const DRAW = /^(?:multiDraw|draw(?:Arrays|Elements|Range))/
 
 export const webGlEager = new EagerWishes()
 
-/** In ms. A primer that took less only waited for its own round trip. */
-const IDLE_PRIMER = 3
-/** After this many such primers in a row, priming the program's new states does not pay. */
-const MOST_IDLE_PRIMERS = 8
+/** Of one program. It bounds the memory and the primers of a test that sweeps through states. */
 const MOST_STATES = 10_000
 
 function prime(gl: Gl, program: Compilable, drawPrimer: () => void): void {
   blockOnGpuWork(() => blockOnGpu(() => blockOnDraws(gl)))
-  const start = now()
   timeCall(stepOf(program), () => {
     drawNothing(gl, drawPrimer)
     blockOnDraws(gl)
   })
-  program.idlePrimers = now() - start < IDLE_PRIMER ? program.idlePrimers! + 1 : 0
 }
 
 function drawInNewState(gl: Gl, program: Compilable, name: string, args: unknown[], draw: Method<void>): unknown {
@@ -36,7 +30,7 @@ function drawInNewState(gl: Gl, program: Compilable, name: string, args: unknown
   const { isSoftware } = contextOf(gl)
   if (isFirst && isSoftware && program.samplesTextures) noteSign('samples textures')
   const wantsPrimer = webGlEager.shouldPrime(isSoftware)
-  const primer = wantsPrimer && program.idlePrimers! < MOST_IDLE_PRIMERS ? primerFor(gl, name, args) : undefined
+  const primer = wantsPrimer ? primerFor(gl, name, args) : undefined
   if (primer) prime(gl, program, () => draw(primer))
   if (primer || !isFirst) return draw(args)
   noteSign(wantsPrimer ? 'no primer' : 'first use')

@@ -1,8 +1,8 @@
 // The calls that set what SwiftShader was measured to compile again for. The viewport, the scissor, the blend colour,
-// and a vertex attribute's stride and offset are not among them.
+// the stencil's reference, and a vertex attribute's stride and offset are not among them.
 import { unspied } from '../../platform/originals.js'
 import type { Patches } from '../../platform/patch.js'
-import { Number, Object } from '../../text/builtins.js'
+import { Math, Number, Object } from '../../text/builtins.js'
 import { type DrawState, formats, hashOf } from './draw-state.js'
 import { contextOf, contexts } from './state.js'
 import type { Gl } from './waits.js'
@@ -11,13 +11,15 @@ import type { Gl } from './waits.js'
 type Follow = (state: DrawState, args: any[], gl: Gl) => void
 
 const BLEND = 0x0be2
-/** CULL_FACE, DEPTH_TEST, STENCIL_TEST and POLYGON_OFFSET_FILL. */
-const SWITCHES = new Set([0x0b44, 0x0b71, 0x0b90, 0x8037])
+/** CULL_FACE, DEPTH_TEST, STENCIL_TEST, POLYGON_OFFSET_FILL, SAMPLE_ALPHA_TO_COVERAGE, SAMPLE_COVERAGE, RASTERIZER_DISCARD. */
+const SWITCHES = new Set([0x0b44, 0x0b71, 0x0b90, 0x8037, 0x809e, 0x80a0, 0x8c89])
 const READ_FRAMEBUFFER = 0x8ca8
 const RENDERBUFFER_BINDING = 0x8ca7
 /** The binding of each texture target: 2D, 3D and 2D array. The others are a cube map's. */
 const BINDINGS: Record<number, number> = { 0x0de1: 0x8069, 0x806f: 0x806a, 0x8c1a: 0x8c1d }
 const CUBE_MAP_BINDING = 0x8514
+/** The most samples that a pixel has, and so the steps in which a coverage value can matter. */
+const SAMPLES = 16
 const FRONT = 0x0404
 const BACK = 0x0405
 
@@ -25,14 +27,19 @@ const setting =
   (id: number): Follow =>
   ({ fixed }, args) =>
     fixed.set(id, hashOf(args))
-const blendSetting =
-  (id: number): Follow =>
-  ({ blending }, args) =>
-    blending.set(id, hashOf(args))
+type BufferSetting = 'colorMask' | 'blendFunc' | 'blendEquation'
+const allBuffers =
+  (name: BufferSetting): Follow =>
+  (state, args) =>
+    state[name].setAll(hashOf(args))
+const oneBuffer =
+  (name: BufferSetting): Follow =>
+  (state, [buffer, ...args]) =>
+    state[name].setOne(buffer, hashOf(args))
 const switchTo =
   (isOn: boolean): Follow =>
   (state, [name]) => {
-    if (name === BLEND) state.blends = isOn
+    if (name === BLEND) state.blends.setAll(Number(isOn))
     else if (SWITCHES.has(name)) state.fixed.set(name, Number(isOn))
   }
 const attribute =
@@ -41,13 +48,15 @@ const attribute =
     vertices.set(4 * args[0] + part, valueOf(args))
 
 /** For the stencil, which has a setting for each face. */
-function bothFaces(id: number, isSeparate: boolean): Follow {
+function bothFaces(id: number, isSeparate: boolean, valueOf: (args: unknown[]) => number = hashOf): Follow {
   return ({ fixed }, args) => {
-    const value = hashOf(isSeparate ? args.slice(1) : args)
+    const value = valueOf(isSeparate ? args.slice(1) : args)
     if (!isSeparate || args[0] !== BACK) fixed.set(id, value)
     if (!isSeparate || args[0] !== FRONT) fixed.set(id + 1, value)
   }
 }
+
+const withoutReference = ([test, , mask]: unknown[]): number => hashOf([test, mask])
 
 const attach =
   (at: number): Follow =>
@@ -67,19 +76,27 @@ const textureFormat =
 const CALLS: Record<string, Follow> = {
   enable: switchTo(true),
   disable: switchTo(false),
-  blendFunc: blendSetting(1),
-  blendFuncSeparate: blendSetting(1),
-  blendEquation: blendSetting(2),
-  blendEquationSeparate: blendSetting(2),
-  colorMask: setting(3),
+  blendFunc: allBuffers('blendFunc'),
+  blendFuncSeparate: allBuffers('blendFunc'),
+  blendEquation: allBuffers('blendEquation'),
+  blendEquationSeparate: allBuffers('blendEquation'),
+  colorMask: allBuffers('colorMask'),
+  enablei: ({ blends }, [, buffer]) => blends.setOne(buffer, 1),
+  disablei: ({ blends }, [, buffer]) => blends.setOne(buffer, 0),
+  blendFunci: oneBuffer('blendFunc'),
+  blendFuncSeparatei: oneBuffer('blendFunc'),
+  blendEquationi: oneBuffer('blendEquation'),
+  blendEquationSeparatei: oneBuffer('blendEquation'),
+  colorMaski: oneBuffer('colorMask'),
+  sampleCoverage: ({ fixed }, [value, invert]) => fixed.set(3, hashOf([Math.round(SAMPLES * value), invert])),
   depthFunc: setting(4),
   depthMask: setting(5),
   cullFace: setting(6),
   frontFace: setting(7),
   beginQuery: ({ fixed }) => fixed.set(8, 1),
   endQuery: ({ fixed }) => fixed.set(8, 0),
-  stencilFunc: bothFaces(10, false),
-  stencilFuncSeparate: bothFaces(10, true),
+  stencilFunc: bothFaces(10, false, withoutReference),
+  stencilFuncSeparate: bothFaces(10, true, withoutReference),
   stencilOp: bothFaces(12, false),
   stencilOpSeparate: bothFaces(12, true),
   stencilMask: bothFaces(14, false),

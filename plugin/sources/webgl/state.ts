@@ -28,8 +28,6 @@ export interface Compilable {
   polled?: boolean
   /** The hashes of the states that a program has been drawn in since its link. */
   drawnIn?: Set<number>
-  /** How many of its primers in a row found next to nothing to compile. */
-  idlePrimers?: number
   samplesTextures?: boolean
 }
 

@@ -1,13 +1,12 @@
 import { bus } from '../../clock/bus.js'
 import { fingerprint } from '../../platform/fingerprint.js'
 import { captureMethods, unspied } from '../../platform/originals.js'
-import { type Method, Patches, type Undo } from '../../platform/patch.js'
+import { type Method, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
 import { timers } from '../../platform/realm.js'
-import type { Eager } from '../../protocol.js'
 import { Array, Object } from '../../text/builtins.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { noteAdapter } from '../gpu-wait.js'
-import { here, hookOnce, isSoftwareDriver } from '../source.js'
+import { here, hookOnce, isSoftwareDriver, type SourceContext } from '../source.js'
 import { hookDraws, webGlEager } from './draws.js'
 import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
 import { type Gl, OWN_CALLS } from './waits.js'
@@ -74,7 +73,6 @@ function hookCompiles(patches: Patches, prototype: Gl): void {
         compile,
         pending: true,
         drawnIn: new Set(),
-        idlePrimers: 0,
         samplesTextures: shaders.some((shader) => shader.samplesTextures),
       })
       const hashes = shaders.map(({ hash }) => hash)
@@ -136,9 +134,12 @@ function hook(patches: Patches, prototype: Gl): void {
   for (const hookPart of [hookInputs, hookCompiles, hookQueries, hookDraws]) hookPart(patches, prototype)
 }
 
-export function hookWebGl(prototype: Gl, eager: Eager): Undo {
+export function watchWebGl({ eager }: SourceContext): Undo {
   return new Patches().allOrNone((all) => {
-    all.add(hookOnce(prototype, kind, (patches) => hook(patches, prototype)))
     all.add(webGlEager.add(eager))
+    for (const name of ['WebGLRenderingContext', 'WebGL2RenderingContext']) {
+      const prototype = prototypeOf(globalThis, name) as Gl | undefined
+      if (prototype) all.add(hookOnce(prototype, kind, (patches) => hook(patches, prototype)))
+    }
   }).undo
 }

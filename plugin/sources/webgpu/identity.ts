@@ -1,7 +1,7 @@
 // Labels and fingerprints for WebGPU's compiles. Shader text is kept only on request.
 import { bus } from '../../clock/bus.js'
 import { fingerprint } from '../../platform/fingerprint.js'
-import { Array, Math, Number, Object } from '../../text/builtins.js'
+import { Array, Number, Object } from '../../text/builtins.js'
 import { nextId } from '../source.js'
 import type { Member, Members } from './descriptors.js'
 
@@ -14,7 +14,7 @@ const ENTRY_POINT = /@(compute|fragment|vertex)\b[^{};]*?\bfn\s+([\p{ID_Continue
 const hashes = new WeakMap<object, string>()
 const modules = new WeakMap<
   object,
-  { label: string; code?: string; length: number; hasTextures: boolean; entryPoints: Partial<Record<Stage, string>> }
+  { label: string; code?: string; hasTextures: boolean; entryPoints: Partial<Record<Stage, string>> }
 >()
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '')
@@ -72,7 +72,6 @@ export function rememberModule(module: object, { code, label }: GPUShaderModuleD
   hashes.set(module, fingerprint(code))
   modules.set(module, {
     label: text(label),
-    length: code.length,
     entryPoints,
     hasTextures: /\btexture(?:Sample|Load|Gather)/.test(code),
     ...(bus.sourceTexts && { code }),
@@ -89,16 +88,6 @@ export function pipelineLabel(descriptor: PipelineDescriptor | undefined): strin
   const { module, entryPoint } = descriptor?.[stage] ?? {}
   const known = module && modules.get(module)
   return text(descriptor?.label) || known?.label || text(entryPoint) || known?.entryPoints[stage] || 'pipeline'
-}
-
-export function moduleLength(descriptor: GPUShaderModuleDescriptor | undefined): number {
-  return text(descriptor?.code).length || Infinity
-}
-
-/** That of its longest shader. Infinity if one of them was made before the hooks were there. */
-export function pipelineLength(descriptor: PipelineDescriptor | undefined): number {
-  const stages = STAGES.flatMap((stage) => descriptor?.[stage] ?? [])
-  return Math.max(...stages.map(({ module }) => modules.get(module!)?.length ?? Infinity))
 }
 
 export function pipelineText(descriptor: PipelineDescriptor): string {

@@ -15,7 +15,6 @@ import { keepPolling, pollIsFaked } from './dawn.js'
 import { findDrain } from './fences.js'
 import { samplesTextures } from './identity.js'
 import { locks, waitForLock } from './lavapipe.js'
-import { mayTimeRoughly } from './rough-timing.js'
 import { stateOf } from './timing.js'
 
 export const PASSES = ['GPUComputePassEncoder', 'GPURenderPassEncoder', 'GPURenderBundleEncoder'] as const
@@ -49,9 +48,8 @@ type Scratch = (GPUBuffer | GPUTexture)[]
 const SETTERS = ['setPipeline', 'setBindGroup', 'setVertexBuffer', 'setImmediates']
 const USES = ['dispatchWorkgroups', 'draw', 'drawIndexed'].flatMap((name) => [name, `${name}Indirect`])
 const ERROR_FILTERS: GPUErrorFilter[] = ['validation', 'out-of-memory', 'internal']
-/** In ms. A pipeline that took longer to create is likely to have a slow primer, which the reports should name. */
-const QUICK = 50
 // Dawn's constants are not global.
+const VERTEX_BUFFER = 0x20
 const INDIRECT_BUFFER = 0x100
 const RENDER_ATTACHMENT = 0x10
 
@@ -94,8 +92,12 @@ function encodePrimer(primer: Primer, scratch: Scratch): GPUCommandBuffer {
     scratch.push(unspied(resource))
     return resource
   }
-  const replay = (pass: object): void =>
-    setup.forEach(([method, args]) => (Reflect.get(pass, method) as Method).apply(pass, args))
+  function replay(pass: object, vertices?: GPUBuffer): void {
+    for (const [method, args] of setup.values()) {
+      const given = method === 'setVertexBuffer' && args[1] ? [args[0], vertices] : args
+      Reflect.apply(Reflect.get(pass, method) as Method, pass, given)
+    }
+  }
   const encoder = unspied(device.createCommandEncoder())
 
   if (!attachments) {
@@ -124,7 +126,9 @@ function encodePrimer(primer: Primer, scratch: Scratch): GPUCommandBuffer {
       }),
     }),
   )
-  replay(pass)
+  // The test's own buffers may hold fewer vertices than a triangle has.
+  const size = 3 * primer.device.limits.maxVertexBufferArrayStride
+  replay(pass, keep(device.createBuffer({ size, usage: VERTEX_BUFFER })))
   // No fragment passes this scissor, and a vertex shader cannot write.
   pass.setScissorRect(0, 0, 0, 0)
   pass.draw(3)
@@ -164,26 +168,14 @@ function primeInBackground(primer: Primer, scratch: Scratch): Promise<unknown> {
   return submitAndWatch(device, locks.get(device.queue)?.busy ? encode() : timeCall(step, encode), step)
 }
 
-/** The primers of a group share one wait, and so split its time evenly. */
-function groupsOf(primers: Primer[]): Primer[][] {
-  const isQuick = ({ compile }: Primer): boolean => (compile.ended?.ms ?? Infinity) < QUICK
-  const quick = mayTimeRoughly() ? primers.filter(isQuick) : []
-  const alone = primers.filter((primer) => !quick.includes(primer)).map((primer) => [primer])
-  return quick.length ? [quick, ...alone] : alone
-}
-
 function primeBlocking(queue: GPUQueue, primers: Primer[], scratch: Scratch, drain: () => void): void {
   unspied(queue).submit([]) // pending uploads go first, on their own
   blockOnGpuWork(() => blockOnGpu(drain))
-  for (const group of groupsOf(primers)) {
-    const spans = group.map((primer) => bus.open(stepOf(primer), 'blocking'))
-    try {
-      // One submit each, so that one that is invalid does not cancel the others.
-      for (const primer of group) unspied(queue).submit([encodePrimer(primer, scratch)])
+  for (const primer of primers) {
+    timeCall(stepOf(primer), () => {
+      unspied(queue).submit([encodePrimer(primer, scratch)])
       drain()
-    } finally {
-      for (const span of spans) bus.close(span)
-    }
+    })
   }
 }
 

@@ -1,16 +1,10 @@
-// Finds WebGPU's classes, and loads the hooks only then.
-import { LazyPart } from '../../platform/lazy.js'
+// Finds WebGPU's classes.
 import { Patches, type Undo } from '../../platform/patch.js'
 import { builtin } from '../../platform/realm.js'
-import type { Eager } from '../../protocol.js'
 import { Object } from '../../text/builtins.js'
 import { BOOLEAN, type Rule } from '../../text/check.js'
-import { hookOnce, loadUncharged, type SourceContext } from '../source.js'
-
-export const webGpuHooks: LazyPart<{ hookWebGpu(globals: never, eager: Eager): Undo }> = new LazyPart(
-  'webgpu',
-  () => import('./webgpu.js'),
-)
+import { hookOnce, type SourceContext } from '../source.js'
+import { hookWebGpu } from './webgpu.js'
 
 const listeners = new Set<(globals: unknown) => void>()
 
@@ -54,7 +48,7 @@ export const WEBGPU_OPTION: Rule = {
 export function watchWebGpu({ eager, option }: SourceContext): Undo {
   return new Patches().allOrNone((all) => {
     function hook(globals: unknown): void {
-      if (isWebGpu(globals)) all.add(loadUncharged(webGpuHooks).hookWebGpu(globals as never, eager))
+      if (isWebGpu(globals)) all.add(hookWebGpu(globals as never, eager))
     }
     if (isWebGpu(option)) return hook(option)
     hook(globalThis)

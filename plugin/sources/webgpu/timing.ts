@@ -11,7 +11,6 @@ import { isSoftwareDriver, nextId } from '../source.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { findFence } from './fences.js'
 import { isLavapipe, locks, SharedLock } from './lavapipe.js'
-import { SmallSteps } from './rough-timing.js'
 
 /** Makes `call` a span, by the rules of one implementation. It lets the call site's stack go, as `here` does. */
 type Time = (device: GPUDevice, init: SpanInit, call: (span: LiveSpan) => unknown) => unknown
@@ -19,7 +18,6 @@ type Time = (device: GPUDevice, init: SpanInit, call: (span: LiveSpan) => unknow
 class DeviceState implements GpuWork {
   readonly id = nextId()
   readonly compiles = true
-  readonly smallSteps = new SmallSteps()
   mark = 0
   lastCompile: Promise<unknown> | undefined
   /** Set where compiles wait for kernels. */
@@ -37,7 +35,6 @@ class DeviceState implements GpuWork {
   }
 
   close(span: LiveSpan, error?: unknown): void {
-    if (span.entry.mode === 'background') this.smallSteps.noteAwaited()
     this.lock?.release(span)
     bus.close(span, error)
   }
@@ -93,7 +90,7 @@ function asyncFence(device: GPUDevice, then: () => void): Promise<void> {
 }
 
 /** It needs the page's event loop, so it earns nothing in a test that blocks. */
-export const timeBetweenAsyncFences: Time = (device, init, call) => {
+const timeBetweenAsyncFences: Time = (device, init, call) => {
   const state = stateOf(device)
   const span = bus.open(init, 'queued')
   span.callSite?.release()

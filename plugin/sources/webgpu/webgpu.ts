@@ -11,24 +11,14 @@ import type { Eager } from '../../protocol.js'
 import { Object } from '../../text/builtins.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
 import { awaitGpu } from '../gpu-process/waits.js'
-import { hookOnce, timeCall } from '../source.js'
+import { hookOnce } from '../source.js'
 import { overlookPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
-import {
-  fingerprintOf,
-  moduleLabel,
-  moduleLength,
-  pipelineLabel,
-  pipelineLength,
-  pipelineText,
-  rememberLayout,
-  rememberModule,
-} from './identity.js'
+import { fingerprintOf, moduleLabel, pipelineLabel, pipelineText, rememberLayout, rememberModule } from './identity.js'
 import { locks } from './lavapipe.js'
 import { expectFirstUse, hookPasses, runPrimers, webGpuEager, type WebGpuGlobals } from './primers.js'
-import { mayTimeRoughly, type Step } from './rough-timing.js'
-import { stateOf, timeBetweenAsyncFences, timeInGpuProcess, timeInProcess } from './timing.js'
+import { stateOf, timeInGpuProcess, timeInProcess } from './timing.js'
 
 const kind = 'webgpu'
 const SET_UP = ['setPipeline', 'setBindGroup', 'setImmediates', 'end']
@@ -47,12 +37,8 @@ const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevic
 
 const STARTS_THREADS = { GPU: 'requestAdapter', GPUAdapter: 'requestDevice' }
 
-function skipsFences(device: GPUDevice, step: Step, sourceLength: number): boolean {
-  return stateOf(device).smallSteps.add(step, sourceLength) && mayTimeRoughly()
-}
-
 function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
-  const timeInFull = inNode ? timeInProcess : timeInGpuProcess
+  const time = inNode ? timeInProcess : timeInGpuProcess
   const isDevice = (value: unknown): boolean => Object.prototype.isPrototypeOf.call(prototype, value as object)
 
   patches.method(prototype, 'createShaderModule', function (original, args) {
@@ -63,17 +49,13 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
       return module
     }
     const init: SpanInit = { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }
-    if (inNode || !skipsFences(this, 'module', moduleLength(args[0]))) return timeInFull(this, init, create)
-    init.callSite?.release()
-    return timeCall(init, create)
+    return time(this, init, create)
   })
 
   for (const [name, members] of Object.entries(PIPELINES)) {
-    const step = name.endsWith('Async') ? 'async pipeline' : 'pipeline'
     patches.method(prototype, name, function (original, args) {
       if (!isDevice(this)) return original.apply(this, args)
       const init: SpanInit = { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: new CallSite() }
-      const time = !inNode && skipsFences(this, step, pipelineLength(args[0])) ? timeBetweenAsyncFences : timeInFull
       return time(this, init, (span) => {
         const result = original.apply(this, args) as object
         bus.identify(span, fingerprintOf(args[0], members), stateOf(this).id)

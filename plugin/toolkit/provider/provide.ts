@@ -3,27 +3,19 @@ import type { LiveSpan } from '../../clock/span.js'
 import { notify } from '../../platform/realm.js'
 import { type Provider, shared } from '../../platform/shared.js'
 import { Object } from '../../text/builtins.js'
-import { bridgeEarlierReleases } from './earlier-releases.js'
 import { currentScope, runScope, startScope } from './scopes.js'
 import { record, runInSpan, startSpan, tellListeners } from './spans.js'
-
-function measuring<Args extends unknown[], T>(fn: (...args: Args) => T): (...args: Args) => T {
-  return (...args) => {
-    bus.isMeasured = true
-    return fn(...args)
-  }
-}
 
 /** Makes this copy of the package the one that keeps the realm's time. */
 export function becomeProvider(installSource: Provider['installSource']): void {
   const provider: Provider = Object.freeze({
     compile: runInSpan,
     startCompile: startSpan,
-    record: measuring(record),
+    record,
     installSource,
-    startStretch: measuring(() => bus.ledger.stretch()),
-    startScope: measuring(startScope),
-    runScope: measuring(runScope),
+    startStretch: () => bus.ledger.stretch(),
+    startScope,
+    runScope,
     currentSink: () => currentScope()?.sink,
     warn: notify,
   })
@@ -34,5 +26,4 @@ export function becomeProvider(installSource: Provider['installSource']): void {
     if (shared.provider === provider) tellListeners(event, span)
   }
   bus.subscribe({ onStart: (span) => tell('start', span), onEnd: (span) => tell('end', span) })
-  bridgeEarlierReleases()
 }

@@ -7,17 +7,17 @@ import { type Timed, Timer, timeWithWaits, WAIT_RULES, type WaitOptions } from '
 
 export interface ScopeOptions extends WaitOptions {
   /** @default the timer of the innermost running scope, or else the global one */
-  timer?: Timer
+  timer?: Timer | undefined
   /**
    * With `false` nothing is timed outside a scope, so a library can leave the call in.
    * @default true
    */
-  force?: boolean
+  force?: boolean | undefined
 }
 
 export interface TimedOptions extends ScopeOptions {
   /** @default the function's name */
-  label?: string
+  label?: string | undefined
 }
 
 /** Works as a standard decorator and under `experimentalDecorators`. */

@@ -9,14 +9,14 @@ import { alignRows, type Measure, Tree } from './tree.js'
 
 export interface MeasureOptions {
   /** @default 'run' */
-  measure?: Measure
+  measure?: Measure | undefined
 }
 
 export interface WaitOptions {
   /** A WebGPU device. Its queue is waited for at both ends, so the result is a promise. */
-  gpu?: { queue: { onSubmittedWorkDone(): PromiseLike<unknown> } }
+  gpu?: { queue: { onSubmittedWorkDone(): PromiseLike<unknown> } } | undefined
   /** The same for any lazy back end. */
-  sync?: () => unknown
+  sync?: (() => unknown) | undefined
 }
 
 /** What a timed call returns: a promise if it has to wait. */
@@ -142,7 +142,7 @@ export class Timer {
 
   /** One reduction for every label. */
   metrics(op?: Reduction, options?: MeasureOptions): Record<string, number>
-  metrics(options: Required<MeasureOptions>): Record<string, number>
+  metrics(options: { measure: Measure }): Record<string, number>
   /** A reduction for each label. A label that is left out gives its samples. */
   metrics(ops: Record<string, Reduction>, options?: MeasureOptions): Record<string, number | number[]>
   metrics(

@@ -8,7 +8,8 @@ import type { SpanFacts } from '../../clock/span.js'
 import type { Budget } from '../../protocol.js'
 import { formatMsAgainst, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
-import { errorAt, messages } from '../errors.js'
+import { describeLimit, listSpans, noteIfShared } from '../diagnosis/messages.js'
+import { errorAt } from '../errors.js'
 import { explainFailure } from '../explain.js'
 import { checkMeta, failsOnRecompile, limitOf } from './limits.js'
 import { BudgetRecorder, waitForGpu } from './run-time.js'
@@ -39,7 +40,6 @@ function watchCompileBudget(attempt: Attempt, limit: number, declared?: Error) {
     const { compile } = recorder.read('settled')
     attempt.budgets.showCompileBudget({ limit: limit * settings.budgetScale, used: compile })
     if (compile <= limit * settings.budgetScale) return undefined
-    const { describeLimit, listSpans, noteIfShared } = messages.get()
     const spans = [...bus.longest!.since(recorder.start, charged), ...bus.openSpans(charged)]
     const given = limitOf(attempt.task, 'compileBudget') === limit ? 'meta.compileBudget' : 'the option compileBudget'
     const verdict = `Compile time ${formatMsAgainst(compile, limit * settings.budgetScale)} is over the compile budget of ${describeLimit(settings, limit)} (${given}).`
@@ -54,7 +54,6 @@ export function takeRecompiles(attempt: Attempt, declared?: Error): Error | unde
   const { budgets, settings } = attempt
   const recompiles = budgets.takeRecompiles()
   if (!recompiles) return undefined
-  const { listSpans, noteIfShared } = messages.get()
   const verdict = `The test made ${plural(recompiles.length, 'recompile')}, and failOnRecompile is on. Cache what is compiled, or list it under \`ignore\`.`
   const error = errorAt(declared, [
     verdict,

@@ -8,7 +8,7 @@ import { Array } from '../../text/builtins.js'
 import { check, checkOptions, FUNCTION, KIND, MS, wholeNumber } from '../../text/check.js'
 import { formatMs, formatMsAgainst, plain, plural } from '../../text/format.js'
 import type { Attempt } from '../attempt.js'
-import { messages } from '../errors.js'
+import { describeLimit, listSpans, noteIfShared } from '../diagnosis/messages.js'
 import type { CompileExpectation } from '../public-api.js'
 import { checkKindIsWatched } from './kind-check.js'
 import { type Outcome, waitForGpu } from './run-time.js'
@@ -42,13 +42,11 @@ function compilesAmong(spans: SpanSnapshot[]): SpanSnapshot[] {
 }
 
 function listWithNote(attempt: Attempt, heading: string, spans: SpanSnapshot[]): string[] {
-  const { listSpans, noteIfShared } = messages.get()
   return [...listSpans(attempt.settings, heading, spans), ...noteIfShared(spans)]
 }
 
 /** Gives each compile its share of the time, so that the list adds up to `total`. */
 function listShares({ settings }: Attempt, compiles: SpanSnapshot[], total: number): string[] {
-  const { listSpans, noteIfShared } = messages.get()
   const lines = listSpans(settings, 'Compiles', compiles, ({ ms }) => ms)
   const rest = compiles.reduce((left, { ms }) => left - ms, total)
   if (lines.length && rest >= 1) lines.push(`  - steps, such as shader modules and first draws: ${formatMs(rest)}`)
@@ -72,7 +70,7 @@ export async function judgeCompiles(
   const countsHold = terms.every(([, term]) => term)
   const limit = (budget ?? Infinity) * attempt.settings.budgetScale
   if (budget !== undefined) {
-    terms.push([`within a budget of ${messages.get().describeLimit(attempt.settings, budget)}`, ms <= limit])
+    terms.push([`within a budget of ${describeLimit(attempt.settings, budget)}`, ms <= limit])
   }
   const holds = terms.length ? terms.every(([, term]) => term) : compiles.length > 0
   const phrases = [`${holds ? 'not ' : ''}to compile`, kind && plain(kind), terms.map(([words]) => words).join(' and ')]

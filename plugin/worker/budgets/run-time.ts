@@ -5,15 +5,13 @@ import type { GpuWorkKind } from '../../clock/gpu-work.js'
 import { encloses } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import type { SpanFacts } from '../../clock/span.js'
-import { LazyPart } from '../../platform/lazy.js'
 import type { Path } from '../../platform/shared.js'
 import type { Split, Timing, WaitedSplit } from '../../protocol.js'
-import { loadUncharged } from '../../sources/source.js'
 import { Math, Promise } from '../../text/builtins.js'
 import { type ScopeWatcher, scopeWatchers } from '../../toolkit/provider/scopes.js'
-import type { Tree } from '../../toolkit/timers/tree.js'
+import { Tree } from '../../toolkit/timers/tree.js'
 import type { Attempt } from '../attempt.js'
-import { messages } from '../errors.js'
+import { describeBudget } from '../diagnosis/messages.js'
 
 /** What a check has found. */
 export interface Outcome {
@@ -27,8 +25,6 @@ export interface Outcome {
   value?: unknown
   used?: Timing['budget']
 }
-
-const trees = new LazyPart('tree', () => import('../../toolkit/timers/tree.js'))
 
 /** A span of its own, or of a suite around it. */
 const isOwn = (span: SpanFacts, owner: Attempt): boolean => !span.owner?.shared && encloses(span.owner, owner)
@@ -47,7 +43,7 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   }
 
   onScopeEnd(path: Path, split: Split): void {
-    this.#tree ??= new (loadUncharged(trees).Tree)()
+    this.#tree ??= new Tree()
     this.#tree.add(path, split)
   }
 
@@ -61,7 +57,7 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   describe(budget: number, split: WaitedSplit, how = ''): string[] {
     const { owner, start } = this
     const longest = bus.longest!.since(start, (span) => isOwn(span, owner) || span.owner!.shared)
-    return messages.get().describeBudget(owner.settings, {
+    return describeBudget(owner.settings, {
       owner,
       period: { from: start, to: this.#end ?? bus.ledger.now() },
       budget,

@@ -27,11 +27,6 @@ export class BudgetState {
     return this.#bodyEnded
   }
 
-  /** The test has stated a budget, or started a check. */
-  get hasAsserted(): boolean {
-    return this.#stated !== undefined || this.#checks !== undefined
-  }
-
   /** Undefined until the body starts. */
   get readBody(): ReadSplit | undefined {
     return this.#readBody

@@ -65,7 +65,7 @@ export class Diagnosis {
     this.#work = cpu?.workIn(period)
     this.#cause = largestPartOf(split, this.#work?.own)
     this.#pending = pendingOf(owner).filter(
-      (each) => each.is !== 'blocking child process' || each.ms > WORTH_A_MENTION * split.run,
+      (each) => each.is !== 'child process' || (each.blockedFor ?? Infinity) > WORTH_A_MENTION * split.run,
     )
     this.#timers = this.#describeTimers()
   }

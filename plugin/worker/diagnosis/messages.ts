@@ -12,10 +12,6 @@ import { PREFIX } from '../../text/check.js'
 import { brief, formatMs, formatMsAgainst, formatSite, plain, relativeSite } from '../../text/format.js'
 import { Diagnosis } from './cause.js'
 
-export { Diagnosis }
-export { startProfiler } from './profile.js'
-export { explainSlowdown } from './slowdown.js'
-
 const MOST_LISTED = 20
 
 const SHARED_NOTE =

@@ -1,65 +1,60 @@
-// Puts what a test was waiting for into words.
+// Puts what a test was waiting for into words. No argument, path, query or header is shown, as any may be a secret.
 import type { Runtime } from 'node:inspector'
 import { thread } from '../../platform/inspector.js'
-import { builtin } from '../../platform/realm.js'
+import { builtin, files } from '../../platform/realm.js'
 import { INSPECTED } from '../../protocol.js'
 import type { Pending } from '../../sources/started.js'
 import { Reflect } from '../../text/builtins.js'
-import { errorText, formatLine, formatMs, plain, relativeSite } from '../../text/format.js'
+import { brief, errorText, formatLine, formatMs, plain, relativePath, relativeSite } from '../../text/format.js'
 
-const LONGEST = { command: 80, error: 200 }
-
-function cut(text: string, most: number): string {
-  return plain(text.length > most ? `${text.slice(0, most)}…` : text)
-}
-
-/** `fork` hands Vitest's flags on, which would leave no room for the script. */
-function withoutInheritedFlags(args: string[]): string[] {
+/** The first argument that is no flag, if it is a file of the project. `fork` puts Vitest's own flags first. */
+function scriptAmong(args: string[], root: string): string | undefined {
   const { execArgv } = builtin!('process')
-  return execArgv.every((flag, at) => flag === args[at]) ? args.slice(execArgv.length) : args
+  const own = execArgv.every((flag, at) => flag === args[at]) ? args.slice(execArgv.length) : args
+  const first = own.find((arg) => !arg.startsWith('-'))
+  const path = first && builtin!('path').resolve(root, first)
+  if (!path || !files!.existsSync(path)) return undefined
+  const script = relativePath(root, path)
+  return script === path || script.startsWith('../') ? undefined : script
 }
 
-/** A shell's command may begin with variables, and an environment is never shown. */
-function describeCommand([program = '', ...args]: string[], root: string): string {
-  const line = [program.replace(/.*[\\/]/, ''), ...withoutInheritedFlags(args)].join(' ').replaceAll(`${root}/`, '')
-  return cut(line.replace(/\b([A-Z_][A-Z\d_]*)=(?:"[^"]*"|'[^']*'|\S*)/g, '$1=…'), LONGEST.command)
+/** All that a message shows of a child process. */
+export function describeCommand(program: string, args: string[], root: string): string {
+  return plain([builtin!('path').basename(program), scriptAmong(args, root)].filter(Boolean).join(' '))
 }
-
-/** A password or a query may be a secret. */
-const describeUrl = (url: string): string =>
-  cut(url.replace(/\/\/[^/]*@/, '//').replace(/[?#].*/s, ''), LONGEST.command)
 
 function nameOfPoll(callback: () => void): string {
   if (String(callback).includes('Timed out in waitFor.')) return "Testing Library's waitFor"
   return { handleTimeout: 'vi.waitFor', onReject: 'vi.waitUntil' }[callback.name] ?? 'expect.poll'
 }
 
-export function describePending(pending: Pending, root: string): string {
+function nameOf(pending: Pending, root: string): string {
   switch (pending.is) {
-    case 'child process':
-      return `child process: ${describeCommand(pending.command, root)}`
-    case 'blocking child process':
-      return `child process, for ${formatMs(pending.ms)}: ${describeCommand(pending.command, root)}`
+    case 'child process': {
+      const { program, args, blockedFor } = pending
+      return `child process${blockedFor ? `, for ${formatMs(blockedFor)}` : ''}: ${describeCommand(program, args, root)}`
+    }
     case 'Worker':
       return 'Worker'
     case 'connection':
-      return `connection to ${describeUrl(pending.to)}`
+      return `connection to ${plain(pending.to)}`
     case 'request':
-      return `request: ${plain(pending.method)} ${describeUrl(pending.url)}`
+      return `request: ${plain(pending.method)} ${plain(pending.origin)}`
     case 'action':
-      return `browser action: ${cut(pending.name.replace('__vitest_', ''), LONGEST.error)}`
+      return `browser action: ${plain(pending.name.replace('__vitest_', ''))}`
     case 'GPU call':
       return `the GPU process's answer to ${pending.name}()`
-    case 'poll': {
-      const { callback, callSite, lastError } = pending
-      const place = callSite.site ? ` at ${formatLine(relativeSite(root, callSite.site))}` : ''
-      const error =
-        lastError === undefined
-          ? ''
-          : `, whose last error was: ${cut(errorText(lastError).trim().split('\n')[0]!, LONGEST.error)}`
-      return nameOfPoll(callback) + place + error
-    }
+    case 'poll':
+      return nameOfPoll(pending.callback)
   }
+}
+
+export function describePending(pending: Pending, root: string): string {
+  const { site } = pending.callSite
+  const line = nameOf(pending, root) + (site ? ` at ${formatLine(relativeSite(root, site))}` : '')
+  if (pending.is !== 'poll' || pending.lastError === undefined) return line
+  const [error = ''] = errorText(pending.lastError).trim().split('\n')
+  return `${line}, whose last error was: ${brief(error)}`
 }
 
 /** `waitFor` keeps its last error in a variable that its timer's callback can see, and so can the inspector. */
