@@ -61,7 +61,7 @@ export default defineConfig([
   bundle('core', 'core.js', [carryLicences], { minify: { mangle: { toplevel: false } } }),
   bundle('plugin', 'plugin.js'),
   bundle('host/reach-check', 'reach-check.js'),
-  bundle('host/cpu/sampler-thread', 'sampler.js'),
+  bundle('cpu/host/sampler-thread', 'sampler.cjs'),
   bundle('report/outputs/html/app/main', 'report-page.js'),
   bundle('vitest/v4/preload', 'preload.cjs'),
   bundle('worker/node', 'node.js', [builtFor('node')], COMPACT),

@@ -8,7 +8,7 @@ export interface Split {
 }
 
 export interface WaitedSplit extends Split {
-  /** The part of `run` in which the test was ready to work and had no core. Absent where that cannot be measured. */
+  /** The part of `run` in which the test was ready to work and had no core, by the lenient reading. Absent where that cannot be measured. */
   cpuWait?: number
   /** The part of `run` in which the test waited for GPU work. Absent if it used no GPU. */
   gpuWait?: number
@@ -44,8 +44,8 @@ export interface CpuSettings {
   reader: 'linux' | 'estimate'
   /** May be a fraction, under a container's quota. */
   cores: number
-  /** Where the sampler looks for logs to write. */
-  logFolder?: string
+  /** Where a worker asks the sampler to follow its child processes. */
+  requestFile?: string
   /** The threads of Vitest's process that serve every test file in a pool of threads, such as libuv's. */
   commonThreads: string[]
 }
@@ -146,13 +146,14 @@ export interface Measured {
   conditions: string[]
   /** That of the file's import, of its suites' hooks, and of tests that skipped themselves. */
   outsideTests: Tally
-  /** Those that passed, in the order in which they ran. Their times leave out the wait for a CPU. */
-  tests: { name: string; ms: number; gpuWait?: number; tally: Tally }[]
+  /** Those that passed, in the order in which they ran. `ms` is by the lenient reading, and the strict one adds `unexcused`. */
+  tests: { name: string; ms: number; unexcused?: number; gpuWait?: number; tally: Tally }[]
   /** What the tests that failed had compiled by then. */
   failed?: { name: string; tally: Tally }[]
   /** Of the file's hooks and of the tests that passed. Older blobs lack it, and what follows. */
   runMs?: number
-  suites?: { name: string; ms: number }[]
+  unexcused?: number
+  suites?: { name: string; ms: number; unexcused?: number }[]
   labels?: LabelTally[]
   missesWaits?: boolean
 }
@@ -200,6 +201,8 @@ export interface FileDetail {
   tasks: Record<number, TaskDetail>
   /** The part of the file's time before its first hook or test. */
   loading?: WaitedSplit
+  /** Under a baseline, the CPU wait that only the lenient reading excuses: by task, and that of `loading`. */
+  unexcused?: Record<number | 'loading', number | undefined>
   /** Warnings that the host prints once for the whole run. */
   notices?: string[]
   /** With `keepSources`, by fingerprint. */
@@ -220,62 +223,6 @@ export interface FileDetail {
 
 export const FILE_DETAIL = '__compileClock'
 
-/** A page asks the Vite server to tell it, or to stop telling it, of the transforms that it waits for. */
-export interface TransformRequest {
-  session: string
-  listening: boolean
-}
-
-/** The server has begun (with `url`) or finished transforming a module for the page. */
-export interface TransformEvent {
-  id: number
-  url?: string
-  error?: string
-}
-
-export const TRANSFORM_CHANNEL = 'compile-clock:transform'
-
-/** Pages of one browser tell each other of their GPU compiles through the Vite server. */
-export const GPU_CHANNEL = 'compile-clock:gpu'
-export const GPU_PATH = '/__compile_clock__/gpu'
-
-export interface GpuMessage {
-  project: string
-  session: string
-  /** Absent in a page's greeting. Its times are since the Unix epoch. */
-  compile?: { id: number; kind: string; start: number; end?: number }
-}
-
-export const ACTION_CHANNEL = 'compile-clock:action'
-
-/** Playwright's timer for an action has run out, and the host asks the page how much is left by its clock. */
-export interface ActionQuestion {
-  id: number
-  session: string
-  /** From `actionKey`. */
-  action: string
-  timeout: number
-}
-
-export interface ActionAnswer {
-  id: number
-  /** The ms until the page is to be asked again. 0: the time is up. */
-  left: number
-}
-
-/** Tells apart the commands that a page has sent side by side. The first argument is the element. */
-export function actionKey(command: string, [target]: unknown[]): string {
-  const selector = (target as { selector?: unknown } | undefined)?.selector ?? target
-  return typeof selector === 'string' ? `${command} ${selector}` : command
-}
-
-/** A page asks here for its team's counts, and is told on the channel whether others want the cores. */
-export const CPU_PATH = '/__compile_clock__/cpu'
-export const CPU_CHANNEL = 'compile-clock:cpu'
-
-/** A request for it is answered after `ms`, or when a page's long compile ends. */
-export const SLEEP_PATH = '/__compile_clock__/sleep'
-
 /** A function that a profile found running. */
 export interface HotFunction {
   name: string
@@ -286,14 +233,5 @@ export interface HotFunction {
   calledFrom?: Site
 }
 
-/** A page has Vitest's process send a command of the DevTools protocol for it. */
-export const INSPECTOR_CHANNEL = 'compile-clock:inspector'
 /** The name under which a function is left on the main realm's global object, for the inspector to find. */
 export const INSPECTED = '__compileClockInspected'
-
-export interface InspectorRequest {
-  id: number
-  session: string
-  method: string
-  parameters?: object
-}

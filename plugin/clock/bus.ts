@@ -8,7 +8,7 @@ import { Object } from '../text/builtins.js'
 import { Entry, type Mode } from './entry.js'
 import { GpuWorkList } from './gpu-work.js'
 import { rulesOf } from './kinds.js'
-import { intersection, type Interval, type LateTime, totalOf } from './late.js'
+import { intersection, type Interval, totalOf } from './late.js'
 import { Ledger } from './ledger.js'
 import { LongestSpans } from './longest.js'
 import { encloses, isLaterAttempt, type Owner } from './owner.js'
@@ -26,10 +26,12 @@ export interface Subscriber {
   onStart?(span: LiveSpan): void
   onShift?(span: LiveSpan): void
   onEnd?(span: LiveSpan, ended: SpanSnapshot): void
+  /** The function returned is called as the wait ends. */
+  onGpuWait?(isHardware: boolean): () => void
 }
 
 /** A span that is handed over after it has ended. It may have gaps. */
-export interface LateSpan extends Partial<LateTime> {
+export interface LateSpan {
   init: SpanInit
   intervals: Interval[]
 }
@@ -110,7 +112,6 @@ export class Bus {
     if (stepOf?.ignored || this.isIgnored?.(facts)) facts.ignored = true
     const span = Object.assign(facts, { parent, open: true }) as LiveSpan
     span.entry = new Entry(span, kind, this.ledger.now(), parent?.entry)
-    span.entry.needsTasks = init.declared === true
     if (parent && init.counting === 'always' && !span.ignored) parent.hasCountedInside = true
     if (fingerprint) this.identify(span, fingerprint)
     for (const subscriber of this.#subscribers) subscriber.onStart?.(span)
@@ -130,6 +131,12 @@ export class Bus {
     const end = this.ledger.setMode(span.entry, 'queued')
     beforeSubscribers?.()
     this.#end(span, end, error)
+  }
+
+  /** The test is waiting for GPU work until the function returned is called. */
+  beginGpuWait(isHardware: boolean): () => void {
+    const ends = [this.ledger.beginGpuWait(), ...this.#subscribers.map((each) => each.onGpuWait?.(isHardware))]
+    return () => ends.forEach((end) => end?.())
   }
 
   /** Credits the plugin's own set-up, for `longest` ms at most. It gets no span, so nobody hears of it. */
@@ -170,9 +177,8 @@ export class Bus {
   }
 
   /** Quick tests never settle, so some evidence is older than the running task. That part goes to the one around it. */
-  #addLate({ init, intervals, occupied = [] }: LateSpan): void {
+  #addLate({ init, intervals }: LateSpan): void {
     const time = this.ledger.advance()
-    this.ledger.late.noteOccupied(occupied, time)
     let left = this.ledger.late.unclaimed(intervals, time)
     for (let owner = this.findOwner(); left.length; owner = owner?.parent) {
       const since = owner?.parent ? owner.start : -Infinity

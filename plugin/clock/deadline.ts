@@ -2,61 +2,67 @@ import { asOwnWait } from '../platform/own-waits.js'
 import { type TimerHandle, timers, type Timers } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Math } from '../text/builtins.js'
-import { judgedTime } from './cpu-wait/judged.js'
-import { ABOUT_TO_FIRE } from './cpu-wait/slept.js'
 import { rulesOf } from './kinds.js'
-import type { Ledger, ReadSplit } from './ledger.js'
-import type { Owner } from './owner.js'
+import type { Ledger, Stretch } from './ledger.js'
 import type { LiveSpan } from './span.js'
 
 /** `timeout` of run time, or `compileTimeout`. */
 export type LimitReached = 'run' | 'compile'
 
-export interface DeadlineOptions {
+export interface Limits {
   timeout: number
   compileTimeout: number
+  excuseCpuWait: boolean
+}
+
+export interface DeadlineOptions extends Limits {
+  /** It has just started. */
+  stretch: Stretch
   onExpire: () => void
-  /** The wait of this owner for a CPU does not count. */
-  excused?: Owner
 }
 
 export interface DeadlineResult extends WaitedSplit {
   start: number
   overrun: LimitReached | undefined
+  /** The ms of the timeout that are left. */
+  left: number
 }
 
 /** While the clock is paused with almost no run time left, this keeps the timer from spinning. */
 const PAUSED_POLL = 5
 /** On a busy machine each look takes time of its own, most of all in a page. */
 const BUSY_POLL = 40
-/** As a share of the time that is left. */
+/** How old the late evidence of a reading may be, as a share of the time that is left. */
 const MOST_UNSETTLED = 0.05
+/** In ms. A timer may fire this early by the clock. */
 const EARLY_TIMER = 2
 const LONGEST_TIMER = 2 ** 31 - 1
 /** A span stops earning at exactly `compileTimeout`, so rounding must not leave it just short. */
 const ROUNDING = 1e-6
 
-/** A sleep takes back the excuse for the work beside it as it ends. Just after that, a wait for it would succeed. */
-export function decisiveSleepEnd(
-  { start, wall, cpuWait }: WaitedSplit & { start: number },
-  left: number,
-  excused: Owner | undefined,
-  { cpu }: Ledger<LiveSpan>,
-): number {
-  if (!cpuWait || !cpu || !excused) return Infinity
-  return cpu.nextSleepEnd({ from: start, to: start + wall }, excused, left)
+function timeLeft({ run, cpuWait = 0 }: WaitedSplit, { timeout, excuseCpuWait }: Limits): number {
+  return timeout - run + (excuseCpuWait ? cpuWait : 0)
+}
+
+/** For a wait whose timer is someone else's, as a browser action's is. */
+export function judgeNow({ start, settle }: Stretch, limits: Limits): DeadlineResult {
+  const split = settle()
+  const left = timeLeft(split, limits)
+  return {
+    ...split,
+    start,
+    left,
+    overrun: split.compile >= limits.compileTimeout ? 'compile' : left <= 0 ? 'run' : undefined,
+  }
 }
 
 /** A timer that counts run time only, and gives up after `compileTimeout` of compile time. */
 export class Deadline {
   readonly timeout: number
   readonly compileTimeout: number
-  readonly #onExpire: () => void
-  readonly #excused: Owner | undefined
+  readonly #options: DeadlineOptions
   readonly #ledger: Ledger<LiveSpan>
   readonly #timers: Timers
-  readonly #start: number
-  readonly #read: ReadSplit
   readonly #kindsBefore: ReadonlyMap<string, number>
   #runTimer: TimerHandle | undefined
   #compileTimer: TimerHandle | undefined
@@ -65,15 +71,12 @@ export class Deadline {
   #result: DeadlineResult | undefined
 
   constructor(options: DeadlineOptions, ledger: Ledger<LiveSpan>, clock = timers) {
-    const { timeout, compileTimeout, onExpire, excused } = options
+    const { timeout, compileTimeout } = options
     this.timeout = timeout
     this.compileTimeout = compileTimeout
-    this.#onExpire = onExpire
-    this.#excused = excused
+    this.#options = options
     this.#ledger = ledger
     this.#timers = clock
-    this.#start = ledger.now()
-    this.#read = ledger.stretch(undefined, excused)
     this.#kindsBefore = ledger.kindTotals
     this.#watchRunTime(timeout, 0)
     if (compileTimeout < timeout) this.#watchCompileTime(compileTimeout)
@@ -86,17 +89,14 @@ export class Deadline {
 
   /** Vitest derives the timeouts of actions and polls from it, so what is left of the timeout must be about right. */
   read(): DeadlineResult {
-    if (this.#result) return this.#result
-    const isStale = (known: WaitedSplit): boolean =>
-      known.wall - this.#settledWall >= MOST_UNSETTLED * (this.timeout - judgedTime(known, true))
-    return this.#measure(isStale).reading
+    return this.#result ?? this.#measure((left, wall) => wall - this.#settledWall >= MOST_UNSETTLED * left).reading
   }
 
   /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
   stop(): DeadlineResult {
     this.#timers.clearTimeout(this.#runTimer)
     if (this.#compileTimer) this.#timers.clearTimeout(this.#compileTimer)
-    return (this.#result ??= this.#measure(({ run }) => run >= this.timeout).reading)
+    return (this.#result ??= this.#measure((left) => left <= 0).reading)
   }
 
   /** Like a Node timer's: the deadline no longer keeps the process alive. */
@@ -108,19 +108,22 @@ export class Deadline {
   }
 
   /** Late evidence is asked for if `needsSettling` says so, or if the compile time has reached its limit. */
-  #measure(needsSettling?: (known: WaitedSplit) => boolean): { reading: DeadlineResult; compileLeft: number } {
-    const first = this.#read()
-    const isClose = needsSettling?.(first) || this.#judgedCompile(first) >= this.compileTimeout
-    const split = isClose ? this.#read('settled') : first
+  #measure(needsSettling?: (left: number, wall: number) => boolean): { reading: DeadlineResult; compileLeft: number } {
+    const { start, read, settle } = this.#options.stretch
+    const first = read()
+    const isClose =
+      needsSettling?.(timeLeft(first, this.#options), first.wall) || this.#judgedCompile(first) >= this.compileTimeout
+    const split = isClose ? settle() : first
     if (isClose) this.#settledWall = split.wall
-    const compileLeft = this.compileTimeout - this.#judgedCompile(split) - this.#overdue(this.#start + split.wall)
-    const overrun = compileLeft <= ROUNDING ? 'compile' : judgedTime(split, true) >= this.timeout ? 'run' : undefined
-    return { reading: { ...split, start: this.#start, overrun }, compileLeft }
+    const left = timeLeft(split, this.#options)
+    const compileLeft = this.compileTimeout - this.#judgedCompile(split) - this.#overdue(start + split.wall)
+    const overrun = compileLeft <= ROUNDING ? 'compile' : left <= 0 ? 'run' : undefined
+    return { reading: { ...split, start, left, overrun }, compileLeft }
   }
 
   /** A GPU's driver compiles on the CPU, so load stretches that as much as the run time. A stuck compile has no excuse. */
   #judgedCompile({ compile, run, cpuWait }: WaitedSplit): number {
-    if (!cpuWait || this.#ledger.stale.size) return compile
+    if (!cpuWait || !this.#options.excuseCpuWait || this.#ledger.stale.size) return compile
     let inDrivers = 0
     for (const [kind, total] of this.#ledger.kindTotals) {
       if (rulesOf(kind).onGpu) inDrivers += total - (this.#kindsBefore.get(kind) ?? 0)
@@ -132,7 +135,7 @@ export class Deadline {
   #overdue(time: number): number {
     let overdue = 0
     for (const { start, expiresAt } of this.#ledger.stale) {
-      if (start >= this.#start) overdue = Math.max(overdue, time - expiresAt!)
+      if (start >= this.#options.stretch.start) overdue = Math.max(overdue, time - expiresAt!)
     }
     return overdue
   }
@@ -144,26 +147,19 @@ export class Deadline {
   }
 
   /** Neither clock outruns the wall, so a timer for what is left of one is never late. */
-  #watchRunTime(ms: number, pausedSoFar?: number): void {
-    this.#runTimer = this.#setTimer(() => this.#checkRunTime(ms <= LONGEST_TIMER ? pausedSoFar : undefined), ms)
+  #watchRunTime(ms: number, pausedBefore?: number): void {
+    this.#runTimer = this.#setTimer(() => this.#checkRunTime(ms <= LONGEST_TIMER ? pausedBefore : undefined), ms)
   }
 
-  /** `pausedSoFar` is given if the timer was set for all of the time that was left. */
-  #checkRunTime(pausedSoFar?: number): void {
-    // Settling blocks a page, so it waits until the CPU wait that is known already does not keep the limit.
-    const look = () => this.#measure((known) => judgedTime(known, true) >= this.timeout - EARLY_TIMER)
-    const { reading, compileLeft } = asOwnWait(look, this.#ledger.now)
-    // A timer may fire early by the clock. If nothing has paused, it still has the last word, as Vitest's has.
-    const paused = reading.compile + (reading.cpuWait ?? 0)
-    if (paused === pausedSoFar) reading.overrun ??= 'run'
-    if (reading.overrun) return this.#expire(reading)
-    const left = this.timeout - judgedTime(reading, true)
-    const untilSleepEnds = decisiveSleepEnd(reading, left, this.#excused, this.#ledger) - this.#ledger.now()
-    if (untilSleepEnds <= ABOUT_TO_FIRE) return this.#checkRunTime()
-    const untilSpent = this.#sleepFor(reading.cpuWait ? Math.max(left, BUSY_POLL) : left)
-    const untilLastChance = untilSleepEnds - ABOUT_TO_FIRE / 2
-    if (untilLastChance < untilSpent) this.#watchRunTime(untilLastChance)
-    else this.#watchRunTime(untilSpent, paused)
+  /** `pausedBefore` is the time that was off the clock when the timer was set for all that was left. */
+  #checkRunTime(pausedBefore?: number): void {
+    const { reading, compileLeft } = asOwnWait(() => this.#measure((left) => left <= EARLY_TIMER), this.#ledger.now)
+    const { compile, cpuWait = 0, left, overrun } = reading
+    const paused = compile + (this.#options.excuseCpuWait ? cpuWait : 0)
+    // If nothing has paused since, the timer has the last word, as Vitest's own has.
+    const isDue = paused === pausedBefore
+    if (overrun || isDue) return this.#expire({ ...reading, overrun: overrun ?? 'run' })
+    this.#watchRunTime(this.#sleepFor(cpuWait ? Math.max(left, BUSY_POLL) : left), paused)
     if (!this.#compileTimer && compileLeft < Infinity) this.#watchCompileTime(compileLeft)
   }
 
@@ -182,6 +178,6 @@ export class Deadline {
   #expire(result: DeadlineResult): void {
     this.#result = result
     this.stop()
-    this.#onExpire()
+    this.#options.onExpire()
   }
 }

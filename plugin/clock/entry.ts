@@ -10,8 +10,6 @@ export class Entry<S> {
   readonly kind: string
   /** The span around it. It must not change while this one is earning. */
   within: Entry<S> | undefined
-  /** Its work may be a chain of the thread's own tasks, as that of a declared span can be. */
-  needsTasks = false
   mode: Mode = 'queued'
   /** When it began to earn, or else when it was opened. */
   start: number

@@ -3,6 +3,16 @@ import { Math } from '../text/builtins.js'
 
 export type Interval = [start: number, end: number]
 
+export interface Period {
+  from: number
+  to: number
+}
+
+export function clip({ from, to }: Period, period: Period): Period {
+  const start = Math.max(from, period.from)
+  return { from: start, to: Math.max(start, Math.min(to, period.to)) }
+}
+
 export const totalOf = (intervals: readonly Interval[]): number =>
   intervals.reduce((sum, [start, end]) => sum + end - start, 0)
 
@@ -34,34 +44,17 @@ export function intersection(a: readonly Interval[], b: readonly Interval[]): In
 /** Past this many stretches of credited time, the older half is forgotten, and no evidence from then is taken. */
 const LONGEST_HISTORY = 20_000
 
-export interface LateTime {
-  /** When a compile held the thread up. */
-  intervals: Interval[]
-  /** When it went on while the thread had other work to do. */
-  occupied: Interval[]
-}
-
 export interface LateCredit<S> {
   span: S
   kind: string
   intervals: Interval[]
 }
 
-interface Evidence {
-  intervals: Interval[]
-  learntAt: number
-}
-
-function learntSince<T extends Evidence>(list: T[], time: number): T[] {
-  return list.slice(list.findLastIndex(({ learntAt }) => learntAt < time) + 1)
-}
-
 export class LateBook<S> {
   /** The time since `#horizon` in which some span was earning, or that a late span has taken. */
   #taken: Interval[] = []
   #horizon = Infinity
-  readonly #credits: (LateCredit<S> & Evidence)[] = []
-  readonly #occupied: Evidence[] = []
+  readonly #credits: (LateCredit<S> & { learntAt: number })[] = []
 
   /** Takes evidence from `time` on, and forgets what was taken before. */
   restart(time: number): void {
@@ -88,23 +81,17 @@ export class LateBook<S> {
     this.#credits.push({ ...credit, learntAt: now })
   }
 
-  noteOccupied(intervals: Interval[], now: number): void {
-    if (intervals.length) this.#occupied.push({ intervals: this.unclaimed(intervals, now), learntAt: now })
-  }
-
   /** The ms of each late span that fall between `start` and `end`. */
   between(start: number, end: number): { span: S; kind: string; ms: number }[] {
-    return learntSince(this.#credits, start).map(({ span, kind, intervals }) => ({
+    return this.learntSince(start).map(({ span, kind, intervals }) => ({
       span,
       kind,
       ms: totalOf(intersection(intervals, [[start, end]])),
     }))
   }
 
-  /** All that has been learnt since `time`. */
-  timeSince(time: number): LateTime {
-    const intervalsOf = (list: Evidence[]): Interval[] => learntSince(list, time).flatMap(({ intervals }) => intervals)
-    return { intervals: intervalsOf(this.#credits), occupied: intervalsOf(this.#occupied) }
+  learntSince(time: number): LateCredit<S>[] {
+    return this.#credits.slice(this.#credits.findLastIndex(({ learntAt }) => learntAt < time) + 1)
   }
 
   hasCreditSince(time: number): boolean {

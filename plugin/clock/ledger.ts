@@ -1,11 +1,9 @@
 import type { CreateMeter, Meter } from '../platform/meter.js'
 import type { WaitedSplit } from '../protocol.js'
 import { Array, Math } from '../text/builtins.js'
-import type { Awaited, CpuWaitAccount } from './cpu-wait/account.js'
-import { SHORTEST_WITH_WAIT, significantWait } from './cpu-wait/judged.js'
+import { Curve, curveOf } from './curve.js'
 import type { Entry, Mode } from './entry.js'
-import { LateBook } from './late.js'
-import type { Owner } from './owner.js'
+import { LateBook, type Period } from './late.js'
 import { Shares } from './shares.js'
 
 /** The length of the union of some spans, as a running total. */
@@ -23,8 +21,13 @@ export class Gauge<S = never> {
   }
 }
 
-/** With `'settled'`, the late sources are asked first. That can take some ms, so it is for verdicts. */
-export type ReadSplit = (evidence?: 'settled') => WaitedSplit
+/** The time from `start` until now. */
+export interface Stretch<T = WaitedSplit> {
+  readonly start: number
+  read(this: void): T
+  /** Asks for late evidence first. That can take some ms, so it is for verdicts. */
+  settle(this: void): T
+}
 
 /** Books time to the open spans. The compile time of any stretch is the difference of two readings. */
 export class Ledger<S> {
@@ -32,8 +35,6 @@ export class Ledger<S> {
   /** Spans that are still open and too old to be credited. */
   readonly stale = new Set<Entry<S>>()
   readonly late = new LateBook<S>()
-  /** The test worker sets it, where the system keeps count. */
-  cpu: CpuWaitAccount | undefined
   /** Has the late sources hand over what they know. The bus sets it. */
   settle: () => void = () => {}
 
@@ -41,17 +42,15 @@ export class Ledger<S> {
   #madeMeter: Meter | undefined
   readonly #shares = new Shares()
   readonly #live = new Set<Entry<S>>()
+  readonly #history = new Curve()
   readonly #all = new Gauge<S>()
   readonly #kinds = new Map<string, Gauge>()
   readonly #watches = new Set<Gauge<S>>()
   readonly #active = new Set<Gauge>()
-  readonly #awaited: Awaited = { hardware: 0, software: 0, command: 0 }
   /** The run time spent waiting for GPU work, and when a GPU was last used. */
-  readonly #gpu = { wait: 0, usedAt: -Infinity }
+  readonly #gpu = { waits: 0, wait: 0, usedAt: -Infinity }
   #bookedUntil = 0
   #nextExpiry = Infinity
-  /** How many background spans need the thread's tasks. */
-  #needingTasks = 0
   #kindTotals: ReadonlyMap<string, number> | undefined
 
   constructor(now: () => number, createMeter: CreateMeter) {
@@ -88,10 +87,9 @@ export class Ledger<S> {
     const compileBefore = this.#all.total
     if (time > this.#nextExpiry) this.#expire(time)
     this.#book(time)
-    if (this.#awaited.hardware || this.#awaited.software) {
+    if (this.#gpu.waits) {
       this.#gpu.wait += time - from - (this.#all.total - compileBefore)
     }
-    this.cpu?.book(time, this.#all.total, this.#awaited, this.#all.open > 0)
     return time
   }
 
@@ -111,12 +109,11 @@ export class Ledger<S> {
     return time
   }
 
-  /** The test is waiting for such a thing until the function returned is called. */
-  beginWait(what: keyof Awaited): () => void {
+  beginGpuWait(): () => void {
     const change = (by: number): void => {
       this.advance()
-      this.#awaited[what] += by
-      if (what !== 'command') this.noteGpuUse()
+      this.#gpu.waits += by
+      this.noteGpuUse()
     }
     change(1)
     return () => change(-1)
@@ -161,36 +158,33 @@ export class Ledger<S> {
     }
   }
 
-  /**
-   * Starts a stretch. The function returned gives its split so far, by `gauge` or else by every span. With `owner`,
-   * that has the owner's wait for a CPU too.
-   */
-  stretch(gauge: Gauge<S> = this.#all, owner?: Owner): ReadSplit {
+  /** Starts a stretch whose compile time is by `gauge`, or else by every span. */
+  stretch(gauge: Gauge<S> = this.#all, { withGpuWait = false } = {}): Stretch {
     const start = this.advance()
     const before = gauge.total
     const gpuWaitBefore = this.#gpu.wait
-    return (evidence) => {
+    const read = (afterReading?: () => void): WaitedSplit => {
       const end = this.advance()
       const wall = end - start
       const live = gauge.total - before
-      const cpu = owner && this.cpu
-      const period = { from: start, to: end }
-      const mayHaveWaited = wall - live >= SHORTEST_WITH_WAIT
-      // After the reading, as the time that settling takes is not the stretch's.
-      if (evidence && mayHaveWaited) cpu?.settle(period)
-      if (evidence) this.settle()
+      const gpuWait = this.#gpu.wait - gpuWaitBefore
+      // The time that fetching late evidence takes is not the stretch's.
+      afterReading?.()
       const late = this.late.hasCreditSince(start) ? this.#lateBetween(start, end, gauge) : 0
       const compile = Math.min(wall, live + late)
-      const run = wall - compile
-      const split: WaitedSplit = { wall, compile, run }
-      if (cpu?.seesWaits) {
-        split.cpuWait = mayHaveWaited ? significantWait(cpu.waitIn(period, owner!, this.late.timeSince(start)), run) : 0
-      }
-      const gpuWait = this.#gpu.wait - gpuWaitBefore
+      const split: WaitedSplit = { wall, compile, run: wall - compile }
       // The wait may have been inside a late span.
-      if (owner && (gpuWait || this.#gpu.usedAt >= start)) split.gpuWait = Math.max(0, Math.min(run, gpuWait - late))
+      if (withGpuWait && (gpuWait || this.#gpu.usedAt >= start))
+        split.gpuWait = Math.max(0, Math.min(split.run, gpuWait - late))
       return split
     }
+    return { start, read: () => read(), settle: () => read(this.settle) }
+  }
+
+  /** The function returned gives the run time of any period between `time` and the last reading. */
+  runTimeSince(time: number): (period: Period) => number {
+    const late = curveOf(this.late.learntSince(time).flatMap(({ intervals }) => intervals))
+    return (period) => Math.max(0, period.to - period.from - this.#history.growth(period) - late.growth(period))
   }
 
   /** Late evidence is of what held the whole thread up, so it is credited like a blocking span. */
@@ -211,6 +205,7 @@ export class Ledger<S> {
     this.late.markTaken(from, until)
     const wall = until - from
     const free = this.#backgroundSpans ? this.meter.free(from, until) : 0
+    this.#history.add(from, until, this.#all.foreground ? wall : free)
     for (const gauge of this.#active) gauge.total += gauge.foreground ? wall : free
     this.#shares.book(free, wall - free)
     this.#kindTotals = undefined
@@ -243,8 +238,6 @@ export class Ledger<S> {
     this.#shares.update(entry, sign)
 
     if (entry.mode !== 'background') return
-    if (entry.needsTasks) this.#needingTasks += sign
-    this.meter.noteChange?.(this.#needingTasks > 0)
     if (!this.#backgroundSpans) this.meter.stop()
     else if (sign > 0 && this.#backgroundSpans === 1) this.meter.start()
   }

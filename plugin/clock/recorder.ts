@@ -1,6 +1,5 @@
 import type { Bus, Subscriber } from './bus.js'
-import { Gauge, type ReadSplit } from './ledger.js'
-import type { Owner } from './owner.js'
+import { Gauge, type Stretch } from './ledger.js'
 import type { LiveSpan } from './span.js'
 
 type SpanFilter = (span: LiveSpan) => boolean
@@ -10,8 +9,7 @@ export interface RecorderRules {
   credits?: SpanFilter | 'listed'
   /** Any other span is credited too while it blocks the thread. */
   creditsBlocking?: boolean
-  /** Its readings have this owner's wait for a CPU. */
-  owner?: Owner
+  withGpuWait?: boolean
   /** The spans to list as they start. Without it, none are. */
   lists?: SpanFilter
 }
@@ -21,7 +19,7 @@ export class Recorder implements Subscriber {
   readonly start: number
   /** GPU work from this mark on was queued in the stretch. */
   readonly gpuMark: number
-  readonly read: ReadSplit
+  readonly stretch: Stretch
   /** In the order in which they were opened. */
   readonly listed = new Set<LiveSpan>()
   readonly #bus: Bus
@@ -35,7 +33,7 @@ export class Recorder implements Subscriber {
     this.#gauge = credits && source.ledger.watch(new Gauge(credits, rules.creditsBlocking))
     this.gpuMark = source.gpuWork.mark()
     this.start = source.ledger.now()
-    this.read = source.ledger.stretch(this.#gauge, rules.owner)
+    this.stretch = source.ledger.stretch(this.#gauge, rules)
     if (rules.lists) source.subscribe(this)
   }
 

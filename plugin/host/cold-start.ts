@@ -1,6 +1,6 @@
 // Whether a first test had a cold start shows only once the later ones have run, so this hint is added by the host.
 import type { TestModule } from 'vitest/node'
-import { judgedTime } from '../clock/cpu-wait/judged.js'
+import { lessCpuWait } from '../clock/split.js'
 import { timingOf } from '../report/model.js'
 
 /** A later test is quick if it took at most this share of the first one's time. */
@@ -15,8 +15,8 @@ export function hintAtColdStart(module: TestModule): void {
   const ran = [...module.children.allTests()].filter((test) => timingOf(test) && test.diagnostic())
   const [first, ...later] = ran.toSorted((a, b) => a.diagnostic()!.startTime - b.diagnostic()!.startTime)
   if (!first) return
-  const limit = QUICK * judgedTime(timingOf(first)!, true)
-  const quick = later.filter((test) => test.result().state === 'passed' && judgedTime(timingOf(test)!, true) <= limit)
+  const limit = QUICK * lessCpuWait(timingOf(first)!)
+  const quick = later.filter((test) => test.result().state === 'passed' && lessCpuWait(timingOf(test)!) <= limit)
   if (quick.length <= later.length / 2) return
   for (const error of first.result().errors ?? []) {
     if (!error.message.includes(HINT)) error.message = error.message.replace(BUSY, (lines) => `${lines}\n${HINT}`)

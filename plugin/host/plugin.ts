@@ -3,18 +3,13 @@ import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite, Vitest } from 'vitest/node'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { relativePath } from '../text/format.js'
-import { pauseActionTimers } from '../vitest/action-server.js'
 import { launchWithEagerWasm } from '../vitest/chromium-flag.js'
-import { relayGpuCompiles } from '../vitest/gpu-server.js'
 import { adapterFor, refuseAncientVitest } from '../vitest/host-adapter.js'
 import type { HostAdapter } from '../vitest/host-types.js'
-import { serveInspector } from '../vitest/inspector-server.js'
 import { whenProviderIsMade } from '../vitest/provider.js'
 import { rerunForEachFile } from '../vitest/setup-file.js'
-import { serveSleeps } from '../vitest/sleep-server.js'
-import { announceTransforms } from '../vitest/transform-server.js'
-import { samplerOf } from './cpu/sampler.js'
-import { serveCpuCounts } from './cpu/serve-pages.js'
+import { type Sampler, startSampler } from '../cpu/host/sampler.js'
+import { Browsers } from './serve-pages.js'
 import { checkPluginOptions, type CompileClockOptions, mergeOptions, resolveOptions, type Settings } from './options.js'
 import { CompileClockReporter } from './reporter.js'
 
@@ -27,12 +22,20 @@ const PAGE_SETUP = `${DIST}setup-browser.js`
 
 const GLOB_SIGNS = /[()[\]{}*?!+@]/g
 
+/** What the projects of one run share. */
+interface Run {
+  /** Those of the projects so far. */
+  options: CompileClockOptions
+  sampler: Sampler
+  browsers: Browsers
+}
+
 /** A plugin may be listed twice. */
 interface HostState {
-  /** The configs of the projects and servers that are wired. */
+  /** The configs of the projects that are wired. */
   wired: WeakSet<object>
-  /** The options so far of each run. */
-  runs: WeakMap<object, CompileClockOptions>
+  /** By Vitest's config. */
+  runs: WeakMap<object, Run>
   /** A browser's server may have loaded the config again, and is never told which Vitest it serves. */
   adapter?: HostAdapter
 }
@@ -55,7 +58,7 @@ function optionsIn({ plugins }: Vite.ResolvedConfig): CompileClockOptions {
     .reduce(mergeOptions, {})
 }
 
-function workerSettings(settings: Settings, project: TestProject, adapter: HostAdapter): WorkerSettings {
+function workerSettings(settings: Settings, project: TestProject, adapter: HostAdapter, run: Run): WorkerSettings {
   const { config, vitest } = project
   const enforceBudgets =
     settings.budgets === 'enforce' && !vitest.config.inspector.enabled && !config.inspector?.enabled
@@ -69,7 +72,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
     ...settings,
     ...unlimited,
     enforceBudgets,
-    cpu: samplerOf(vitest, DIST).settings,
+    cpu: run.sampler.settings,
     root: config.root,
     project: project.name,
     pool: config.pool,
@@ -78,7 +81,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
   }
 }
 
-function wireProject(project: TestProject, adapter: HostAdapter): void {
+function wireProject(project: TestProject, adapter: HostAdapter, run: Run, settings: Settings): void {
   const { config } = project
   const setupFile = config.browser.enabled ? PAGE_SETUP : `${DIST}setup-node.js`
   config.setupFiles = [setupFile, ...config.setupFiles]
@@ -86,22 +89,16 @@ function wireProject(project: TestProject, adapter: HostAdapter): void {
   // In parallel, the user's setup files could register hooks before the timers are swapped.
   config.sequence = { ...config.sequence, setupFiles: 'list' }
   adapter.prepareWorkers?.(project, DIST)
-  if (config.browser.enabled) {
-    whenProviderIsMade(project, (_, owner) => {
-      if (config.browser.provider?.name === 'playwright') pauseActionTimers(owner)
-      serveInspector(owner)
-      serveCpuCounts(owner, samplerOf(project.vitest, DIST))
-    })
-  }
+  if (config.browser.enabled) whenProviderIsMade(project, (_, owner) => run.browsers.serve(owner, settings))
 
   const { onStackTrace } = config
   config.onStackTrace = (error, frame) => (frame.file.startsWith(DIST) ? false : onStackTrace?.(error, frame))
 }
 
-function wireReporter(vitest: Vitest, options: CompileClockOptions): void {
-  const earlier = host.runs.get(vitest.config)
-  host.runs.set(vitest.config, mergeOptions(earlier ?? {}, options))
-  if (earlier) return
+function startRun(vitest: Vitest): Run {
+  const sampler = startSampler(vitest, DIST)
+  const run = { options: {}, sampler, browsers: new Browsers(sampler) }
+  host.runs.set(vitest.config, run)
   // Coverage skips node_modules, but a linked install may lie in the project.
   const { coverage } = vitest.config
   // Vitest 5 matches a file inside the root by its relative path alone.
@@ -110,8 +107,12 @@ function wireReporter(vitest: Vitest, options: CompileClockOptions): void {
   // The root config has the last word, also where its plugins reach no project.
   const atRoot = optionsIn(vitest.vite.config)
   vitest.config.reporters.push(
-    new CompileClockReporter(() => resolveOptions(mergeOptions(host.runs.get(vitest.config)!, atRoot))),
+    new CompileClockReporter(
+      () => resolveOptions(mergeOptions(run.options, atRoot)),
+      () => run.browsers.onRunEnd(),
+    ),
   )
+  return run
 }
 
 /**
@@ -148,12 +149,6 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       return id.startsWith(DIST) ? { code: `${code}\n`, map: { mappings: '' } } : undefined
     },
 
-    configureServer(server) {
-      if (!underVitest || !isFirstToWire(server.config)) return
-      if (resolveOptions(optionsIn(server.config)).sources.transform) announceTransforms(server)
-      relayGpuCompiles(server, serveSleeps(server))
-    },
-
     transformIndexHtml: {
       order: 'pre',
       handler() {
@@ -171,9 +166,10 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       if (adapter.runsNoTests?.(vitest) || !isFirstToWire(project.config)) return
       const merged = optionsIn(project.vite.config)
       const settings = resolveOptions(merged)
-      project.provide(WORKER_OPTIONS as never, workerSettings(settings, project, adapter) as never)
-      wireProject(project, adapter)
-      wireReporter(vitest, merged)
+      const run = host.runs.get(vitest.config) ?? startRun(vitest)
+      run.options = mergeOptions(run.options, merged)
+      project.provide(WORKER_OPTIONS as never, workerSettings(settings, project, adapter, run) as never)
+      wireProject(project, adapter, run, settings)
       if (project.config.browser.enabled && settings.eager === true && settings.sources.wasm) {
         launchWithEagerWasm(project)
       }

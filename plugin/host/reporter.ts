@@ -45,11 +45,13 @@ function hasNews(module: TestModule): boolean {
 /** One for a whole run, however many projects it has. */
 export class CompileClockReporter implements Reporter {
   readonly #settings: () => Settings
+  readonly #onRunEnd: () => void
   #vitest!: Vitest
   #gate: BaselineGate | undefined
   #columnShown = false
 
-  constructor(settings: () => Settings) {
+  constructor(settings: () => Settings, onRunEnd: () => void) {
+    this.#onRunEnd = onRunEnd
     this.#settings = settings
   }
 
@@ -93,6 +95,7 @@ export class CompileClockReporter implements Reporter {
   }
 
   async onTestRunEnd(modules: readonly TestModule[], errors: readonly unknown[], reason: string): Promise<void> {
+    this.#onRunEnd()
     const vitest = this.#vitest
     const settings = this.#settings()
     const problem = whyUnreadable(modules)

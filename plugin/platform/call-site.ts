@@ -17,12 +17,14 @@ interface Frame extends Site {
   isAsync?: boolean
 }
 
+/** In a page, where only Vite's server has the source maps. */
+export type SourceMaps = (position: Site) => Site
+
 /** The test worker sets these. */
 export const siteContext: {
   /** The end of the running test file's path. */
   testFile?: string
-  /** In a page, where only Vite's server has the source maps. */
-  mapToSource?: (position: Site) => Site
+  maps?: SourceMaps
 } = {}
 
 /** Capturing costs a little for each frame, so call it in the function that the user called. */
@@ -54,7 +56,7 @@ class Position {
 
 /** The source of a position in the code as it ran. */
 export function sourceOf(position: Site): Site {
-  return siteContext.mapToSource?.(position) ?? mapInNode(position) ?? withPath(position)
+  return siteContext.maps?.(position) ?? mapInNode(position) ?? withPath(position)
 }
 
 export function isLibrary(file: string): boolean {

@@ -1,5 +1,5 @@
 import { Math, Number } from '../text/builtins.js'
-import { type Holder, type HoldingMeter, holdingMeter, postByMessage } from './meter-holding.js'
+import { type HoldingMeter, holdingMeter, postByMessage } from './meter-holding.js'
 import type { Meter } from './meter.js'
 import { withOwnWaits } from './own-waits.js'
 import { afterThisCode, isChromium, now, timers } from './realm.js'
@@ -83,7 +83,6 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
       firstHeld = undefined
       holder?.stop()
     },
-    noteChange: (needsTasks) => holder?.noteChange?.(needsTasks),
     free(from, to) {
       if (holding) return holder!.free(from, to)
       if (beat === 'crowded') return 0
@@ -120,16 +119,12 @@ export function pageHeartbeat(): Heartbeat | undefined {
   return { now, post, period: 2, slack: 2, coarse: hasCoarseClock() }
 }
 
-/** A page cannot sleep by itself, so its test worker puts a way here. */
-export const pageThread: Pick<Holder, 'sleep'> = {}
-
 export function pageHolder(tick: () => void): HoldingMeter {
   return holdingMeter(tick, {
     now,
     post: postLast ?? postByMessage(),
     yields: Boolean(postLast),
     coarse: hasCoarseClock(),
-    ...pageThread,
   })
 }
 

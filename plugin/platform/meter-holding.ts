@@ -2,11 +2,8 @@ import { Math } from '../text/builtins.js'
 import type { Meter } from './meter.js'
 import { captureMethods, unspied } from './originals.js'
 
-/**
- * In ms. The gap between two holds is lost, so they grow for as long as no span begins or ends. They stay at their
- * shortest where they do not yield to other tasks, and `brief` while a compile may itself be a chain of tasks.
- */
-const HOLD = { shortest: 1, onCoarseClock: 8, brief: 32, longest: 2000, shareOfWait: 1 / 16 }
+/** In ms. The gap between two holds is lost, so they grow with the wait, unless they would hold other tasks up. */
+const HOLD = { shortest: 1, onCoarseClock: 8, longest: 32, shareOfWait: 1 / 16 }
 /** A task that waited longer than this for its turn stood behind other JS, which must not be held up. */
 const LONGEST_WAIT = 0.25
 
@@ -16,8 +13,6 @@ export interface Holder {
   /** Its tasks run only when no other can, so they hold nobody up. */
   yields?: boolean
   coarse?: boolean
-  /** Blocks the thread without using a core, which the compile may need. It may be woken early. False if it cannot. */
-  sleep?: (ms: number) => boolean
 }
 
 export interface HoldingMeter extends Meter {
@@ -39,12 +34,11 @@ export function postByMessage(): (task: () => void) => void {
 }
 
 /** Holds the thread in short tasks of its own. Time inside those is nobody else's JS, however busy the machine is. */
-export function holdingMeter(tick: () => void, { now, post, yields, coarse, sleep }: Holder): HoldingMeter {
+export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Holder): HoldingMeter {
   let running = false
   let postedAt: number | undefined
   let holding = false
   let since = -Infinity
-  let longest = HOLD.longest
 
   function postNext(): void {
     postedAt = now()
@@ -56,12 +50,11 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse, slee
     if (running && (yields || start - postedAt! <= LONGEST_WAIT)) {
       // Other JS may have had most of the tick that is under way.
       if (coarse) while (now() === start);
-      const grown = yields ? Math.min(longest, (start - since) * HOLD.shareOfWait) : 0
+      const grown = yields ? Math.min(HOLD.longest, (start - since) * HOLD.shareOfWait) : 0
       const length = Math.max(grown, coarse ? HOLD.onCoarseClock : HOLD.shortest)
       tick()
       holding = true
-      const hasSlept = length > HOLD.brief && sleep?.(length)
-      if (!hasSlept) while (now() - start < length);
+      while (now() - start < length);
       tick()
       holding = false
     }
@@ -71,16 +64,12 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse, slee
 
   return {
     start(firstHeld = now()) {
-      if (!running) since = Math.max(since, firstHeld)
+      if (!running) since = firstHeld
       running = true
       if (postedAt === undefined) postNext()
     },
     stop() {
       running = false
-    },
-    noteChange(needsTasks) {
-      since = now()
-      longest = needsTasks ? HOLD.brief : HOLD.longest
     },
     free: (from, to) => (holding ? to - from : 0),
   }

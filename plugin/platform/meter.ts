@@ -4,8 +4,6 @@ export interface Meter {
   stop(): void
   /** The free ms in the slice that ends now. */
   free(from: number, to: number): number
-  /** A background span has begun or ended. `needsTasks`: an open one may need the thread's other tasks to get on. */
-  noteChange?(needsTasks: boolean): void
   /** Slows a loop that turns with nothing to do, as `start` does, until the function returned is called. */
   calm?(): () => void
 }

@@ -29,14 +29,15 @@ export class Patches {
   }
 
   /** Wraps a method, if it exists. A plain function, as a Proxy is too slow for draw calls. */
-  method<Self extends object>(target: Self, key: string, around: Around<Self>): void {
+  method<Self extends object>(target: Self, key: PropertyKey, around: Around<Self>): void {
     const original: unknown = Reflect.get(target, key)
     if (typeof original !== 'function') return
     function wrapper(this: Self, ...args: unknown[]): unknown {
       return around.call(this, original as Method<Self>, args)
     }
     Object.defineProperties(wrapper, { name: { value: original.name }, length: { value: original.length } })
-    this.add(replace(target, key, wrapper))
+    // Such as `hrtime.bigint`.
+    this.add(replace(target, key, Object.assign(wrapper, original)))
   }
 
   /** Wraps a class's `new`, if the class exists. `instanceof` and `.constructor` stay true to it. */

@@ -1,5 +1,5 @@
 import type { AsyncLocalStorage } from 'node:async_hooks'
-import { Object, Promise, Reflect } from '../text/builtins.js'
+import { Math, Number, Object, Promise, Reflect } from '../text/builtins.js'
 import { PREFIX } from '../text/check.js'
 
 export interface TimerHandle {
@@ -51,9 +51,30 @@ export const immediates = nodeTimers && {
 export const notices = { texts: new Set<string>(), collected: false }
 
 function captureFiles() {
-  const { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync, realpathSync } =
-    builtin!('fs')
-  return { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync, realpathSync }
+  const {
+    closeSync,
+    existsSync,
+    fstatSync,
+    openSync,
+    readdirSync,
+    readFileSync,
+    readSync,
+    realpathSync,
+    unlinkSync,
+    writeSync,
+  } = builtin!('fs')
+  return {
+    closeSync,
+    existsSync,
+    fstatSync,
+    openSync,
+    readdirSync,
+    readFileSync,
+    readSync,
+    realpathSync,
+    unlinkSync,
+    writeSync,
+  }
 }
 
 /** Node's `fs` as it was before a test could spy on it. Undefined outside Node. */
@@ -67,6 +88,17 @@ function captureClock(): { now: () => number; timeOrigin: number } {
 }
 
 export const { now, timeOrigin } = captureClock()
+export const dateNow = globalThis.Date.now
+
+function readMonotonicOffset(): number {
+  const read = builtin?.('process').hrtime?.bigint?.bind(undefined)
+  // The first reading of each clock is slow, and the thread may lose its core between the two.
+  return read ? Math.min(...[0, 1, 2].map(() => -Number(read()) / 1e6 + now())) : 0
+}
+
+/** The ms by which `now()` is ahead of the system's monotonic clock, which all processes and V8's trace share. */
+export const MONOTONIC_OFFSET = readMonotonicOffset()
+export const monotonicNow = (): number => now() - MONOTONIC_OFFSET
 
 /** Gives a warning once. */
 export function notify(text: string): void {

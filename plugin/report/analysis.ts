@@ -1,5 +1,5 @@
 // What the reports point out, as a pure function of the report. The outputs only render it.
-import { judgedTime } from '../clock/cpu-wait/judged.js'
+import { lessCpuWait } from '../clock/split.js'
 import { rulesOf } from '../clock/kinds.js'
 import type { Budget, Site, TaskDetail, Timing } from '../protocol.js'
 import { formatLine, plain } from '../text/format.js'
@@ -187,7 +187,7 @@ function tightBudgets(tests: TimedTask[]): Findings['tightBudgets'] {
   return budgets.filter(isTight).toSorted((a, b) => shareOf(b.budget) - shareOf(a.budget))
 }
 
-export const workOf = ({ timing }: TimedTask): number => judgedTime(timing, true)
+export const workOf = ({ timing }: TimedTask): number => lessCpuWait(timing)
 
 function timeoutCandidates({ tests, testTimeout }: FileReport): Candidate[] {
   const passed = tests.filter(({ state, timeout }) => state === 'passed' && timeout === undefined)

@@ -201,6 +201,13 @@ function fileReports(modules: readonly TestModule[]): FileReport[] {
   })
 }
 
+/** Each task's place in its file's detail. */
+export function indexesOf(module: TestModule): Map<TestSuite | TestCase, number> {
+  const inOrder = ({ children }: TestModule | TestSuite): (TestSuite | TestCase)[] =>
+    [...children].flatMap((task) => (task.type === 'suite' ? [task, ...inOrder(task)] : [task]))
+  return new Map(inOrder(module).map((task, at) => [task, at + 1]))
+}
+
 export function fileReport(module: TestModule, id = fileId(module)): FileReport {
   const detail = detailOf(module)
   const taskDetail = (index: number): TaskDetail => detail?.tasks[index] ?? { spans: [], omitted: [] }
@@ -209,30 +216,25 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
   const { relativeModuleId: file, project } = module
   const uniqueName = nameNumberer(module)
   const { testTimeout } = project.config
-  let index = 0
 
-  function visit({ children }: TestModule | TestSuite): void {
-    for (const task of children) {
-      const { name, fullName } = task
-      const state = task.type === 'test' ? task.result().state : task.state()
-      const names = { id: `${id} > ${uniqueName(fullName)}`, name, fullName }
-      const start = detail?.starts[++index] ?? undefined
-      const list = task.type === 'test' ? tests : suites
-      const { timeout = testTimeout } = task.type === 'test' ? task.options : {}
-      const error = firstMessageOf(task.type === 'test' ? task.result().errors : task.errors())
-      list.push({
-        ...names,
-        state,
-        start,
-        timing: timingOf(task),
-        ...(timeout !== testTimeout && { timeout }),
-        error,
-        ...taskDetail(index),
-      })
-      if (task.type === 'suite') visit(task)
-    }
+  for (const [task, index] of indexesOf(module)) {
+    const { name, fullName } = task
+    const state = task.type === 'test' ? task.result().state : task.state()
+    const names = { id: `${id} > ${uniqueName(fullName)}`, name, fullName }
+    const start = detail?.starts[index] ?? undefined
+    const list = task.type === 'test' ? tests : suites
+    const { timeout = testTimeout } = task.type === 'test' ? task.options : {}
+    const error = firstMessageOf(task.type === 'test' ? task.result().errors : task.errors())
+    list.push({
+      ...names,
+      state,
+      start,
+      timing: timingOf(task),
+      ...(timeout !== testTimeout && { timeout }),
+      error,
+      ...taskDetail(index),
+    })
   }
-  visit(module)
 
   const timing = timingOf(module) ?? sum(tests.map((test) => test.timing))
   const times = { startTime: detail?.startTime, timing, loading: detail?.loading, sources: detail?.sources }

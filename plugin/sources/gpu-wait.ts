@@ -12,7 +12,7 @@ export function noteAdapter(name: string | undefined, isSoftware: boolean): void
 }
 
 function beginGpuWait(): () => void {
-  return bus.ledger.beginWait(hasHardware ? 'hardware' : 'software')
+  return bus.beginGpuWait(hasHardware)
 }
 
 /** For a call that holds the thread until GPU work is done. */

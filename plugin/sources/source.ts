@@ -5,6 +5,7 @@ import { CallSite } from '../platform/call-site.js'
 import { whenDone } from '../platform/outcome.js'
 import { type Around, Patches, type Undo } from '../platform/patch.js'
 import type { Eager } from '../protocol.js'
+import type { Activity } from './activity.js'
 import { BOOLEAN, type Rule } from '../text/check.js'
 
 export interface SourceContext {
@@ -19,6 +20,7 @@ export interface SourceContext {
 export interface VitestHooks {
   /** Which sources the user has left on. */
   sources: Record<string, boolean>
+  activity: Activity
   /** In a page. */
   neighbours?: Neighbours
   watchTransforms(): Undo
@@ -46,7 +48,7 @@ export interface LoadWatcher {
 export interface Source {
   /** `installSources` offers the `always` ones. The others are on for a test worker's life, a file's, or its tests'. */
   during: 'always' | 'worker' | 'file' | 'tests'
-  /** It has no option of its own, and is on when one of these is. With none, it is always on. */
+  /** It has no option of its own, and is on when one of these is. */
   follows?: readonly string[]
   offByDefault?: boolean
   /** What `installSources` takes as its option, if that is more than true or false. */

@@ -10,7 +10,6 @@ import { hookJsCompiles, watchLazyWasm } from './v8/source.js'
 import { hookWasm } from './wasm/hooks.js'
 import { watchWebGl } from './webgl/webgl.js'
 import { watchWebGpu, WEBGPU_OPTION } from './webgpu/source.js'
-import { watchWorkers } from './workers.js'
 
 const notHere = (): Undo => () => {}
 
@@ -24,7 +23,6 @@ export const SOURCES = {
   js: { during: 'tests', offByDefault: true, hook: inNode ? hookJsCompiles : notHere },
   lazyWasm: { during: 'file', follows: ['wasm'], hook: inNode ? watchLazyWasm : notHere },
   gpuProcess: { during: 'worker', follows: ['webgpu', 'webgl'], hook: inNode ? notHere : watchNeighbours },
-  workers: { during: 'worker', follows: [], hook: watchWorkers },
 } as const satisfies Record<string, Source>
 
 type Rows = typeof SOURCES
@@ -41,7 +39,7 @@ export function sourceNames(during?: Source['during']): SourceName[] {
 
 /** The names of the rows that are to be on for that long, given the user's options. */
 export function wantedSources(during: Source['during'], options: Record<string, boolean>): string[] {
-  const isOn = (names: readonly string[]): boolean => !names.length || names.some((name) => options[name])
+  const isOn = (names: readonly string[]): boolean => names.some((name) => options[name])
   return ROWS.filter(([name, row]) => row.during === during && isOn(row.follows ?? [name])).map(([name]) => name)
 }
 

@@ -2,9 +2,10 @@
 // its own clock, and the action gets that much more. So it is sent once, and its error is Playwright's own.
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { clearTimeout, setTimeout } from 'node:timers'
-import type { TestProject, Vite } from 'vitest/node'
+import type { TestProject } from 'vitest/node'
 import { Patches } from '../platform/patch.js'
-import { ACTION_CHANNEL, type ActionAnswer, actionKey, type ActionQuestion } from '../protocol.js'
+import type { PageServer } from './channel-server.js'
+import { actionKey, type PageEvents } from './channel.js'
 
 /** In ms. A page that is still loading misses a question, so it is repeated. */
 const ASK_AGAIN_AFTER = 500
@@ -13,19 +14,12 @@ const PLAYWRIGHTS_TIMER = /_forceAbortPromise\.reject\(timeoutError\)/
 
 const running = new AsyncLocalStorage<Action>()
 const answerTo = new Map<number, (left: number) => void>()
-const heard = new WeakSet<object>()
 let lastId = 0
 
-function listenForAnswers({ ws }: Vite.ViteDevServer): void {
-  if (heard.has(ws)) return
-  heard.add(ws)
-  ws.on(ACTION_CHANNEL, ({ id, left }: ActionAnswer) => answerTo.get(id)?.(left))
-}
-
-function ask({ ws }: Vite.ViteDevServer, question: ActionQuestion): Promise<number> {
+function ask(server: PageServer, session: string, question: PageEvents['actionDue']): Promise<number> {
   return new Promise((resolve) => {
     const reminder = setTimeout(() => {
-      ws.send(ACTION_CHANNEL, question)
+      server.pageOf(session)?.send('actionDue', question)
       reminder.refresh()
     }, ASK_AGAIN_AFTER).unref()
     answerTo.set(question.id, (left) => {
@@ -33,7 +27,7 @@ function ask({ ws }: Vite.ViteDevServer, question: ActionQuestion): Promise<numb
       clearTimeout(reminder)
       resolve(left)
     })
-    ws.send(ACTION_CHANNEL, question)
+    server.pageOf(session)?.send('actionDue', question)
   })
 }
 
@@ -88,16 +82,16 @@ function takeOverPlaywrightsTimers(): void {
 }
 
 /** Call it once the project's browser server exists. */
-export function pauseActionTimers({ browser }: TestProject): void {
+export function pauseActionTimers({ browser }: TestProject, server: PageServer): void {
   if (!browser) return
   takeOverPlaywrightsTimers()
-  listenForAnswers(browser.vite)
+  server.handle('actionTimeLeft', ({ id, left }) => answerTo.get(id)?.(left))
   new Patches().method(browser, 'triggerCommand', function (original, args) {
     const [command, { sessionId: session }, ...given] = args as [string, { sessionId: string }, ...unknown[]]
     // The user's own commands are left alone.
     if (!command.startsWith('__vitest_')) return original.apply(this, args)
     const action = actionKey(command, given)
-    const askPage = (timeout: number): Promise<number> => ask(browser.vite, { id: ++lastId, session, action, timeout })
+    const askPage = (timeout: number): Promise<number> => ask(server, session, { id: ++lastId, action, timeout })
     return new Action(askPage).run(() => original.apply(this, args))
   })
 }

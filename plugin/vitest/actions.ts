@@ -1,25 +1,22 @@
 // The page's half of pausing a browser action. See action-server.ts.
-import { bus } from '../clock/bus.js'
 import { whenDone } from '../platform/outcome.js'
 import { Patches } from '../platform/patch.js'
-import { ACTION_CHANNEL, type ActionAnswer, actionKey, type ActionQuestion } from '../protocol.js'
-import { noteStarted } from '../sources/started.js'
-import { Object, Reflect } from '../text/builtins.js'
-import { connectionOf, type PageApi } from './page.js'
+import type { Activity } from '../sources/activity.js'
+import type { HostChannel } from './channel-page.js'
+import { actionKey } from './channel.js'
 
 /** Called as an action starts. The function returned says in how many ms to ask again, or 0 if time is up. */
 export type StartAction = () => (timeout: number) => number
 
-export function pauseBrowserActions(page: PageApi, start: StartAction): void {
-  const { runner, session, hot } = connectionOf(page)
+export function pauseBrowserActions(host: HostChannel, activity: Activity, start: StartAction): void {
   const pending = new Set<{ key: string; timeLeft: ReturnType<StartAction> }>()
 
-  new Patches().method(Object(Reflect.get(runner, 'commands')) as object, 'triggerCommand', function (original, args) {
+  new Patches().method(host.runner.commands, 'triggerCommand', function (original, args) {
     const [command, given = []] = args as [string, unknown[]?]
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
-    const forget = noteStarted(() => ({ is: 'action', name: command }))
-    const endWait = bus.ledger.beginWait('command')
+    const forget = activity.noteStarted(() => ({ is: 'action', name: command }))
+    const endWait = activity.beginWait('action')
     return whenDone(
       () => original.apply(this, args),
       () => {
@@ -30,9 +27,8 @@ export function pauseBrowserActions(page: PageApi, start: StartAction): void {
     )
   })
 
-  hot.on(ACTION_CHANNEL, (question: ActionQuestion) => {
-    if (question.session !== session) return
-    const action = [...pending].find(({ key }) => key === question.action)
-    hot.send(ACTION_CHANNEL, { id: question.id, left: action?.timeLeft(question.timeout) ?? 0 } satisfies ActionAnswer)
+  host.on('actionDue', ({ id, action, timeout }) => {
+    const left = [...pending].find(({ key }) => key === action)?.timeLeft(timeout) ?? 0
+    host.tell('actionTimeLeft', { id, left })
   })
 }

@@ -42,10 +42,3 @@ export async function readMetrics(
     return undefined
   }
 }
-
-/** The instances of one browser project share a server, and each is a project with a provider of its own. */
-export function projectOfSession(any: TestProject, session: string): TestProject {
-  const sessions = Reflect.get(any.vitest, '_browserSessions') as
-    { getSession(id: string): { project: TestProject } | undefined } | undefined
-  return sessions?.getSession(session)?.project ?? any
-}

@@ -1,73 +1,64 @@
 // Keeps the recent GPU compiles of each page, for the other pages of its browser to ask about.
-import type { Vite } from 'vitest/node'
-import { GPU_CHANNEL, GPU_PATH, type GpuMessage } from '../protocol.js'
-import { answerQuestions } from './question-server.js'
+import type { GpuCompile } from './channel.js'
+import type { Page, PageServer } from './channel-server.js'
 
-type Compile = NonNullable<GpuMessage['compile']>
-
-interface Page {
-  project: string
-  session: string
+interface Compiles {
   /** Oldest first. */
-  compiles: Map<number, Compile>
-  /** Runs from the start of its latest compile. */
+  byId: Map<number, GpuCompile>
+  /** Runs from the start of the latest. */
   timer?: NodeJS.Timeout
-  inLongCompile?: boolean
+  isInLongOne?: boolean
 }
 
-/** In ms. */
+/** In ms. A shorter compile is over before the other pages could act on the news. */
 const LONG_COMPILE = 20
+/** Of one page. It bounds the memory, and the size of an answer. */
 const MOST_KEPT = 5000
-/** For how many ms the compiles of a test file are kept after it has ended. */
+/** For how many ms the compiles of a test file are kept after it has ended, for a test that outlasts it. */
 const KEPT_FOR = 120_000
 
-/** `wakePages` is called as a long compile ends, since others may be sleeping until it does. */
-export function relayGpuCompiles(server: Vite.ViteDevServer, wakePages: () => void): void {
-  const pages = new Map<Vite.WebSocketClient, Page>()
-  const areNeighbours = (a: Omit<Page, 'compiles'>, b: Page): boolean =>
-    a.project === b.project && a.session !== b.session
-
-  const neighboursOf = (page: Omit<Page, 'compiles'>): Page[] =>
-    [...pages.values()].filter((other) => areNeighbours(page, other))
+export function relayGpuCompiles(server: PageServer): void {
+  const pages = new Map<Page, Compiles>()
+  const neighboursOf = ({ project, session }: Page): Compiles[] =>
+    [...pages].flatMap(([other, compiles]) =>
+      other.project === project && other.session !== session ? [compiles] : [],
+    )
 
   function tellPages(): void {
-    for (const [client, page] of pages) {
-      if (client.socket.readyState !== client.socket.OPEN) continue
+    for (const page of pages.keys()) {
       const others = neighboursOf(page)
-      if (others.length) client.send(GPU_CHANNEL, { stalled: others.some(({ inLongCompile }) => inLongCompile) })
+      if (others.length) page.send('neighbours', { stalled: others.some(({ isInLongOne }) => isInLongOne) })
     }
   }
 
-  function setLongCompile(page: Page, inLongCompile: boolean): void {
-    clearTimeout(page.timer)
-    if (Boolean(page.inLongCompile) === inLongCompile) return
-    page.inLongCompile = inLongCompile
+  function setLongCompile(compiles: Compiles, isInLongOne: boolean): void {
+    clearTimeout(compiles.timer)
+    if (Boolean(compiles.isInLongOne) === isInLongOne) return
+    compiles.isInLongOne = isInLongOne
     tellPages()
-    if (!inLongCompile) wakePages()
   }
 
-  function greet(client: Vite.WebSocketClient, page: Page): void {
-    pages.set(client, page)
+  server.onOpen((page) => {
+    const compiles: Compiles = { byId: new Map() }
+    pages.set(page, compiles)
     tellPages()
-    client.socket.once('close', () => {
+    return () => {
       // A page that has crashed says nothing of how its compile ended.
-      for (const [id, { end }] of page.compiles) if (end === undefined) page.compiles.delete(id)
-      setLongCompile(page, false)
-      setTimeout(() => pages.delete(client), KEPT_FOR).unref()
-    })
-  }
-
-  server.ws.on(GPU_CHANNEL, ({ project, session, compile }: GpuMessage, client: Vite.WebSocketClient) => {
-    const page = pages.get(client)
-    if (!compile || !page) return greet(client, { project, session, compiles: new Map() })
-    page.compiles.set(compile.id, compile)
-    if (page.compiles.size > MOST_KEPT) page.compiles.delete(page.compiles.keys().next().value!)
-    setLongCompile(page, false)
-    if (compile.end === undefined) page.timer = setTimeout(() => setLongCompile(page, true), LONG_COMPILE)
+      for (const [id, { end }] of compiles.byId) if (end === undefined) compiles.byId.delete(id)
+      setLongCompile(compiles, false)
+      setTimeout(() => pages.delete(page), KEPT_FOR).unref()
+    }
   })
 
-  answerQuestions(server, GPU_PATH, ({ project = '', session = '', since }) => {
-    const compiles = neighboursOf({ project, session }).flatMap((page) => [...page.compiles.values()])
-    return compiles.filter(({ end = Infinity }) => end > Number(since))
+  server.handle('gpuCompile', (compile, page) => {
+    const compiles = pages.get(page)!
+    compiles.byId.set(compile.id, compile)
+    if (compiles.byId.size > MOST_KEPT) compiles.byId.delete(compiles.byId.keys().next().value!)
+    setLongCompile(compiles, false)
+    if (compile.end === undefined) compiles.timer = setTimeout(() => setLongCompile(compiles, true), LONG_COMPILE)
   })
+
+  server.handle('gpuCompiles', ({ since }, page) =>
+    neighboursOf(page).flatMap(({ byId }) => [...byId.values()].filter(({ end = Infinity }) => end > since)),
+  )
 }

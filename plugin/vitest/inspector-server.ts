@@ -1,24 +1,27 @@
-// Lets a page use V8's profiler, and look into a closure, which only the DevTools protocol can do.
-import type { TestProject, Vite } from 'vitest/node'
-import { INSPECTED, INSPECTOR_CHANNEL, type InspectorRequest } from '../protocol.js'
-import { devToolsOf, projectOfSession } from './devtools.js'
+// Lets a page use V8's profiler and look into a closure, which only the DevTools protocol can do, and read source maps.
+import type { TestProject } from 'vitest/node'
+import { INSPECTED } from '../protocol.js'
+import type { PageServer } from './channel-server.js'
 
 const ALLOWED = /^(?:Profiler\.(?:enable|start|stop)|Runtime\.(?:evaluate|getProperties))$/
-const served = new WeakSet<object>()
 
-/** Call it once the project's browser server exists. */
-export function serveInspector(project: TestProject): void {
-  const { ws } = project.browser!.vite
-  if (served.has(ws)) return
-  served.add(ws)
-  async function answer({ session, method, parameters }: InspectorRequest): Promise<unknown> {
-    const send = ALLOWED.test(method) ? await devToolsOf(projectOfSession(project, session), session) : undefined
+/** The gate that Vitest has for its own `cdp()`. In 4.1 the browser's server has a setting of its own. */
+export function allowsDevTools({ config, vitest }: TestProject): boolean {
+  const apis = [config, vitest.config].flatMap(
+    ({ api, browser }) => [api, browser.api] as ({ allowExec?: boolean } | undefined)[],
+  )
+  return apis.every((api) => api?.allowExec !== false)
+}
+
+export function serveInspector(server: PageServer): void {
+  server.handle('inspect', async ({ method, parameters }, page) => {
+    const send = ALLOWED.test(method) && allowsDevTools(page.project) ? await page.devTools() : undefined
     // No page gets to choose what is evaluated.
     return send?.(method, method === 'Runtime.evaluate' ? { expression: INSPECTED } : parameters)
-  }
-  ws.on(INSPECTOR_CHANNEL, (request: InspectorRequest, client: Vite.WebSocketClient) => {
-    void answer(request)
-      .catch(() => undefined)
-      .then((result) => client.send(INSPECTOR_CHANNEL, { id: request.id, result }))
+  })
+  // Only of a module that has been served, so no other file can be read this way.
+  server.handle('sourceMap', async ({ url }) => {
+    const { moduleGraph } = server.vite.environments.client
+    return (await moduleGraph.getModuleByUrl(decodeURI(url)))?.transformResult?.map ?? null
   })
 }

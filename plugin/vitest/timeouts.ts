@@ -2,13 +2,13 @@
 // so the error and the abort signal are its own.
 import { replace } from '../platform/patch.js'
 import { asOwnTimer } from '../platform/realm.js'
-import type { WaitedSplit } from '../protocol.js'
 import { Object, Reflect } from '../text/builtins.js'
 import { moved } from './moved.js'
 
 /** What stands in for a timer. */
 export interface Limit {
-  read(): WaitedSplit
+  /** `left`: the ms of the timeout. */
+  read(): { left: number }
   /** May be called again. Tells whether the limit was passed. */
   stop(): { overrun?: unknown }
   unref(): unknown
@@ -125,7 +125,7 @@ export abstract class Timeouts {
       if (!isPoll || !(ms > 0 && ms <= LONGEST_TIMER)) return this.setTimer(real, callback, ms, args)
       return new PausedTimer(this.#start('poll', ms, callback), ms)
     }
-    // Or a slow `vi.waitFor` would pass for a countdown.
+    // A poll's interval is no wait of the test's.
     table.setInterval &&= (...args) => asOwnTimer(() => setInterval!(...args))
     table.clearTimeout = (id) => (id instanceof PausedTimer ? this.stopTimer(id) : clearTimeout(id))
   }
@@ -133,5 +133,5 @@ export abstract class Timeouts {
 
 /** For probes: a limit that never fires by itself. */
 export function inertLimit(overrun = false): Limit {
-  return { read: () => ({ wall: 0, compile: 0, run: 0 }), stop: () => ({ overrun }), unref() {} }
+  return { read: () => ({ left: Infinity }), stop: () => ({ overrun }), unref() {} }
 }

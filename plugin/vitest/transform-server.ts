@@ -1,9 +1,10 @@
 // In a page, import() fetches and evaluates in one step. So the server says when it is transforming for that page.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Vite } from 'vitest/node'
-import { TRANSFORM_CHANNEL, type TransformEvent, type TransformRequest } from '../protocol.js'
 import { PREFIX } from '../text/check.js'
 import { decodePath, errorText } from '../text/format.js'
+import type { Page, PageServer } from './channel-server.js'
+import type { PageEvents } from './channel.js'
 
 interface ModuleRequest {
   id: number
@@ -42,29 +43,31 @@ function sessionOf(request: IncomingMessage, response: ServerResponse): string |
   return given ? undefined : new RegExp(`${name}=([\\w-]+)`).exec(request.headers.cookie ?? '')?.[1]
 }
 
-export function announceTransforms(server: Vite.ViteDevServer): void {
-  const listeners = new Map<string, Vite.WebSocketClient>()
+export function announceTransforms(pages: PageServer): void {
+  const server = pages.vite
+  const listeners = new Map<string, Page>()
   const requests = new Set<ModuleRequest>()
   /** Those whose cookie has come with a request. */
   const sessions = new Set<string>()
   const pending: unknown = Reflect.get(server.environments.client, '_pendingRequests')
   let lastId = 0
 
-  const tell = ({ session }: ModuleRequest, event: TransformEvent): void =>
-    listeners.get(session)?.send(TRANSFORM_CHANNEL, event)
+  const tell = ({ session }: ModuleRequest, event: PageEvents['transform']): void =>
+    listeners.get(session)?.send('transform', event)
   function end(request: ModuleRequest, error?: string): void {
     if (requests.delete(request) && request.transforming) tell(request, { id: request.id, error })
   }
 
-  server.ws.on(TRANSFORM_CHANNEL, ({ session, listening }: TransformRequest, client: Vite.WebSocketClient) => {
-    if (!listening) {
-      if (listeners.get(session) === client) listeners.delete(session)
+  pages.handle('watchTransforms', ({ isOn }, page) => {
+    const { session } = page
+    if (!isOn) {
+      if (listeners.get(session) === page) listeners.delete(session)
       return
     }
     // The page has loaded its test file by now.
     if (!(pending instanceof Map)) server.config.logger.warnOnce(UNKNOWN_VITE)
     else if (!sessions.has(session)) server.config.logger.warnOnce(UNKNOWN_PAGE)
-    listeners.set(session, client)
+    listeners.set(session, page)
     // The first test's import may have overtaken this message.
     for (const request of requests) {
       if (request.session === session && request.transforming) tell(request, { id: request.id, url: request.url })

@@ -1,7 +1,8 @@
 import { bus } from '../clock/bus.js'
-import { judgedTime } from '../clock/cpu-wait/judged.js'
+import type { CpuWait } from '../cpu/cpu-wait.js'
+import type { Activity } from '../sources/activity.js'
 import type { DeadlineResult } from '../clock/deadline.js'
-import type { ReadSplit } from '../clock/ledger.js'
+import type { Stretch } from '../clock/ledger.js'
 import type { Owner } from '../clock/owner.js'
 import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
 import type { Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
@@ -11,6 +12,14 @@ import type { Task } from '../vitest/types.js'
 import { compileTimeoutOf, failsOnRecompile } from './budgets/limits.js'
 import { BudgetState } from './budgets/state.js'
 import { SpanLog } from './span-log.js'
+
+/** What all the attempts of a file work with. */
+export interface FileContext {
+  settings: WorkerSettings
+  activity: Activity
+  /** Undefined in a runtime that says nothing of the CPU. */
+  cpu?: CpuWait
+}
 
 /** A timeout whose error has not been seen yet. */
 export interface Expiry {
@@ -29,6 +38,7 @@ const MOST_WARNINGS = 10
 export class Attempt implements Owner {
   readonly task: Task
   readonly parent: Attempt | undefined
+  readonly context: FileContext
   readonly settings: WorkerSettings
   readonly shared: boolean
   readonly compileTimeout: number
@@ -42,19 +52,21 @@ export class Attempt implements Owner {
   #log: SpanLog | undefined
   #expiries: Expiry[] | undefined
   #lastExpiredWait: DeadlineResult | undefined
-  readonly #read: ReadSplit
+  readonly #stretch: Stretch
   readonly #kindsAtStart: ReadonlyMap<string, number>
   #open: Set<LiveSpan> | undefined
   #counts: Map<string, number> | undefined
 
-  constructor(task: Task, parent: Attempt | undefined, settings: WorkerSettings, shared = false) {
+  constructor(task: Task, parent: Attempt | undefined, context: FileContext, shared = false) {
+    const { settings } = context
+    this.context = context
     this.task = task
     this.parent = parent
     this.shared = shared
     this.settings = settings
     this.compileTimeout = compileTimeoutOf(task, settings)
     this.start = bus.ledger.now()
-    this.#read = bus.ledger.stretch(undefined, this)
+    this.#stretch = this.startStretch({ mayBlock: false })
     this.#kindsAtStart = bus.ledger.kindTotals
     if (parent && !shared) parent.#running.add(this)
   }
@@ -98,16 +110,15 @@ export class Attempt implements Owner {
     return this.#open
   }
 
-  /** Itself, if its wait for a CPU is off the clock. */
-  get excused(): Attempt | undefined {
-    return this.settings.excuseCpuWait ? this : undefined
+  /** A stretch from now on whose splits have its waits for a CPU and for the GPU. A page may block to settle it. */
+  startStretch({ mayBlock = true } = {}): Stretch {
+    const stretch = bus.ledger.stretch(undefined, { withGpuWait: true })
+    return this.context.cpu?.follow(stretch, this, mayBlock) ?? stretch
   }
 
-  /** Gives the time that `limit` judges, and notes if only the wait for a CPU has kept that within it. */
-  judge(split: WaitedSplit, limit: number): number {
-    const time = judgedTime(split, this.settings.excuseCpuWait)
-    if (time <= limit && split.run > limit && !this.shared) this.getLog().saved.savedFromLoad = true
-    return time
+  /** Call it for a limit that has held. It notes if that is thanks to the wait for a CPU being excused. */
+  noteHeld({ run }: WaitedSplit, limit: number): void {
+    if (run > limit && !this.shared) this.getLog().saved.savedFromLoad = true
   }
 
   /** For a broken time budget. True if that fails the test; otherwise the reports get the first of `lines`. */
@@ -139,7 +150,7 @@ export class Attempt implements Owner {
   }
 
   renewStandIn(): void {
-    this.#standIn = new Attempt(this.task, this, this.settings, true)
+    this.#standIn = new Attempt(this.task, this, this.context, true)
   }
 
   /** A poll or a browser action has timed out. The test may expect that, so nothing is said unless it fails. */
@@ -190,9 +201,9 @@ export class Attempt implements Owner {
 
   /** The times are the realm's, whoever compiled. The counts are its own. */
   timing(): Timing {
-    const first = this.#read()
+    const first = this.#stretch.read()
     const isJudged = this.parent || this.settings.reference
-    const split = first.run >= (isJudged ? SLOW.task : SLOW.file) ? this.#read('settled') : first
+    const split = first.run >= (isJudged ? SLOW.task : SLOW.file) ? this.#stretch.settle() : first
     const wall = roundMs(split.wall)
     const compile = roundMs(split.compile)
     const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }

@@ -31,9 +31,9 @@ export function diagnose(
   wasStopped: boolean,
 ): { diagnosis: Diagnosis; lines: () => string[] } | undefined {
   try {
-    const { settings } = owner
+    const { settings, context } = owner
     const period = { from: result.start, to: result.start + result.wall }
-    const diagnosis = new Diagnosis({ settings, owner, period, split: result, limit: 'timeout', wasStopped })
+    const diagnosis = new Diagnosis({ context, owner, period, split: result, limit: 'timeout', wasStopped })
     const describe = describeExpiry(settings, result, diagnosis)
     return { diagnosis, lines: () => orNothing(describe) }
   } catch {

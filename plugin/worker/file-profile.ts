@@ -1,5 +1,4 @@
 // The run of a file in which the baseline finds out where the time of its slow tasks goes.
-import { bus } from '../clock/bus.js'
 import { FILE_DETAIL, type FileDetail, type WaitedSplit, type WorkerSettings } from '../protocol.js'
 import { Object, Reflect } from '../text/builtins.js'
 import type { Task } from '../vitest/types.js'
@@ -21,7 +20,8 @@ export async function profileFile({ root, explain }: WorkerSettings): Promise<(o
     const compiles = Object.values(detail.tasks)
       .flatMap(({ spans }) => spans)
       .map(({ start, end }) => ({ from: file.start + start, to: file.start + end }))
-    bus.ledger.cpu?.settle({ from: -Infinity, to: bus.ledger.advance() })
+    const { cpu } = file.context
+    cpu?.settle()
     detail.explanations = {}
     for (const task of withAllInside(file.task).filter(({ id }) => explain!.includes(id))) {
       const start = owners.latestOf(task)?.start
@@ -30,7 +30,7 @@ export async function profileFile({ root, explain }: WorkerSettings): Promise<(o
       const loading: WaitedSplit | undefined = task === file.task ? detail.loading : undefined
       const period = { from: start + (loading?.wall ?? 0), to: start + timing.wall }
       const split = { ...timing, run: timing.run - (loading?.run ?? 0) }
-      detail.explanations[task.id] = explainSlowdown(profile, period, split, compiles)
+      detail.explanations[task.id] = explainSlowdown(cpu, profile, period, split, compiles)
     }
   }
 }

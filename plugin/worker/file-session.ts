@@ -5,15 +5,14 @@ import { siteContext } from '../platform/call-site.js'
 import { inNode } from '../platform/place.js'
 import { createAsyncStorage, notices, timeOrigin } from '../platform/realm.js'
 import { FILE_DETAIL, type FileDetail, type Reference, type WaitedSplit, type WorkerSettings } from '../protocol.js'
-import { adapters, seenSince } from '../sources/sightings.js'
+import { adapters } from '../sources/sightings.js'
 import { Reflect } from '../text/builtins.js'
 import { PREFIX, show } from '../text/check.js'
 import { formatSite, relativePath, relativeSite, roundMs } from '../text/format.js'
 import { hostPathOf } from '../vitest/page.js'
 import type { File, Task } from '../vitest/types.js'
-import type { Attempt } from './attempt.js'
+import type { Attempt, FileContext } from './attempt.js'
 import { explainHookTimeouts } from './explain.js'
-import { tellWaitsApart } from './overlap.js'
 import { Owners } from './owners.js'
 import { combine, runReference } from './reference.js'
 
@@ -24,10 +23,9 @@ function isIgnored({ label, callSite }: SpanInit, { ignore, root }: WorkerSettin
 }
 
 /** The estimate sees only JavaScript's threads. A page always has other processes working for it. */
-function missesWaitsSince(time: number): boolean {
-  const { cpu } = bus.ledger
-  if (!cpu?.seesWaits) return true
-  return !cpu.seesTeam && (!inNode || adapters.size > 0 || seenSince('child process', time))
+function missesWaitsSince(time: number, { cpu }: FileContext): boolean {
+  if (!cpu?.seesWaits || cpu.missedWorkIn({ from: time, to: bus.ledger.now() })) return true
+  return !cpu.seesTeam && (!inNode || adapters.size > 0)
 }
 
 /** One test file in its worker: it books each span to its attempt, and writes what the host gets. */
@@ -39,8 +37,11 @@ export class FileSession {
   readonly #referenceBefore: Reference | undefined
   readonly #warmStart: boolean
   #loading: WaitedSplit | undefined
+  /** Under a baseline, the CPU wait that the strict reading does not excuse. */
+  readonly #unexcused = new Map<Task | 'loading', number>()
 
-  constructor(file: File, settings: WorkerSettings) {
+  constructor(file: File, context: FileContext) {
+    const { settings } = context
     this.settings = settings
     this.#warmStart = siteContext.testFile !== undefined
     bus.startFile()
@@ -49,13 +50,19 @@ export class FileSession {
     siteContext.testFile = `/${relativePath(settings.root, file.filepath).replace(/^(?:\.\.\/)+/, '')}`
     this.#referenceBefore = settings.reference && runReference(settings.reference)
     const onEnd = this.#onAttemptEnd.bind(this)
-    this.owners = new Owners(file, { settings, onEnd, onOverlap: tellWaitsApart, createStorage: createAsyncStorage })
+    this.owners = new Owners(file, { context, onEnd, createStorage: createAsyncStorage })
   }
 
   /** The file has been collected, and its hooks and tests come next. */
   endLoading(): void {
     const { wall, compile, run, cpuWait } = this.owners.file.timing()
     this.#loading = { wall, compile, run, ...(cpuWait && { cpuWait }) }
+    this.#noteUnexcused('loading', this.owners.file, this.#loading)
+  }
+
+  #noteUnexcused(key: Task | 'loading', { start, context: { cpu } }: Attempt, split: WaitedSplit): void {
+    if (this.settings.reference && split.cpuWait)
+      this.#unexcused.set(key, roundMs(split.cpuWait - cpu!.strict(start, split).ms))
   }
 
   onSpanEnd(span: LiveSpan): void {
@@ -86,6 +93,7 @@ export class FileSession {
     // Suites may share the object that the user gave as their meta.
     if (task.type === 'suite') task.meta = { ...task.meta }
     task.meta.compileClock = attempt.timing()
+    this.#noteUnexcused(task, attempt, task.meta.compileClock)
     if (!attempt.parent) Reflect.set(task.meta, FILE_DETAIL, this.#detail(task.meta.compileClock))
   }
 
@@ -109,9 +117,10 @@ export class FileSession {
       starts: [],
       tasks: {},
       loading: this.#loading,
+      unexcused: this.#unexcused.size ? { loading: this.#unexcused.get('loading') } : undefined,
       coverage: this.settings.coverage || undefined,
       warmStart: this.#warmStart || undefined,
-      missesWaits: (this.#referenceBefore && missesWaitsSince(origin)) || undefined,
+      missesWaits: (this.#referenceBefore && missesWaitsSince(origin, this.owners.file.context)) || undefined,
       sources: bus.sourceTexts?.byFingerprint,
       reference:
         this.#referenceBefore && combine(this.#referenceBefore, runReference(this.settings.reference!), timing),
@@ -120,6 +129,7 @@ export class FileSession {
     const visit = (task: Task): void => {
       const attempt = this.owners.latestOf(task)
       if (attempt?.log) detail.tasks[detail.starts.length] = attempt.log.toDetail(origin, this.settings.root)
+      if (this.#unexcused.has(task)) detail.unexcused![detail.starts.length] = this.#unexcused.get(task)
       detail.starts.push(attempt ? roundMs(attempt.start - origin) : null)
       if (task.type === 'suite') task.tasks.forEach(visit)
     }

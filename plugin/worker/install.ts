@@ -1,5 +1,7 @@
 // Sets the plugin up in a test worker or page. The setup file calls this for each test file.
 import { bus } from '../clock/bus.js'
+import type { CpuWait } from '../cpu/cpu-wait.js'
+import { Activity } from '../sources/activity.js'
 import { Patches, type Undo } from '../platform/patch.js'
 import { builtin, notices } from '../platform/realm.js'
 import { shared } from '../platform/shared.js'
@@ -29,8 +31,10 @@ import { startLimit } from './timeouts.js'
 /** What differs between Node and a page. */
 export interface Place {
   /** It is called once for each worker, before its first file starts. */
-  prepare(worker: { settings: WorkerSettings; hooks: Patches; findOwner: () => Attempt | undefined }): void
-  neighbours?(project: string): Neighbours
+  prepare(worker: { settings: WorkerSettings; hooks: Patches; activity: Activity }): CpuWait | undefined
+  /** What it adds to `forFile` is undone as the file ends. */
+  startFile(file: string, forFile: Patches): Promise<{ namesBudget: boolean } | undefined>
+  neighbours?: Neighbours
   watchTransforms(runner: object, labelOf: (url: string) => string): Undo
   watchLoads?(runner: object, watcher: LoadWatcher): Undo
 }
@@ -46,14 +50,20 @@ function replaceProcessHooks(): Patches {
   return hooks
 }
 
-function sourceContext({ sources, eager, root, project }: WorkerSettings, runner: Runner, place: Place): SourceContext {
+function sourceContext(
+  { sources, eager, root }: WorkerSettings,
+  runner: Runner,
+  place: Place,
+  activity: Activity,
+): SourceContext {
   const labelOf = (url: string): string => relativePath(root, url.startsWith('/') ? hostPathOf(url, root) : url)
   return {
     eager,
     option: true,
     vitest: {
       sources,
-      neighbours: place.neighbours?.(project),
+      activity,
+      neighbours: place.neighbours,
       watchTransforms: () => place.watchTransforms(runner, labelOf),
       watchLoads: (watcher) => place.watchLoads!(runner, watcher),
     },
@@ -80,7 +90,7 @@ function hookRealm(hooks: Patches, context: SourceContext): void {
   try {
     hooks.add(hookSources('worker', context))
   } catch {
-    // That costs only a hint in a timeout's message, or the credit for other pages' compiles.
+    // That costs only the credit for other pages' compiles.
   }
 }
 
@@ -94,6 +104,8 @@ class TestWorker {
   readonly #followed = new WeakSet<Runner>()
   readonly #hooks = replaceProcessHooks()
   readonly #place: Place
+  readonly #activity = new Activity(bus)
+  #cpu: CpuWait | undefined
   #ready = false
 
   constructor(vitestMajor: number, place: Place) {
@@ -108,16 +120,22 @@ class TestWorker {
     const runner = await findRunner(vitest, this.#timeouts)
     if (!this.#watched.has(runner)) this.#timeouts.watchRunner(runner)
     this.#watched.add(runner)
-    const context = sourceContext(settings, runner, this.#place)
+    const context = sourceContext(settings, runner, this.#place, this.#activity)
     if (!this.#ready) await this.#setUp(vitest, settings, context)
 
+    const file = currentFile(vitest)
+    const cpu = this.#cpu
+    const forFile = new Patches()
+    const source = await this.#place.startFile(file.filepath, forFile)
+    cpu?.startFile()
+    if (source?.namesBudget || settings.reference || settings.runBudget !== undefined) cpu?.waits.watch()
     const endProfile = settings.explain && (await profileFile(settings))
-    this.#session = new FileSession(currentFile(vitest), settings)
+    this.#session = new FileSession(file, { settings, cpu, activity: this.#activity })
     this.#api = new TestApi(this.#session.owners)
     const pause = (ms: number, onExpire: () => void): Limit => startLimit(this.#session.owners, 'poll', ms, onExpire)
     pauseTestingLibrary(pause)
     pauseSnapshotPolls(runner, pause)
-    const forFile = new Patches()
+    forFile.add(() => cpu?.waits.stop())
     forFile.add(hookSources('file', context))
     const hookTestSources = (): Undo => {
       pauseTestingLibrary(pause) // a setup file may have made the DOM
@@ -134,7 +152,7 @@ class TestWorker {
     await selfCheck(vitest, this.#timeouts)
     // A span that opens before the first file has no owner.
     const findOwner = (): Attempt | undefined => (this.#session as FileSession | undefined)?.owners.find()
-    this.#place.prepare({ settings, hooks: this.#hooks, findOwner })
+    this.#cpu = this.#place.prepare({ settings, hooks: this.#hooks, activity: this.#activity })
     this.#ready = true
     bus.findOwner = findOwner
     bus.subscribe({
@@ -157,7 +175,7 @@ class TestWorker {
 /** On the realm, because Vite evaluates this module again for each file where the package is linked. */
 const WORKER = Symbol.for('vitest-compile-clock.worker')
 
-export async function install(vitest: VitestApi, place: Place): Promise<void> {
+export async function install(vitest: VitestApi, createPlace: () => Place | Promise<Place>): Promise<void> {
   const settings = vitest.inject(WORKER_OPTIONS as never) as WorkerSettings | undefined
   if (!settings) {
     throw new Error(
@@ -165,6 +183,6 @@ export async function install(vitest: VitestApi, place: Place): Promise<void> {
     )
   }
   const realm = globalThis as { [WORKER]?: TestWorker }
-  realm[WORKER] ??= new TestWorker(settings.vitestMajor, place)
+  realm[WORKER] ??= new TestWorker(settings.vitestMajor, await createPlace())
   await realm[WORKER].startFile(vitest, settings)
 }

@@ -1,7 +1,6 @@
 import type { AsyncLocalStorage } from 'node:async_hooks'
-import type { WorkerSettings } from '../protocol.js'
 import type { Task } from '../vitest/types.js'
-import { Attempt } from './attempt.js'
+import { Attempt, type FileContext } from './attempt.js'
 
 const MOST_SEARCHED = 100
 
@@ -21,11 +20,9 @@ function firstTwoRunning({ running }: Attempt): Attempt[] {
 }
 
 export interface OwnerRules {
-  settings: WorkerSettings
+  context: FileContext
   /** Called just before an attempt ends. `isLast` is false if another attempt at its test follows. */
   onEnd(attempt: Attempt, isLast: boolean): void
-  /** Called when a second test starts to run, and when one is left. */
-  onOverlap?(testsOverlap: boolean): void
   createStorage(): AsyncLocalStorage<Attempt> | undefined
 }
 
@@ -38,15 +35,10 @@ export class Owners {
   #storage: AsyncLocalStorage<Attempt> | undefined
   readonly #followed = new Set<Attempt>()
   #hasLeftovers = false
-  #runningTests = 0
 
   constructor(file: Task, rules: OwnerRules) {
     this.#rules = rules
     this.file = this.start(file)
-  }
-
-  get testsOverlap(): boolean {
-    return this.#runningTests > 1
   }
 
   latestOf(task: Task): Attempt | undefined {
@@ -77,12 +69,11 @@ export class Owners {
     if (earlier) this.end(earlier, false)
     if (parent) this.#endSkipped(parent)
 
-    const attempt = new Attempt(task, parent, this.#rules.settings)
+    const attempt = new Attempt(task, parent, this.#rules.context)
     if (task.type === 'suite') attempt.renewStandIn()
     if (earlier) attempt.follow(earlier)
     this.#latest.set(task, attempt)
     if (this.#hasLeftovers || isConcurrent(task)) this.#follow(attempt)
-    if (task.type === 'test' && ++this.#runningTests === 2) this.#rules.onOverlap?.(true)
     return attempt
   }
 
@@ -91,7 +82,6 @@ export class Owners {
     for (const inner of attempt.running) this.end(inner)
     this.#rules.onEnd(attempt, isLast)
     attempt.end()
-    if (attempt.task.type === 'test' && --this.#runningTests === 1) this.#rules.onOverlap?.(false)
     if (this.#followed.delete(attempt) && !this.#followed.size) this.#storage!.disable()
 
     const { parent } = attempt

@@ -1,32 +1,31 @@
 // The bundle that a test page loads.
-import { countCpuWaitInPage } from '../clock/cpu-wait/switch-on.js'
+import { bus } from '../clock/bus.js'
+import { countCpuWaitInPage } from '../cpu/page.js'
 import { siteContext } from '../platform/call-site.js'
 import { thread } from '../platform/inspector.js'
-import { pageThread } from '../platform/meter-heartbeat.js'
+import { watchPageActivity } from '../sources/activity-page.js'
 import { pauseBrowserActions } from '../vitest/actions.js'
-import { pageCpuReader } from '../vitest/page-cpu.js'
-import {
-  neighboursOf,
-  type PageApi,
-  pageInspector,
-  pageSourceMaps,
-  serverSleeper,
-  watchPageTransforms,
-} from '../vitest/page.js'
+import { HostChannel } from '../vitest/channel-page.js'
+import { neighboursOf, type PageApi, pageInspector, pageSourceMaps, watchPageTransforms } from '../vitest/page.js'
 import type { VitestApi } from '../vitest/types.js'
-import { install } from './install.js'
+import type { Attempt } from './attempt.js'
+import { install, type Place } from './install.js'
 import { startCountdown } from './timeouts.js'
 
-export function installInPage(vitest: VitestApi, page: PageApi): Promise<void> {
-  return install(vitest, {
-    prepare({ settings, findOwner }) {
-      siteContext.mapToSource = pageSourceMaps(page, settings.root)
-      pageThread.sleep = serverSleeper()
-      thread.inspector = pageInspector(page)
-      countCpuWaitInPage(pageCpuReader(page, settings.cpu.reader === 'linux'), settings.cpu)
-      pauseBrowserActions(page, () => startCountdown(findOwner()))
+async function pagePlace(page: PageApi): Promise<Place> {
+  const host = await HostChannel.connect(page.hot)
+  return {
+    prepare({ settings, hooks, activity }) {
+      siteContext.maps = pageSourceMaps(host, page, settings.root)
+      thread.inspector = pageInspector(host)
+      watchPageActivity(activity, hooks)
+      pauseBrowserActions(host, activity, () => startCountdown(activity.findOwner() as Attempt | undefined))
+      return countCpuWaitInPage(bus, activity, settings.cpu, host)
     },
-    neighbours: (project) => neighboursOf(page, project),
-    watchTransforms: (_runner, labelOf) => watchPageTransforms(page, labelOf),
-  })
+    startFile: (file) => host.call('startFile', { file }),
+    neighbours: neighboursOf(host),
+    watchTransforms: (_runner, labelOf) => watchPageTransforms(host, labelOf),
+  }
 }
+
+export const installInPage = (vitest: VitestApi, page: PageApi): Promise<void> => install(vitest, () => pagePlace(page))

@@ -4,10 +4,9 @@ import { Error } from '../text/builtins.js'
 import { failTest, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
 import { judgeBody, takeRecompiles } from './budgets/body.js'
-import { failsOnRecompile, hasTimeBudget } from './budgets/limits.js'
+import { failsOnRecompile, hasTimeBudget, limitOf } from './budgets/limits.js'
 import { explainHookTimeouts } from './explain.js'
 import type { FileSession } from './file-session.js'
-import { creditRunningTest } from './overlap.js'
 import type { Owners } from './owners.js'
 import type { ExpectWithin } from './public-api.js'
 import type { TestApi } from './test-api.js'
@@ -41,6 +40,7 @@ export class FileEvents implements TaskEvents {
     const test = context.task as Test
     context.expectWithin = ((...args: unknown[]) => this.#api.expectWithin(args, test)) as ExpectWithin
     const { settings } = this.#session
+    if (limitOf(test, 'runBudget') < Infinity) this.#owners.file.context.cpu?.waits.watch()
     if (hasTimeBudget(test, settings) || failsOnRecompile(test, settings)) this.#declared.set(test, new Error())
   }
 
@@ -52,12 +52,11 @@ export class FileEvents implements TaskEvents {
   }
 
   onSuiteEnd(suite: Suite): Promise<void> | undefined {
-    if (suite === suite.file) {
-      bus.ledger.settle()
-      this.#unhookSources?.()
-    }
+    if (suite !== suite.file) return void this.#end(suite)
+    bus.ledger.settle()
     this.#end(suite)
-    return suite === suite.file ? this.#endProfile?.(this.#owners) : undefined
+    this.#unhookSources?.()
+    return this.#endProfile?.(this.#owners)
   }
 
   onTestStart(test: Test): void {
@@ -74,12 +73,7 @@ export class FileEvents implements TaskEvents {
 
   runBody(test: Test, body: () => unknown): Promise<void> {
     const attempt = this.#owners.latestOf(test)!
-    const begin = (): unknown => {
-      // The callback that starts a body may have been set up by another test.
-      if (this.#owners.testsOverlap) creditRunningTest()
-      return body()
-    }
-    return judgeBody(attempt, () => this.#owners.runAs(attempt, begin), this.#declared.get(test))
+    return judgeBody(attempt, () => this.#owners.runAs(attempt, body), this.#declared.get(test))
   }
 
   onAttemptEnd(test: Test): void {

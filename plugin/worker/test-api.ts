@@ -47,6 +47,7 @@ export class TestApi {
         `${PREFIX} expectWithin(ms) budgets a test's body, and none is running or about to. Use await expectWithin(ms, fn) here.`,
       )
     }
+    attempt.context.cpu?.waits.watch()
     attempt.budgets.state(ms, new Error())
     return undefined
   }
@@ -57,6 +58,7 @@ export class TestApi {
 
   currentTiming(): Timing {
     const attempt = this.#findTask('currentTiming')
+    if (attempt.context.cpu?.mayBeBusy()) attempt.context.cpu.settle()
     if (attempt.hasBodyToJudge) noteBodyBudget(attempt)
     return attempt.timing()
   }

@@ -1,11 +1,9 @@
 // Starts the deadlines of tests, hooks, polls and browser actions.
 import { bus } from '../clock/bus.js'
-import { judgedTime } from '../clock/cpu-wait/judged.js'
-import { Deadline, type DeadlineOptions, type DeadlineResult, decisiveSleepEnd } from '../clock/deadline.js'
+import { Deadline, type DeadlineResult, judgeNow, type Limits } from '../clock/deadline.js'
 import { CallSite } from '../platform/call-site.js'
 import { type TimerHandle, timers } from '../platform/realm.js'
-import { noteStarted, type Started } from '../sources/started.js'
-import { Math } from '../text/builtins.js'
+import type { Started } from '../sources/activity.js'
 import { watchPollErrors } from '../vitest/poll-errors.js'
 import type { Limit } from '../vitest/timeouts.js'
 import type { Attempt } from './attempt.js'
@@ -17,9 +15,14 @@ import type { Owners } from './owners.js'
 /** In ms. A closer look at a timeout holds Vitest's error back for no longer. A page's profiler can be slow to start. */
 const LONGEST_LOOK = 2000
 
-function limitsOf(owner: Attempt | undefined, timeout: number): Omit<DeadlineOptions, 'onExpire'> {
+function limitsOf(owner: Attempt | undefined, timeout: number): Limits {
   const compileTimeout = owner ? compileTimeoutOf(owner.task, owner.settings, timeout) : Infinity
-  return { timeout, compileTimeout, excused: owner?.excused }
+  return { timeout, compileTimeout, excuseCpuWait: owner?.settings.excuseCpuWait ?? false }
+}
+
+export function startDeadline(owner: Attempt | undefined, timeout: number, onExpire: () => void): Deadline {
+  const stretch = owner?.startStretch() ?? bus.ledger.stretch()
+  return new Deadline({ ...limitsOf(owner, timeout), stretch, onExpire }, bus.ledger)
 }
 
 /** The deadline of a test or hook. It leaves its verdict with the attempt that was running when it started. */
@@ -35,7 +38,7 @@ class TaskLimit implements Limit {
     this.#owners = owners
     this.#owner = owners.find()
     this.#onExpire = onExpire
-    this.#deadline = new Deadline({ ...limitsOf(this.#owner, timeout), onExpire: () => this.#expire() }, bus.ledger)
+    this.#deadline = startDeadline(this.#owner, timeout, () => this.#expire())
   }
 
   read(): DeadlineResult {
@@ -58,9 +61,8 @@ class TaskLimit implements Limit {
   /** The verdict is taken. The code still runs until Vitest aborts it, so this is the time to see what it does. */
   #expire(): void {
     const result = this.#deadline.stop()
-    const lateBy = judgedTime(result, true) - this.#deadline.timeout
     const diagnosis = this.#judge(result, true)
-    const looking = result.overrun === 'run' ? diagnosis?.lookCloser(lateBy) : undefined
+    const looking = result.overrun === 'run' ? diagnosis?.lookCloser(-result.left) : undefined
     this.#state = 'held back'
     if (!looking) return this.#letErrorThrough()
     const letThrough = (): void => this.#letErrorThrough()
@@ -88,7 +90,7 @@ class TaskLimit implements Limit {
     }
     if (!owner.shared && result.wall >= timeout) {
       owner.getLog().saved.savedFromTimeout = timeout
-      owner.judge(result, timeout)
+      owner.noteHeld(result, timeout)
     }
     return undefined
   }
@@ -96,10 +98,10 @@ class TaskLimit implements Limit {
 
 function startPoll(owner: Attempt | undefined, timeout: number, callback: () => void): Limit {
   const poll: Started = { is: 'poll', callback }
-  const forget = noteStarted(() => poll, new CallSite())
+  const forget = owner?.context.activity.noteStarted(() => poll, new CallSite())
   const stopWatching = watchPollErrors((error) => (poll.lastError = error))
   function stop(): DeadlineResult {
-    forget()
+    forget?.()
     stopWatching()
     return deadline.stop()
   }
@@ -108,7 +110,7 @@ function startPoll(owner: Attempt | undefined, timeout: number, callback: () => 
     owner?.noteExpiredWait(result)
     callback()
   }
-  const deadline = new Deadline({ ...limitsOf(owner, timeout), onExpire }, bus.ledger)
+  const deadline = startDeadline(owner, timeout, onExpire)
   return { read: () => deadline.read(), unref: () => deadline.unref(), stop }
 }
 
@@ -118,18 +120,11 @@ export function startLimit(owners: Owners, role: 'task' | 'poll', timeout: numbe
 
 /** For a wait whose timer is elsewhere. The function returned says in how many ms to ask again, or 0 if time is up. */
 export function startCountdown(owner: Attempt | undefined): (timeout: number) => number {
-  const start = bus.ledger.now()
-  const read = bus.ledger.stretch(undefined, owner?.excused)
+  const stretch = owner?.startStretch()
   return (timeout) => {
     if (!owner || owner.ended) return 0
-    const split = read('settled')
-    const left = split.compile >= limitsOf(owner, timeout).compileTimeout ? 0 : timeout - judgedTime(split, true)
-    const reading = { ...split, start }
-    if (left <= 0) {
-      owner.noteExpiredWait({ ...reading, overrun: 'run' })
-      return 0
-    }
-    const untilSleepEnds = decisiveSleepEnd(reading, left, owner.excused, bus.ledger) - bus.ledger.now()
-    return Math.min(left, Math.max(1, untilSleepEnds))
+    const result = judgeNow(stretch!, limitsOf(owner, timeout))
+    if (result.overrun) owner.noteExpiredWait({ ...result, overrun: 'run' })
+    return result.overrun ? 0 : result.left
   }
 }

@@ -19,6 +19,7 @@ const WORKLOADS = [
   { copy: copy('jax'), browser: true, libraries: ['@jax-js/jax'], note: 'Chromium' },
   { copy: copy('cold-js') },
   { copy: copy('cold-js'), options: { sources: { js: true } }, note: 'with `sources.js`' },
+  { copy: copy('hot-paths') },
   { copy: copy('submits') },
   { copy: copy('devices') },
   { copy: copy('draws'), browser: true },

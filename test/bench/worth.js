@@ -41,22 +41,21 @@ const READERS = [
   { file: 'judged.browser', browser: true, head: ESTIMATE, only: ["a page's JS"] },
 ]
 
-/** By work, a cell for each load: the idle time, the busy one and what is judged of that, and the ratio. */
+/** By work, a cell for each load: the idle time, the busy one, and what a timeout and a budget judge of that. */
 async function judgedTimes({ file, only, ...settings }, line, env) {
   const cells = new Map()
   for (const load of JUDGED_LOADS) {
     const test = { testTimeout: 60_000, testNamePattern: only && ` (switch|${only.join('|')})$` }
-    const tests = mustPass(await run({ line, test, ...settings }, file, env, load)).tests.filter(
-      ({ name, state }) => name !== 'switch' && state === 'passed',
-    )
+    const tests = mustPass(
+      await run({ line, test, options: { runBudget: 60_000 }, ...settings }, file, env, load),
+    ).tests.filter(({ name, state }) => name !== 'switch' && state === 'passed')
     for (const name of new Set(tests.map((each) => each.name))) {
       const [idle, busy] = ['idle', 'busy'].map((machine) =>
         tests.filter(({ fullName }) => fullName === `${machine} > ${name}`).map(({ meta }) => meta.compileClock),
       )
-      const judged = busy.map((each) => each.run - each.cpuWait)
-      const ratio = median(judged.map((ms, round) => ms / idle[round].run))
-      const times = [idle.map((each) => each.run), busy.map((each) => each.run), judged]
-      const cell = `${times.map((ms) => Math.round(median(ms))).join(' → ')} (${ratio.toFixed(2)}×)`
+      const ms = (timings, read) => Math.round(median(timings.map(read)))
+      const judged = [(each) => each.run - each.cpuWait, (each) => each.budget.used].map((read) => ms(busy, read))
+      const cell = `${ms(idle, (each) => each.run)} → ${ms(busy, (each) => each.run)} → ${judged.join(' / ')}`
       cells.set(name, [...(cells.get(name) ?? []), cell])
     }
   }

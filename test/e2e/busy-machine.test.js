@@ -1,8 +1,19 @@
-import { mkdirSync, readdirSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { describe, expect, test } from 'vitest'
-import { CHORES, expectVerdicts, hasGpu, makeProject, runCases, SIGNALS, SLOW_TRANSFORM } from '../support/cases.js'
+import {
+  CHORES,
+  expectVerdicts,
+  hasGpu,
+  makeProject,
+  NODE_AND_CHROMIUM,
+  runCases,
+  SIGNALS,
+  SLOW_SERVER,
+  SLOW_TRANSFORM,
+} from '../support/cases.js'
 import { underLoad } from '../support/load.js'
+import { ROOT } from '../support/project.js'
 
 const whileBusy = (work) => underLoad(3 * availableParallelism(), work)
 const WORK = `import { test } from 'vitest'
@@ -10,7 +21,7 @@ import { spin } from './support/time.js'
 test('works', { meta: { runBudget: 250 } }, () => spin(200))`
 
 describe.runIf(process.platform === 'linux')('on a busy machine', () => {
-  test('the verdicts are those of an idle one, and the reports say why', async () => {
+  test('work is excused, and the reports say why', async () => {
     const options = { outputFile: { json: 'report.json', trace: 'trace.json' } }
     const project = makeProject({ copy: ['cases/busy.test.js'], options })
     const args = ['--reporter=verbose', '--reporter=junit', '--outputFile.junit=junit.xml']
@@ -34,6 +45,16 @@ describe.runIf(process.platform === 'linux')('on a busy machine', () => {
     whileBusy(() => runCases(['busy-page'], { browser: true, plugins: `${SLOW_TRANSFORM}, ${CHORES}` })),
   )
 
+  test.for(NODE_AND_CHROMIUM)('in $where, a budget excuses no wait that takes as long on an idle one', ({ browser }) =>
+    whileBusy(() => runCases(['doubt'], { browser, head: SLOW_SERVER, test: '{ provide }' })),
+  )
+
+  test.runIf(hasGpu)("a page under MSW's service worker is excused, and does not deadlock", () => {
+    const files = { 'public/mockServiceWorker.js': readFileSync(`${ROOT}/node_modules/msw/lib/mockServiceWorker.js`) }
+    const vite = { optimizeDeps: { include: ['msw', 'msw/browser'] } }
+    return whileBusy(() => runCases(['service-worker'], { browser: true, files, vite }))
+  })
+
   test.runIf(hasGpu)("one page's wait does not excuse another's sleeps", async () => {
     const head = `import { test } from 'vitest'
 import { page } from 'vitest/browser'
@@ -47,11 +68,16 @@ import { churn } from './support/work.js'
 })`,
       'sleeps.test.js': `${head}test('sleeps', async () => { for (let i = 0; i < 40; i++) await sleep(100) })`,
     }
-    const project = makeProject({ files, browser: true, test: { testTimeout: 60_000, maxWorkers: 2 } })
+    const project = makeProject({
+      files,
+      browser: true,
+      options: { runBudget: 60_000 },
+      test: { testTimeout: 60_000, maxWorkers: 2 },
+    })
     const run = expectVerdicts(await whileBusy(() => project.run()))
     const [works, sleeps] = ['works', 'sleeps'].map((name) => run.test(name).meta.compileClock)
     expect(works.cpuWait).toBeGreaterThan(0.3 * works.run)
-    expect(sleeps.run - sleeps.cpuWait).toBeGreaterThan(3200)
+    expect(sleeps.budget.used).toBeGreaterThan(3900)
   })
 
   test.runIf(hasGpu)("beside another page's compile, a page's wait for a CPU is excused too", async () => {
@@ -71,26 +97,74 @@ import { churn } from './support/work.js'
   const divert = (to) => `const fs = require('fs'), { openSync } = fs
 fs.openSync = (path, ...rest) => openSync(rest.length && String(path).startsWith('/proc/thread-self') ? '${to}' : path, ...rest)`
 
-  test('nothing is excused if that is off, or if /proc is missing or gives zeros', async () => {
+  test('where /proc is missing or gives zeros, the wait is estimated', async () => {
     const files = {
       'a.test.js': WORK,
       'zeros': '0 0 0\n',
       'missing.cjs': divert('missing'),
       'zeros.cjs': divert('zeros'),
     }
-    const project = (name, options) =>
-      `{ extends: false, plugins: [compileClock(${options})], test: { name: '${name}', execArgv: ${options ? '[]' : `['--require', './${name}.cjs']`} } }`
-    const projects = [project('missing', ''), project('zeros', ''), project('off', '{ excuseCpuWait: false }')]
-    const run = await whileBusy(() => makeProject({ files, stock: true, test: `{ projects: [${projects}] }` }).run())
-    const seen = run.tests.map(({ project: name, errors, meta }) => [
-      name,
-      /over the budget/.test(errors[0]?.message),
-      'cpuWait' in meta.compileClock,
-    ])
-    expect(seen.toSorted()).toEqual([
-      ['missing', true, false],
-      ['off', true, true],
-      ['zeros', true, false],
+    const projects = ['missing', 'zeros'].map((name) => ({
+      extends: true,
+      test: { name, execArgv: ['--require', `./${name}.cjs`] },
+    }))
+    const { tests } = await whileBusy(() => makeProject({ files, test: { projects } }).run())
+    const isEstimated = Boolean(process.threadCpuUsage)
+    expect(tests.map(({ meta }) => meta.compileClock.cpuWait > 100)).toEqual([isEstimated, isEstimated])
+  })
+
+  test('with excuseCpuWait off, the wait counts and is named', async () => {
+    const source = `${WORK}\ntest('times out', { timeout: 250 }, () => spin(200))`
+    const run = await whileBusy(() =>
+      makeProject({ files: { 'a.test.js': source }, options: { excuseCpuWait: false } }).run(),
+    )
+    const named = expect.stringMatching(/mostly busy.*waiting for a CPU. That counts/s)
+    expect(run.tests.map(({ errors }) => errors[0]?.message)).toEqual([named, named])
+  })
+})
+
+describe.runIf(process.platform === 'linux')('on an idle machine', () => {
+  test.for(['forks', 'threads'])("in %s, a test's own work is no outside load", (pool) =>
+    runCases(['own-work'], { test: { pool } }),
+  )
+
+  test('nor is a child that the sampler cannot report on', () => {
+    const files = { 'no-temp.js': "process.env.TMPDIR = '/proc/none'" }
+    return runCases(['own-work'], { files, test: { setupFiles: ['no-temp.js'] } })
+  })
+
+  test("in threads, another file's use of the thread pool is excused by a timeout and not by a budget", async () => {
+    const head = `import { pbkdf2 } from 'node:crypto'
+import { existsSync, writeFileSync } from 'node:fs'
+import { promisify } from 'node:util'
+import { test, vi } from 'vitest'
+import { spin } from './support/time.js'
+`
+    const files = {
+      'pool.test.js': `${head}test('uses the pool', () => Promise.all(Array.from({ length: ${4 * availableParallelism()} }, async () => {
+  for (writeFileSync('started', ''); !existsSync('done'); ) await promisify(pbkdf2)('', '', 1e5, 32, 'sha256')
+})))`,
+      'own.test.js': `${head}test('waits', () => vi.waitUntil(() => existsSync('started'), 60_000))
+test('works', { meta: { runBudget: 60_000 } }, () => spin(400))
+test('ends', () => writeFileSync('done', ''))`,
+    }
+    const project = makeProject({ files, test: { pool: 'threads', maxWorkers: 2, testTimeout: 60_000 } })
+    const run = await project.run([], { UV_THREADPOOL_SIZE: String(4 * availableParallelism()) })
+    const { run: runTime, cpuWait, budget } = expectVerdicts(run).test('works').meta.compileClock
+    expect(cpuWait).toBeGreaterThan(0.4 * runTime)
+    expect(budget.used).toBeGreaterThan(0.8 * runTime)
+  })
+
+  test('a run that is killed leaves no file of the plugin behind', async () => {
+    const source = `import { execSync } from 'node:child_process'
+import { test } from 'vitest'
+test('hangs up', () => void execSync('kill -HUP ' + process.ppid))`
+    const project = makeProject({ files: { 'a.test.js': source } })
+    mkdirSync(project.path('tmp'))
+    const { code } = await project.run([], { TMPDIR: project.path('tmp') })
+    expect([code === 0, readdirSync(project.path('tmp')).filter((name) => name.startsWith('compile-clock'))]).toEqual([
+      false,
+      [],
     ])
   })
 })
@@ -106,7 +180,7 @@ fs.readSync = (file, buffer, ...rest) => file === stat ? buffer.write('cpu  0 0 
     const source = `import { spawn } from 'node:child_process'
 import { test } from 'vitest'
 import { mustFail, OVER_BUDGET } from './support/cases.js'
-test('stalled', { meta: { runBudget: 500 } }, () => {
+test('stalled', { timeout: 500 }, () => {
   spawn('sh', ['-c', 'sleep 1; kill -CONT ' + process.pid])
   process.kill(process.pid, 'SIGSTOP')
 })

@@ -6,7 +6,7 @@ import { expectVerdicts, hasGpu, makeProject, runCases, SIGNALS } from '../suppo
 const SLOW_ASKING = `{ name: 'slow-asking', transformIndexHtml: () => [{ tag: 'script', children: \`{
   const { open } = XMLHttpRequest.prototype
   XMLHttpRequest.prototype.open = function (...args) {
-    for (const end = Date.now() + 200; args[1].includes('/cpu?') && Date.now() < end; );
+    for (const end = Date.now() + 200; args[1].includes('cpuCounts') && Date.now() < end; );
     return open.apply(this, args)
   }
 }\` }] }`

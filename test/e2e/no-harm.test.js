@@ -29,6 +29,17 @@ test.for(NODE_AND_CHROMIUM)(
   },
 )
 
+test('the clocks are watched only in a file that has a budget', async () => {
+  const reads = (isNative) =>
+    `test('reads', () => expect(String(Date.now).includes('[native code]')).toBe(${isNative}))`
+  const files = {
+    'a.test.js': HEAD + reads(true),
+    'b.test.js': `${HEAD}// expectWithin\n${reads(false)}`,
+    'c.test.js': HEAD + reads(true),
+  }
+  expectVerdicts(await makeProject({ files, test: { isolate: false, maxWorkers: 1 } }).run())
+})
+
 test.for([true, false])('the footprint cases pass, on stock Vitest too: %s', (stock) =>
   runCases(['footprint'], { stock, copy: ['cases/modules'], test: { execArgv: ['--expose-gc'] } }),
 )

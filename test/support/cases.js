@@ -31,6 +31,13 @@ export const SIGNALS = `(() => {
   }) }
 })()`
 
+/** A config's head, with a backend outside the tests' workers: `/70` answers after 70 ms. */
+export const SLOW_SERVER = `const server = process.getBuiltinModule('http').createServer(({ url }, response) => {
+  setTimeout(() => response.setHeader('access-control-allow-origin', '*').end(), Number(url.slice(1))).unref()
+}).on('connection', (socket) => socket.unref()).listen(0, '127.0.0.1').unref()
+await process.getBuiltinModule('events').once(server, 'listening')
+const provide = { slowServer: 'http://127.0.0.1:' + server.address().port }`
+
 /** A project that lasts for one test. That of a failed test stays, to be looked at. */
 export function makeProject(settings) {
   const project = new Project(settings)

@@ -29,13 +29,13 @@ export class World {
     return this.bus.open({ kind, label: kind, counting: 'leaf' }, mode)
   }
 
-  deadline(timeout, compileTimeout, onExpire, excused) {
+  deadline(timeout, compileTimeout, onExpire, stretch = this.ledger.stretch()) {
     const setTimeout = (callback, ms) => {
       const timer = { callback, at: this.time + ms }
       this.timers.add(timer)
       return timer
     }
-    return new Deadline({ timeout, compileTimeout, onExpire, excused }, this.ledger, {
+    return new Deadline({ timeout, compileTimeout, onExpire, stretch, excuseCpuWait: true }, this.ledger, {
       setTimeout,
       clearTimeout: (timer) => this.timers.delete(timer),
     })

@@ -71,7 +71,7 @@ test('the ledger equals a brute-force union, in all, by kind and for a budget', 
     fc.property(steps, (script) => {
       const world = new World()
       const budget = world.ledger.watch(new Gauge((span) => span.kind === 'a', true))
-      const read = world.ledger.stretch()
+      const read = world.ledger.stretch().read
       const { earners } = play(script, world)
       const compile = union(earners, () => true)
       expect(read()).toEqual({ wall: earners.length, compile, run: earners.length - compile })

@@ -214,6 +214,34 @@ describe('a check', () => {
   })
 })
 
+describe('on a busy machine', () => {
+  /** The test `b` by the lenient and the strict reading. */
+  function between(lenient, strict) {
+    const each = run({ ...USUAL, b: lenient }, { load: 4 })
+    for (const sample of [each.first, ...each.reruns]) sample.tests[1].unexcused = strict - lenient
+    return each
+  }
+
+  test.for([
+    ['holds if the strict reading is within the limit', 40, 90, [], false],
+    ['is not judged between the readings', 40, 400, [], true],
+    ['fails if the lenient one is over it', 300, 400, ['f > b run time 50 300'], false],
+  ])('a time %s', ([, lenient, strict, grown, isUnjudged]) => {
+    const comparison = compare(between(lenient, strict))
+    expect([text(comparison.grown), /f > b were not judged/.test(comparison.notices)]).toEqual([grown, isUnjudged])
+  })
+
+  test('an update records the strict reading, loosens nothing for it, and a quiet one tightens it', () => {
+    const timeAfter = (each, old) => update([each], old).baseline.get('f').tests.get('b')
+    const loose = update([between(40, 400)]).baseline
+    expect([
+      loose.get('f').tests.get('b'),
+      timeAfter(between(40, 400), baseline),
+      timeAfter(run(USUAL), loose),
+    ]).toEqual([400, 50, 50])
+  })
+})
+
 test('the status line says how much was judged', () => {
   const statusOf = (each) => describeCheck([each], compare(each), { times: true }).text
   const recorded = update([run({ a: 10, b: 10 })]).baseline

@@ -1,19 +1,20 @@
 import { expect, test } from 'vitest'
-import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from '../../plugin/clock/cpu-wait/estimate.ts'
-import { Machine } from '../support/machine-counts.js'
+import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from '../../plugin/cpu/readers/estimate.ts'
+import { lenientReading } from '../../plugin/cpu/readings.ts'
 
 const WINDOWS_TICK = 15.625
 
 /** A thread has work for `ms`, and gets `share` of a core. It is read every `step` ms, and its CPU time comes in ticks. */
 function judged({ ms = 1000, share, tick, step, isFull = true }) {
-  const machine = new Machine()
+  const threads = []
   const estimate = new ThreadEstimate('own', { time: 0, active: 0, cpu: 0 })
   for (let time = step; time <= ms; time += step) {
     const usage = estimate.next({ time, active: time, cpu: Math.floor((time * share) / tick) * tick }, isFull)
-    if (usage) machine.pass(usage.to - usage.from, { own: [usage.cpu, usage.wait] })
+    if (usage) threads.push(usage)
   }
-  machine.pass(ms - machine.world.time)
-  return ms - machine.cpuWait
+  const period = { from: 0, to: ms }
+  const machine = [{ ...period, busy: 2 * ms, idle: 0 }]
+  return ms - lenientReading(period, { threads, machine, cores: 2, excusable: ({ from, to }) => to - from })
 }
 
 const CLOCKS = [0.001, WINDOWS_TICK].flatMap((tick) => [20, 100, 1000].map((step) => ({ tick, step })))

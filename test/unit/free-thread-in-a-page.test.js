@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest'
-import { Bus } from '../../plugin/clock/bus.ts'
 import { Entry } from '../../plugin/clock/entry.ts'
 import { Ledger } from '../../plugin/clock/ledger.ts'
 import { heartbeatMeter } from '../../plugin/platform/meter-heartbeat.ts'
@@ -101,7 +100,7 @@ test('a holding meter credits its own tasks, and none of the JS between them', (
   expect(ledger.compile).toBeCloseTo(10, 0)
 })
 
-test('a long wait is held in few pieces, also across a break, and none is over a sixteenth of it', () => {
+test('a long wait is held in pieces that grow, also across a break, up to 32 ms', () => {
   const state = { time: 0, tasks: [], holds: [] }
   const now = () => (state.time += 0.125)
   const meter = holdingMeter(() => {}, { now, post: (task) => state.tasks.push(task), yields: true })
@@ -112,81 +111,8 @@ test('a long wait is held in few pieces, also across a break, and none is over a
   }
   holdUntil(2000)
   holdUntil(4000)
-  expect(state.holds.length).toBeLessThan(120)
-  expect(Math.max(...state.holds)).toBeLessThan(4000 / 16 + 1)
-})
-
-/** A page that sleeps through its long holds, and is woken after that share of each. */
-function sleepingPage(wokenAfter = 1) {
-  const state = { time: 0, sleeps: [], tasks: [] }
-  const now = () => (state.time += 0.01)
-  function sleep(ms) {
-    state.time += wokenAfter * ms
-    state.sleeps.push(wokenAfter * ms)
-    return true
-  }
-  const post = (task) => state.tasks.push(task)
-  const ledger = new Ledger(now, (tick) => holdingMeter(tick, { now, post, yields: true, sleep }))
-  ledger.setMode(new Entry({}, 'a', 0), 'background')
-  return { state, ledger }
-}
-
-test('a long hold is slept through where the page can sleep, and only the hold is free', () => {
-  // It is woken early, and must not spin for the rest.
-  const { state, ledger } = sleepingPage(0.5)
-  let otherJs = 0
-  for (; state.time < 10_000; otherJs += 5) {
-    state.time += 5
-    state.tasks.shift()()
-  }
-  const slept = state.sleeps.reduce((sum, ms) => sum + ms, 0)
-  expect(slept).toBeGreaterThan(8500)
-  expect(state.time - ledger.compile).toBeGreaterThanOrEqual(otherJs)
-  expect(ledger.compile).toBeGreaterThan(slept)
-})
-
-test('a compile that load stretches to a minute has few gaps between its holds, and no hold of over 2 s', () => {
-  const { state } = sleepingPage()
-  while (state.time < 60_000) state.tasks.shift()()
-  expect(state.sleeps.length).toBeLessThan(90)
-  expect(Math.max(...state.sleeps)).toBeLessThanOrEqual(2000)
-})
-
-/** A page whose meter holds from the start. `holdFor` returns the length of each hold. */
-function heldPage() {
-  const state = { time: 0, tasks: [] }
-  const now = () => (state.time += 0.05)
-  const post = (task) => state.tasks.push(task)
-  const bus = new Bus(new Ledger(now, (tick) => holdingMeter(tick, { now, post, yields: true })))
-  function holdFor(ms) {
-    const holds = []
-    for (const end = state.time + ms; state.time < end;) {
-      const start = state.time
-      state.tasks.shift()()
-      holds.push(state.time - start)
-    }
-    return holds
-  }
-  return { bus, holdFor, open: (init) => bus.open({ kind: 'a', label: 'a', ...init }, 'background') }
-}
-
-test('holds stay brief while a declared span is open, as its own tasks may be waiting', () => {
-  const { bus, holdFor, open } = heldPage()
-  open()
-  const declared = open({ declared: true })
-  expect(Math.max(...holdFor(10_000))).toBeLessThan(33)
-  bus.close(declared)
-  expect(Math.max(...holdFor(10_000))).toBeGreaterThan(400)
-})
-
-test('holds start short again when a span begins or ends beside a long one', () => {
-  const { bus, holdFor, open } = heldPage()
-  open()
-  holdFor(10_000)
-  const beside = open()
-  expect(holdFor(10_000)[0]).toBeLessThan(2)
-  bus.close(beside)
-  expect(holdFor(1)[0]).toBeLessThan(2)
+  expect(state.holds.length).toBeLessThan(200)
+  expect(Math.max(...state.holds)).toBeLessThan(33)
 })
 
 test("the plugin's own blocking request is free, and the JS around it is not", () => {

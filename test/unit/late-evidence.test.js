@@ -23,7 +23,7 @@ test('a late span earns each ms once, and only within a stretch', () => {
         const { world, handed } = withSource()
         let read
         compiling.forEach((isOpen, time) => {
-          if (time === from) read = world.ledger.stretch()
+          if (time === from) read = world.ledger.stretch().settle
           const span = isOpen && world.open('foreground')
           world.pass(1)
           if (span) world.bus.close(span)
@@ -32,7 +32,7 @@ test('a late span earns each ms once, and only within a stretch', () => {
           time >= from && (isOpen || late.some(([start, end]) => start <= time && time < end))
         for (const _ of ['once', 'again']) {
           handed.push(...late)
-          expect(read('settled').compile).toBe(compiling.filter(earns).length)
+          expect(read().compile).toBe(compiling.filter(earns).length)
         }
       },
     ),
@@ -68,5 +68,5 @@ test('a recorder that credits other kinds gains nothing', () => {
   const recorder = new Recorder(world.bus, { credits: ({ kind }) => kind === 'other' })
   world.pass(10)
   handed.push([0, 10])
-  expect(recorder.read('settled').compile).toBe(0)
+  expect(recorder.stretch.settle().compile).toBe(0)
 })

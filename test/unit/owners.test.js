@@ -7,7 +7,7 @@ function startFile({ inPage = false } = {}) {
   file.file = file
   const ended = []
   const owners = new Owners(file, {
-    settings: {},
+    context: { settings: {} },
     onEnd: ({ task, shared }, isLast) =>
       ended.push(`${shared ? 'any in ' : ''}${task.name}${isLast ? '' : ', for now'}`),
     createStorage: () => (inPage ? undefined : new AsyncLocalStorage()),

@@ -42,10 +42,10 @@ const START_TASK = {
   },
 }
 
-test.for([4, 5])('in Vitest %i, the time left is less the run time, and not less a slow reading of it', (major) => {
+test.for([4, 5])('in Vitest %i, the time left comes from the deadline, however long it takes to read', (major) => {
   function read() {
     clock.time += 250
-    return { wall: 600, compile: 100, run: 500, cpuWait: 200 }
+    return { left: 700 }
   }
   const timeLeft = START_TASK[major](() => ({ read, unref() {} }))
   clock.time += 600

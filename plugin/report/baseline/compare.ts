@@ -97,7 +97,7 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
     }
     for (const time of warmStart ? [] : timesOf(run, first, entry)) {
       const isWhole = time.test !== undefined || !absent.length
-      if (isWhole && isFarAbove(time.from, time.to, rules)) comparison.shrunk.push(toChange(time))
+      if (isWhole && isFarAbove(time.from, time.strict, rules)) comparison.shrunk.push(toChange(time))
     }
   }
 

@@ -1,7 +1,7 @@
 import type { TestModule } from 'vitest/node'
-import { judgedGpuWait, judgedTime } from '../../clock/cpu-wait/judged.js'
+import { gpuWaitLessCpuWait, lessCpuWait } from '../../clock/split.js'
 import type { Explanation, Measured, Tally } from '../../protocol.js'
-import { detailOf, fileReport, type TaskReport } from '../model.js'
+import { detailOf, fileReport, indexesOf, type TaskReport } from '../model.js'
 import { labelsOf } from './labels.js'
 
 /** The condition of times that were taken with coverage on. */
@@ -60,7 +60,17 @@ export function runTimeOf(
   return Math.max(0, runMs - sumOf(outermost.map(({ ms }) => ms)))
 }
 
-const timeOf = ({ timing }: Pick<TaskReport, 'timing'>): number => (timing ? judgedTime(timing, true) : 0)
+/** The same run, with its run times by the strict reading. */
+export function strictly(measured: Measured): Measured {
+  const { tests, suites, runMs, unexcused = 0 } = measured
+  const raise = <T extends { ms: number; unexcused?: number }>(task: T): T => ({
+    ...task,
+    ms: task.ms + (task.unexcused ?? 0),
+  })
+  return { ...measured, tests: tests.map(raise), suites: suites?.map(raise), runMs: runMs && runMs + unexcused }
+}
+
+const timeOf = ({ timing }: Pick<TaskReport, 'timing'>): number => (timing ? lessCpuWait(timing) : 0)
 
 /** Undefined for a file that has no such figures: a benchmark, a type test, or one whose worker died. */
 export function measure(module: TestModule): FileRun | undefined {
@@ -75,7 +85,15 @@ export function measure(module: TestModule): FileRun | undefined {
     .toSorted((a, b) => a.start! - b.start!)
   // A test may compile for the others and then skip itself.
   const outside = [file, ...file.suites, ...inState('skipped')]
-  const loading = file.loading ? judgedTime(file.loading, true) : 0
+  const loading = file.loading ? lessCpuWait(file.loading) : 0
+  const indexes = indexesOf(module)
+  const suites = [...module.children.allSuites()]
+  const cases = [...module.children.allTests()]
+  const unexcused = new Map<TaskReport, number | undefined>([
+    ...file.suites.map((suite, at) => [suite, detail.unexcused?.[indexes.get(suites[at]!)!]] as const),
+    ...file.tests.map((test, at) => [test, detail.unexcused?.[indexes.get(cases[at]!)!]] as const),
+  ])
+  const notOfFile = [detail.unexcused?.loading, ...inState('failed').map((test) => unexcused.get(test))]
   const { root } = module.project.config
   const first: Measured = {
     reference,
@@ -84,12 +102,16 @@ export function measure(module: TestModule): FileRun | undefined {
     tests: passed.map((test) => ({
       name: nameOf(test),
       ms: timeOf(test),
-      ...(test.timing!.gpuWait !== undefined && { gpuWait: judgedGpuWait(test.timing!) }),
+      unexcused: unexcused.get(test),
+      ...(test.timing!.gpuWait !== undefined && { gpuWait: gpuWaitLessCpuWait(test.timing!) }),
       tally: addTallies([test.tally]),
     })),
     failed: inState('failed').map((test) => ({ name: nameOf(test), tally: addTallies([test.tally]) })),
     runMs: Math.max(0, timeOf(file) - loading - sumOf(inState('failed').map(timeOf))),
-    suites: file.suites.filter(({ timing }) => timing).map((suite) => ({ name: nameOf(suite), ms: timeOf(suite) })),
+    unexcused: Math.max(0, (detail.unexcused?.[0] ?? 0) - sumOf(notOfFile.map((ms) => ms ?? 0))),
+    suites: file.suites
+      .filter(({ timing }) => timing)
+      .map((suite) => ({ name: nameOf(suite), ms: timeOf(suite), unexcused: unexcused.get(suite) })),
     labels: [
       ...outside.flatMap((task) => labelsOf(task, root)),
       ...[...passed, ...inState('failed')].flatMap((test) => labelsOf(test, root, nameOf(test))),
@@ -97,7 +119,6 @@ export function measure(module: TestModule): FileRun | undefined {
     missesWaits,
   }
 
-  const cases = [...module.children.allTests()]
   const wasRetried = ({ state }: TaskReport, at: number): boolean =>
     state === 'passed' && Boolean(cases[at]!.diagnostic()?.retryCount)
   return {

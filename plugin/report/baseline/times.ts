@@ -3,7 +3,7 @@ import type { Measured } from '../../protocol.js'
 import { roundMs } from '../../text/format.js'
 import type { Change } from '../model.js'
 import type { FileEntry } from './file.js'
-import { COVERAGE, type FileRun, gpusOf, median, runTimeOf, sumOf, totalOfTests } from './measure.js'
+import { COVERAGE, type FileRun, gpusOf, median, runTimeOf, strictly, sumOf, totalOfTests } from './measure.js'
 
 export interface BaselineRules {
   tolerance: number
@@ -52,17 +52,29 @@ export function recordedTests({ first }: FileRun, { tests }: FileEntry): Set<str
 export interface Time extends Change {
   /** The name of the test. Absent for a time of the whole file. */
   test?: string
+  /** `to` is by the lenient reading of CPU wait, which can prove a breach. Only this one can prove that there is none. */
+  strict: number
 }
 
 const keyOf = ({ what, id }: Change): string => `${what} ${id}`
 
 /** Those that the baseline has too. A quicker machine gets no tighter limit, as a sleep is no quicker there. */
 export function timesOf(run: FileRun, measured: Measured, entry: FileEntry): Time[] {
+  const strict = readingsOf(run, strictly(measured), entry)
+  return readingsOf(run, measured, entry).map((time, at) => ({ ...time, strict: strict[at]!.to }))
+}
+
+function readingsOf(run: FileRun, measured: Measured, entry: FileEntry): Omit<Time, 'strict'>[] {
   const { id } = run
   const slowness = Math.max(1, measured.reference.ms / (entry.referenceMs || measured.reference.ms))
   const recorded = recordedTests(run, entry)
   const isRecorded = (name: string): boolean => recorded.has(name)
-  function time(what: Change['what'], from: number | undefined, ms: number | undefined, test?: string): Time[] {
+  function time(
+    what: Change['what'],
+    from: number | undefined,
+    ms: number | undefined,
+    test?: string,
+  ): Omit<Time, 'strict'>[] {
     if (from === undefined || ms === undefined) return []
     return [{ id: test === undefined ? id : `${id} > ${test}`, what, from, to: roundMs(ms / slowness), test }]
   }
@@ -114,15 +126,18 @@ interface Limits {
   underLoad: number
 }
 
-function judge(time: Time, limits: Limits, reruns: { measured: Measured; ms: number | undefined }[]): Suspect {
+function judge(time: Time, limits: Limits, reruns: { measured: Measured; again: Time | undefined }[]): Suspect {
+  if (time.to <= limits.usual) return { ...time, verdict: 'blurred', isFinal: true }
   if (time.to <= limits.widest) return { ...time, verdict: 'inherited', isFinal: true }
-  const samples = reruns.flatMap(({ measured, ms }) => (ms === undefined ? [] : [{ measured, ms }]))
-  const under = samples.filter(({ ms }) => ms <= limits.widest)
+  const samples = reruns.flatMap(({ measured, again }) =>
+    again ? [{ measured, ms: again.to, strict: again.strict }] : [],
+  )
+  const under = samples.filter(({ strict }) => strict <= limits.widest)
   const proofAt = (measured: Measured): number => (wasBusy(measured) ? limits.underLoad : limits.widest)
   const over = samples.filter(({ measured, ms }) => ms > proofAt(measured) && !isBlurred(measured, time.what))
   const blurred = samples.length - under.length - over.length
   // Noise only ever adds time, so one run near the recorded time clears it.
-  const isCleared = under.length >= 2 || under.some(({ ms }) => ms <= (time.from + limits.widest) / 2)
+  const isCleared = under.length >= 2 || under.some(({ strict }) => strict <= (time.from + limits.widest) / 2)
   const isConfirmed = over.length >= 3 || over.filter(({ ms }) => ms > FAR_OVER * limits.widest).length >= 2
   // Runs are slow on a busy machine, so a second is tried only if the first run's time would have been proof.
   const mayBeProved = time.what === 'run time' && time.to > limits.underLoad
@@ -131,7 +146,7 @@ function judge(time: Time, limits: Limits, reruns: { measured: Measured; ms: num
   const isFinal = isCleared || isConfirmed || isInVain
 
   if (isCleared || (under.length && under.length >= over.length)) {
-    return { ...time, verdict: under.some(({ ms }) => ms <= limits.usual) ? 'noise' : 'inherited', isFinal }
+    return { ...time, verdict: under.some(({ strict }) => strict <= limits.usual) ? 'noise' : 'inherited', isFinal }
   }
   if (!over.length) return { ...time, verdict: blurred ? 'blurred' : 'unmeasured', isFinal }
   const load = over.some(({ measured }) => wasBusy(measured)) && { underLoad: true as const }
@@ -155,19 +170,20 @@ export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: Ba
   }
   const reruns = run.reruns.map((measured) => ({
     measured,
-    times: new Map(timesOf(run, measured, entry).map((time) => [keyOf(time), time.to])),
+    times: new Map(timesOf(run, measured, entry).map((time) => [keyOf(time), time])),
   }))
-  const rerunsOf = (time: Time) => reruns.map(({ measured, times }) => ({ measured, ms: times.get(keyOf(time)) }))
+  const rerunsOf = (time: Time) => reruns.map(({ measured, times }) => ({ measured, again: times.get(keyOf(time)) }))
   const suspects = timesOf(run, run.first, entry)
-    .filter((time) => time.to > limitsOf(time).usual)
+    .filter((time) => time.strict > limitsOf(time).usual)
     .map((time) => judge(time, limitsOf(time), rerunsOf(time)))
 
   // The file's run time is news only if its slow tests do not explain it.
   const slowTests = suspects.filter(
     ({ test, what, verdict }) => test !== undefined && what === 'run time' && verdict !== 'noise',
   )
-  const explained = sumOf(slowTests.map(({ from, to }) => to - from))
+  const explained = sumOf(slowTests.map(({ from, to }) => Math.max(0, to - from)))
+  const unexplained = ({ verdict, strict, to }: Suspect): number => (verdict === 'blurred' ? strict : to) - explained
   return suspects.filter(
-    (time) => time.test !== undefined || time.what !== 'run time' || time.to - explained > limitsOf(time).usual,
+    (time) => time.test !== undefined || time.what !== 'run time' || unexplained(time) > limitsOf(time).usual,
   )
 }

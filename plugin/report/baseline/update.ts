@@ -4,7 +4,17 @@ import type { Change } from '../model.js'
 import { countsOf, failedCompiles, nameSome } from './compare.js'
 import { type Baseline, type FileEntry, formatEntry } from './file.js'
 import { siteCounts, steadyLabels } from './labels.js'
-import { addTallies, COVERAGE, type FileRun, gpusOf, median, runTimeOf, sumOf, totalOfTests } from './measure.js'
+import {
+  addTallies,
+  COVERAGE,
+  type FileRun,
+  gpusOf,
+  median,
+  runTimeOf,
+  strictly,
+  sumOf,
+  totalOfTests,
+} from './measure.js'
 import { type BaselineRules, isBlurred, isComparable, isFarAbove } from './times.js'
 
 /** A machine that is this many times as quick as the recorded one is another machine, and not noise. */
@@ -22,6 +32,8 @@ interface Median {
   /** In the terms of the entry's machine, and as it was measured. */
   ms: number
   here: number
+  /** The part of `ms`, which is by the strict reading of CPU wait, that the lenient one excuses. */
+  unexcused: number
   /** Load cannot have stretched it. */
   isSharp: boolean
 }
@@ -36,6 +48,7 @@ class EntryUpdate {
   readonly #id: string
   readonly #rules: BaselineRules
   readonly #samples: Measured[]
+  readonly #strictSamples: Measured[]
   readonly #old: FileEntry | undefined
   /** The recorded tests that still exist, and those of them that did not pass. */
   readonly #kept: Set<string>
@@ -49,6 +62,7 @@ class EntryUpdate {
     this.#rules = rules
     this.#old = old
     this.#samples = samplesOf(run)
+    this.#strictSamples = this.#samples.map(strictly)
     const { tests, conditions } = this.#samples[0]!
     const passed = new Set(tests.map(({ name }) => name))
     this.#kept = new Set(run.names!.filter((name) => old?.tests.has(name)))
@@ -107,26 +121,28 @@ class EntryUpdate {
   }
 
   /** Runs that load may have stretched count only if there are no others. */
-  #median(what: Change['what'], read: (sample: Measured, at: number) => number | undefined): Median | undefined {
+  #median(what: Change['what'], read: (sample: Measured) => number | undefined): Median | undefined {
     const times = this.#samples.flatMap((sample, at) => {
-      const ms = read(sample, at)
-      return ms === undefined ? [] : [{ sample, ms }]
+      const ms = read(this.#strictSamples[at]!)
+      return ms === undefined ? [] : [{ sample, ms, lenient: read(sample)! }]
     })
     const sharp = times.filter(({ sample }) => !isBlurred(sample, what))
     const used = sharp.length ? sharp : times
     if (!used.length) return undefined
     const scale = this.#referenceMs / median(used.map(({ sample }) => sample.reference.ms)) || 1
     const here = median(used.map(({ ms }) => ms))
-    return { ms: here * scale, here, isSharp: sharp.length > 0 }
+    const unexcused = scale * (here - median(used.map(({ lenient }) => lenient)))
+    return { ms: here * scale, here, unexcused, isSharp: sharp.length > 0 }
   }
 
   /** A recorded time stays while it is within the tolerance, so that diffs stay small. */
   #settle(id: string, what: Change['what'], time: Median, recorded: number | undefined): number {
     const ms = tidy(time.ms)
     const hasGrown = isFarAbove(ms, recorded ?? 0, this.#rules)
-    if (hasGrown && !time.isSharp) this.isBlurred = true
+    const isProven = time.isSharp && isFarAbove(ms - time.unexcused, recorded ?? 0, this.#rules)
+    if (hasGrown && !isProven) this.isBlurred = true
     if (recorded === undefined) return ms
-    if (hasGrown && !time.isSharp) return recorded
+    if (hasGrown && !isProven) return recorded
     if (hasGrown) this.loosened.push({ id, what, from: recorded, to: ms })
     const isOnOtherMachine = this.#referenceMs !== this.#base!.referenceMs
     if (hasGrown || isOnOtherMachine) return ms
@@ -140,9 +156,10 @@ class EntryUpdate {
     const recorded = what === 'run time' ? this.#base?.tests : this.#base?.gpuWaits
     const absent = new Set(this.#absent)
     const times = new Map([...(recorded ?? [])].filter(([name]) => absent.has(name)))
-    const samples = this.#samples.map(({ tests }) => new Map(tests.map((test) => [test.name, test[key]])))
-    for (const name of samples[0]!.keys()) {
-      const time = this.#median(what, (_, at) => samples[at]!.get(name))
+    const all = [...this.#samples, ...this.#strictSamples]
+    const byName = new Map(all.map((sample) => [sample, new Map(sample.tests.map((test) => [test.name, test[key]]))]))
+    for (const { name } of this.#samples[0]!.tests) {
+      const time = this.#median(what, (sample) => byName.get(sample)!.get(name))
       if (time) times.set(name, this.#settle(`${this.#id} > ${name}`, what, time, recorded?.get(name)))
     }
     return times

@@ -4,7 +4,7 @@ import { intersection, type Interval, union } from '../../clock/late.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { Patches, type Undo } from '../../platform/patch.js'
 import { now, timeOrigin } from '../../platform/realm.js'
-import { Array, Math } from '../../text/builtins.js'
+import { Array } from '../../text/builtins.js'
 import type { Neighbours, SourceContext } from '../source.js'
 import { watchCanvases } from './canvases.js'
 import { hookWaits } from './reads.js'
@@ -24,17 +24,15 @@ function announceCompiles(neighbours: Neighbours, kinds: string[]): Subscriber {
 }
 
 function findStalls(neighbours: Neighbours): LateSpan[] {
-  const { intervals: waits, occupied } = takeWaits()
-  const since = Math.min(waits[0]?.[0] ?? Infinity, occupied[0]?.[0] ?? Infinity)
-  if (since === Infinity) return []
-  const compiles = neighbours.ask(timeOrigin + since)
+  const waits = takeWaits()
+  if (!waits.length) return []
+  const compiles = neighbours.ask(timeOrigin + waits[0]![0])
   return Array.from(new Set(compiles.map(({ kind }) => kind)), (kind) => {
     const ofKind = compiles.filter((each) => each.kind === kind)
     const times = union(ofKind.map(({ start, end = Infinity }): Interval => [start - timeOrigin, end - timeOrigin]))
     return {
       init: { kind, label: "another page's compile", counting: 'never', ignored: true },
       intervals: intersection(waits, times),
-      occupied: intersection(occupied, times),
     }
   })
 }
@@ -45,7 +43,7 @@ export function watchNeighbours({ vitest }: SourceContext): Undo {
   const kinds = ['webgpu', 'webgl'].filter((kind) => vitest!.sources[kind])
   return new Patches().allOrNone((all) => {
     all.add(watchCanvases())
-    hookWaits(all)
+    hookWaits(all, vitest!.activity)
     neighbours.listen((stalled) => {
       const isFirst = !isNotingWaits()
       noteWaits(stalled)

@@ -4,7 +4,7 @@ import { type Around, type Patches, prototypeOf } from '../../platform/patch.js'
 import { timers } from '../../platform/realm.js'
 import { Object, Promise } from '../../text/builtins.js'
 import { awaitGpuWork, blockOnGpuWork } from '../gpu-wait.js'
-import { noteStarted } from '../started.js'
+import type { Activity } from '../activity.js'
 import { gpuCanvases } from './canvases.js'
 import { awaitGpu, blockOnGpu } from './waits.js'
 
@@ -38,7 +38,7 @@ function onFencePolled(status: unknown): void {
   endLast?.()
 }
 
-export function hookWaits(patches: Patches): void {
+export function hookWaits(patches: Patches, activity: Activity): void {
   function hook(classes: string[], methods: string[], around: Around<object>): void {
     for (const name of classes) {
       for (const method of methods) patches.method(prototypeOf(globalThis, name) ?? {}, method, around)
@@ -52,7 +52,7 @@ export function hookWaits(patches: Patches): void {
       if (method === 'popErrorScope') return call()
       return whenDone(
         call,
-        noteStarted(() => ({ is: 'GPU call', name: method })),
+        activity.noteStarted(() => ({ is: 'GPU call', name: method })),
       )
     })
   }

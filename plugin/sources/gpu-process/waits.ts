@@ -1,5 +1,5 @@
 // When this page was waiting for the GPU process. It is noted only while other pages share that process.
-import { extend, type Interval, type LateTime } from '../../clock/late.js'
+import { extend, type Interval } from '../../clock/late.js'
 import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../platform/meter-heartbeat.js'
 import type { Meter } from '../../platform/meter.js'
 import { whenDone } from '../../platform/outcome.js'
@@ -12,15 +12,15 @@ const SHORTEST = 5
 const EMPTY_FENCE = 1
 const MOST_KEPT = 10_000
 
-let noted: LateTime = { intervals: [], occupied: [] }
+const noted: Interval[] = []
 let isNoting = false
 let isStalled = false
 let pending = 0
 let watch: { timer: TimerHandle; meter?: Meter; readAt: number } | undefined
 
-function note(intervals: Interval[], start: number, end: number): void {
-  extend(intervals, start, end)
-  if (intervals.length > MOST_KEPT) intervals.splice(0, MOST_KEPT / 2)
+function note(start: number, end: number): void {
+  extend(noted, start, end)
+  if (noted.length > MOST_KEPT) noted.splice(0, MOST_KEPT / 2)
 }
 
 function noteFreeTime(): void {
@@ -29,8 +29,7 @@ function noteFreeTime(): void {
   watch.readAt = to
   const free = watch.meter.free(from, to)
   const freeUntil = free === to - from ? to : from + free
-  note(noted.intervals, from, freeUntil)
-  note(noted.occupied, freeUntil, to)
+  note(from, freeUntil)
 }
 
 /**
@@ -72,7 +71,7 @@ export function blockOnGpu<T>(call: () => T): T {
   try {
     return call()
   } finally {
-    if (now() - start >= SHORTEST) note(noted.intervals, start, now())
+    if (now() - start >= SHORTEST) note(start, now())
   }
 }
 
@@ -98,10 +97,8 @@ export function isNotingWaits(): boolean {
   return isNoting
 }
 
-/** The waits since the last call, and the gaps in them. */
-export function takeWaits(): LateTime {
+/** The waits since the last call. */
+export function takeWaits(): Interval[] {
   noteFreeTime()
-  const taken = noted
-  noted = { intervals: [], occupied: [] }
-  return taken
+  return noted.splice(0)
 }

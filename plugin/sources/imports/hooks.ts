@@ -3,9 +3,8 @@ import { CallSite } from '../../platform/call-site.js'
 import { whenDone } from '../../platform/outcome.js'
 import { type Around, Patches, type Undo } from '../../platform/patch.js'
 import { builtin, runtimeName } from '../../platform/realm.js'
-import { Error, Object, Reflect } from '../../text/builtins.js'
+import { Error, Reflect } from '../../text/builtins.js'
 import type { SourceContext } from '../source.js'
-import { syncSpawner } from '../workers.js'
 import { beginLoad, endAllLoads, endLoad, type Load, runAs, runningLoad, switchTo } from './loads.js'
 import { locate, packageOf } from './packages.js'
 
@@ -120,10 +119,10 @@ export function hookImports({ vitest }: SourceContext): Undo {
       timeRequires(([path]) => String(path)),
     )
     // The ways to sleep without the event loop.
-    const notLoading: Around<object> = function (original, args) {
-      return runAs(undefined, () => original.apply(this, args))
+    function onBlock(): Undo {
+      const before = switchTo(undefined)
+      return () => switchTo(before)
     }
-    if (!Object.isFrozen(globalThis.Atomics)) all.method(globalThis.Atomics, 'wait', notLoading)
-    all.method(syncSpawner(), 'spawn', notLoading)
+    all.add(vitest!.activity.listen({ onBlock }))
   }).undo
 }

@@ -4,8 +4,8 @@ import { bus, type LateSpan } from '../../clock/bus.js'
 import type { Interval } from '../../clock/late.js'
 import type { SpanInit } from '../../clock/span.js'
 import type { Undo } from '../../platform/patch.js'
-import { builtin, now } from '../../platform/realm.js'
-import { Array, Number } from '../../text/builtins.js'
+import { builtin, MONOTONIC_OFFSET, now } from '../../platform/realm.js'
+import { Array } from '../../text/builtins.js'
 
 interface TraceEvent {
   name: string
@@ -33,15 +33,6 @@ const JS: Subject = {
   events: /^V8\.Compile(?:Code|Script|Eval)$/,
   init: { kind: 'js', label: 'JavaScript', counting: 'never', onlyByName: true },
 }
-
-function readClockOffset(): number {
-  const read = builtin?.('process').hrtime?.bigint?.bind(undefined)
-  // The first reading of each clock is slow.
-  return read ? [0, 1].map(() => now() - Number(read()) / 1e6)[1]! : 0
-}
-
-/** The ms by which `now()` is ahead of the trace's clock. It is read at load, as fake timers replace `hrtime`. */
-const CLOCK_OFFSET = readClockOffset()
 
 class Trace {
   readonly #session: Session = new (builtin!('inspector').Session)()
@@ -83,7 +74,7 @@ class Trace {
     for (const { name, ph, tid, pid, ts, dur = 0 } of events) {
       // A Worker's compiles do not hold this thread up.
       if (ph !== 'X' || tid !== (this.#mainThread ?? pid)) continue
-      const start = ts / 1000 + CLOCK_OFFSET
+      const start = ts / 1000 + MONOTONIC_OFFSET
       for (const [subject, intervals] of this.#found) {
         if (subject.events.test(name)) intervals.push([start, start + dur / 1000])
       }

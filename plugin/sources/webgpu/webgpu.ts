@@ -1,10 +1,8 @@
 import { bus } from '../../clock/bus.js'
-import { onDriverStart } from '../../clock/cpu-wait/switch-on.js'
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { SpanInit } from '../../clock/span.js'
 import { CallSite } from '../../platform/call-site.js'
 import { captureClasses, unspied } from '../../platform/originals.js'
-import { whenDone } from '../../platform/outcome.js'
 import { Patches, prototypeOf, type Undo } from '../../platform/patch.js'
 import { inNode } from '../../platform/place.js'
 import type { Eager } from '../../protocol.js'
@@ -34,8 +32,6 @@ const OWN_CALLS = {
 }
 /** Where a test hangs when Dawn's poll is faked. */
 const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevice: 'popErrorScope' }
-
-const STARTS_THREADS = { GPU: 'requestAdapter', GPUAdapter: 'requestDevice' }
 
 function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
   const time = inNode ? timeInProcess : timeInGpuProcess
@@ -96,12 +92,6 @@ function hookUse(patches: Patches, globals: WebGpuGlobals): void {
   })
 
   if (inNode) {
-    for (const [name, method] of Object.entries(STARTS_THREADS)) {
-      patches.method(prototypeOf(globals, name) ?? {}, method, function (original, args) {
-        bus.ledger.advance()
-        return whenDone(() => original.apply(this, args), onDriverStart)
-      })
-    }
     for (const [name, method] of Object.entries(WAITS)) {
       patches.method(prototypeOf(globals, name) ?? {}, method, function (original, args) {
         pollIsFaked()

@@ -13,7 +13,7 @@ export function becomeProvider(installSource: Provider['installSource']): void {
     startCompile: startSpan,
     record,
     installSource,
-    startStretch: () => bus.ledger.stretch(),
+    startStretch: () => bus.ledger.stretch().read,
     startScope,
     runScope,
     currentSink: () => currentScope()?.sink,

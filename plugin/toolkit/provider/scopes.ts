@@ -37,7 +37,7 @@ class Scope implements Nested<Scope> {
     this.sink = sink
     this.path = { label, outer: outer?.path }
     this.fullPath = { label, outer: this.parent?.fullPath }
-    this.#read = bus.ledger.stretch()
+    this.#read = bus.ledger.stretch().read
   }
 
   end(split: Split = this.#read()): Split {

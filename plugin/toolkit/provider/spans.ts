@@ -87,7 +87,7 @@ export async function record<T>(fn: () => T, kind?: string): Promise<Recording<A
   try {
     const value = await fn()
     await bus.gpuWork.finish('compiles', recorder.gpuMark)
-    return { value, ...recorder.read('settled'), spans: Array.from(recorder.listed, viewOf) }
+    return { value, ...recorder.stretch.settle(), spans: Array.from(recorder.listed, viewOf) }
   } finally {
     recorder.close()
   }

@@ -1,4 +1,3 @@
-import { judgedTime } from '../../clock/cpu-wait/judged.js'
 import { builtin, now, runtimeName } from '../../platform/realm.js'
 import { Error } from '../../text/builtins.js'
 import { PREFIX } from '../../text/check.js'
@@ -40,8 +39,8 @@ export class Vitest4Timeouts extends Timeouts {
       _currentTaskStartTime: {
         get: () => {
           // The reading may take a while, which is not the task's time.
-          const split = this.#running?.limit.read()
-          return split && now() - judgedTime(split, true)
+          const reading = this.#running?.limit.read()
+          return reading && now() + reading.left - this.#running!.timeout
         },
         set: (startTime: number | undefined) => {
           this.lastRunner = runner

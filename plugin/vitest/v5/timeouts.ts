@@ -6,7 +6,6 @@ import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
 /** Vitest's `TaskDeadline`. */
 interface TaskDeadline {
   timer: unknown
-  startTime: number
   endTime: number
 }
 
@@ -20,10 +19,9 @@ function followPausedTimers(prototype: TaskDeadline): void {
   for (const name of ['remaining', 'settle']) {
     patches.method(prototype, name, function (original, args) {
       if (this.timer instanceof PausedTimer) {
-        const asked = now()
-        const { compile, cpuWait = 0 } = this.timer.limit.read()
         // The reading may take a while, which is not the task's time.
-        this.endTime = this.startTime + this.timer.timeout + compile + cpuWait + (now() - asked)
+        const { left } = this.timer.limit.read()
+        this.endTime = now() + left
       }
       return original.apply(this, args)
     })

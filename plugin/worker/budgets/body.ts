@@ -1,6 +1,5 @@
 // A test's body, judged against its budgets.
 import { bus } from '../../clock/bus.js'
-import { judgedTime } from '../../clock/cpu-wait/judged.js'
 import { isChargedToCompileBudget } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
@@ -22,8 +21,7 @@ function runBudgetOf(attempt: Attempt): number {
 export function noteBodyBudget(attempt: Attempt): void {
   const limit = runBudgetOf(attempt) * attempt.settings.budgetScale
   if (limit === Infinity) return
-  const split = attempt.budgets.readBody?.()
-  attempt.budgets.showRunBudget({ limit, used: split ? judgedTime(split, attempt.settings.excuseCpuWait) : 0 })
+  attempt.budgets.showRunBudget({ limit, used: attempt.budgets.readBody?.() ?? 0 })
 }
 
 /** The reports show the body's budget, or else that of the function that came closest to its limit. */
@@ -37,7 +35,7 @@ function watchCompileBudget(attempt: Attempt, limit: number, declared?: Error) {
   const charged = (span: SpanFacts): boolean => isChargedToCompileBudget(span) && mayBelongTo(span.owner, attempt)
   const recorder = new Recorder(bus, { credits: charged })
   function findBreach(): Error | undefined {
-    const { compile } = recorder.read('settled')
+    const { compile } = recorder.stretch.settle()
     attempt.budgets.showCompileBudget({ limit: limit * settings.budgetScale, used: compile })
     if (compile <= limit * settings.budgetScale) return undefined
     const spans = [...bus.longest!.since(recorder.start, charged), ...bus.openSpans(charged)]
@@ -71,7 +69,7 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
   if (runBudgetOf(attempt) < Infinity) await waitForGpu(attempt, 'all')
   const compileLimit = limitOf(attempt.task, 'compileBudget', settings.compileBudget)
   const recorder = new BudgetRecorder(attempt)
-  budgets.startBody(recorder.read)
+  budgets.startBody(() => recorder.read().used)
   const compiles = compileLimit < Infinity ? watchCompileBudget(attempt, compileLimit, declared) : undefined
   try {
     await body()
@@ -83,8 +81,9 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
     if (limit < Infinity) {
       const waiting = waitForGpu(attempt, 'all', recorder.gpuMark, limit)
       if (waiting) await waiting
-      const split = recorder.read('settled')
-      const used = attempt.judge(split, limit)
+      const split = await recorder.finish()
+      const { used } = split
+      if (used <= limit) attempt.noteHeld(split, limit)
       budgets.showRunBudget({ limit, used })
       budgets.endBody()
       const describe = (): string[] => recorder.describe(budget, split)
@@ -92,6 +91,9 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
         throw errorAt(budgets.stated?.origin ?? declared, describe())
       }
     }
+    // A page's counts come a little late, and the test's timing is about to be written.
+    const fetching = limit === Infinity && attempt.context.cpu?.fetch(recorder.stretch.read(), !settings.reference)
+    if (fetching) await fetching
     if (compiles || failsOnRecompile(attempt.task, settings)) await waitForGpu(attempt, 'compiles', recorder.gpuMark)
     const breach = compiles?.findBreach() ?? takeRecompiles(attempt, declared)
     if (breach) throw breach
@@ -104,7 +106,7 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
     // Also where the body has failed for another reason first.
     if (!budgets.standingBreach) budgets.noteStandingBreach(compiles?.findBreach())
     if (!budgets.bodyEnded) noteBodyBudget(attempt)
-    await explainFailure(error, attempt, recorder.read('settled'))
+    await explainFailure(error, attempt, recorder.settle())
     throw error
   } finally {
     budgets.endBody()

@@ -27,7 +27,7 @@ async function watchCompiles(where: string, attempt: Attempt, fn: () => unknown,
     await fn()
     await waitForGpu(attempt, 'compiles', recorder.gpuMark)
     if (kind !== undefined) checkKindIsWatched(where, kind, kinds)
-    return { ms: recorder.read('settled').compile, spans: Array.from(recorder.listed, (span) => bus.snapshot(span)) }
+    return { ms: recorder.stretch.settle().compile, spans: Array.from(recorder.listed, (span) => bus.snapshot(span)) }
   } finally {
     recorder.close()
   }

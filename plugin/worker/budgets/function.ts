@@ -1,12 +1,11 @@
 // One function that a test hands over: judged against a budget, or run as a warm-up.
 import { bus } from '../../clock/bus.js'
-import { judgedTime } from '../../clock/cpu-wait/judged.js'
 import { captureStack } from '../../platform/call-site.js'
-import type { WaitedSplit } from '../../protocol.js'
 import { check, checkOptions, FUNCTION, isThenable, MS, oneOf, wholeNumber } from '../../text/check.js'
 import { record, runInSpan } from '../../toolkit/provider/spans.js'
 import { REDUCTIONS } from '../../toolkit/timers/reductions.js'
 import type { Attempt } from '../attempt.js'
+import type { BudgetReading } from '../diagnosis/messages.js'
 import type { BudgetOptions, Precompiled } from '../public-api.js'
 import { BudgetRecorder, type Outcome, waitForGpu } from './run-time.js'
 
@@ -28,9 +27,10 @@ export async function judgeFunction(
   const { warmup = 0, samples = 1, reduce = 'median' } = sampling
   const limit = budget * attempt.settings.budgetScale
 
+  attempt.context.cpu?.waits.watch()
   for (let call = 0; call < warmup; call++) await fn()
-  const splits: WaitedSplit[] = []
-  let slowest: { recorder: BudgetRecorder; run: number } | undefined
+  const splits: BudgetReading[] = []
+  let slowest: { recorder: BudgetRecorder; split: BudgetReading } | undefined
   let value: unknown
   while (splits.length < samples) {
     // No needless await: it would let a concurrent test run inside the sample.
@@ -42,15 +42,15 @@ export async function judgeFunction(
       if (isThenable(value)) value = await value
       const own = waitForGpu(attempt, 'all', recorder.gpuMark, limit)
       if (own) await own
-      const split = recorder.read('settled')
+      const split = await recorder.finish()
       splits.push(split)
-      if (!slowest || split.run > slowest.run) slowest = { recorder, run: split.run }
+      if (!slowest || split.run > slowest.split.run) slowest = { recorder, split }
     } finally {
       recorder.close()
     }
   }
 
-  const reduced = (read: (split: WaitedSplit) => number): number => REDUCTIONS[reduce](splits.map(read))
+  const reduced = (read: (split: BudgetReading) => number): number => REDUCTIONS[reduce](splits.map(read))
   const [wall, compile, run] = [
     reduced((each) => each.wall),
     reduced((each) => each.compile),
@@ -62,9 +62,12 @@ export async function judgeFunction(
     compile,
     run,
     gpuWait: reduced((each) => each.gpuWait ?? 0),
-    cpuWait: run - reduced((each) => judgedTime(each, true)),
+    cpuWait: run - reduced((each) => each.run - (each.cpuWait ?? 0)),
+    used: reduced((each) => each.used),
+    heldBackBy: slowest!.split.heldBackBy,
   }
-  const used = attempt.judge(split, limit)
+  const { used } = split
+  if (used <= limit) attempt.noteHeld(split, limit)
   const how = samples > 1 ? ` (${reduce} of ${samples} samples)` : ''
   const describe = (): string[] => slowest!.recorder.describe(budget, split, how)
   return { value, used: { limit, used }, holds: used <= limit, isOfTime: true, describe }

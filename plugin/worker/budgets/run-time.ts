@@ -1,6 +1,7 @@
 // Measures a stretch by the strict rules of budgets, and words a breach.
 import { bus } from '../../clock/bus.js'
-import { Deadline } from '../../clock/deadline.js'
+import type { Stretch } from '../../clock/ledger.js'
+import { startDeadline } from '../timeouts.js'
 import type { GpuWorkKind } from '../../clock/gpu-work.js'
 import { encloses } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
@@ -11,7 +12,7 @@ import { Math, Promise } from '../../text/builtins.js'
 import { type ScopeWatcher, scopeWatchers } from '../../toolkit/provider/scopes.js'
 import { Tree } from '../../toolkit/timers/tree.js'
 import type { Attempt } from '../attempt.js'
-import { describeBudget } from '../diagnosis/messages.js'
+import { type BudgetReading, describeBudget } from '../diagnosis/messages.js'
 
 /** What a check has found. */
 export interface Outcome {
@@ -32,14 +33,42 @@ const isOwn = (span: SpanFacts, owner: Attempt): boolean => !span.owner?.shared 
 /** Records one run of a body or a function. It starts when it is made. */
 export class BudgetRecorder extends Recorder implements ScopeWatcher {
   readonly owner: Attempt
+  readonly #waited: Stretch
   #tree: Tree | undefined
   #end: number | undefined
 
   constructor(owner: Attempt) {
     // Anyone else's span is credited only while it blocks the thread.
-    super(bus, { owner, credits: (span) => isOwn(span, owner), creditsBlocking: true })
+    super(bus, { withGpuWait: true, credits: (span) => isOwn(span, owner), creditsBlocking: true })
     this.owner = owner
+    this.#waited = owner.context.cpu?.follow(this.stretch, owner, false) ?? this.stretch
     scopeWatchers.add(this)
+  }
+
+  /** The split so far, with all late evidence. */
+  settle(): WaitedSplit {
+    return this.#waited.settle()
+  }
+
+  /** What the budget has used so far, by what is known without asking. */
+  read(): BudgetReading {
+    return this.#strictly(this.#waited.read())
+  }
+
+  /** The same for a verdict. The time that it takes to learn more is not the budget's. */
+  async finish(): Promise<BudgetReading> {
+    const { cpu } = this.owner.context
+    const split = this.settle()
+    const fetching = cpu?.fetch(split)
+    if (!fetching) return this.#strictly(split)
+    await fetching
+    return this.#strictly(cpu!.withLenient(this.stretch.start, split, this.owner))
+  }
+
+  #strictly(split: WaitedSplit): BudgetReading {
+    const { cpu, settings } = this.owner.context
+    const strict = settings.excuseCpuWait ? cpu?.strict(this.stretch.start, split) : undefined
+    return { ...split, used: split.run - (strict?.ms ?? 0), heldBackBy: strict?.heldBackBy }
   }
 
   onScopeEnd(path: Path, split: Split): void {
@@ -54,10 +83,10 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   }
 
   /** `budget` is not yet scaled, and `how` says how several samples became `split`. */
-  describe(budget: number, split: WaitedSplit, how = ''): string[] {
+  describe(budget: number, split: BudgetReading, how = ''): string[] {
     const { owner, start } = this
     const longest = bus.longest!.since(start, (span) => isOwn(span, owner) || span.owner!.shared)
-    return describeBudget(owner.settings, {
+    return describeBudget(owner.context, {
       owner,
       period: { from: start, to: this.#end ?? bus.ledger.now() },
       budget,
@@ -71,12 +100,12 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
 
 /** Waits for such GPU work since `mark`, if there is any, for no more run time than the task's timeout or `limit`. */
 export function waitForGpu(attempt: Attempt, what: GpuWorkKind, mark = 0, limit = 0): Promise<void> | undefined {
-  const { task, compileTimeout, excused } = attempt
+  const { task } = attempt
   const finished = bus.gpuWork.finish(what, mark)
   if (!finished) return undefined
   const timeout = task.type === 'test' && task.timeout > 0 ? Math.max(task.timeout, limit + 1) : Infinity
   return new Promise((resolve) => {
-    const deadline = new Deadline({ timeout, compileTimeout, onExpire: resolve, excused }, bus.ledger)
+    const deadline = startDeadline(attempt, timeout, resolve)
     void finished.then(() => deadline.stop()).then(() => resolve())
   })
 }

@@ -1,15 +1,17 @@
-import type { ReadSplit } from '../../clock/ledger.js'
 import type { SpanSnapshot } from '../../clock/span.js'
 import type { Budget, Timing } from '../../protocol.js'
 import { roundMs } from '../../text/format.js'
 import { Checks } from './checks.js'
+
+/** Gives the ms that the body's budget has used. */
+type UsedSoFar = () => number
 
 const rounded = ({ limit, used }: Budget): Budget => ({ limit: roundMs(limit), used: roundMs(used) })
 
 /** What one attempt at a test has stated, used and breached. */
 export class BudgetState {
   #stated: { ms: number; origin: Error } | undefined
-  #readBody: ReadSplit | undefined
+  #readBody: UsedSoFar | undefined
   #bodyEnded = false
   #checks: Checks | undefined
   #run: Budget | undefined
@@ -28,7 +30,7 @@ export class BudgetState {
   }
 
   /** Undefined until the body starts. */
-  get readBody(): ReadSplit | undefined {
+  get readBody(): UsedSoFar | undefined {
     return this.#readBody
   }
 
@@ -50,7 +52,7 @@ export class BudgetState {
     this.#stated = { ms, origin }
   }
 
-  startBody(read: ReadSplit): void {
+  startBody(read: UsedSoFar): void {
     this.#readBody = read
   }
 

@@ -1,20 +1,20 @@
 // Says where the run time of a failure went: the largest cause first, and nothing that does not matter.
-import { bus } from '../../clock/bus.js'
-import { judgedGpuWait, judgedTime } from '../../clock/cpu-wait/judged.js'
-import type { Period } from '../../clock/cpu-wait/reader.js'
+import { gpuWaitLessCpuWait, lessCpuWait } from '../../clock/split.js'
+import type { Period } from '../../clock/late.js'
 import type { Owner } from '../../clock/owner.js'
-import { now, timers } from '../../platform/realm.js'
-import type { Cause, HotFunction, WaitedSplit, WorkerSettings } from '../../protocol.js'
+import { timers } from '../../platform/realm.js'
+import type { Cause, HotFunction, WaitedSplit } from '../../protocol.js'
 import { seenSince, type Sign } from '../../sources/sightings.js'
-import { type Pending, pendingOf } from '../../sources/started.js'
+import type { Pending } from '../../sources/activity.js'
 import { reportsLazyWasm } from '../../sources/v8/source.js'
 import { Math, Object, Promise, Reflect } from '../../text/builtins.js'
 import { formatHotFunction, formatMs, plural } from '../../text/format.js'
+import type { FileContext } from '../attempt.js'
 import { describePending, findLastError } from './pending.js'
 import { startProfiler } from './profile.js'
 
 export interface Failure {
-  settings: WorkerSettings
+  context: FileContext
   owner: Owner
   period: Period
   split: WaitedSplit
@@ -33,8 +33,8 @@ const WORTH_A_MENTION = 0.2
 
 /** `ownWork` is the CPU time of the test's thread, if that is known. */
 export function largestPartOf(split: WaitedSplit, ownWork: number | undefined): { is: Cause; ms: number } | undefined {
-  const judged = judgedTime(split, true)
-  const gpu = judgedGpuWait(split)
+  const judged = lessCpuWait(split)
+  const gpu = gpuWaitLessCpuWait(split)
   if (ownWork === undefined) return gpu > judged / 2 ? { is: 'waiting for the GPU', ms: gpu } : undefined
   const busy = Math.min(ownWork, judged - gpu)
   const parts: { is: Cause; ms: number }[] = [
@@ -57,16 +57,14 @@ export class Diagnosis {
 
   constructor(failure: Failure) {
     const { period, split, owner } = failure
-    const { cpu } = bus.ledger
-    // A page asks for its counts only where a period is long, or the machine is busy.
-    cpu?.settle({ from: -Infinity, to: bus.ledger.advance() })
+    const { cpu, activity } = failure.context
     this.#failure = failure
-    this.#judged = judgedTime(split, true)
+    this.#judged = lessCpuWait(split)
     this.#work = cpu?.workIn(period)
     this.#cause = largestPartOf(split, this.#work?.own)
-    this.#pending = pendingOf(owner).filter(
-      (each) => each.is !== 'child process' || (each.blockedFor ?? Infinity) > WORTH_A_MENTION * split.run,
-    )
+    this.#pending = activity
+      .pendingOf(owner)
+      .filter((each) => each.is !== 'child process' || (each.blockedFor ?? Infinity) > WORTH_A_MENTION * split.run)
     this.#timers = this.#describeTimers()
   }
 
@@ -78,12 +76,15 @@ export class Diagnosis {
   }
 
   get lines(): string[] {
-    return [...this.#describeCause(), ...this.#describeMachine()]
+    return [...this.causeLines, ...this.#describeMachine()]
   }
 
   /** A cold start is mentioned only if it could explain the time. */
   get hints(): string[] {
-    const { settings, period } = this.#failure
+    const {
+      context: { settings },
+      period,
+    } = this.#failure
     const cause = this.#cause?.is
     const helpersWorked = cause === 'idle' && (this.#work?.others ?? 0) > this.#judged / 2
     const onGpu = cause === 'waiting for the GPU' || cause === undefined
@@ -125,7 +126,7 @@ export class Diagnosis {
   }
 
   async #sample(): Promise<void> {
-    const stop = await startProfiler(this.#failure.settings.root)
+    const stop = await startProfiler(this.#failure.context.settings.root)
     await new Promise<void>((resolve) => timers.setTimeout(resolve, PROFILE_FOR))
     const profile = await stop()
     this.#running = profile()
@@ -136,11 +137,11 @@ export class Diagnosis {
   }
 
   #describeTimers(): string[] {
-    const { period, owner, wasStopped } = this.#failure
+    const { context, period, owner, wasStopped } = this.#failure
     const fake = (
       Reflect.get(Object(globalThis.setTimeout) as object, 'clock') as { countTimers?(): number } | undefined
     )?.countTimers?.()
-    const sleeps = (bus.ledger.cpu?.sleepsIn(period, owner) ?? []).filter(({ to }) => !wasStopped || to > now())
+    const sleeps = wasStopped ? context.activity.pendingTimersOf(owner) : (context.cpu?.sleepsIn(period, owner) ?? [])
     const longest = sleeps.reduce((most, { from, to }) => Math.max(most, to - from), 0)
     return [
       ...(fake && wasStopped
@@ -152,8 +153,11 @@ export class Diagnosis {
     ]
   }
 
-  #describeCause(): string[] {
-    const { settings, wasStopped } = this.#failure
+  get causeLines(): string[] {
+    const {
+      context: { settings },
+      wasStopped,
+    } = this.#failure
     const cause = this.#cause
     const lead = cause ? `- It was mostly ${cause.is}: ${formatMs(cause.ms)} of ${formatMs(this.#judged)}.` : '-'
     const list = (heading: string, items: string[]): string[] => [
@@ -176,8 +180,13 @@ export class Diagnosis {
   }
 
   #describeMachine(): string[] {
-    const { settings, period, limit, split } = this.#failure
-    const { cpu } = bus.ledger
+    const {
+      context: { settings },
+      period,
+      limit,
+      split,
+    } = this.#failure
+    const { cpu } = this.#failure.context
     const { run, cpuWait } = split
     const wasWaiting = this.#cause?.is === 'idle'
     if (cpuWait && (!settings.excuseCpuWait || (!wasWaiting && cpuWait > WORTH_A_MENTION * run))) {
@@ -189,7 +198,9 @@ export class Diagnosis {
       seenSince('child process', period.from) ||
       seenSince('worker', period.from) ||
       this.#pending.some(({ is }) => is === 'action')
-    const isMeasured = cpu.seesTeam || (wasWaiting ? !hasHelpers : cpu.seesWaits && this.#cause?.is === 'busy')
+    const isMeasured =
+      (cpu.seesTeam && !cpu.missedWorkIn(period)) ||
+      (wasWaiting ? !hasHelpers : cpu.seesWaits && this.#cause?.is === 'busy')
     return isMeasured
       ? ['- No core was idle meanwhile, but that does not explain the time.']
       : [

@@ -1,7 +1,6 @@
 // The lines that explain a failure. Each starts with a dash, so that no label can pass for a stack frame.
 import { bus } from '../../clock/bus.js'
-import { judgedTime } from '../../clock/cpu-wait/judged.js'
-import type { Period } from '../../clock/cpu-wait/reader.js'
+import type { Period } from '../../clock/late.js'
 import type { DeadlineResult } from '../../clock/deadline.js'
 import type { Owner } from '../../clock/owner.js'
 import { durationOf, type SpanSnapshot } from '../../clock/span.js'
@@ -10,6 +9,8 @@ import type { Site, WaitedSplit, WorkerSettings } from '../../protocol.js'
 import { Number } from '../../text/builtins.js'
 import { PREFIX } from '../../text/check.js'
 import { brief, formatMs, formatMsAgainst, formatSite, plain, relativeSite } from '../../text/format.js'
+import { LEAST_WAIT } from '../../cpu/readings.js'
+import type { FileContext } from '../attempt.js'
 import { Diagnosis } from './cause.js'
 
 const MOST_LISTED = 20
@@ -89,12 +90,30 @@ export function describeOwnClock({ wall, compile, cpuWait = 0 }: WaitedSplit): s
   )
 }
 
+export interface BudgetReading extends WaitedSplit {
+  /** The run time by the strict reading. */
+  used: number
+  /** What kept the most of `cpuWait` from being excused. */
+  heldBackBy?: string
+}
+
+function describeUnexcused({ run, cpuWait = 0, used, heldBackBy }: BudgetReading): string[] {
+  const unexcused = cpuWait - (run - used)
+  if (unexcused < LEAST_WAIT.ms) return []
+  const why = heldBackBy
+    ? `because of ${heldBackBy}, which may take as long on an idle machine`
+    : 'as it was not that of the busiest thread'
+  return [
+    `- The budget could not excuse ${formatMs(unexcused)} of the ${formatMs(cpuWait)} spent waiting for a CPU, ${why}.`,
+  ]
+}
+
 export interface BudgetRun {
   owner: Owner
   period: Period
   /** Not yet scaled. */
   budget: number
-  split: WaitedSplit
+  split: BudgetReading
   /** How several samples became `split`. */
   how: string
   longest: SpanSnapshot[]
@@ -103,16 +122,18 @@ export interface BudgetRun {
 }
 
 export function describeBudget(
-  settings: WorkerSettings,
+  context: FileContext,
   { owner, period, budget, split, how, longest, tree }: BudgetRun,
 ): string[] {
-  const diagnosis = new Diagnosis({ settings, owner, period, split, limit: 'budget', wasStopped: false })
-  const time = judgedTime(split, settings.excuseCpuWait)
+  const { settings } = context
+  const unexcused = settings.excuseCpuWait ? describeUnexcused(split) : []
+  const diagnosis = new Diagnosis({ context, owner, period, split, limit: 'budget', wasStopped: false })
+  const time = split.used
   const limit = budget * settings.budgetScale
   const verb = time > limit ? 'is over' : 'was expected to be over, but is within'
   return [
     `Run time ${formatMsAgainst(time, limit)}${how} ${verb} the budget of ${describeLimit(settings, budget)}. Compile time left out: ${formatMs(split.compile)}.`,
-    ...diagnosis.lines,
+    ...(unexcused.length ? [...diagnosis.causeLines, ...unexcused] : diagnosis.lines),
     ...listLongest(settings, longest),
     ...noteIfShared([...longest, ...bus.openSpans()]),
     ...diagnosis.hints,

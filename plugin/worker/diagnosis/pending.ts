@@ -3,7 +3,7 @@ import type { Runtime } from 'node:inspector'
 import { thread } from '../../platform/inspector.js'
 import { builtin, files } from '../../platform/realm.js'
 import { INSPECTED } from '../../protocol.js'
-import type { Pending } from '../../sources/started.js'
+import type { Pending } from '../../sources/activity.js'
 import { Reflect } from '../../text/builtins.js'
 import { brief, errorText, formatLine, formatMs, plain, relativePath, relativeSite } from '../../text/format.js'
 

@@ -1,5 +1,5 @@
 // What the HTML report's script gets: little more than it shows, so that a large suite opens quickly.
-import { judgedTime } from '../../../clock/cpu-wait/judged.js'
+import { lessCpuWait } from '../../../clock/split.js'
 import { brief, plain, roundMs } from '../../../text/format.js'
 import type { FileReport, Report, TaskReport } from '../../model.js'
 import type { Outline } from '../../sections.js'
@@ -66,7 +66,7 @@ function budgetCell({ timing }: TaskReport): Cell {
 function testRow(test: TaskReport): Row {
   const { id, state, savedFromTimeout, savedFromLoad, warnings } = test
   const timing = state === 'skipped' ? undefined : test.timing
-  const work = timing && roundMs(judgedTime(timing, true))
+  const work = timing && roundMs(lessCpuWait(timing))
   const marks = [
     (savedFromTimeout !== undefined || savedFromLoad) && 'saved',
     warnings && 'warned',

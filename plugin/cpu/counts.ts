@@ -1,0 +1,78 @@
+// What a system says of a test's team: its own thread, and every thread and process that works for it.
+import type { Period } from '../clock/late.js'
+import { Math } from '../text/builtins.js'
+
+/** The ms for which one thread ran, and waited in the run queue. */
+export interface Usage extends Period {
+  thread: string
+  cpu: number
+  wait: number
+  /** The Worker or the child process that the thread belongs to. */
+  helper?: string
+  /**
+   * Absent where the thread surely works for this test. A `common` one serves other files too, as the thread pool does.
+   * Of an `unknown` one nothing is sure, so its work is never taken for outside load.
+   */
+  doubt?: 'common' | 'unknown'
+  /** It works for a page only while that has asked for an action or for GPU work. */
+  onRequest?: boolean
+}
+
+/** In ms, added up over all cores. */
+export interface MachineUsage extends Period {
+  busy: number
+  idle: number
+}
+
+export interface Counts {
+  threads: Usage[]
+  machine: MachineUsage[]
+}
+
+export const OWN_THREAD = 'own'
+/** Stands for CPU time that was used in threads that were not read. */
+export const UNSEEN = 'unseen'
+
+export const workerName = (threadId: number | string): string => `worker ${threadId}`
+export const childName = (pid: number | undefined): string => `child ${pid}`
+
+export interface CpuReader {
+  /** False if it can tell only how busy the machine is. */
+  readonly seesWaits: boolean
+  /** False if it misses the waits of other processes. */
+  readonly seesTeam: boolean
+  /** The counts since its last answer. It may put them off while they are too costly, but not for a verdict. */
+  read(forVerdict: boolean): Counts | undefined
+  /** Where a verdict's reading would block the thread: gets the same counts without that. */
+  fetch?(): Promise<unknown>
+}
+
+/** A wait is counted only once it is over, so it may have begun before the last reading. */
+export function usageOf(thread: string, { from, to }: Period, cpu: number, wait: number): Usage {
+  return { thread, from: Math.min(from, to - cpu - wait), to, cpu, wait }
+}
+
+/** Some 10 MB. A verdict on a stretch that is older than what is kept gets less excuse. */
+const MOST_KEPT = 100_000
+/** In ms. Periods arrive in the order of their ends, give or take this much. */
+const DISORDER = 2000
+
+/** The latest periods of some sort. */
+export class History<T extends Period> {
+  readonly #items: T[] = []
+  /** Nothing that ended after this has been dropped. */
+  keptSince = -Infinity
+
+  add(item: T): void {
+    if (this.#items.push(item) > MOST_KEPT) this.keptSince = this.#items.splice(0, MOST_KEPT / 2).at(-1)!.to + DISORDER
+  }
+
+  since(time: number): T[] {
+    const recent = this.#items.slice(this.#items.findLastIndex(({ to }) => to < time - DISORDER) + 1)
+    return recent.filter(({ to }) => to > time)
+  }
+
+  clear(): void {
+    this.#items.length = 0
+  }
+}

@@ -1,0 +1,76 @@
+// Where there are no counts to sample, Chromium gives the CPU time of a page's own thread, and the wait is estimated.
+import { cpus } from 'node:os'
+import { monotonicNow } from '../../platform/realm.js'
+import type { Page } from '../../vitest/channel-server.js'
+import { readMetrics, type Send } from '../../vitest/devtools.js'
+import { OWN_THREAD, type Usage } from '../counts.js'
+import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from '../readers/estimate.js'
+import type { OnSample, PageFeed } from './serve-pages.js'
+
+/** In ms. Chromium gives no reading while a page blocks for its counts, so the time since the last is judged in full. */
+const GAP = 50
+
+interface Renderer {
+  send: Send | undefined
+  estimate?: ThreadEstimate
+  clockOffset: number
+  isBeingRead?: boolean
+  /** What has not gone into a sample yet. */
+  usages: Usage[]
+}
+
+export class EstimatedPages implements PageFeed {
+  readonly #onSample: OnSample
+  readonly #pages: () => Page[]
+  readonly #machine = new MachineEstimate(monotonicNow(), cpus())
+  /** By session. */
+  readonly #renderers = new Map<string, Renderer>()
+  #timer: NodeJS.Timeout | undefined
+  #machineWasFull = false
+
+  constructor(onSample: OnSample, pages: () => Page[]) {
+    this.#onSample = onSample
+    this.#pages = pages
+  }
+
+  follow(page: Page): void {
+    const renderer: Renderer = { send: undefined, clockOffset: Infinity, usages: [] }
+    this.#renderers.set(page.session, renderer)
+    void page.devTools().then((send) => this.#read(Object.assign(renderer, { send })))
+    this.#timer ??= setInterval(() => void this.sampleNow(), GAP).unref()
+  }
+
+  rest(): void {
+    clearInterval(this.#timer)
+    this.#timer = undefined
+  }
+
+  seesWaits({ session }: Page): boolean {
+    return this.#renderers.get(session)?.send !== undefined
+  }
+
+  async sampleNow(): Promise<void> {
+    const machine = this.#machine.next(monotonicNow(), cpus())
+    if (machine.busy || machine.idle) this.#machineWasFull = hadNoIdleCore(machine)
+    this.#onSample(machine, ({ session }) => this.#renderers.get(session)?.usages.splice(0) ?? [])
+    for (const { session } of this.#pages()) void this.#read(this.#renderers.get(session))
+  }
+
+  async #read(renderer: Renderer | undefined): Promise<void> {
+    if (!renderer?.send || renderer.isBeingRead) return
+    renderer.isBeingRead = true
+    const metrics = await readMetrics(renderer.send)
+    renderer.isBeingRead = false
+    if (!metrics) return
+    // An answer may come late, so the quickest one tells how Chromium's clock relates to this one.
+    renderer.clockOffset = Math.min(renderer.clockOffset, monotonicNow() - metrics.Timestamp)
+    const totals = {
+      time: metrics.Timestamp + renderer.clockOffset,
+      active: metrics.TaskDuration,
+      cpu: metrics.ThreadTime,
+    }
+    const usage = renderer.estimate?.next(totals, this.#machineWasFull)
+    renderer.estimate ??= new ThreadEstimate(OWN_THREAD, totals)
+    if (usage && usage.to > usage.from) renderer.usages.push(usage)
+  }
+}

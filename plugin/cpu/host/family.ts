@@ -1,0 +1,156 @@
+// Follows the processes that one process starts, theirs, and all their threads.
+import { close, open, processTimes, readOnce, reread, type ThreadTimes, threadTimes, TICK } from '../readers/proc.js'
+import type { Period } from '../../clock/late.js'
+import { childName, UNSEEN, type Usage, usageOf } from '../counts.js'
+
+export type ProcessUsage = Usage & { pid: number }
+
+/** A thread or process that has just started. */
+export interface Newcomer {
+  id: number
+  pid: number
+  parent: number
+  /** It has outlived the process that started it, so there is no telling whose it is. */
+  isOrphan: boolean
+}
+
+/** On a machine that starts more threads than this between two looks, the earlier ones are missed. */
+const MOST_NEW = 5000
+
+const sessionOf = (pid: string): string | undefined =>
+  readOnce(`/proc/${pid}/stat`)?.replace(/.*\) /s, '').split(' ')[3]
+
+/** Linux hands an orphan to the first process, or to a supervisor in another session. A detached child leads its own. */
+function isOrphan(pid: string, parent: string): boolean {
+  const session = sessionOf(pid)
+  return parent === '1' || (session !== pid && session !== sessionOf(parent))
+}
+
+/** Not every kernel lists a process's children, but ids are handed out in order. */
+export function newcomersBetween(last: number, newest: number): Newcomer[] {
+  const found: Newcomer[] = []
+  const first = Math.max(newest < last ? 1 : last + 1, newest - MOST_NEW)
+  for (let id = first; id <= newest; id++) {
+    const [, pid, parent] = /^Tgid:\s(\d+)[^]*?^PPid:\s(\d+)/m.exec(readOnce(`/proc/${id}/status`) ?? '') ?? []
+    if (pid)
+      found.push({
+        id,
+        pid: Number(pid),
+        parent: Number(parent),
+        isOrphan: Number(pid) === id && isOrphan(pid, parent!),
+      })
+  }
+  return found
+}
+
+/** `helper` names the root's child that it descends from. An orphan has none. */
+interface Member {
+  file: number | undefined
+  helper: string | undefined
+}
+
+interface Thread {
+  pid: number
+  marks: Pick<Usage, 'helper' | 'doubt'>
+  file: number | undefined
+  text: string
+  times: ThreadTimes
+}
+
+export class Family {
+  readonly #root: number
+  readonly #isOwnChild: (pid: number) => boolean
+  readonly #processes = new Map<number, Member>()
+  readonly #threads = new Map<number, Thread>()
+  readonly #rootFile: number | undefined
+  #totalCpu: number
+  /** A process's total comes in ticks, and lags behind its threads' counts. This is what it still has to make up. */
+  #lag = 0
+  #hasNews = false
+
+  constructor(root: number, isOwnChild: (pid: number) => boolean) {
+    this.#root = root
+    this.#isOwnChild = isOwnChild
+    this.#rootFile = open(`/proc/${root}/stat`)
+    this.#totalCpu = this.#readTotalCpu()
+  }
+
+  welcome(newcomers: Newcomer[]): void {
+    this.#hasNews ||= newcomers.length > 0
+    for (const newcomer of newcomers) {
+      const { id, pid } = newcomer
+      if (id === pid && !this.#processes.has(pid)) this.#admit(newcomer)
+      const member = this.#processes.get(pid)
+      if (member) this.#addThread(pid, id, member.helper ? { helper: member.helper } : { doubt: 'unknown' })
+    }
+  }
+
+  /** A thread of the root itself, whose counts start from now. */
+  addOwnThread(id: number): void {
+    this.#addThread(this.#root, id, {}, readOnce(`/proc/${this.#root}/task/${id}/schedstat`))
+  }
+
+  #admit({ pid, parent, isOrphan: hasNoParent }: Newcomer): void {
+    const isChild = parent === this.#root && this.#isOwnChild(pid)
+    if (!isChild && !hasNoParent && !this.#processes.has(parent)) return
+    const helper = isChild ? childName(pid) : this.#processes.get(parent)?.helper
+    this.#processes.set(pid, { file: open(`/proc/${pid}/stat`), helper })
+  }
+
+  #addThread(pid: number, id: number, marks: Thread['marks'], text = '0 0 0'): void {
+    if (this.#threads.has(id)) return
+    const file = open(`/proc/${pid}/task/${id}/schedstat`)
+    this.#threads.set(id, { pid, marks, file, text, times: threadTimes(text)! })
+  }
+
+  /** A process may live and die between two samples. At least its CPU time is counted. */
+  sample(period: Period): ProcessUsage[] {
+    const usages: ProcessUsage[] = []
+    for (const [id, thread] of this.#threads) {
+      const text = reread(thread.file)
+      if (text === thread.text) continue
+      const times = threadTimes(text)
+      if (times) {
+        const usage = usageOf(String(id), period, times.cpu - thread.times.cpu, times.wait - thread.times.wait)
+        usages.push({ ...usage, ...thread.marks, pid: thread.pid })
+        Object.assign(thread, { text, times })
+      } else {
+        close(thread.file)
+        this.#threads.delete(id)
+      }
+    }
+    if (!this.#processes.size && !this.#hasNews) return usages
+
+    this.#hasNews = false
+    const totalCpu = this.#readTotalCpu()
+    const unseen = usages.reduce(
+      (left, { pid, cpu }) => left - (pid === this.#root ? 0 : cpu),
+      totalCpu - this.#totalCpu - this.#lag,
+    )
+    this.#lag = Math.min(Math.max(0, -unseen), 2 * TICK * (this.#processes.size + 1))
+    this.#totalCpu = totalCpu
+    return unseen > 0
+      ? [...usages, { ...period, thread: `${UNSEEN} child`, pid: this.#root, cpu: unseen, wait: 0, doubt: 'unknown' }]
+      : usages
+  }
+
+  close(): void {
+    for (const { file } of this.#threads.values()) close(file)
+    for (const { file } of this.#processes.values()) close(file)
+    close(this.#rootFile)
+  }
+
+  /** A process that has ended adds its time to its parent's. */
+  #readTotalCpu(): number {
+    let total = 0
+    for (const [pid, { file }] of this.#processes) {
+      const times = processTimes(reread(file))
+      if (times) total += times.own + times.reaped
+      else {
+        close(file)
+        this.#processes.delete(pid)
+      }
+    }
+    return total + (processTimes(reread(this.#rootFile))?.reaped ?? 0)
+  }
+}

@@ -1,0 +1,109 @@
+// A page's team on Linux: its renderer, and the browser's other processes and Vitest's, which all pages share.
+import { existsSync } from 'node:fs'
+import type { Worker } from 'node:worker_threads'
+import type { Page } from '../../vitest/channel-server.js'
+import { OWN_THREAD, type Usage, workerName } from '../counts.js'
+import { readOnce } from '../readers/proc.js'
+import { findRenderer, isRenderer } from './renderers.js'
+import type { BrowserSample, SamplerOrder } from './sampler-thread.js'
+import type { OnSample, PageFeed } from './serve-pages.js'
+
+/** In ms. A page does not wait longer for the sampler, which is slowest just when its counts are needed most. */
+const LONGEST_ANSWER = 5000
+/** The names that Chromium and Firefox give a Worker's thread. */
+const WORKER_THREAD = /^(?:DedicatedWorker|DOM Worker)/
+
+export class LinuxPages implements PageFeed {
+  readonly #thread: Worker
+  readonly #pages: () => Page[]
+  readonly #waiting: (() => void)[] = []
+  readonly #renderers = new Set<number>()
+  /** The process of each Worker's thread. */
+  readonly #workers = new Map<string, number>()
+  /** By session. It is looked for only once a run has had several. */
+  readonly #rendererOf = new Map<string, number | undefined>()
+  readonly #sessions = new Set<string>()
+  #hasStopped = false
+
+  constructor(thread: Worker, onSample: OnSample, pages: () => Page[]) {
+    this.#thread = thread
+    this.#pages = pages
+    thread.on('message', (sample: BrowserSample) => {
+      this.#noteRoles(sample)
+      onSample(sample.machine, (page) => this.#teamOf(page, sample))
+      if (sample.wasAskedFor) this.#waiting.shift()?.()
+    })
+    thread.once('exit', () => {
+      this.#hasStopped = true
+      for (const answer of this.#waiting.splice(0)) answer()
+    })
+    thread.unref()
+  }
+
+  seesWaits(): boolean {
+    return !this.#hasStopped
+  }
+
+  follow({ session }: Page): void {
+    void this.sampleNow()
+    if (this.#sessions.add(session).size > 1) for (const page of this.#pages()) void this.#findRenderer(page)
+  }
+
+  rest(): void {
+    this.#thread.postMessage('rest' satisfies SamplerOrder)
+    this.#sessions.clear()
+  }
+
+  sampleNow(): Promise<void> {
+    if (this.#hasStopped) return Promise.resolve()
+    return new Promise((resolve) => {
+      this.#waiting.push(resolve)
+      this.#thread.postMessage('sample' satisfies SamplerOrder)
+      setTimeout(resolve, LONGEST_ANSWER).unref()
+    })
+  }
+
+  #teamOf({ session }: Page, { threads, machine: { from, to } }: BrowserSample): Usage[] {
+    const isAlone = this.#sessions.size < 2
+    const isOwn = (pid: number): boolean => (isAlone ? this.#renderers.has(pid) : pid === this.#rendererOf.get(session))
+    const isUnplaced = !isAlone && this.#rendererOf.get(session) === undefined
+    const team = threads.flatMap(({ pid, helper: _, ...usage }): Usage[] => {
+      const isMain = usage.thread === String(pid)
+      if (isOwn(pid)) return [{ ...usage, thread: isMain ? OWN_THREAD : usage.thread }]
+      if (this.#renderers.has(pid)) return isUnplaced ? [{ ...usage, wait: 0, doubt: 'unknown' }] : []
+      // Beside its main thread, Vitest's process mostly collects garbage.
+      if (pid === process.pid && !isMain) return [{ ...usage, doubt: 'unknown', onRequest: true }]
+      return [isAlone ? usage : { ...usage, doubt: 'common', onRequest: true }]
+    })
+    // A Worker that sleeps has no counts, and is the least starved.
+    const workers = [...this.#workers].filter(([, pid]) => isOwn(pid))
+    return [...team, ...workers.map(([thread]) => ({ from, to, thread, cpu: 0, wait: 0, helper: workerName(thread) }))]
+  }
+
+  /** A new process or thread has its parent's name for a moment, so each is looked at for as long as it works. */
+  #noteRoles({ threads }: BrowserSample): void {
+    for (const [thread, pid] of this.#workers)
+      if (!existsSync(`/proc/${pid}/task/${thread}`)) this.#workers.delete(thread)
+    for (const pid of new Set(threads.map((usage) => usage.pid))) {
+      if (!this.#renderers.has(pid) && isRenderer(pid)) this.#renderers.add(pid)
+    }
+    for (const { pid, thread } of threads.filter((usage) => this.#renderers.has(usage.pid))) {
+      if (WORKER_THREAD.test(readOnce(`/proc/${pid}/task/${thread}/comm`) ?? '')) this.#workers.set(thread, pid)
+    }
+  }
+
+  async #findRenderer(page: Page): Promise<void> {
+    const { session } = page
+    if (this.#rendererOf.has(session)) return
+    this.#rendererOf.set(session, undefined)
+    const send = await page.devTools()
+    if (!send) return
+    const pid = await findRenderer(send, async () => {
+      await this.sampleNow()
+      return [...this.#renderers].filter((each) => existsSync(`/proc/${each}`))
+    })
+    // The page's next file tries again.
+    if (pid === undefined) this.#rendererOf.delete(session)
+    else this.#rendererOf.set(session, pid)
+  }
+}

@@ -1,0 +1,77 @@
+// Sends each page the counts of its team.
+import { monotonicNow } from '../../platform/realm.js'
+import type { PageCounts } from '../../vitest/channel.js'
+import type { Page, PageServer } from '../../vitest/channel-server.js'
+import type { MachineUsage, Usage } from '../counts.js'
+
+/** Where the counts for pages come from. Their times are on the system's monotonic clock. */
+export interface PageFeed {
+  /** Samples come from the first call on, until `rest`. */
+  follow(page: Page): void
+  rest(): void
+  seesWaits(page: Page): boolean
+  /** Resolves once a new sample has come, or none can. */
+  sampleNow(): Promise<void>
+}
+
+/** `teamOf` gives the threads that work for a page. */
+export type OnSample = (machine: MachineUsage, teamOf: (page: Page) => Usage[]) => void
+
+/** In ms. Each message wakes the page, so samples go in batches. */
+const SEND_EVERY = 250
+/** Some minutes' worth, for a page that is blocked. It gets them on the websocket anyway, once it is free. */
+const MOST_KEPT = 5000
+
+/** The pages of all projects share one machine, so a run has one of these. */
+export class PageCountServer {
+  readonly #feed: PageFeed
+  readonly #pages = new Map<Page, { samples: PageCounts['samples']; sentUntil: number }>()
+
+  constructor(createFeed: (onSample: OnSample, pages: () => Page[]) => PageFeed) {
+    this.#feed = createFeed(
+      (machine, teamOf) => this.#onSample(machine, teamOf),
+      () => [...this.#pages.keys()],
+    )
+  }
+
+  serve(server: PageServer): void {
+    server.onOpen((page) => {
+      // A session connects anew for each file.
+      for (const other of this.#pages.keys()) if (other.session === page.session) this.#pages.delete(other)
+      this.#pages.set(page, { samples: [], sentUntil: monotonicNow() })
+      return () => this.#pages.delete(page)
+    })
+    server.handle('cpuCounts', async ({ since }, page) => {
+      await this.#feed.sampleNow()
+      return this.#countsOf(page, since)
+    })
+  }
+
+  /** Call it as a page starts a file. */
+  resume(page: Page): void {
+    this.#feed.follow(page)
+  }
+
+  /** Call it as a run ends. In watch mode the pages stay open. */
+  rest(): void {
+    this.#feed.rest()
+  }
+
+  #countsOf(page: Page, since: number): PageCounts {
+    const samples = this.#pages.get(page)?.samples ?? []
+    return {
+      samples: samples.slice(samples.findLastIndex(({ machine }) => machine.to <= since) + 1),
+      epoch: Date.now() - monotonicNow(),
+      seesWaits: this.#feed.seesWaits(page),
+    }
+  }
+
+  #onSample(machine: MachineUsage, teamOf: (page: Page) => Usage[]): void {
+    for (const [page, state] of this.#pages) {
+      if (state.samples.push({ machine, threads: teamOf(page) }) > MOST_KEPT) state.samples.splice(0, MOST_KEPT / 2)
+      if (machine.to - state.sentUntil < SEND_EVERY) continue
+      page.send('cpuCounts', this.#countsOf(page, state.sentUntil))
+      state.sentUntil = machine.to
+    }
+  }
+}

@@ -1,0 +1,176 @@
+// CPU wait in a page, which cannot read the system's counts and is sent them, and the waits that only a page has.
+import type { Bus } from '../clock/bus.js'
+import type { Period } from '../clock/late.js'
+import { unspied } from '../platform/originals.js'
+import { whenDone } from '../platform/outcome.js'
+import { type Method, type Patches, prototypeOf } from '../platform/patch.js'
+import { dateNow, now } from '../platform/realm.js'
+import type { CpuSettings } from '../protocol.js'
+import type { Activity } from '../sources/activity.js'
+import { Array, Math, Number, Object, Reflect } from '../text/builtins.js'
+import { CHANNEL_PATH, type PageCounts } from '../vitest/channel.js'
+import type { HostChannel } from '../vitest/channel-page.js'
+import type { Counts, CpuReader } from './counts.js'
+import { CpuWait } from './cpu-wait.js'
+import { ANY_WORKER } from './readings.js'
+import { REQUEST, type Subject, TIMER, type WaitLog } from './waits.js'
+
+const WORKER = { on: 'a Worker', helper: ANY_WORKER }
+const ANIMATION = { on: 'an animation' }
+
+class PageReader implements CpuReader {
+  seesWaits = true
+  readonly seesTeam: boolean
+  readonly #host: HostChannel
+  #unread: Counts | undefined
+  /** On the host's clock. */
+  #until = 0
+
+  constructor(host: HostChannel, seesTeam: boolean) {
+    this.#host = host
+    this.seesTeam = seesTeam
+    host.on('cpuCounts', (counts) => this.#take(counts))
+  }
+
+  read(forVerdict: boolean): Counts | undefined {
+    if (forVerdict) this.#take(this.#host.callBlocking('cpuCounts', { since: this.#until }))
+    const counts = this.#unread
+    this.#unread = undefined
+    return counts
+  }
+
+  async fetch(): Promise<void> {
+    this.#take(await this.#host.call('cpuCounts', { since: this.#until }))
+  }
+
+  /** An answer may overtake what was sent unasked, so a sample can come twice. */
+  #take(counts: PageCounts | undefined): void {
+    if (!counts) return
+    this.seesWaits = counts.seesWaits
+    const ahead = now() - dateNow() + counts.epoch
+    const inPageTime = <T extends Period>(item: T): T => ({ ...item, from: item.from + ahead, to: item.to + ahead })
+    for (const { machine, threads } of counts.samples.filter((sample) => sample.machine.to > this.#until)) {
+      this.#until = machine.to
+      this.#unread ??= { threads: [], machine: [] }
+      this.#unread.machine.push(inPageTime(machine))
+      this.#unread.threads.push(...threads.map(inPageTime))
+    }
+  }
+}
+
+function watchRequests(log: WaitLog, patches: Patches): void {
+  function noteResources(entries: PerformanceEntry[]): void {
+    for (const { name, startTime, duration } of entries) {
+      if (!name.includes(CHANNEL_PATH)) log.add(REQUEST, startTime, startTime + duration)
+    }
+  }
+  const observer = new PerformanceObserver((list) => noteResources(list.getEntries()))
+  observer.observe({ type: 'resource' })
+  log.beforeReading(() => noteResources(observer.takeRecords()))
+  patches.add(() => observer.disconnect())
+  // A body has no entry until its end.
+  patches.method(prototypeOf(globalThis, 'ReadableStreamDefaultReader') ?? {}, 'read', function (original, args) {
+    return whenDone(() => original.apply(this, args), log.begin(REQUEST))
+  })
+}
+
+function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void {
+  function follow(target: EventTarget, subject: Subject): void {
+    log.sent(target)
+    for (const type of ['open', 'message', 'error'])
+      unspied(target).addEventListener(type, () => log.delivered(target, subject))
+  }
+  const followed = new WeakSet<object>()
+  const followOnce = (target: EventTarget): void => {
+    if (!followed.has(target)) follow(target, target instanceof Worker ? WORKER : REQUEST)
+    followed.add(target)
+  }
+  patches.add(
+    activity.listen({ onConnect: followOnce, onWait: (on) => (on === 'request' ? log.begin(REQUEST) : undefined) }),
+  )
+  patches.method(prototypeOf(globalThis, 'Worker') ?? {}, 'postMessage', function (original, args) {
+    followOnce(this as Worker)
+    log.sent(this)
+    // It may answer on a port that it is handed, where nobody sees it.
+    const { transfer = args[1] } = Object(args[1]) as { transfer?: unknown }
+    if (Array.isArray(transfer) && transfer.some((item) => item instanceof MessagePort))
+      log.add(WORKER, now(), Infinity)
+    return original.apply(this, args)
+  })
+}
+
+function watchAnimations(log: WaitLog, patches: Patches): void {
+  const { getComputedStyle } = globalThis
+  function onEnd(event: Event): void {
+    const { elapsedTime, pseudoElement, target } = event as AnimationEvent
+    const style = target instanceof Element ? getComputedStyle(target, pseudoElement) : undefined
+    const delays = style?.[event.type === 'transitionend' ? 'transitionDelay' : 'animationDelay'] ?? ''
+    const delay = Math.max(0, ...delays.split(',').map((seconds) => Number.parseFloat(seconds) || 0))
+    log.add(ANIMATION, now() - 1000 * (delay + elapsedTime))
+  }
+  function listenIn(root: EventTarget): void {
+    for (const type of ['animationend', 'animationiteration', 'transitionend']) {
+      unspied(root).addEventListener(type, onEnd, true)
+      if (root === globalThis) patches.add(() => unspied(root).removeEventListener(type, onEnd, true))
+    }
+  }
+  listenIn(globalThis)
+  patches.method(Element.prototype, 'attachShadow', function (original, args) {
+    const root = original.apply(this, args) as ShadowRoot
+    listenIn(root)
+    return root
+  })
+  // A test that awaits `finished` goes on before any event is sent, and may have ended the animation by then.
+  const finished = Reflect.getOwnPropertyDescriptor(Animation.prototype, 'finished')!
+  function get(this: Animation): Promise<unknown> {
+    const promise = finished.get!.call(this) as Promise<unknown>
+    promise.then(log.begin(ANIMATION), () => {})
+    return promise
+  }
+  Reflect.defineProperty(Animation.prototype, 'finished', { get })
+  patches.add(() => Reflect.defineProperty(Animation.prototype, 'finished', finished))
+  patches.method(Element.prototype, 'animate', function (original, args) {
+    const animation = original.apply(this, args) as Animation
+    void animation.finished
+    return animation
+  })
+}
+
+function watchCallbacks(log: WaitLog, patches: Patches): void {
+  const subjects = {
+    requestAnimationFrame: { on: 'an animation frame' },
+    requestIdleCallback: TIMER,
+    setInterval: TIMER,
+  }
+  for (const [name, subject] of Object.entries(subjects)) {
+    patches.method<object>(globalThis, name, function (original, [callback, ...rest]) {
+      if (typeof callback !== 'function') return original.call(this, callback, ...rest)
+      const noteWait = log.begin(subject)
+      function noted(this: unknown, ...args: unknown[]): unknown {
+        noteWait()
+        return (callback as Method).apply(this, args)
+      }
+      return original.call(this, noted, ...rest)
+    })
+  }
+  patches.method(AbortSignal, 'timeout', function (original, args) {
+    const signal = original.apply(this, args) as AbortSignal
+    unspied(signal).addEventListener('abort', log.begin(TIMER))
+    return signal
+  })
+}
+
+export function countCpuWaitInPage(
+  clock: Bus,
+  activity: Activity,
+  { reader, cores }: CpuSettings,
+  host: HostChannel,
+): CpuWait {
+  function watchWaits(log: WaitLog, patches: Patches): void {
+    watchRequests(log, patches)
+    watchMessages(log, patches, activity)
+    watchAnimations(log, patches)
+    watchCallbacks(log, patches)
+  }
+  return new CpuWait({ clock, activity, reader: new PageReader(host, reader === 'linux'), cores, watchWaits })
+}

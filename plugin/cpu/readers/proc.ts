@@ -1,0 +1,134 @@
+// Linux's counts, from /proc. What is hidden or gone reads as undefined, and so stays run time.
+import { builtin, files, now } from '../../platform/realm.js'
+import { JSON, Number } from '../../text/builtins.js'
+
+/** In ms, since the thread began. */
+export interface ThreadTimes {
+  cpu: number
+  wait: number
+}
+
+export interface MachineTimes {
+  busy: number
+  idle: number
+  /** The part of `busy` in which a virtual machine's host had taken the core away. */
+  steal: number
+}
+
+/** In ms: the unit of the `stat` files, on every architecture that Node runs on. */
+export const TICK = 10
+
+const buffer = builtin?.('buffer').Buffer.allocUnsafeSlow(2048)
+
+export function open(path: string): number | undefined {
+  try {
+    return files!.openSync(path, 'r')
+  } catch {
+    return undefined
+  }
+}
+
+/** The start of a file that is open, as it is now. */
+export function reread(file: number | undefined): string | undefined {
+  if (file === undefined) return undefined
+  try {
+    return buffer!.toString('latin1', 0, files!.readSync(file, buffer!, 0, buffer!.length, 0))
+  } catch {
+    return undefined
+  }
+}
+
+export function close(file: number | undefined): void {
+  if (file !== undefined) files!.closeSync(file)
+}
+
+export function readOnce(path: string): string | undefined {
+  const file = open(path)
+  const text = reread(file)
+  close(file)
+  return text
+}
+
+/**
+ * A temporary file whose name is removed at once, so that nothing is left however the run ends. Other processes open it
+ * by `path` for as long as it is open here. Undefined if none can be made.
+ */
+export function openNameless(): { file: number; path: string } | undefined {
+  const { pid } = builtin!('process')
+  const name = `${builtin!('os').tmpdir()}/compile-clock-${pid}-${ownThreadId()}-${now()}`
+  try {
+    const file = files!.openSync(name, 'wx+', 0o600)
+    files!.unlinkSync(name)
+    return { file, path: `/proc/${pid}/fd/${file}` }
+  } catch {
+    return undefined
+  }
+}
+
+/** Reads the lines of JSON that someone else adds to a file. */
+export class Tail {
+  readonly #file: number | undefined
+  #readUntil = 0
+
+  constructor(file: number | undefined) {
+    this.#file = file
+  }
+
+  /** A line that is half written is left for the next call. */
+  read<T>(): T[] {
+    try {
+      const rest = builtin!('buffer').Buffer.alloc(files!.fstatSync(this.#file!).size - this.#readUntil)
+      const text = rest.toString('latin1', 0, files!.readSync(this.#file!, rest, 0, rest.length, this.#readUntil))
+      const lines = text
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line) as T)
+      this.#readUntil += text.lastIndexOf('\n') + 1
+      return lines
+    } catch {
+      return []
+    }
+  }
+}
+
+export function ownThreadId(): string {
+  return readOnce('/proc/thread-self/stat')?.split(' ')[0] ?? ''
+}
+
+export function threadIds(pid: number): string[] {
+  try {
+    return files!.readdirSync(`/proc/${pid}/task`)
+  } catch {
+    return []
+  }
+}
+
+/** From a `schedstat` file. */
+export function threadTimes(text: string | undefined): ThreadTimes | undefined {
+  if (!text) return undefined
+  const [cpu, wait] = text.split(' ')
+  return { cpu: Number(cpu) / 1e6, wait: Number(wait) / 1e6 }
+}
+
+/** From `/proc/stat`. */
+export function machineTimes(text: string | undefined): MachineTimes | undefined {
+  if (!text) return undefined
+  const fields = text
+    .split(/\s+/, 9)
+    .slice(1)
+    .map((ticks) => TICK * Number(ticks))
+  const [user = 0, nice = 0, system = 0, idle = 0, io = 0, irq = 0, softIrq = 0, steal = 0] = fields
+  return { busy: user + nice + system + irq + softIrq + steal, idle: idle + io, steal }
+}
+
+/** From a process's `stat` file: its CPU time, and that of the children that it has waited for. */
+export function processTimes(text: string | undefined): { own: number; reaped: number } | undefined {
+  if (!text) return undefined
+  const [user, system, childUser, childSystem] = text.slice(text.lastIndexOf(')')).split(' ').slice(12, 16).map(Number)
+  return { own: TICK * (user! + system!), reaped: TICK * (childUser! + childSystem!) }
+}
+
+/** From `/proc/loadavg`: the id of the thread or process that was started last. */
+export function newestId(text: string | undefined): number {
+  return Number(text?.split(' ')[4]) || 0
+}

@@ -1,0 +1,151 @@
+// How much of a stretch a busy machine excuses. The counts do not say what a test was waiting for, so there are two
+// bounds: a lenient one for timeouts, and a strict one for budgets. All of this is pure.
+import { clip, type Interval, type Period, union } from '../clock/late.js'
+import { Array, Math } from '../text/builtins.js'
+import type { MachineUsage, Usage } from './counts.js'
+
+/** In ms. It holds several of the scheduler's time slices, and is short enough for the work in it to be of one sort. */
+const SLICE = 100
+/** A twentieth of every slice is judged, so that a hang always runs out of time. */
+const MOST_SLOWDOWN = 20
+/** With less work than this outside the team the machine was idle: in ms, and as a share of the time. */
+const BACKGROUND = { ms: 10, share: 0.15 }
+/** A shorter wait is an idle machine's noise: in ms, and as a share of the run time. */
+export const LEAST_WAIT = { ms: 10, share: 0.05 }
+
+/** A page cannot tell its Workers' threads apart, so a wait for one is a wait for the least starved of them. */
+export const ANY_WORKER = 'any Worker'
+
+/** A time in which the code may have been waiting for something. */
+export interface Wait extends Period {
+  /** That thing, in the words of a message. */
+  on: string
+  /** The Worker or child that it is. Anything else takes as long on any machine. */
+  helper?: string
+}
+
+export interface Evidence {
+  threads: Usage[]
+  machine: MachineUsage[]
+  /** May be a fraction, under a container's quota. */
+  cores: number
+  /** The ms of a period that are run time, and in which all of the team was seen. */
+  excusable: (period: Period) => number
+}
+
+interface Slice extends Period {
+  /** Its ms that can be excused. The counts are those of that time alone. */
+  length: number
+  busy: number
+  threads: Map<string, Usage>
+}
+
+const sumOf = <T>(items: T[], read: (item: T) => number): number => items.reduce((sum, item) => sum + read(item), 0)
+
+/** Counts are spread evenly over the time between two readings, and the part within compile time is dropped. */
+function cutIntoSlices(period: Period, { threads, machine, excusable }: Evidence): Slice[] {
+  const first = Math.floor(period.from / SLICE)
+  const slices = Array.from({ length: Math.ceil(period.to / SLICE) - first }, (_, at): Slice => {
+    const part = clip({ from: (first + at) * SLICE, to: (first + at + 1) * SLICE }, period)
+    return { ...part, length: excusable(part), busy: 0, threads: new Map() }
+  })
+  function spread(counted: Period, add: (slice: Slice, share: number) => void): void {
+    const from = Math.max(0, Math.floor(counted.from / SLICE) - first)
+    for (const slice of slices.slice(from, Math.max(0, Math.ceil(counted.to / SLICE) - first))) {
+      const part = clip(counted, slice)
+      if (part.to > part.from) add(slice, excusable(part) / (counted.to - counted.from))
+    }
+  }
+  for (const usage of machine) spread(usage, (slice, share) => (slice.busy += share * usage.busy))
+  for (const usage of threads) {
+    spread(usage, (slice, share) => {
+      const { cpu = 0, wait = 0 } = slice.threads.get(usage.thread) ?? {}
+      slice.threads.set(usage.thread, { ...usage, cpu: cpu + share * usage.cpu, wait: wait + share * usage.wait })
+    })
+  }
+  return slices
+}
+
+/** A thread that only wakes up now and then, as dozens in a browser do, may wait long for next to no work. */
+const waitOf = (usage: Usage | undefined): number =>
+  usage ? Math.max(0, Math.min(usage.wait, (MOST_SLOWDOWN - 1) * usage.cpu)) : 0
+
+function busiestOf(threads: Usage[]): Usage | undefined {
+  return threads.reduce<Usage | undefined>((most, usage) => (most && most.cpu >= usage.cpu ? most : usage), undefined)
+}
+
+const teamOf = ({ threads }: Slice): Usage[] => [...threads.values()].filter(({ doubt }) => !doubt)
+
+type Reading = 'lenient' | 'strict'
+
+function outsideLoad({ busy, threads }: Slice, reading: Reading): number {
+  const isOutside = ({ doubt }: Usage): boolean => reading === 'lenient' && doubt === 'common'
+  return busy - sumOf([...threads.values()], (usage) => (isOutside(usage) ? 0 : usage.cpu))
+}
+
+function wasIdle(slices: Slice[], cores: number, reading: Reading): boolean {
+  // Under a quota of half a core, each ms of another's work holds the team up for two.
+  const outside = sumOf(slices, (slice) => outsideLoad(slice, reading)) / Math.min(1, cores)
+  return outside < BACKGROUND.ms + BACKGROUND.share * sumOf(slices, ({ length }) => length)
+}
+
+function mostExcused(slice: Slice, cores: number, reading: Reading): number {
+  const { length, threads } = slice
+  const bounds = [
+    sumOf([...threads.values()], waitOf),
+    outsideLoad(slice, reading) / cores,
+    length - (busiestOf(teamOf(slice))?.cpu ?? 0),
+    length - length / MOST_SLOWDOWN,
+  ]
+  return Math.max(0, Math.min(...bounds))
+}
+
+export function lenientReading(period: Period, evidence: Evidence): number {
+  const { cores } = evidence
+  const slices = cutIntoSlices(period, evidence)
+  return wasIdle(slices, cores, 'lenient') ? 0 : sumOf(slices, (slice) => mostExcused(slice, cores, 'lenient'))
+}
+
+function waitOfHelper(team: Usage[], helper: string | undefined): number {
+  if (helper === undefined) return 0
+  if (helper !== ANY_WORKER) return waitOf(busiestOf(team.filter((usage) => usage.helper === helper)))
+  const workers = team.filter((usage) => usage.helper !== undefined)
+  return workers.length ? Math.min(...workers.map(waitOf)) : 0
+}
+
+export interface StrictReading {
+  ms: number
+  /** The `on` of the waits that cost the most of the excuse. */
+  heldBackBy?: string
+}
+
+/** At each moment it excuses what the least starved of the things that were open has waited. */
+export function strictReading(period: Period, evidence: Evidence, waits: Wait[]): StrictReading {
+  const { cores, excusable } = evidence
+  const slices = cutIntoSlices(period, evidence).filter(({ length }) => length > 0)
+  if (wasIdle(slices, cores, 'strict')) return { ms: 0 }
+  const withheld = new Map<string, number>()
+  const toCome = waits.toSorted((a, b) => b.from - a.from)
+  let open: Wait[] = []
+  let ms = 0
+  for (const slice of slices) {
+    open = open.filter(({ to }) => to > slice.from)
+    while (toCome.length && toCome.at(-1)!.from < slice.to) open.push(toCome.pop()!)
+    const team = teamOf(slice)
+    const most = Math.min(mostExcused(slice, cores, 'strict'), waitOf(busiestOf(team)))
+    const losses = open.map((wait) => ({ wait, loss: most - Math.min(most, waitOfHelper(team, wait.helper)) }))
+    let covered: Interval[] = []
+    let coveredMs = 0
+    ms += most
+    for (const { wait, loss } of losses.toSorted((a, b) => b.loss - a.loss)) {
+      const part = clip(wait, slice)
+      covered = union([...covered, [part.from, part.to]])
+      const added = sumOf(covered, ([from, to]) => excusable({ from, to })) - coveredMs
+      coveredMs += added
+      ms -= (loss * added) / slice.length
+      withheld.set(wait.on, (withheld.get(wait.on) ?? 0) + (loss * added) / slice.length)
+    }
+  }
+  const [costliest] = [...withheld].filter(([, lost]) => lost > 0).toSorted(([, a], [, b]) => b - a)
+  return { ms: Math.max(0, ms), heldBackBy: costliest?.[0] }
+}
