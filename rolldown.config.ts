@@ -1,8 +1,18 @@
 // A worker loads the plugin for every test file, so each entry is as few files, and as little code, as it can be.
 import { readdirSync, readFileSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { defineConfig, type OutputOptions, type Plugin, type RolldownOptions } from 'rolldown'
 
 const BUNDLED = ['fast-string-width', 'fast-string-truncated-width', 'stacktrace-parser']
+
+/** In these bundles `Math` and the like are the copies in builtins.ts, so that no spy hears the plugin. */
+const BESIDE_TESTS = ['index.js', 'core.js', 'node.js', 'page.js']
+const CAPTURED = Object.fromEntries(
+  ['Array', 'Atomics', 'Error', 'JSON', 'Math', 'Number', 'Object', 'Promise', 'Reflect'].map((name) => [
+    name,
+    [resolve('plugin/util/builtins.ts'), name] as [string, string],
+  ]),
+)
 
 function licenceOf(name: string): string {
   const file = readdirSync(`node_modules/${name}`).find((entry) => /^licen[cs]e/i.test(entry))
@@ -42,6 +52,7 @@ function bundle(input: string, file: string, plugins: Plugin[] = [], output: Out
     external: [/^node:/, /^vitest(\/|$)/, 'atomically', 'proper-lockfile', 'tinyrainbow'],
     treeshake: { moduleSideEffects: false },
     plugins,
+    transform: BESIDE_TESTS.includes(file) ? { inject: CAPTURED } : {},
     output: {
       dir: 'dist',
       entryFileNames: file,
@@ -60,12 +71,12 @@ export default defineConfig([
   bundle('index', 'index.js'),
   bundle('core', 'core.js', [carryLicences], { minify: { mangle: { toplevel: false } } }),
   bundle('plugin', 'plugin.js'),
-  bundle('host/reach-check', 'reach-check.js'),
+  bundle('wiring/reach-check', 'reach-check.js'),
   bundle('cpu/host/sampler-thread', 'sampler.cjs'),
   bundle('report/outputs/html/app/main', 'report-page.js'),
   bundle('vitest/v4/preload', 'preload.cjs'),
-  bundle('worker/node', 'node.js', [builtFor('node')], COMPACT),
-  bundle('worker/page', 'page.js', [builtFor('page')], COMPACT),
-  bundle('worker/setup-node', 'setup-node.js', [keepBundleApart]),
-  bundle('worker/setup-browser', 'setup-browser.js', [keepBundleApart]),
+  bundle('wiring/node', 'node.js', [builtFor('node')], COMPACT),
+  bundle('wiring/page', 'page.js', [builtFor('page')], COMPACT),
+  bundle('wiring/setup-node', 'setup-node.js', [keepBundleApart]),
+  bundle('wiring/setup-browser', 'setup-browser.js', [keepBundleApart]),
 ])

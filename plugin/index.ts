@@ -1,6 +1,6 @@
-import './worker/vitest-types.js'
+import './run/vitest-types.js'
 
 export type { Timing } from './protocol.js'
-export type { Span } from './platform/shared.js'
-export type { BudgetOptions, CompileExpectation } from './worker/public-api.js'
-export { currentTiming, expectWithin, precompile } from './worker/public-api.js'
+export type { Span } from './toolkit/shared.js'
+export type { BudgetOptions, CompileExpectation } from './run/public-api.js'
+export { currentTiming, expectWithin, precompile } from './run/public-api.js'

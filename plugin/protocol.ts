@@ -39,6 +39,33 @@ export interface Site {
 /** `'auto'`: on software GPU drivers only. */
 export type Eager = boolean | 'auto'
 
+export interface Period {
+  from: number
+  to: number
+}
+
+/** The ms for which one thread ran, and waited in the run queue. */
+export interface Usage extends Period {
+  thread: string
+  cpu: number
+  wait: number
+  /** The Worker or the child process that the thread belongs to. */
+  helper?: string
+  /**
+   * Absent where the thread surely works for this test. A `common` one serves other files too, as the thread pool does.
+   * Of an `unknown` one nothing is sure, so its work is never taken for outside load.
+   */
+  doubt?: 'common' | 'unknown'
+  /** It works for a page only while that has asked for an action or for GPU work. */
+  onRequest?: boolean
+}
+
+/** In ms, added up over all cores. */
+export interface MachineUsage extends Period {
+  busy: number
+  idle: number
+}
+
 /** What the host knows of the machine. */
 export interface CpuSettings {
   reader: 'linux' | 'estimate'
@@ -182,6 +209,8 @@ export interface TaskDetail {
   savedFromTimeout?: number
   /** It would have missed a timeout or a budget if its wait for a CPU had counted. */
   savedFromLoad?: true
+  /** It missed a timeout or a budget with its own thread mostly at work. */
+  failedBusy?: true
   /** The breaches of budgets that were not enforced. */
   warnings?: string[]
   tally?: Tally
@@ -235,3 +264,13 @@ export interface HotFunction {
 
 /** The name under which a function is left on the main realm's global object, for the inspector to find. */
 export const INSPECTED = '__compileClockInspected'
+
+/** The run time by the lenient reading. */
+export function lessCpuWait({ run, cpuWait = 0 }: WaitedSplit): number {
+  return run - cpuWait
+}
+
+/** The wait for the GPU, less its share of the wait for a CPU. */
+export function gpuWaitLessCpuWait({ run, cpuWait = 0, gpuWait = 0 }: WaitedSplit): number {
+  return run && (gpuWait * (run - cpuWait)) / run
+}

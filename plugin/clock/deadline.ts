@@ -1,10 +1,9 @@
-import { asOwnWait } from '../platform/own-waits.js'
-import { type TimerHandle, timers, type Timers } from '../platform/realm.js'
 import type { WaitedSplit } from '../protocol.js'
-import { Math } from '../text/builtins.js'
+import { LONGEST_TIMER, type TimerHandle, timers, type Timers } from '../util/realm.js'
+import type { Clock } from './clock.js'
 import { rulesOf } from './kinds.js'
-import type { Ledger, Stretch } from './ledger.js'
-import type { LiveSpan } from './span.js'
+import type { Stretch } from './ledger.js'
+import { asOwnWait } from './meters/meter.js'
 
 /** `timeout` of run time, or `compileTimeout`. */
 export type LimitReached = 'run' | 'compile'
@@ -36,7 +35,6 @@ const BUSY_POLL = 40
 const MOST_UNSETTLED = 0.05
 /** In ms. A timer may fire this early by the clock. */
 const EARLY_TIMER = 2
-const LONGEST_TIMER = 2 ** 31 - 1
 /** A span stops earning at exactly `compileTimeout`, so rounding must not leave it just short. */
 const ROUNDING = 1e-6
 
@@ -61,7 +59,7 @@ export class Deadline {
   readonly timeout: number
   readonly compileTimeout: number
   readonly #options: DeadlineOptions
-  readonly #ledger: Ledger<LiveSpan>
+  readonly #clock: Clock
   readonly #timers: Timers
   readonly #kindsBefore: ReadonlyMap<string, number>
   #runTimer: TimerHandle | undefined
@@ -70,14 +68,14 @@ export class Deadline {
   #settledWall = 0
   #result: DeadlineResult | undefined
 
-  constructor(options: DeadlineOptions, ledger: Ledger<LiveSpan>, clock = timers) {
+  constructor(options: DeadlineOptions, clock: Clock, setters = timers) {
     const { timeout, compileTimeout } = options
     this.timeout = timeout
     this.compileTimeout = compileTimeout
     this.#options = options
-    this.#ledger = ledger
-    this.#timers = clock
-    this.#kindsBefore = ledger.kindTotals
+    this.#clock = clock
+    this.#timers = setters
+    this.#kindsBefore = clock.kindTotals
     this.#watchRunTime(timeout, 0)
     if (compileTimeout < timeout) this.#watchCompileTime(compileTimeout)
   }
@@ -123,9 +121,9 @@ export class Deadline {
 
   /** A GPU's driver compiles on the CPU, so load stretches that as much as the run time. A stuck compile has no excuse. */
   #judgedCompile({ compile, run, cpuWait }: WaitedSplit): number {
-    if (!cpuWait || !this.#options.excuseCpuWait || this.#ledger.stale.size) return compile
+    if (!cpuWait || !this.#options.excuseCpuWait || this.#clock.stale.size) return compile
     let inDrivers = 0
-    for (const [kind, total] of this.#ledger.kindTotals) {
+    for (const [kind, total] of this.#clock.kindTotals) {
       if (rulesOf(kind).onGpu) inDrivers += total - (this.#kindsBefore.get(kind) ?? 0)
     }
     return compile - (Math.min(inDrivers, compile) * cpuWait) / run
@@ -134,7 +132,7 @@ export class Deadline {
   /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */
   #overdue(time: number): number {
     let overdue = 0
-    for (const { start, expiresAt } of this.#ledger.stale) {
+    for (const { start, expiresAt } of this.#clock.stale) {
       if (start >= this.#options.stretch.start) overdue = Math.max(overdue, time - expiresAt!)
     }
     return overdue
@@ -153,7 +151,7 @@ export class Deadline {
 
   /** `pausedBefore` is the time that was off the clock when the timer was set for all that was left. */
   #checkRunTime(pausedBefore?: number): void {
-    const { reading, compileLeft } = asOwnWait(() => this.#measure((left) => left <= EARLY_TIMER), this.#ledger.now)
+    const { reading, compileLeft } = asOwnWait(() => this.#measure((left) => left <= EARLY_TIMER), this.#clock.now)
     const { compile, cpuWait = 0, left, overrun } = reading
     const paused = compile + (this.#options.excuseCpuWait ? cpuWait : 0)
     // If nothing has paused since, the timer has the last word, as Vitest's own has.
@@ -172,7 +170,7 @@ export class Deadline {
   }
 
   #sleepFor(left: number): number {
-    return Math.max(Math.ceil(left), this.#ledger.live.size ? PAUSED_POLL : 0)
+    return Math.max(Math.ceil(left), this.#clock.live.size ? PAUSED_POLL : 0)
   }
 
   #expire(result: DeadlineResult): void {

@@ -1,5 +1,4 @@
 // Work that has been handed to a GPU and may not be done. Sources report it; budgets wait for it.
-import { Promise } from '../text/builtins.js'
 
 export interface GpuWork {
   /** The mark that was current when work was last added. */

@@ -1,45 +1,5 @@
 // Compile time that is learnt of after it has passed.
-import { Math } from '../text/builtins.js'
-
-export type Interval = [start: number, end: number]
-
-export interface Period {
-  from: number
-  to: number
-}
-
-export function clip({ from, to }: Period, period: Period): Period {
-  const start = Math.max(from, period.from)
-  return { from: start, to: Math.max(start, Math.min(to, period.to)) }
-}
-
-export const totalOf = (intervals: readonly Interval[]): number =>
-  intervals.reduce((sum, [start, end]) => sum + end - start, 0)
-
-/** The same time as sorted intervals that do not touch. */
-export function union(intervals: readonly Interval[]): Interval[] {
-  const merged: Interval[] = []
-  for (const [start, end] of intervals.toSorted((a, b) => a[0] - b[0])) extend(merged, start, end)
-  return merged
-}
-
-/** Adds an interval that starts no earlier than the last of `intervals`. */
-export function extend(intervals: Interval[], start: number, end: number): void {
-  const last = intervals.at(-1)
-  if (last && start <= last[1]) last[1] = Math.max(last[1], end)
-  else if (end > start) intervals.push([start, end])
-}
-
-/** Both must be sorted, with no overlap of their own. */
-export function intersection(a: readonly Interval[], b: readonly Interval[]): Interval[] {
-  const both: Interval[] = []
-  for (let i = 0, j = 0; i < a.length && j < b.length;) {
-    extend(both, Math.max(a[i]![0], b[j]![0]), Math.min(a[i]![1], b[j]![1]))
-    if (a[i]![1] < b[j]![1]) i++
-    else j++
-  }
-  return both
-}
+import { extend, intersection, type Interval, totalOf, union } from './intervals.js'
 
 /** Past this many stretches of credited time, the older half is forgotten, and no evidence from then is taken. */
 const LONGEST_HISTORY = 20_000

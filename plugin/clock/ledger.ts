@@ -1,10 +1,8 @@
-import type { CreateMeter, Meter } from '../platform/meter.js'
-import type { WaitedSplit } from '../protocol.js'
-import { Array, Math } from '../text/builtins.js'
-import { Curve, curveOf } from './curve.js'
-import type { Entry, Mode } from './entry.js'
-import { LateBook, type Period } from './late.js'
-import { Shares } from './shares.js'
+import type { Period, WaitedSplit } from '../protocol.js'
+import { type Entry, type Mode, Shares } from './entries.js'
+import { Curve, curveOf } from './intervals.js'
+import { LateBook } from './late.js'
+import type { CreateMeter, Meter } from './meters/meter.js'
 
 /** The length of the union of some spans, as a running total. */
 export class Gauge<S = never> {
@@ -29,14 +27,12 @@ export interface Stretch<T = WaitedSplit> {
   settle(this: void): T
 }
 
-/** Books time to the open spans. The compile time of any stretch is the difference of two readings. */
+/** Books time to the open spans. The compile time of any stretch is the difference of two readings. It is the clock's arithmetic. */
 export class Ledger<S> {
   readonly now: () => number
   /** Spans that are still open and too old to be credited. */
   readonly stale = new Set<Entry<S>>()
   readonly late = new LateBook<S>()
-  /** Has the late sources hand over what they know. The bus sets it. */
-  settle: () => void = () => {}
 
   readonly #createMeter: CreateMeter
   #madeMeter: Meter | undefined
@@ -109,7 +105,7 @@ export class Ledger<S> {
     return time
   }
 
-  beginGpuWait(): () => void {
+  protected bookGpuWait(): () => void {
     const change = (by: number): void => {
       this.advance()
       this.#gpu.waits += by
@@ -174,12 +170,16 @@ export class Ledger<S> {
       const compile = Math.min(wall, live + late)
       const split: WaitedSplit = { wall, compile, run: wall - compile }
       // The wait may have been inside a late span.
-      if (withGpuWait && (gpuWait || this.#gpu.usedAt >= start))
+      if (withGpuWait && (gpuWait || this.#gpu.usedAt >= start)) {
         split.gpuWait = Math.max(0, Math.min(split.run, gpuWait - late))
+      }
       return split
     }
-    return { start, read: () => read(), settle: () => read(this.settle) }
+    return { start, read: () => read(), settle: () => read(() => this.fetchLateEvidence()) }
   }
+
+  /** A ledger alone has no late sources. */
+  fetchLateEvidence(): void {}
 
   /** The function returned gives the run time of any period between `time` and the last reading. */
   runTimeSince(time: number): (period: Period) => number {

@@ -1,4 +1,4 @@
-import type { Bus, Subscriber } from './bus.js'
+import type { Clock, Subscriber } from './clock.js'
 import { Gauge, type Stretch } from './ledger.js'
 import type { LiveSpan } from './span.js'
 
@@ -22,19 +22,19 @@ export class Recorder implements Subscriber {
   readonly stretch: Stretch
   /** In the order in which they were opened. */
   readonly listed = new Set<LiveSpan>()
-  readonly #bus: Bus
+  readonly #clock: Clock
   readonly #rules: RecorderRules
   readonly #gauge: Gauge<LiveSpan> | undefined
 
-  constructor(source: Bus, rules: RecorderRules = {}) {
-    this.#bus = source
+  constructor(clock: Clock, rules: RecorderRules = {}) {
+    this.#clock = clock
     this.#rules = rules
     const credits = rules.credits === 'listed' ? (span: LiveSpan) => this.listed.has(span) : rules.credits
-    this.#gauge = credits && source.ledger.watch(new Gauge(credits, rules.creditsBlocking))
-    this.gpuMark = source.gpuWork.mark()
-    this.start = source.ledger.now()
-    this.stretch = source.ledger.stretch(this.#gauge, rules)
-    if (rules.lists) source.subscribe(this)
+    this.#gauge = credits && clock.watch(new Gauge(credits, rules.creditsBlocking))
+    this.gpuMark = clock.gpuWork.mark()
+    this.start = clock.now()
+    this.stretch = clock.stretch(this.#gauge, rules)
+    if (rules.lists) clock.subscribe(this)
   }
 
   onStart(span: LiveSpan): void {
@@ -42,7 +42,7 @@ export class Recorder implements Subscriber {
   }
 
   close(): void {
-    this.#bus.unsubscribe(this)
-    if (this.#gauge) this.#bus.ledger.unwatch(this.#gauge)
+    this.#clock.unsubscribe(this)
+    if (this.#gauge) this.#clock.unwatch(this.#gauge)
   }
 }

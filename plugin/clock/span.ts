@@ -1,7 +1,7 @@
 // A span has three forms: the open one, its entry in the ledger, and a snapshot, which is all that is kept of it.
-import type { CallSite } from '../platform/call-site.js'
-import type { Nested } from '../platform/nesting.js'
-import type { Entry } from './entry.js'
+import type { CallSite } from '../util/call-site.js'
+import type { Entry } from './entries.js'
+import type { Nested } from './nesting.js'
 import type { Owner } from './owner.js'
 
 /** `leaf`: it counts unless a counted span lies inside it. */

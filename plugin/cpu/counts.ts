@@ -1,28 +1,5 @@
 // What a system says of a test's team: its own thread, and every thread and process that works for it.
-import type { Period } from '../clock/late.js'
-import { Math } from '../text/builtins.js'
-
-/** The ms for which one thread ran, and waited in the run queue. */
-export interface Usage extends Period {
-  thread: string
-  cpu: number
-  wait: number
-  /** The Worker or the child process that the thread belongs to. */
-  helper?: string
-  /**
-   * Absent where the thread surely works for this test. A `common` one serves other files too, as the thread pool does.
-   * Of an `unknown` one nothing is sure, so its work is never taken for outside load.
-   */
-  doubt?: 'common' | 'unknown'
-  /** It works for a page only while that has asked for an action or for GPU work. */
-  onRequest?: boolean
-}
-
-/** In ms, added up over all cores. */
-export interface MachineUsage extends Period {
-  busy: number
-  idle: number
-}
+import type { MachineUsage, Period, Usage } from '../protocol.js'
 
 export interface Counts {
   threads: Usage[]

@@ -1,20 +1,18 @@
 // Keeps the counts of a test file, and tells how much of any stretch in it was a wait for a CPU.
-import type { Bus } from '../clock/bus.js'
-import { Curve, curveOf } from '../clock/curve.js'
-import { clip, type Period } from '../clock/late.js'
+import type { Clock } from '../clock/clock.js'
+import { clip, Curve, curveOf } from '../clock/intervals.js'
 import type { Stretch } from '../clock/ledger.js'
 import { mayBelongTo, type Owner } from '../clock/owner.js'
-import { now } from '../platform/realm.js'
-import type { Split, WaitedSplit } from '../protocol.js'
-import type { Activity, TimerNote } from '../sources/activity.js'
-import { Math } from '../text/builtins.js'
-import { type CpuReader, History, type MachineUsage, OWN_THREAD, type Usage } from './counts.js'
+import type { MachineUsage, Period, Split, Usage, WaitedSplit } from '../protocol.js'
+import type { Activity, TimerNote } from '../sources/activity/activity.js'
+import { now } from '../util/realm.js'
+import { type CpuReader, History, OWN_THREAD } from './counts.js'
 import { NO_IDLE_CORE } from './readers/estimate.js'
 import { type Evidence, LEAST_WAIT, lenientReading, strictReading, type StrictReading } from './readings.js'
 import { WaitLog, type WatchWaits } from './waits.js'
 
 export interface CpuParts {
-  clock: Bus
+  clock: Clock
   activity: Activity
   reader: CpuReader
   cores: number
@@ -112,8 +110,9 @@ export class CpuWait {
 
   withLenient(start: number, split: WaitedSplit, owner: Owner): WaitedSplit {
     const { wall, run } = split
-    if (this.seesWaits)
+    if (this.seesWaits) {
       split.cpuWait = run < LEAST_WAIT.ms ? 0 : this.#lenient({ from: start, to: start + wall }, run, owner)
+    }
     return split
   }
 
@@ -129,7 +128,7 @@ export class CpuWait {
   workIn(period: Period): { own: number; others: number } | undefined {
     const threads = this.#threads.since(-Infinity)
     if (!threads.some(({ thread }) => thread === OWN_THREAD)) return undefined
-    const runTimeIn = this.#parts.clock.ledger.runTimeSince(period.from)
+    const runTimeIn = this.#parts.clock.runTimeSince(period.from)
     const work = { own: 0, others: 0 }
     for (const usage of threads.filter(({ from, to, doubt }) => !doubt && to > period.from && from < period.to)) {
       const share = runTimeIn(clip(usage, period)) / (usage.to - usage.from)
@@ -157,7 +156,7 @@ export class CpuWait {
   #lenient(period: Period, run: number, owner: Owner): number {
     const wait = lenientReading(period, this.#evidence(period))
     if (!wait) return 0
-    const runTimeIn = this.#parts.clock.ledger.runTimeSince(period.from)
+    const runTimeIn = this.#parts.clock.runTimeSince(period.from)
     const floor = this.sleepsIn(period, owner).reduce(
       (most, sleep) => Math.max(most, runTimeIn(clip(sleep, period))),
       0,
@@ -167,7 +166,7 @@ export class CpuWait {
 
   #evidence(period: Period): Evidence {
     const { clock, cores, unseenIn } = this.#parts
-    const runTimeIn = clock.ledger.runTimeSince(period.from)
+    const runTimeIn = clock.runTimeSince(period.from)
     const unseen = curveOf((unseenIn?.(period) ?? []).map(({ from, to }) => [from, to]))
     return {
       threads: this.#threads.since(period.from),

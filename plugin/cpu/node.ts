@@ -1,13 +1,11 @@
 // CPU wait in Node: the reader, what it is told of a test's helpers, and the waits that only Node has.
 import type { ChildProcess } from 'node:child_process'
 import type { Worker } from 'node:worker_threads'
-import type { Bus } from '../clock/bus.js'
-import type { Period } from '../clock/late.js'
-import type { Patches } from '../platform/patch.js'
-import { builtin, now, runtimeName, type TimerHandle, timers } from '../platform/realm.js'
-import type { CpuSettings } from '../protocol.js'
-import type { Activity } from '../sources/activity.js'
-import { Math, Object } from '../text/builtins.js'
+import type { Clock } from '../clock/clock.js'
+import type { CpuSettings, Period } from '../protocol.js'
+import type { Activity } from '../sources/activity/activity.js'
+import type { Patches } from '../util/patch.js'
+import { builtin, now, runtimeName, type TimerHandle, timers } from '../util/realm.js'
 import { childName, type CpuReader, History, workerName } from './counts.js'
 import { CpuWait } from './cpu-wait.js'
 import { LinuxReader } from './readers/linux.js'
@@ -68,13 +66,13 @@ function watchStreams(log: WaitLog, patches: Patches, { children }: Helpers): vo
     [Duplex.prototype, 'write'],
     [Socket.prototype, 'connect'],
   ] as const) {
-    patches.method<object>(prototype, name, function (original, args) {
+    patches.method<object>('nodeWaits', prototype, name, function (original, args) {
       const end = farEndOf(this)
       if (end) log.sent(end)
       return original.apply(this, args)
     })
   }
-  patches.method(Duplex.prototype, 'push', function (original, args) {
+  patches.method('nodeWaits', Duplex.prototype, 'push', function (original, args) {
     const end = farEndOf(this)
     if (end) log.delivered(end, children.has(end as ChildProcess) ? subjectOf(end) : REQUEST)
     return original.apply(this, args)
@@ -86,11 +84,11 @@ function watchPorts(log: WaitLog, patches: Patches, { workers }: Helpers): void 
   const hasPort = (worker: Worker, port: object): boolean =>
     Object.getOwnPropertySymbols(worker).some((key) => worker[key as keyof Worker] === port)
   const workerOf = (port: object): Worker | undefined => [...workers.keys()].find((worker) => hasPort(worker, port))
-  patches.method(MessagePort.prototype, 'postMessage', function (original, args) {
+  patches.method('nodeWaits', MessagePort.prototype, 'postMessage', function (original, args) {
     log.sent(workerOf(this) ?? this)
     return original.apply(this, args)
   })
-  patches.method(MessagePort.prototype, DISPATCH, function (original, args) {
+  patches.method('nodeWaits', MessagePort.prototype, DISPATCH, function (original, args) {
     // With no Worker, a port's other end is on this thread. `parentPort` is Vitest's.
     if (args[1] === 'message' && workers.size && this !== parentPort) {
       const worker = workerOf(this)
@@ -102,7 +100,7 @@ function watchPorts(log: WaitLog, patches: Patches, { workers }: Helpers): void 
 
 function watchEvents(log: WaitLog, patches: Patches): void {
   function onEvents(prototype: object, events: string[], subject: (emitter: object) => Subject): void {
-    patches.method(prototype, 'emit', function (original, args) {
+    patches.method('nodeWaits', prototype, 'emit', function (original, args) {
       if (events.includes(args[0])) log.delivered(this, subject(this))
       return original.apply(this, args)
     })
@@ -150,7 +148,7 @@ export interface NodeCpu {
 
 /** Undefined in another runtime, which lacks a part of Node's API. */
 export function countCpuWaitInNode(
-  clock: Bus,
+  clock: Clock,
   activity: Activity,
   settings: CpuSettings,
   patches: Patches,

@@ -1,15 +1,13 @@
 // CPU wait in a page, which cannot read the system's counts and is sent them, and the waits that only a page has.
-import type { Bus } from '../clock/bus.js'
-import type { Period } from '../clock/late.js'
-import { unspied } from '../platform/originals.js'
-import { whenDone } from '../platform/outcome.js'
-import { type Method, type Patches, prototypeOf } from '../platform/patch.js'
-import { dateNow, now } from '../platform/realm.js'
-import type { CpuSettings } from '../protocol.js'
-import type { Activity } from '../sources/activity.js'
-import { Array, Math, Number, Object, Reflect } from '../text/builtins.js'
-import { CHANNEL_PATH, type PageCounts } from '../vitest/channel.js'
-import type { HostChannel } from '../vitest/channel-page.js'
+import type { Clock } from '../clock/clock.js'
+import type { CpuSettings, Period } from '../protocol.js'
+import type { Activity } from '../sources/activity/activity.js'
+import { unspied } from '../util/originals.js'
+import { whenDone } from '../util/outcome.js'
+import { type Method, type Patches, prototypeOf } from '../util/patch.js'
+import { dateNow, now } from '../util/realm.js'
+import type { HostChannel } from '../vitest/browser/channel-page.js'
+import { CHANNEL_PATH, type PageCounts } from '../vitest/browser/channel.js'
 import type { Counts, CpuReader } from './counts.js'
 import { CpuWait } from './cpu-wait.js'
 import { ANY_WORKER } from './readings.js'
@@ -69,16 +67,22 @@ function watchRequests(log: WaitLog, patches: Patches): void {
   log.beforeReading(() => noteResources(observer.takeRecords()))
   patches.add(() => observer.disconnect())
   // A body has no entry until its end.
-  patches.method(prototypeOf(globalThis, 'ReadableStreamDefaultReader') ?? {}, 'read', function (original, args) {
-    return whenDone(() => original.apply(this, args), log.begin(REQUEST))
-  })
+  patches.method(
+    'pageWaits',
+    prototypeOf(globalThis, 'ReadableStreamDefaultReader') ?? {},
+    'read',
+    function (original, args) {
+      return whenDone(() => original.apply(this, args), log.begin(REQUEST))
+    },
+  )
 }
 
 function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void {
   function follow(target: EventTarget, subject: Subject): void {
     log.sent(target)
-    for (const type of ['open', 'message', 'error'])
+    for (const type of ['open', 'message', 'error']) {
       unspied(target).addEventListener(type, () => log.delivered(target, subject))
+    }
   }
   const followed = new WeakSet<object>()
   const followOnce = (target: EventTarget): void => {
@@ -88,13 +92,14 @@ function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void
   patches.add(
     activity.listen({ onConnect: followOnce, onWait: (on) => (on === 'request' ? log.begin(REQUEST) : undefined) }),
   )
-  patches.method(prototypeOf(globalThis, 'Worker') ?? {}, 'postMessage', function (original, args) {
+  patches.method('pageWaits', prototypeOf(globalThis, 'Worker') ?? {}, 'postMessage', function (original, args) {
     followOnce(this as Worker)
     log.sent(this)
     // It may answer on a port that it is handed, where nobody sees it.
     const { transfer = args[1] } = Object(args[1]) as { transfer?: unknown }
-    if (Array.isArray(transfer) && transfer.some((item) => item instanceof MessagePort))
+    if (Array.isArray(transfer) && transfer.some((item) => item instanceof MessagePort)) {
       log.add(WORKER, now(), Infinity)
+    }
     return original.apply(this, args)
   })
 }
@@ -115,7 +120,7 @@ function watchAnimations(log: WaitLog, patches: Patches): void {
     }
   }
   listenIn(globalThis)
-  patches.method(Element.prototype, 'attachShadow', function (original, args) {
+  patches.method('pageWaits', Element.prototype, 'attachShadow', function (original, args) {
     const root = original.apply(this, args) as ShadowRoot
     listenIn(root)
     return root
@@ -129,7 +134,7 @@ function watchAnimations(log: WaitLog, patches: Patches): void {
   }
   Reflect.defineProperty(Animation.prototype, 'finished', { get })
   patches.add(() => Reflect.defineProperty(Animation.prototype, 'finished', finished))
-  patches.method(Element.prototype, 'animate', function (original, args) {
+  patches.method('pageWaits', Element.prototype, 'animate', function (original, args) {
     const animation = original.apply(this, args) as Animation
     void animation.finished
     return animation
@@ -143,7 +148,7 @@ function watchCallbacks(log: WaitLog, patches: Patches): void {
     setInterval: TIMER,
   }
   for (const [name, subject] of Object.entries(subjects)) {
-    patches.method<object>(globalThis, name, function (original, [callback, ...rest]) {
+    patches.method<object>('pageWaits', globalThis, name, function (original, [callback, ...rest]) {
       if (typeof callback !== 'function') return original.call(this, callback, ...rest)
       const noteWait = log.begin(subject)
       function noted(this: unknown, ...args: unknown[]): unknown {
@@ -153,7 +158,7 @@ function watchCallbacks(log: WaitLog, patches: Patches): void {
       return original.call(this, noted, ...rest)
     })
   }
-  patches.method(AbortSignal, 'timeout', function (original, args) {
+  patches.method('pageWaits', AbortSignal, 'timeout', function (original, args) {
     const signal = original.apply(this, args) as AbortSignal
     unspied(signal).addEventListener('abort', log.begin(TIMER))
     return signal
@@ -161,7 +166,7 @@ function watchCallbacks(log: WaitLog, patches: Patches): void {
 }
 
 export function countCpuWaitInPage(
-  clock: Bus,
+  clock: Clock,
   activity: Activity,
   { reader, cores }: CpuSettings,
   host: HostChannel,

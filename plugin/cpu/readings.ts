@@ -1,8 +1,8 @@
 // How much of a stretch a busy machine excuses. The counts do not say what a test was waiting for, so there are two
 // bounds: a lenient one for timeouts, and a strict one for budgets. All of this is pure.
-import { clip, type Interval, type Period, union } from '../clock/late.js'
-import { Array, Math } from '../text/builtins.js'
-import type { MachineUsage, Usage } from './counts.js'
+import { clip, type Interval, union } from '../clock/intervals.js'
+import type { MachineUsage, Period, Usage } from '../protocol.js'
+import { OWN_THREAD } from './counts.js'
 
 /** In ms. It holds several of the scheduler's time slices, and is short enough for the work in it to be of one sort. */
 const SLICE = 100
@@ -66,9 +66,11 @@ function cutIntoSlices(period: Period, { threads, machine, excusable }: Evidence
   return slices
 }
 
-/** A thread that only wakes up now and then, as dozens in a browser do, may wait long for next to no work. */
-const waitOf = (usage: Usage | undefined): number =>
-  usage ? Math.max(0, Math.min(usage.wait, (MOST_SLOWDOWN - 1) * usage.cpu)) : 0
+/** A helper that only wakes up now and then, as dozens in a browser do, may wait long for next to no work. */
+function waitOf(usage: Usage | undefined): number {
+  if (!usage) return 0
+  return usage.thread === OWN_THREAD ? usage.wait : Math.max(0, Math.min(usage.wait, (MOST_SLOWDOWN - 1) * usage.cpu))
+}
 
 function busiestOf(threads: Usage[]): Usage | undefined {
   return threads.reduce<Usage | undefined>((most, usage) => (most && most.cpu >= usage.cpu ? most : usage), undefined)

@@ -1,9 +1,8 @@
 // What the code under test may have been waiting for, which only the strict reading needs. It is watched only in a file
 // that has a budget or a baseline, since that wraps the clocks.
-import { Patches, prototypeOf } from '../platform/patch.js'
-import { dateNow, immediates, now, timers } from '../platform/realm.js'
-import type { Activity } from '../sources/activity.js'
-import { Math, Object, Reflect } from '../text/builtins.js'
+import type { Activity } from '../sources/activity/activity.js'
+import { Patches, prototypeOf } from '../util/patch.js'
+import { dateNow, immediates, now, timers } from '../util/realm.js'
 import { History } from './counts.js'
 import type { Wait } from './readings.js'
 
@@ -145,7 +144,7 @@ export class WaitLog {
   watchClock(target: object | null | undefined, name: string, isRead = (_result: unknown) => true): void {
     if (!target || 'clock' in target || !Reflect.getOwnPropertyDescriptor(target, name)?.writable) return
     const { onClockRead } = this
-    this.#patches.method(target, name, function (original, args) {
+    this.#patches.method('clocks', target, name, function (original, args) {
       const result = original.apply(this, args)
       if (isRead(result)) onClockRead()
       return result

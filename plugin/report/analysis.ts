@@ -1,8 +1,7 @@
 // What the reports point out, as a pure function of the report. The outputs only render it.
-import { lessCpuWait } from '../clock/split.js'
 import { rulesOf } from '../clock/kinds.js'
-import type { Budget, Site, TaskDetail, Timing } from '../protocol.js'
-import { formatLine, plain } from '../text/format.js'
+import { type Budget, lessCpuWait, type Site, type TaskDetail, type Timing } from '../protocol.js'
+import { formatLine, plain } from '../util/format.js'
 import type { BaselineStatus, Comparison, FileReport, Report, TaskReport } from './model.js'
 import { adviseTimeout, type Candidate, type TimeoutAdvice } from './timeout-advice.js'
 

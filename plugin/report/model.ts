@@ -10,10 +10,11 @@ import {
   type Timing,
   type WaitedSplit,
 } from '../protocol.js'
-import { isRecord, show } from '../text/check.js'
-import { errorText, roundMs } from '../text/format.js'
-import { blobLabelOf } from '../vitest/reporters.js'
+import { isRecord, show } from '../util/check.js'
+import { errorText, roundMs } from '../util/format.js'
+import { blobLabelOf } from '../vitest/host/reporters.js'
 
+/** In characters. The reports only say why a test failed; Vitest prints the rest. */
 const LONGEST_ERROR = 1000
 
 export interface TaskReport extends TaskDetail {

@@ -1,6 +1,6 @@
 // What the reports say, in their order. The terminal, Markdown and HTML each draw this one list.
 import type { Eager } from '../protocol.js'
-import { formatMs, percent, plain, plural } from '../text/format.js'
+import { formatMs, percent, plain, plural } from '../util/format.js'
 import { type Findings, type Group, type TimedTask, workOf } from './analysis.js'
 import type { Change } from './model.js'
 import { describeBudget } from './outputs/words.js'

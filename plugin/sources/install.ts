@@ -1,8 +1,7 @@
-import { type Handle, handle } from '../platform/handle.js'
-import { Patches } from '../platform/patch.js'
-import { shared } from '../platform/shared.js'
-import { Object, Reflect } from '../text/builtins.js'
-import { BOOLEAN, checkOptions } from '../text/check.js'
+import { type Handle, handle } from '../toolkit/handle.js'
+import { shared } from '../toolkit/shared.js'
+import { BOOLEAN, checkOptions } from '../util/check.js'
+import { Patches } from '../util/patch.js'
 import { EAGER, type Source } from './source.js'
 import { sourceNames, SOURCES, type StandaloneSourceName } from './table.js'
 

@@ -1,5 +1,7 @@
 // What the sources have seen besides spans.
-import { now } from '../platform/realm.js'
+import type { Clock } from '../clock/clock.js'
+import { whenDone } from '../util/outcome.js'
+import { afterThisCode, now } from '../util/realm.js'
 
 /** A sign of compiling that no span can cover. A timeout's message mentions those that fell within it. */
 export type Sign =
@@ -24,4 +26,40 @@ export function noteSign(sign: Sign): void {
 
 export function seenSince(sign: Sign, time: number): boolean {
   return (lastSeen.get(sign) ?? -Infinity) >= time
+}
+
+let hasHardware = false
+
+/** Notes a GPU that has compiled something. */
+export function noteAdapter(name: string | undefined, isSoftware: boolean): void {
+  if (name) adapters.add(name)
+  hasHardware ||= !isSoftware
+}
+
+function beginGpuWait(clock: Clock): () => void {
+  return clock.beginGpuWait(hasHardware)
+}
+
+/** For a call that holds the thread until GPU work is done. */
+export function blockOnGpuWork<T>(clock: Clock, call: () => T): T {
+  const end = beginGpuWait(clock)
+  try {
+    return call()
+  } finally {
+    end()
+  }
+}
+
+/** For a call whose promise waits for GPU work. The test is not waiting while the code that made the call goes on. */
+export function awaitGpuWork<T>(clock: Clock, call: () => T, onDone?: () => void): T {
+  let end: (() => void) | undefined
+  let isDone = false
+  afterThisCode(() => {
+    if (!isDone) end = beginGpuWait(clock)
+  })
+  return whenDone(call, () => {
+    isDone = true
+    end?.()
+    onDone?.()
+  })
 }

@@ -1,14 +1,15 @@
 // What every built-in source is made of.
-import { bus } from '../clock/bus.js'
+import type { Clock } from '../clock/clock.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
-import { CallSite } from '../platform/call-site.js'
-import { whenDone } from '../platform/outcome.js'
-import { type Around, Patches, type Undo } from '../platform/patch.js'
 import type { Eager } from '../protocol.js'
-import type { Activity } from './activity.js'
-import { BOOLEAN, type Rule } from '../text/check.js'
+import { CallSite } from '../util/call-site.js'
+import { BOOLEAN, type Rule } from '../util/check.js'
+import { whenDone } from '../util/outcome.js'
+import { type Around, Patches, type Undo } from '../util/patch.js'
+import type { Activity } from './activity/activity.js'
 
 export interface SourceContext {
+  clock: Clock
   eager: Eager
   /** What the user gave as the source's option. */
   option: unknown
@@ -78,18 +79,18 @@ export function hookOnce(target: object, name: string, apply: (patches: Patches)
 }
 
 /** The stack is let go at once, or it would keep the caller's GPU objects alive. */
-export function here(): CallSite {
-  return new CallSite().release()
+export function here(clock: Clock): CallSite {
+  return clock.sites.here().release()
 }
 
 /** A span from `ago` ms back, for a call that holds the thread and, if it returns a promise, goes on in the background. */
-export function timeCall<T>(init: SpanInit, call: (span: LiveSpan) => T, ago = 0): T {
-  const span = bus.open(init, 'queued')
-  bus.shift(span, 'blocking', ago)
+export function timeCall<T>(clock: Clock, init: SpanInit, call: (span: LiveSpan) => T, ago = 0): T {
+  const span = clock.open(init, 'queued')
+  clock.shift(span, 'blocking', ago)
   return whenDone(
     () => call(span),
-    (error) => bus.close(span, error),
-    () => bus.shift(span, 'background'),
+    (error) => clock.close(span, error),
+    () => clock.shift(span, 'background'),
   )
 }
 

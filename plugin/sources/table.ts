@@ -1,8 +1,6 @@
 // Every built-in source. The options of the plugin and of `installSources` come from here.
-import { bus } from '../clock/bus.js'
-import type { Undo } from '../platform/patch.js'
-import { inNode } from '../platform/place.js'
-import { Object } from '../text/builtins.js'
+import type { Undo } from '../util/patch.js'
+import { inNode } from '../util/place.js'
 import { watchNeighbours } from './gpu-process/neighbours.js'
 import { hookImports } from './imports/hooks.js'
 import type { Source, SourceContext } from './source.js'
@@ -46,11 +44,6 @@ export function wantedSources(during: Source['during'], options: Record<string, 
 /** @throws TypeError if what it has to wrap is frozen. */
 export function hookSource(name: string, context: SourceContext): Undo {
   const undo = (SOURCES as Record<string, Source>)[name]!.hook(context)
-  bus.watchedKinds.add(name)
+  context.clock.watchedKinds.add(name)
   return undo
-}
-
-/** Switches a source on for `installSources`. */
-export function installSource(name: string, option: unknown, eager: SourceContext['eager']): Undo {
-  return hookSource(name, { eager, option })
 }

@@ -1,11 +1,10 @@
 // Spans that the user, or a library, declares.
-import { captureStack } from '../platform/call-site.js'
-import { isBytes } from '../platform/fingerprint.js'
-import { type Handle, handle } from '../platform/handle.js'
-import { type Method, replace } from '../platform/patch.js'
-import { type CompileDetails, shared, type StartedSpan } from '../platform/shared.js'
-import { Reflect } from '../text/builtins.js'
-import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, KIND, PREFIX, show, STRING } from '../text/check.js'
+import { captureStack } from '../util/call-site.js'
+import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, KIND, PREFIX, show, STRING } from '../util/check.js'
+import { isBytes } from '../util/fingerprint.js'
+import { type Method, replace } from '../util/patch.js'
+import { type Handle, handle } from './handle.js'
+import { type CompileDetails, shared, type StartedSpan } from './shared.js'
 
 export interface OpenSpan extends StartedSpan, Handle {}
 

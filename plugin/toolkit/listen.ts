@@ -1,7 +1,7 @@
 // The bus as users see it.
-import { type Handle, handle } from '../platform/handle.js'
-import { type Recording, shared, type Span } from '../platform/shared.js'
-import { check, checkOptions, FUNCTION, isThenable, PREFIX, show, STRING } from '../text/check.js'
+import { check, checkOptions, FUNCTION, isThenable, PREFIX, show, STRING } from '../util/check.js'
+import { type Handle, handle } from './handle.js'
+import { type Recording, shared, type Span } from './shared.js'
 
 export interface CompileListener {
   /** Hear only spans of this kind. */

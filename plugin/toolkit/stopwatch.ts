@@ -1,7 +1,6 @@
-import { shared } from '../platform/shared.js'
 import type { Split } from '../protocol.js'
-import { Error, Math } from '../text/builtins.js'
-import { PREFIX } from '../text/check.js'
+import { PREFIX } from '../util/check.js'
+import { shared } from './shared.js'
 
 type State = 'stopped' | 'running' | 'paused'
 

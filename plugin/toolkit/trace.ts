@@ -1,8 +1,7 @@
-import { now } from '../platform/realm.js'
-import type { Span } from '../platform/shared.js'
-import { Array, JSON, Math } from '../text/builtins.js'
-import { check } from '../text/check.js'
-import { errorText, formatSite } from '../text/format.js'
+import { check } from '../util/check.js'
+import { errorText, formatSite } from '../util/format.js'
+import { now } from '../util/realm.js'
+import type { Span } from './shared.js'
 
 /** An event in the Trace Event format: `X` is a slice, `M` names a track. `ts` and `dur` are in µs. */
 export interface TraceEvent {

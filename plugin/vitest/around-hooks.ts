@@ -1,7 +1,6 @@
 // Vitest times `aroundEach` and `aroundAll` with a timer that it captured at import. Its timeout is set to none here,
 // and both phases are timed again, with the same errors.
-import { type Method, replace } from '../platform/patch.js'
-import { Error, Object, Promise } from '../text/builtins.js'
+import { type Method, replace } from '../util/patch.js'
 import { inertLimit, type Limit, type StartLimit, type Timeouts } from './timeouts.js'
 import type { TestContext } from './types.js'
 

@@ -1,7 +1,6 @@
 // Follows the life of each task. Browser mode loads no custom runner, so the running one is wrapped instead.
-import type { Method } from '../platform/patch.js'
-import { Object } from '../text/builtins.js'
-import { isThenable } from '../text/check.js'
+import { isThenable } from '../util/check.js'
+import type { Method } from '../util/patch.js'
 import { type AroundHook, retimeAroundHook } from './around-hooks.js'
 import type { Timeouts } from './timeouts.js'
 import type { Suite, Test, TestContext, VitestApi } from './types.js'

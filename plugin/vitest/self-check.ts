@@ -1,13 +1,13 @@
 // Pushes probes through Vitest's real timeouts, with no waiting, so that a private part that has moved is an error
 // at start-up and never a timeout that silently does not pause.
-import { type Method, replace } from '../platform/patch.js'
-import { Error, Object, Promise, Reflect } from '../text/builtins.js'
+import { missing, type Patched } from '../util/patch-table.js'
+import { type Method, replace } from '../util/patch.js'
 import { AROUND_TIMEOUT, type AroundHook } from './around-hooks.js'
-import { moved } from './moved.js'
 import type { Runner } from './runner.js'
 import { inertLimit, type Timeouts } from './timeouts.js'
 import type { VitestApi } from './types.js'
 
+/** In ms. No user has this timeout, so it tells a probe's timer from any other. */
 const PROBE_TIMEOUT = 987_654
 
 /** Gives the hook that `register` makes, wrapped by Vitest, and keeps it from being registered. */
@@ -21,7 +21,7 @@ function makeHook({ TestRunner }: VitestApi, register: () => void): Method {
   } finally {
     Reflect.set(collector, 'on', on)
   }
-  if (typeof made !== 'function') throw moved('its hooks are registered in an unknown way')
+  if (typeof made !== 'function') throw missing('hookCollector')
   return made
 }
 
@@ -45,7 +45,7 @@ function withoutStacks<T>(fn: () => T): T {
 export async function findRunner(vitest: VitestApi, timeouts: Timeouts): Promise<Runner> {
   const { TestRunner } = vitest
   const statics = ['getCurrentSuite', 'getSuiteHooks', 'getTestFn'] as const
-  if (!statics.every((name) => typeof TestRunner?.[name] === 'function')) throw moved('TestRunner lacks a function')
+  if (!statics.every((name) => typeof TestRunner?.[name] === 'function')) throw missing('runnerStatics')
 
   // A custom runner need not extend TestRunner.
   for (const prototype of [TestRunner.prototype, Object.prototype]) {
@@ -68,11 +68,16 @@ export async function findRunner(vitest: VitestApi, timeouts: Timeouts): Promise
     const [runner = timeouts.lastRunner] = writers
     if (runner) return runner as Runner
   }
-  throw moved('its runner was not found')
+  throw missing('runner')
 }
 
 /** Runs `probe`, whose timer must be taken over. It is then made to expire, or to have been overrun. */
-async function mustTimeOut(timeouts: Timeouts, what: string, how: 'expire' | 'overrun', probe: () => Promise<unknown>) {
+async function mustTimeOut(
+  timeouts: Timeouts,
+  timer: Patched,
+  how: 'expire' | 'overrun',
+  probe: () => Promise<unknown>,
+) {
   let expire: (() => void) | undefined
   const outcome = withoutStacks(() =>
     timeouts.divert((_role, timeout, onExpire) => {
@@ -83,21 +88,21 @@ async function mustTimeOut(timeouts: Timeouts, what: string, how: 'expire' | 'ov
     () => false,
     (error: unknown) => /timed out/i.test(String(error)),
   )
-  if (!expire) throw moved(`the timer of ${what} was not found`)
+  if (!expire) throw missing(timer)
   if (how === 'expire') withoutStacks(expire)
-  if (!(await outcome)) throw moved(`the clock that checks ${what} is out of reach`)
+  if (!(await outcome)) throw missing(how === 'overrun' ? 'taskClock' : timer)
 }
 
 export async function selfCheck(vitest: VitestApi, timeouts: Timeouts): Promise<void> {
   const { aroundEach, expect, vi } = vitest
-  await mustTimeOut(timeouts, 'tests and hooks', 'overrun', () => runProbe(vitest))
+  await mustTimeOut(timeouts, 'taskTimer', 'overrun', () => runProbe(vitest))
 
   const around = withoutStacks(() => makeHook(vitest, () => aroundEach(async () => {}, PROBE_TIMEOUT))) as AroundHook
-  if (around[AROUND_TIMEOUT] !== PROBE_TIMEOUT) throw moved('the timeout of aroundEach was not found')
+  if (around[AROUND_TIMEOUT] !== PROBE_TIMEOUT) throw missing('aroundTimeout')
 
   const never = (): Promise<never> => new Promise(() => {})
   for (const name of ['waitFor', 'waitUntil'] as const) {
-    await mustTimeOut(timeouts, `vi.${name}`, 'expire', () => {
+    await mustTimeOut(timeouts, name, 'expire', () => {
       // The real one builds Vitest's fake timers, which would then never fake what a setup file adds to the realm.
       const restore = replace(vi, 'isFakeTimers', () => false)
       try {
@@ -109,6 +114,6 @@ export async function selfCheck(vitest: VitestApi, timeouts: Timeouts): Promise<
   }
   // It refuses to run outside a test.
   if (!timeouts.pollCallback.test(String(Reflect.get(expect, 'poll')))) {
-    throw moved('the timer of expect.poll was not found')
+    throw missing('poll')
   }
 }

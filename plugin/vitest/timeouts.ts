@@ -1,9 +1,8 @@
 // Puts deadlines that pause in the place of the timers behind Vitest's timeouts. On expiry Vitest's own callback runs,
 // so the error and the abort signal are its own.
-import { replace } from '../platform/patch.js'
-import { asOwnTimer } from '../platform/realm.js'
-import { Object, Reflect } from '../text/builtins.js'
-import { moved } from './moved.js'
+import { missing } from '../util/patch-table.js'
+import { replace } from '../util/patch.js'
+import { asOwnTimer, LONGEST_TIMER } from '../util/realm.js'
 
 /** What stands in for a timer. */
 export interface Limit {
@@ -40,7 +39,6 @@ export class PausedTimer {
   }
 }
 
-const LONGEST_TIMER = 2 ** 31 - 1
 /** The timeout callbacks of `vi.waitFor` and `vi.waitUntil`. */
 const WAIT_CALLBACKS = new Set(['handleTimeout', 'onReject'])
 
@@ -93,7 +91,7 @@ export abstract class Timeouts {
 
   takeOverTimers(_pool: string): void {
     const tables = safeTimerTables()
-    if (!tables.length) throw moved('its table of safe timers was not found')
+    if (!tables.length) throw missing('safeTimers')
     for (const table of tables) if (!this.#swapped.has(table)) this.#swap(table)
   }
 
@@ -134,4 +132,20 @@ export abstract class Timeouts {
 /** For probes: a limit that never fires by itself. */
 export function inertLimit(overrun = false): Limit {
   return { read: () => ({ left: Infinity }), stop: () => ({ overrun }), unref() {} }
+}
+
+/** What Vitest's error for a timeout says. */
+export interface TimeoutMessage {
+  /** "Test", "Hook", or a phase of a hook. */
+  subject: string
+  timeout: number
+  firstLine: string
+}
+
+const TIMED_OUT = /^(Test|Hook|The \w+ phase of "\w+" hook) timed out (?:in|after) ([\d.e+-]+)ms.*/
+
+/** Undefined for any other error. */
+export function readTimeoutMessage(message: string): TimeoutMessage | undefined {
+  const [firstLine, subject, timeout] = TIMED_OUT.exec(message) ?? []
+  return firstLine && subject ? { subject, timeout: Number(timeout), firstLine } : undefined
 }

@@ -1,7 +1,7 @@
 // The parts of Vitest that the worker uses. The setup file hands them in, so that they come from the running Vitest.
+import { missing } from '../util/patch-table.js'
+
 import type * as Vitest from 'vitest'
-import { Reflect } from '../text/builtins.js'
-import { moved } from './moved.js'
 
 export type VitestApi = Pick<
   typeof Vitest,
@@ -21,6 +21,11 @@ export function currentFile({ TestRunner }: VitestApi): File {
 /** In Node. An import could load a second copy, as it does on Windows where the drive letter's case differs. */
 export function runningVitest(): VitestApi {
   const vitest = Reflect.get(globalThis, '__vitest_index__') as VitestApi | undefined
-  if (!vitest) throw moved("the worker's own copy of its API was not found")
+  if (!vitest) throw missing('workerApi')
   return vitest
+}
+
+/** A task and all inside it, depth first. */
+export function tasksInOrder(task: Task): Task[] {
+  return task.type === 'suite' ? [task, ...task.tasks.flatMap(tasksInOrder)] : [task]
 }

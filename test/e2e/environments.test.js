@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs'
+import { readFileSync, renameSync, symlinkSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { expectVerdicts, hasGpu, makeProject, runCases } from '../support/cases.js'
 import { installPackage, LINE } from '../support/project.js'

@@ -1,5 +1,4 @@
 // Has the plugin's modules capture a hand-driven clock in the place of the real one.
-import { replace } from '../../plugin/platform/patch.ts'
 
 export const clock = (globalThis.fakeClock ??= {
   time: 0,
@@ -8,6 +7,8 @@ export const clock = (globalThis.fakeClock ??= {
   },
 })
 
-const restore = replace(Object.getPrototypeOf(performance), 'now', () => clock.time)
-await import('../../plugin/platform/realm.ts')
-restore()
+const prototype = Object.getPrototypeOf(performance)
+const { now } = prototype
+prototype.now = () => clock.time
+await import('../../plugin/util/realm.ts')
+prototype.now = now

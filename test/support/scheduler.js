@@ -1,6 +1,6 @@
 // A small machine whose cores are shared evenly among the threads that are ready, with the account of CPU wait on it.
 import { CpuWait } from '../../plugin/cpu/cpu-wait.ts'
-import { Activity } from '../../plugin/sources/activity.ts'
+import { Activity } from '../../plugin/sources/activity/activity.ts'
 import { clock } from './fake-clock.js'
 import { World } from './world.js'
 
@@ -17,10 +17,10 @@ export class Scheduler {
   constructor({ cores = 2, spinners = 0, readEvery = 20, unseenIn } = {}) {
     Object.assign(this, { cores, spinners, readEvery })
     clock.time = 0
-    this.world.bus.findOwner = () => this.owner
-    this.activity = new Activity(this.world.bus)
+    this.world.clock.findOwner = () => this.owner
+    this.activity = new Activity(this.world.clock)
     const reader = { seesWaits: true, seesTeam: true, read: () => this.#read() }
-    const parts = { clock: this.world.bus, activity: this.activity, reader, cores, unseenIn, watchWaits() {} }
+    const parts = { clock: this.world.clock, activity: this.activity, reader, cores, unseenIn, watchWaits() {} }
     this.cpu = new CpuWait(parts)
     this.cpu.waits.watchClock = () => {}
     this.cpu.waits.watch()
@@ -28,7 +28,7 @@ export class Scheduler {
   }
 
   startStretch() {
-    return this.cpu.follow(this.world.ledger.stretch(), this.owner)
+    return this.cpu.follow(this.world.clock.stretch(), this.owner)
   }
 
   start(name, steps, marks) {

@@ -1,8 +1,8 @@
-// A bus of its own, with a clock, a meter and timers that the test drives.
-import { Bus } from '../../plugin/clock/bus.ts'
+// A clock of its own, with a time, a meter and timers that the test drives.
+import { Clock } from '../../plugin/clock/clock.ts'
+import { TestFile } from '../../plugin/clock/test-file.ts'
 import { Deadline } from '../../plugin/clock/deadline.ts'
-import { Ledger } from '../../plugin/clock/ledger.ts'
-import { Nesting } from '../../plugin/platform/nesting.ts'
+import { Nesting } from '../../plugin/clock/nesting.ts'
 
 export const SEEDED = { seed: 20_261, numRuns: 300 }
 
@@ -11,9 +11,11 @@ export class World {
   busy = false
   metering = false
   timers = new Set()
-  ledger = new Ledger(
-    () => this.time,
-    (tick) => {
+  clock = new Clock({
+    now: () => this.time,
+    currentFile: () => this.file,
+    nesting: new Nesting(false),
+    createMeter: (tick) => {
       this.tick = tick
       return {
         start: () => (this.metering = true),
@@ -21,21 +23,24 @@ export class World {
         free: (from, to) => (this.busy ? 0 : to - from),
       }
     },
-  )
-  bus = new Bus(this.ledger, new Nesting(false))
+  })
 
-  open(mode, { kind = 'custom', compileTimeout = Infinity } = {}) {
-    this.bus.findOwner = () => ({ compileTimeout })
-    return this.bus.open({ kind, label: kind, counting: 'leaf' }, mode)
+  startFile() {
+    this.file = new TestFile({ path: '', findOwner() {} })
   }
 
-  deadline(timeout, compileTimeout, onExpire, stretch = this.ledger.stretch()) {
+  open(mode, { kind = 'custom', compileTimeout = Infinity } = {}) {
+    this.clock.findOwner = () => ({ compileTimeout })
+    return this.clock.open({ kind, label: kind, counting: 'leaf' }, mode)
+  }
+
+  deadline(timeout, compileTimeout, onExpire, stretch = this.clock.stretch()) {
     const setTimeout = (callback, ms) => {
       const timer = { callback, at: this.time + ms }
       this.timers.add(timer)
       return timer
     }
-    return new Deadline({ timeout, compileTimeout, onExpire, stretch, excuseCpuWait: true }, this.ledger, {
+    return new Deadline({ timeout, compileTimeout, onExpire, stretch, excuseCpuWait: true }, this.clock, {
       setTimeout,
       clearTimeout: (timer) => this.timers.delete(timer),
     })

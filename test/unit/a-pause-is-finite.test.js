@@ -18,7 +18,7 @@ test('a blocking compile that outlasts compileTimeout is found when it returns',
   const deadline = world.deadline(50, 200, () => {})
   const span = world.open('blocking', { compileTimeout: 200 })
   world.pass(900, { busy: true })
-  world.bus.close(span)
+  world.clock.close(span)
   expect(deadline.stop().overrun).toBe('compile')
 })
 

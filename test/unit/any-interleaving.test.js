@@ -39,15 +39,15 @@ function play(script, world = new World()) {
     if (step.do === 'pass') world.pass(step.ms, { busy: step.busy, onMs })
     if (step.do === 'open') {
       const live = world.open(step.mode, step)
-      if (step.nested) world.bus.nesting.context.enter(live)
+      if (step.nested) world.clock.nesting.context.enter(live)
       spans.push({ ...step, live, since: step.mode === 'queued' ? undefined : world.time })
     }
     if (step.do === 'shift' && span) {
-      world.bus.shift(span.live, (span.mode = step.mode))
+      world.clock.shift(span.live, (span.mode = step.mode))
       if (step.mode !== 'queued') span.since ??= world.time
     }
     if (step.do === 'close' && span) {
-      world.bus.close(span.live)
+      world.clock.close(span.live)
       span.closed = true
     }
     if (step.do === 'deadline') {
@@ -60,7 +60,7 @@ function play(script, world = new World()) {
       entry.stopped ??= { result: entry.deadline.stop(), run: runSince(entry.start) }
     }
   }
-  world.ledger.advance()
+  world.clock.advance()
   return { world, spans, deadlines, earners, runSince, onMs }
 }
 
@@ -70,13 +70,13 @@ test('the ledger equals a brute-force union, in all, by kind and for a budget', 
   fc.assert(
     fc.property(steps, (script) => {
       const world = new World()
-      const budget = world.ledger.watch(new Gauge((span) => span.kind === 'a', true))
-      const read = world.ledger.stretch().read
+      const budget = world.clock.watch(new Gauge((span) => span.kind === 'a', true))
+      const read = world.clock.stretch().read
       const { earners } = play(script, world)
       const compile = union(earners, () => true)
       expect(read()).toEqual({ wall: earners.length, compile, run: earners.length - compile })
       for (const name of ['a', 'b']) {
-        expect(world.ledger.kindTotals.get(name) ?? 0).toBe(union(earners, ({ kind }) => kind === name))
+        expect(world.clock.kindTotals.get(name) ?? 0).toBe(union(earners, ({ kind }) => kind === name))
       }
       expect(budget.total).toBe(union(earners, (span) => span.kind === 'a' || span.mode === 'blocking'))
     }),
@@ -88,7 +88,7 @@ test("the spans' shares add up to the compile time", () => {
   fc.assert(
     fc.property(steps, (script) => {
       const {
-        world: { ledger },
+        world: { clock: ledger },
         spans,
       } = play(script)
       expect(spans.reduce((sum, { live }) => sum + ledger.shareOf(live.entry), 0)).toBeCloseTo(ledger.compile, 6)
@@ -106,7 +106,7 @@ test('a deadline fires once, never early and never lost', () => {
       world.pass(5, { onMs })
       for (const { fired } of due) expect(fired).toHaveLength(1)
 
-      for (const span of spans) world.bus.close(Object.assign(span, { closed: true }).live)
+      for (const span of spans) world.clock.close(Object.assign(span, { closed: true }).live)
       world.pass(70, { onMs })
       for (const { fired, timeout, stopped } of deadlines) {
         expect(fired.map((run) => run >= timeout)).toEqual(stopped ? [] : [true])

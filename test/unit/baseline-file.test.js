@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
-import { changeBaseline, formatBaseline, readBaseline } from '../../plugin/report/baseline/file.ts'
+import { changeBaseline, formatBaseline, readBaseline } from '../../plugin/baseline/file.ts'
 
 // What users stored must open, whole, in every later release. Never regenerate this file.
 const SAVED = readFileSync(new URL('../../fixtures/saved/version-1/baseline.json', import.meta.url), 'utf8')

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest'
-import { compareWithBaseline } from '../../plugin/report/baseline/compare.ts'
-import { formatBaseline } from '../../plugin/report/baseline/file.ts'
-import { labelsOf } from '../../plugin/report/baseline/labels.ts'
-import { describeCheck, describeUpdate } from '../../plugin/report/baseline/status.ts'
-import { suspectsIn } from '../../plugin/report/baseline/times.ts'
-import { needsAnotherSample, updateBaseline } from '../../plugin/report/baseline/update.ts'
+import { compareWithBaseline } from '../../plugin/baseline/compare.ts'
+import { formatBaseline } from '../../plugin/baseline/file.ts'
+import { labelsOf } from '../../plugin/baseline/labels.ts'
+import { describeCheck, describeUpdate } from '../../plugin/baseline/status.ts'
+import { suspectsIn } from '../../plugin/baseline/times.ts'
+import { needsAnotherSample, updateBaseline } from '../../plugin/baseline/update.ts'
 import { describeChange } from '../../plugin/report/outputs/words.ts'
 
 const RULES = { tolerance: 2, minMs: 20, times: true, samples: 3 }

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { SpanLog } from '../../plugin/worker/span-log.ts'
+import { SpanLog } from '../../plugin/run/span-log.ts'
 import { SEEDED, World } from '../support/world.js'
 
 const total = (items, key) => items.reduce((sum, item) => sum + Number(item[key]), 0)
@@ -30,16 +30,16 @@ test('the three longest spans since any time are known', () => {
       fc.nat(60),
       (lengths, since) => {
         const world = new World()
-        world.bus.startFile()
+        world.startFile()
         function compile(length) {
           const span = world.open('blocking')
           world.pass(length)
-          world.bus.close(span)
+          world.clock.close(span)
         }
         lengths.slice(0, since).forEach(compile)
         const start = ++world.time
         lengths.slice(since).forEach(compile)
-        expect(world.bus.longest.since(start).map((span) => span.end - span.start)).toEqual(
+        expect(world.file.longest.since(start).map((span) => span.end - span.start)).toEqual(
           lengths
             .slice(since)
             .toSorted((a, b) => b - a)

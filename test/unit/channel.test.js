@@ -2,9 +2,9 @@
 import { EventEmitter, once } from 'node:events'
 import { createServer, get } from 'node:http'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { PageServer } from '../../plugin/vitest/channel-server.ts'
-import { CHANNEL_EVENT, CHANNEL_PATH } from '../../plugin/vitest/channel.ts'
-import { serveInspector } from '../../plugin/vitest/inspector-server.ts'
+import { PageServer } from '../../plugin/vitest/browser/channel-server.ts'
+import { CHANNEL_EVENT, CHANNEL_PATH } from '../../plugin/vitest/browser/channel.ts'
+import { serveInspector } from '../../plugin/vitest/browser/inspector-server.ts'
 
 const CALL = { session: 'known', name: 'gpuCompiles', data: { since: 0 } }
 

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util'
 import { expect, test } from 'vitest'
 import { formatColumn, withColumn } from '../../plugin/report/outputs/column.ts'
-import { truncateTitle } from '../../plugin/text/width.ts'
+import { truncateTitle } from '../../plugin/util/width.ts'
 
 const COLD = { wall: 4000, compile: 3900, run: 100, count: 2, byKind: { webgpu: { ms: 3900, count: 2 } } }
 const WARM = { wall: 4, compile: 0, run: 4, count: 0, byKind: {}, budget: { limit: 250, used: 2 } }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { compileTimeoutOf } from '../../plugin/worker/budgets/limits.ts'
+import { compileTimeoutOf } from '../../plugin/run/meta.ts'
 
 const aTest = (timeout, meta = {}) => ({ type: 'test', timeout, meta })
 const SUITE = { type: 'suite', meta: {} }

@@ -1,14 +1,14 @@
 // The readers of CPU wait, on a system whose counts the test makes up.
 import os from 'node:os'
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest'
-import { bus } from '../../plugin/clock/bus.ts'
+import { Clock } from '../../plugin/clock/clock.ts'
 import { LinuxReader } from '../../plugin/cpu/readers/linux.ts'
 import { PortableReader } from '../../plugin/cpu/readers/portable.ts'
 import { processTimes, Tail } from '../../plugin/cpu/readers/proc.ts'
 import { countCpuWaitInNode } from '../../plugin/cpu/node.ts'
-import { Patches } from '../../plugin/platform/patch.ts'
-import { files } from '../../plugin/platform/realm.ts'
-import { Activity } from '../../plugin/sources/activity.ts'
+import { Patches } from '../../plugin/util/patch.ts'
+import { files } from '../../plugin/util/realm.ts'
+import { Activity } from '../../plugin/sources/activity/activity.ts'
 import { clock } from '../support/fake-clock.js'
 
 afterEach(() => void vi.restoreAllMocks())
@@ -125,7 +125,7 @@ describe('on Linux', () => {
   ])('where /proc %s, the reader fits it, and no file is left open', ([, texts, isCounted]) => {
     const { opened } = fakeProc(texts)
     const patches = new Patches()
-    const { reader } = countCpuWaitInNode(bus, new Activity(bus), SETTINGS, patches)
+    const { reader } = countCpuWaitInNode(new Clock(), new Activity(new Clock()), SETTINGS, patches)
     patches.undo()
     expect([opened.size, reader.constructor]).toEqual([0, isCounted ? LinuxReader : PortableReader])
   })

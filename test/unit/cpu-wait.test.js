@@ -138,10 +138,10 @@ describe('with six threads spinning on two cores', () => {
   })
 
   test.for([
-    ['as it happens', (system) => system.world.open('blocking'), (system, span) => system.world.bus.close(span)],
+    ['as it happens', (system) => system.world.open('blocking'), (system, span) => system.world.clock.close(span)],
     [
       'late',
-      (system) => system.world.bus.addLateSource(() => [{ init: { kind: 'wasm' }, intervals: [[0, 700]] }]),
+      (system) => system.world.clock.addLateSource(() => [{ init: { kind: 'wasm' }, intervals: [[0, 700]] }]),
       () => {},
     ],
   ])('a wait inside a compile that is learnt of %s is not taken off twice', ([, begin, end]) => {
@@ -166,7 +166,7 @@ describe('with six threads spinning on two cores', () => {
       system.pass(400)
       const span = system.world.open('blocking', { kind })
       system.pass(400)
-      system.world.bus.close(span)
+      system.world.clock.close(span)
     }
     expect(deadline.stop().overrun).toBe(wanted)
   })

@@ -12,10 +12,10 @@ function compileBehindFence(ms, afterFence = () => {}) {
   )
   afterFence(world)
   const span = world.open('queued')
-  world.bus.shift(span, 'blocking', overhead)
+  world.clock.shift(span, 'blocking', overhead)
   world.time += 10
-  world.bus.close(span)
-  return world.ledger.compile
+  world.clock.close(span)
+  return world.clock.compile
 }
 
 test('a fence that had nothing to wait for is part of the compile', () => {
@@ -27,7 +27,7 @@ test.for([1, 1500])('a fence that waited %i ms is run time, all of it', (ms) => 
 })
 
 test('time that has been read as run time stays run time', () => {
-  expect(compileBehindFence(0.5, (world) => world.ledger.advance())).toBe(10)
+  expect(compileBehindFence(0.5, (world) => world.clock.advance())).toBe(10)
 })
 
 test.for([
@@ -36,9 +36,9 @@ test.for([
 ])('of a set-up that takes %i ms, %i are off the clock, with no span', ([ms, credited]) => {
   const world = new World()
   const heard = []
-  world.bus.subscribe({ onStart: (span) => heard.push(span) })
-  world.bus.takeOffTheClock('webgpu', () => (world.time += ms), 25)
+  world.clock.subscribe({ onStart: (span) => heard.push(span) })
+  world.clock.takeOffTheClock('webgpu', () => (world.time += ms), 25)
   world.pass(100)
-  world.ledger.advance()
-  expect([world.ledger.compile, world.ledger.stale.size, heard]).toEqual([credited, 0, []])
+  world.clock.advance()
+  expect([world.clock.compile, world.clock.stale.size, heard]).toEqual([credited, 0, []])
 })

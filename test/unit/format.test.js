@@ -6,7 +6,7 @@ import {
   relativePath,
   relativeSite,
   formatMsAgainst,
-} from '../../plugin/text/format.ts'
+} from '../../plugin/util/format.ts'
 
 test.for([
   ['/app', '/app/test/a.ts', 'test/a.ts'],

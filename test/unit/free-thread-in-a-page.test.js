@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest'
-import { Entry } from '../../plugin/clock/entry.ts'
+import { Entry } from '../../plugin/clock/entries.ts'
 import { Ledger } from '../../plugin/clock/ledger.ts'
-import { heartbeatMeter } from '../../plugin/platform/meter-heartbeat.ts'
-import { holdingMeter } from '../../plugin/platform/meter-holding.ts'
-import { asOwnWait, withOwnWaits } from '../../plugin/platform/own-waits.ts'
+import { heartbeatMeter } from '../../plugin/clock/meters/heartbeat.ts'
+import { holdingMeter } from '../../plugin/clock/meters/holding.ts'
+import { asOwnWait, withOwnWaits } from '../../plugin/clock/meters/meter.ts'
 
 function page({ coarse, holder } = {}) {
   const state = { time: 0, beats: [] }

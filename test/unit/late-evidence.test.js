@@ -8,7 +8,7 @@ function withSource() {
   const source = vi.fn(() => [
     { init: { kind: 'late', label: 'late', counting: 'never' }, intervals: handed.splice(0) },
   ])
-  world.bus.addLateSource(source)
+  world.clock.addLateSource(source)
   return { world, handed, source }
 }
 
@@ -23,10 +23,10 @@ test('a late span earns each ms once, and only within a stretch', () => {
         const { world, handed } = withSource()
         let read
         compiling.forEach((isOpen, time) => {
-          if (time === from) read = world.ledger.stretch().settle
+          if (time === from) read = world.clock.stretch().settle
           const span = isOpen && world.open('foreground')
           world.pass(1)
-          if (span) world.bus.close(span)
+          if (span) world.clock.close(span)
         })
         const earns = (isOpen, time) =>
           time >= from && (isOpen || late.some(([start, end]) => start <= time && time < end))
@@ -65,7 +65,7 @@ test('one that was passed while the thread was blocked asks too, and a quick one
 
 test('a recorder that credits other kinds gains nothing', () => {
   const { world, handed } = withSource()
-  const recorder = new Recorder(world.bus, { credits: ({ kind }) => kind === 'other' })
+  const recorder = new Recorder(world.clock, { credits: ({ kind }) => kind === 'other' })
   world.pass(10)
   handed.push([0, 10])
   expect(recorder.stretch.settle().compile).toBe(0)

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Nesting } from '../../plugin/platform/nesting.ts'
+import { Nesting } from '../../plugin/clock/nesting.ts'
 
 function page() {
   const nesting = new Nesting(false)

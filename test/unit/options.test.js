@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest'
-import { withWasmFlag } from '../../plugin/vitest/chromium-flag.ts'
-import { resolveOptions } from '../../plugin/host/options.ts'
-import { adapterFor } from '../../plugin/vitest/host-adapter.ts'
+import { withWasmFlag } from '../../plugin/vitest/browser/provider.ts'
+import { resolveOptions } from '../../plugin/options.ts'
+import { adapterFor } from '../../plugin/vitest/host/adapter.ts'
 import { compileClock } from '../../plugin/plugin.ts'
 
 afterEach(() => vi.unstubAllEnvs())

@@ -1,13 +1,14 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { describe, expect, test } from 'vitest'
-import { Owners } from '../../plugin/worker/owners.ts'
+import { Clock } from '../../plugin/clock/clock.ts'
+import { Owners } from '../../plugin/run/owners.ts'
 
 function startFile({ inPage = false } = {}) {
   const file = { type: 'suite', name: 'file', meta: {} }
   file.file = file
   const ended = []
   const owners = new Owners(file, {
-    context: { settings: {} },
+    context: { settings: {}, clock: new Clock() },
     onEnd: ({ task, shared }, isLast) =>
       ended.push(`${shared ? 'any in ' : ''}${task.name}${isLast ? '' : ', for now'}`),
     createStorage: () => (inPage ? undefined : new AsyncLocalStorage()),

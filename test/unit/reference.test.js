@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { combine } from '../../plugin/worker/reference.ts'
+import { combine } from '../../plugin/baseline/reference.ts'
 
 test.for([
   ['short ones count by the quicker', { ms: 3 }, { ms: 1 }, { ms: 1 }],

@@ -1,7 +1,7 @@
 // The terminal, Markdown and HTML, drawn from one made-up report.
 import { describe, expect, test } from 'vitest'
 import { analyse } from '../../plugin/report/analysis.ts'
-import { measure } from '../../plugin/report/baseline/measure.ts'
+import { measure } from '../../plugin/baseline/measure.ts'
 import { buildReport, noticesOf, whyUnreadable } from '../../plugin/report/model.ts'
 import { pageDataOf } from '../../plugin/report/outputs/html/data.ts'
 import { formatHtml } from '../../plugin/report/outputs/html/page.ts'

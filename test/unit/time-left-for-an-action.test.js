@@ -1,14 +1,14 @@
 // Vitest gives an action or a poll what is left of the test's timeout.
 import { expect, test } from 'vitest'
 import { Vitest4Timeouts } from '../../plugin/vitest/v4/timeouts.ts'
-import { Vitest5Timeouts } from '../../plugin/vitest/v5/timeouts.ts'
+import { Vitest5Timeouts } from '../../plugin/vitest/v5-timeouts.ts'
 import { clock } from '../support/fake-clock.js'
 import { World } from '../support/world.js'
 
 test('a deadline asks for evidence once a twentieth of what is left has passed without any', () => {
   const world = new World()
   const asked = []
-  world.bus.addLateSource(() => (asked.push(world.time), []))
+  world.clock.addLateSource(() => (asked.push(world.time), []))
   const deadline = world.deadline(1000, Infinity, () => {})
   for (const ms of [40, 20, 40, 800, 10]) {
     world.pass(ms)
@@ -34,6 +34,8 @@ const START_TASK = {
     runner._deadline = new (class {
       startTime = clock.time
       timer = timeouts.setTimer(TIMERS, () => {}, 1000, [])
+      exceeded() {}
+      settle() {}
       remaining() {
         return this.endTime - clock.time
       }

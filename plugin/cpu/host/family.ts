@@ -1,7 +1,7 @@
 // Follows the processes that one process starts, theirs, and all their threads.
+import type { Period, Usage } from '../../protocol.js'
+import { childName, UNSEEN, usageOf } from '../counts.js'
 import { close, open, processTimes, readOnce, reread, type ThreadTimes, threadTimes, TICK } from '../readers/proc.js'
-import type { Period } from '../../clock/late.js'
-import { childName, UNSEEN, type Usage, usageOf } from '../counts.js'
 
 export type ProcessUsage = Usage & { pid: number }
 
@@ -32,13 +32,14 @@ export function newcomersBetween(last: number, newest: number): Newcomer[] {
   const first = Math.max(newest < last ? 1 : last + 1, newest - MOST_NEW)
   for (let id = first; id <= newest; id++) {
     const [, pid, parent] = /^Tgid:\s(\d+)[^]*?^PPid:\s(\d+)/m.exec(readOnce(`/proc/${id}/status`) ?? '') ?? []
-    if (pid)
+    if (pid) {
       found.push({
         id,
         pid: Number(pid),
         parent: Number(parent),
         isOrphan: Number(pid) === id && isOrphan(pid, parent!),
       })
+    }
   }
   return found
 }

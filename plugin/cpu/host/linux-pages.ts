@@ -1,10 +1,11 @@
 // A page's team on Linux: its renderer, and the browser's other processes and Vitest's, which all pages share.
 import { existsSync } from 'node:fs'
 import type { Worker } from 'node:worker_threads'
-import type { Page } from '../../vitest/channel-server.js'
-import { OWN_THREAD, type Usage, workerName } from '../counts.js'
-import { readOnce } from '../readers/proc.js'
-import { findRenderer, isRenderer } from './renderers.js'
+import type { Usage } from '../../protocol.js'
+import type { Page } from '../../vitest/browser/channel-server.js'
+import { readMetrics, type Send } from '../../vitest/browser/provider.js'
+import { OWN_THREAD, workerName } from '../counts.js'
+import { processTimes, readOnce, TICK } from '../readers/proc.js'
 import type { BrowserSample, SamplerOrder } from './sampler-thread.js'
 import type { OnSample, PageFeed } from './serve-pages.js'
 
@@ -67,7 +68,9 @@ export class LinuxPages implements PageFeed {
     const isAlone = this.#sessions.size < 2
     const isOwn = (pid: number): boolean => (isAlone ? this.#renderers.has(pid) : pid === this.#rendererOf.get(session))
     const isUnplaced = !isAlone && this.#rendererOf.get(session) === undefined
-    const team = threads.flatMap(({ pid, helper: _, ...usage }): Usage[] => {
+    const team = threads.flatMap(({ pid, ...sampled }): Usage[] => {
+      // All of the browser descends from one child, which is no helper of a test's.
+      const usage = { ...sampled, helper: undefined }
       const isMain = usage.thread === String(pid)
       if (isOwn(pid)) return [{ ...usage, thread: isMain ? OWN_THREAD : usage.thread }]
       if (this.#renderers.has(pid)) return isUnplaced ? [{ ...usage, wait: 0, doubt: 'unknown' }] : []
@@ -82,8 +85,9 @@ export class LinuxPages implements PageFeed {
 
   /** A new process or thread has its parent's name for a moment, so each is looked at for as long as it works. */
   #noteRoles({ threads }: BrowserSample): void {
-    for (const [thread, pid] of this.#workers)
+    for (const [thread, pid] of this.#workers) {
       if (!existsSync(`/proc/${pid}/task/${thread}`)) this.#workers.delete(thread)
+    }
     for (const pid of new Set(threads.map((usage) => usage.pid))) {
       if (!this.#renderers.has(pid) && isRenderer(pid)) this.#renderers.add(pid)
     }
@@ -106,4 +110,29 @@ export class LinuxPages implements PageFeed {
     if (pid === undefined) this.#rendererOf.delete(session)
     else this.#rendererOf.set(session, pid)
   }
+}
+
+/** Two renderers rarely have the same CPU time for more than a few looks. */
+const MOST_TRIES = 20
+const cpuOf = (pid: number): number => processTimes(readOnce(`/proc/${pid}/stat`))?.own ?? NaN
+
+export function isRenderer(pid: number): boolean {
+  // Those of Chromium, Firefox and WebKit.
+  return /--type=renderer|-isForBrowser|WebProcess/.test(readOnce(`/proc/${pid}/cmdline`) ?? '')
+}
+
+/** Chromium does not give a page's process id, but it does give that process's CPU time. */
+export async function findRenderer(send: Send, renderers: () => Promise<number[]>): Promise<number | undefined> {
+  let candidates: number[] = []
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
+    if (!candidates.length) candidates = await renderers()
+    const before = candidates.map(cpuOf)
+    const metrics = await readMetrics(send)
+    if (!metrics) return undefined
+    const { ProcessTime: cpu } = metrics
+    candidates = candidates.filter((pid, at) => before[at]! - TICK <= cpu && cpu <= cpuOf(pid) + 2 * TICK)
+    if (candidates.length === 1 && tries > 0) return candidates[0]
+    if (candidates.length !== 1) await new Promise((resolve) => setTimeout(resolve, 50).unref())
+  }
+  return undefined
 }

@@ -1,8 +1,8 @@
 // A thread in Vitest's process that samples the child processes of test workers, and the processes of browsers.
 import { existsSync, openSync, watch, writeSync } from 'node:fs'
 import { parentPort, workerData } from 'node:worker_threads'
-import { monotonicNow } from '../../platform/realm.js'
-import type { MachineUsage } from '../counts.js'
+import type { MachineUsage } from '../../protocol.js'
+import { monotonicNow } from '../../util/realm.js'
 import type { ChildSample, FollowRequest } from '../readers/child-log.js'
 import { SAMPLER_PLACE } from '../readers/file-threads.js'
 import {

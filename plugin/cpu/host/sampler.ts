@@ -1,14 +1,14 @@
 // Starts and stops the sampler's thread, of which a run has one.
 import { readFileSync, readlinkSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
+import { dirname } from 'node:path/posix'
 import { Worker } from 'node:worker_threads'
 import type { Vitest } from 'vitest/node'
 import type { CpuSettings } from '../../protocol.js'
-import { PREFIX } from '../../text/check.js'
-import { errorText } from '../../text/format.js'
+import { PREFIX } from '../../util/check.js'
+import { errorText } from '../../util/format.js'
 import { shareThreadTable } from '../readers/file-threads.js'
 import { close, openNameless, readOnce, threadIds, threadTimes } from '../readers/proc.js'
-import { countCores } from './cores.js'
 import type { SamplerData } from './sampler-thread.js'
 
 export interface Sampler {
@@ -54,4 +54,25 @@ export function startSampler(vitest: Vitest, dist: string): Sampler {
     close(requests?.file)
   })
   return { settings: { reader: 'linux', cores: countCores(), commonThreads, requestFile: requests?.path }, thread }
+}
+
+type Read = (path: string) => string | undefined
+
+function quotaIn(folder: string, read: Read): number {
+  const [quota, period] = read(`/sys/fs/cgroup${folder}/cpu.max`)?.split(' ') ?? [
+    read(`/sys/fs/cgroup/cpu${folder}/cpu.cfs_quota_us`),
+    read(`/sys/fs/cgroup/cpu${folder}/cpu.cfs_period_us`),
+  ]
+  const cores = Number(quota) / Number(period)
+  return cores > 0 ? cores : Infinity
+}
+
+/** The cores that this process may use. A container's CPU quota counts as that many, and may be a fraction. */
+export function countCores(read: Read = readOnce, available = availableParallelism()): number {
+  const groups = read('/proc/self/cgroup') ?? ''
+  const own = (/^\d+:(?:\w+,)*cpu(?:,\w+)*:(\/.*)/m.exec(groups) ?? /^0::(\/.*)/m.exec(groups))?.[1] ?? '/'
+  let quota = quotaIn('', read)
+  for (let folder = own; folder !== '/'; folder = dirname(folder)) quota = Math.min(quota, quotaIn(folder, read))
+  // Newer versions of Node round the quota down, and older ones pass over it.
+  return quota < available + 1 ? quota : available
 }

@@ -1,8 +1,8 @@
 // Sends each page the counts of its team.
-import { monotonicNow } from '../../platform/realm.js'
-import type { PageCounts } from '../../vitest/channel.js'
-import type { Page, PageServer } from '../../vitest/channel-server.js'
-import type { MachineUsage, Usage } from '../counts.js'
+import type { MachineUsage, Usage } from '../../protocol.js'
+import { monotonicNow } from '../../util/realm.js'
+import type { Page, PageServer } from '../../vitest/browser/channel-server.js'
+import type { PageCounts } from '../../vitest/browser/channel.js'
 
 /** Where the counts for pages come from. Their times are on the system's monotonic clock. */
 export interface PageFeed {

@@ -1,8 +1,7 @@
 // A child's counts vanish with it, and the test's thread may be blocked all that time. So a thread in Vitest's own
 // process samples the children, and writes their counts to a file that the worker reads.
-import { builtin, files, MONOTONIC_OFFSET, now } from '../../platform/realm.js'
-import { JSON } from '../../text/builtins.js'
-import type { Usage } from '../counts.js'
+import type { Usage } from '../../protocol.js'
+import { builtin, files, MONOTONIC_OFFSET, now } from '../../util/realm.js'
 import { close, newestId, openNameless, readOnce, Tail } from './proc.js'
 
 /** A line of the file to which workers add what they want followed. `lastId` is that of the newest process so far. */

@@ -1,8 +1,6 @@
 // Where no wait is counted, it is estimated: the time in which a thread had work to do, less its CPU time, while the
 // machine had no idle core. All of this is pure, and the readers feed it running totals.
-import type { Period } from '../../clock/late.js'
-import { Math } from '../../text/builtins.js'
-import type { MachineUsage, Usage } from '../counts.js'
+import type { MachineUsage, Period, Usage } from '../../protocol.js'
 
 /** In ms. Windows adds to a thread's CPU time at each tick of its clock, so a short run may show none, or a whole one. */
 const COARSEST_TICK = 15.625

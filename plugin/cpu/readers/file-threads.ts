@@ -1,5 +1,5 @@
 // In a pool of threads, each thread that runs a test file puts its id into a table that they all share.
-import { builtin } from '../../platform/realm.js'
+import { builtin } from '../../util/realm.js'
 
 const KEY = 'vitest-compile-clock.threads'
 /** Far more than run at once. A Worker's place is its `threadId`, which only ever grows. */
@@ -25,7 +25,7 @@ export class FileThreads {
 
   /** `outside` has the threads that surely do not work for this file: other files', and Vitest's own. */
   others(): { outside: Set<string>; hasOtherFiles: boolean } {
-    const files = [...this.#table.filter((id, place) => id && place !== this.#place && place !== SAMPLER_PLACE)]
+    const files = this.#table.filter((id, place) => id && place !== this.#place && place !== SAMPLER_PLACE)
     const outside = new Set([this.#mainThread, ...[this.#table[SAMPLER_PLACE], ...files].map(String)])
     return { outside, hasOtherFiles: files.length > 0 }
   }

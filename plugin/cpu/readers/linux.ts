@@ -1,10 +1,8 @@
 // Linux counts, for each thread, how long it has run and how long it has waited for a core.
 import type { Worker } from 'node:worker_threads'
-import type { Period } from '../../clock/late.js'
-import { builtin, now } from '../../platform/realm.js'
-import type { CpuSettings } from '../../protocol.js'
-import { Math, Number } from '../../text/builtins.js'
-import { type Counts, OWN_THREAD, UNSEEN, type Usage, usageOf, workerName } from '../counts.js'
+import type { CpuSettings, Period, Usage } from '../../protocol.js'
+import { builtin, now } from '../../util/realm.js'
+import { type Counts, OWN_THREAD, UNSEEN, usageOf, workerName } from '../counts.js'
 import { ChildLog } from './child-log.js'
 import { FileThreads } from './file-threads.js'
 import {

@@ -1,9 +1,9 @@
 // The reader for Node where the system counts no waits. It sees the test's thread and its Workers, and no other process.
 import type { Worker } from 'node:worker_threads'
-import { builtin, now } from '../../platform/realm.js'
-import { Array } from '../../text/builtins.js'
+import type { Usage } from '../../protocol.js'
+import { builtin, now } from '../../util/realm.js'
+import { type Counts, OWN_THREAD, UNSEEN, workerName } from '../counts.js'
 import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from './estimate.js'
-import { type Counts, OWN_THREAD, UNSEEN, type Usage, workerName } from '../counts.js'
 
 /** In ms. The counts come in ticks, so they say little of a shorter time. */
 const GAP = { usual: 15, verdict: 2 }

@@ -1,6 +1,5 @@
 // Linux's counts, from /proc. What is hidden or gone reads as undefined, and so stays run time.
-import { builtin, files, now } from '../../platform/realm.js'
-import { JSON, Number } from '../../text/builtins.js'
+import { builtin, files, now } from '../../util/realm.js'
 
 /** In ms, since the thread began. */
 export interface ThreadTimes {

@@ -1,8 +1,8 @@
 // The split at the end of a test's line.
 import colors from 'tinyrainbow'
 import type { Budget, Timing } from '../../protocol.js'
-import { formatMs, percent } from '../../text/format.js'
-import { padEnd, width } from '../../text/width.js'
+import { formatMs, percent } from '../../util/format.js'
+import { padEnd, width } from '../../util/width.js'
 import { compiled, isWorthShowing, TIGHT_BUDGET } from '../analysis.js'
 import { describeBudget } from './words.js'
 

@@ -1,4 +1,4 @@
-import type { Property } from '../../vitest/reporters.js'
+import type { Property } from '../../vitest/host/reporters.js'
 import { timingIn } from '../model.js'
 
 export function junitProperties(meta: object): Property[] {

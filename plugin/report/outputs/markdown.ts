@@ -1,8 +1,9 @@
 // A report that is short enough for a comment on a pull request.
-import { truncate, truncateTitle } from '../../text/width.js'
+import { truncate, truncateTitle } from '../../util/width.js'
 import type { Outline, Section } from '../sections.js'
 import { type Cell, type Column, tableOf } from './table.js'
 
+/** These keep the report within what a comment may hold. */
 const MOST_IN_A_VERDICT = 15
 const MOST_LINES_IN_A_CELL = 5
 const LONGEST_CELL = 120

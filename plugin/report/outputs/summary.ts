@@ -1,6 +1,6 @@
 import colors from 'tinyrainbow'
-import { brief, formatLine, formatMs, percent, plain, plural } from '../../text/format.js'
-import { padEnd, truncate, truncatePath, truncateTitle, widest, width } from '../../text/width.js'
+import { brief, formatLine, formatMs, percent, plain, plural } from '../../util/format.js'
+import { padEnd, truncate, truncatePath, truncateTitle, widest, width } from '../../util/width.js'
 import type { Findings, Group, TimedTask } from '../analysis.js'
 import type { Outline, Section } from '../sections.js'
 import { formatColumn } from './column.js'

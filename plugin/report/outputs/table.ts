@@ -1,5 +1,5 @@
 // A section as rows and columns, for Markdown and HTML.
-import { brief, formatLine, formatMs, plain } from '../../text/format.js'
+import { brief, formatLine, formatMs, plain } from '../../util/format.js'
 import type { Group } from '../analysis.js'
 import type { Change } from '../model.js'
 import type { Section, TaskRow } from '../sections.js'

@@ -1,5 +1,5 @@
-import { formatSite, roundMs } from '../../text/format.js'
 import { type ChromeTrace, layOut, type Slice, type TraceEvent } from '../../toolkit/trace.js'
+import { formatSite, roundMs } from '../../util/format.js'
 import type { FileReport, Report } from '../model.js'
 
 function fileEvents(file: FileReport, pid: number, offset: number): TraceEvent[] {

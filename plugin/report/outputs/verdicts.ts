@@ -1,6 +1,6 @@
 // What is printed even where the summary is not: the baseline's verdict, and breaches that were not enforced.
-import { PREFIX } from '../../text/check.js'
-import { plain } from '../../text/format.js'
+import { PREFIX } from '../../util/check.js'
+import { plain } from '../../util/format.js'
 import type { Outline, Section } from '../sections.js'
 import { describeChange } from './words.js'
 

@@ -1,6 +1,6 @@
 // Sentences that more than one output has. They are plain text, for each output to escape.
 import type { Budget } from '../../protocol.js'
-import { brief, formatHotFunction, formatLine, formatMs, plain } from '../../text/format.js'
+import { brief, formatHotFunction, formatLine, formatMs, plain } from '../../util/format.js'
 import type { Change, LabelChange } from '../model.js'
 
 export function describeBudget({ used, limit }: Budget): string {

@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs'
 import { lstat, writeFile } from 'node:fs/promises'
-import { PREFIX, show } from '../../text/check.js'
+import { PREFIX, show } from '../../util/check.js'
 
 // JSON.stringify leaves these raw, and a terminal acts on them.
 const RAW_CONTROLS = /[\u007f-\u009f\u2028\u2029]/g

@@ -1,7 +1,7 @@
 // Knows a page's GPU canvases, and lends a WebGL context for round trips to the GPU process.
-import { bus } from '../../clock/bus.js'
-import { captureClasses, unspied } from '../../platform/originals.js'
-import { prototypeOf, type Undo } from '../../platform/patch.js'
+import type { Clock } from '../../clock/clock.js'
+import { captureClasses, unspied } from '../../util/originals.js'
+import { prototypeOf, type Undo } from '../../util/patch.js'
 import { hookOnce } from '../source.js'
 import { blockOnGpu } from './waits.js'
 
@@ -34,14 +34,14 @@ function createContext(): Gl | null {
   return gl
 }
 
-function findContext(): Gl | null {
+function findContext(clock: Clock): Gl | null {
   const isLive = (gl: Gl | null | undefined): gl is Gl => Boolean(gl) && !unspied(gl!).isContextLost()
   if (isLive(own) || own === null) return own
   theirs = theirs.filter((each) => each.deref())
   const borrowed = theirs.map((each) => each.deref()).find(isLive)
   if (borrowed) return borrowed
   // Only the first is credited, so that what it can hide does not add up.
-  own = hasMadeOne ? createContext() : bus.takeOffTheClock('webgpu', createContext, SET_UP)
+  own = hasMadeOne ? createContext() : clock.takeOffTheClock('webgpu', createContext, SET_UP)
   hasMadeOne = true
   return own
 }
@@ -54,8 +54,8 @@ export function createCanvas(): OffscreenCanvas | undefined {
 }
 
 /** The function returned blocks until the GPU process has worked through what was sent. It does not wait for kernels. */
-export function findRoundTrip(): (() => void) | undefined {
-  const gl = findContext()
+export function findRoundTrip(clock: Clock): (() => void) | undefined {
+  const gl = findContext(clock)
   return gl ? () => roundTrip(gl) : undefined
 }
 
@@ -70,7 +70,7 @@ export function watchCanvases(): Undo {
     })
     patches.add(releaseOwn)
     for (const name of ['HTMLCanvasElement', 'OffscreenCanvas']) {
-      patches.method(prototypeOf(globalThis, name) ?? {}, 'getContext', function (original, args) {
+      patches.method('gpuReads', prototypeOf(globalThis, name) ?? {}, 'getContext', function (original, args) {
         const type = /web(?:gl|gpu)/.exec(String(args[0]))?.[0]
         if (!type || gpuCanvases.has(this)) return original.apply(this, args)
         if (type === 'webgl') releaseOwn()

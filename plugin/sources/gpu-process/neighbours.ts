@@ -1,10 +1,9 @@
 // All pages of a browser share one GPU process, so one page's compile holds up the others' GPU calls.
-import { bus, type LateSpan, type Subscriber } from '../../clock/bus.js'
-import { intersection, type Interval, union } from '../../clock/late.js'
+import type { LateSpan, Subscriber } from '../../clock/clock.js'
+import { intersection, type Interval, union } from '../../clock/intervals.js'
 import type { LiveSpan } from '../../clock/span.js'
-import { Patches, type Undo } from '../../platform/patch.js'
-import { now, timeOrigin } from '../../platform/realm.js'
-import { Array } from '../../text/builtins.js'
+import { Patches, type Undo } from '../../util/patch.js'
+import { now, timeOrigin } from '../../util/realm.js'
 import type { Neighbours, SourceContext } from '../source.js'
 import { watchCanvases } from './canvases.js'
 import { hookWaits } from './reads.js'
@@ -38,18 +37,18 @@ function findStalls(neighbours: Neighbours): LateSpan[] {
 }
 
 /** A page that has the browser to itself pays for the hooks alone. */
-export function watchNeighbours({ vitest }: SourceContext): Undo {
+export function watchNeighbours({ clock, vitest }: SourceContext): Undo {
   const neighbours = vitest!.neighbours!
   const kinds = ['webgpu', 'webgl'].filter((kind) => vitest!.sources[kind])
   return new Patches().allOrNone((all) => {
     all.add(watchCanvases())
-    hookWaits(all, vitest!.activity)
+    hookWaits(clock, all, vitest!.activity)
     neighbours.listen((stalled) => {
       const isFirst = !isNotingWaits()
       noteWaits(stalled)
       if (!isFirst) return
-      bus.subscribe(announceCompiles(neighbours, kinds))
-      all.add(bus.addLateSource(() => findStalls(neighbours)))
+      clock.subscribe(announceCompiles(neighbours, kinds))
+      all.add(clock.addLateSource(() => findStalls(neighbours)))
     })
   }).undo
 }

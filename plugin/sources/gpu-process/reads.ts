@@ -1,10 +1,10 @@
 // The calls with which a page waits for the GPU process. Some wait for GPU work, and the rest only for an answer.
-import { whenDone } from '../../platform/outcome.js'
-import { type Around, type Patches, prototypeOf } from '../../platform/patch.js'
-import { timers } from '../../platform/realm.js'
-import { Object, Promise } from '../../text/builtins.js'
-import { awaitGpuWork, blockOnGpuWork } from '../gpu-wait.js'
-import type { Activity } from '../activity.js'
+import type { Clock } from '../../clock/clock.js'
+import { whenDone } from '../../util/outcome.js'
+import { type Around, type Patches, prototypeOf } from '../../util/patch.js'
+import { timers } from '../../util/realm.js'
+import type { Activity } from '../activity/activity.js'
+import { awaitGpuWork, blockOnGpuWork } from '../sightings.js'
 import { gpuCanvases } from './canvases.js'
 import { awaitGpu, blockOnGpu } from './waits.js'
 
@@ -21,11 +21,11 @@ const FENCE_NOT_REACHED = new Set<unknown>([0x9118, 0x911b])
 /** A page that has polled a fence in vain is taken to wait for this many ms more, or until it is reached. */
 const POLL_LEASE = 20
 
-const read = <T>(call: () => T): T => blockOnGpuWork(() => blockOnGpu(call))
+const read = <T>(clock: Clock, call: () => T): T => blockOnGpuWork(clock, () => blockOnGpu(call))
 
 let endLease: (() => void) | undefined
 
-function onFencePolled(status: unknown): void {
+function onFencePolled(clock: Clock, status: unknown): void {
   const endLast = endLease
   endLease = undefined
   if (FENCE_NOT_REACHED.has(status)) {
@@ -33,15 +33,15 @@ function onFencePolled(status: unknown): void {
       endLease = resolve
       timers.setTimeout(resolve, POLL_LEASE)
     })
-    void awaitGpuWork(() => awaitGpu(() => lease))
+    void awaitGpuWork(clock, () => awaitGpu(() => lease))
   }
   endLast?.()
 }
 
-export function hookWaits(patches: Patches, activity: Activity): void {
+export function hookWaits(clock: Clock, patches: Patches, activity: Activity): void {
   function hook(classes: string[], methods: string[], around: Around<object>): void {
     for (const name of classes) {
-      for (const method of methods) patches.method(prototypeOf(globalThis, name) ?? {}, method, around)
+      for (const method of methods) patches.method('gpuReads', prototypeOf(globalThis, name) ?? {}, method, around)
     }
   }
 
@@ -58,22 +58,22 @@ export function hookWaits(patches: Patches, activity: Activity): void {
   }
   for (const [name, method] of Object.entries(AWAITED_WORK)) {
     hook([name], [method], function (original, args) {
-      return awaitGpuWork(() => awaitGpu(() => original.apply(this, args)))
+      return awaitGpuWork(clock, () => awaitGpu(() => original.apply(this, args)))
     })
   }
   hook(GL, ['getError', 'getParameter', 'checkFramebufferStatus'], function (original, args) {
     return blockOnGpu(() => original.apply(this, args))
   })
   hook(GL, ['readPixels', 'getBufferSubData', 'finish'], function (original, args) {
-    return read(() => original.apply(this, args))
+    return read(clock, () => original.apply(this, args))
   })
   hook(GL, ['getSyncParameter', 'clientWaitSync'], function (original, args) {
     const status = original.apply(this, args)
-    onFencePolled(status)
+    onFencePolled(clock, status)
     return status
   })
   hook(['HTMLCanvasElement', 'OffscreenCanvas'], ['toDataURL', 'toBlob', 'convertToBlob'], function (original, args) {
-    return gpuCanvases.has(this) ? read(() => original.apply(this, args)) : original.apply(this, args)
+    return gpuCanvases.has(this) ? read(clock, () => original.apply(this, args)) : original.apply(this, args)
   })
 
   // Libraries read WebGPU synchronously by drawing its canvas into a 2D one.
@@ -85,7 +85,7 @@ export function hookWaits(patches: Patches, activity: Activity): void {
       const isCopy = gpuCanvases.has(args[0])
       const waits = isCopy || (original.name === 'getImageData' && copies.delete(this))
       if (isCopy) copies.add(this)
-      return waits ? read(() => original.apply(this, args)) : original.apply(this, args)
+      return waits ? read(clock, () => original.apply(this, args)) : original.apply(this, args)
     },
   )
 }

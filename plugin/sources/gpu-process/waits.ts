@@ -1,15 +1,15 @@
 // When this page was waiting for the GPU process. It is noted only while other pages share that process.
-import { extend, type Interval } from '../../clock/late.js'
-import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../platform/meter-heartbeat.js'
-import type { Meter } from '../../platform/meter.js'
-import { whenDone } from '../../platform/outcome.js'
-import { withOwnWaits } from '../../platform/own-waits.js'
-import { now, type TimerHandle, timers } from '../../platform/realm.js'
+import { extend, type Interval } from '../../clock/intervals.js'
+import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../clock/meters/heartbeat.js'
+import { type Meter, withOwnWaits } from '../../clock/meters/meter.js'
+import { whenDone } from '../../util/outcome.js'
+import { now, type TimerHandle, timers } from '../../util/realm.js'
 
 /** In ms. No neighbour has held up a shorter wait by much. */
 const SHORTEST = 5
 /** In ms. A fence that takes less had next to nothing to wait for. */
 const EMPTY_FENCE = 1
+/** It bounds the memory of a file whose tests never ask. */
 const MOST_KEPT = 10_000
 
 const noted: Interval[] = []

@@ -1,12 +1,11 @@
 // The first load of a dependency in Node, by import() or require().
-import { CallSite } from '../../platform/call-site.js'
-import { whenDone } from '../../platform/outcome.js'
-import { type Around, Patches, type Undo } from '../../platform/patch.js'
-import { builtin, runtimeName } from '../../platform/realm.js'
-import { Error, Reflect } from '../../text/builtins.js'
+import type { Clock } from '../../clock/clock.js'
+import { CallSite } from '../../util/call-site.js'
+import { whenDone } from '../../util/outcome.js'
+import { type Around, Patches, type Undo } from '../../util/patch.js'
+import { builtin, runtimeName } from '../../util/realm.js'
 import type { SourceContext } from '../source.js'
-import { beginLoad, endAllLoads, endLoad, type Load, runAs, runningLoad, switchTo } from './loads.js'
-import { locate, packageOf } from './packages.js'
+import { beginLoad, endAllLoads, endLoad, type Load, locate, packageOf, runAs, runningLoad, switchTo } from './loads.js'
 
 /** The files that have been loaded, or tried. One that is imported may then be required, so each way has its own. */
 const loaded = { required: new Set<string>(), imported: new Set<string>() }
@@ -21,21 +20,21 @@ function isFirstLoad(path: string, isImport: boolean): boolean {
 }
 
 /** The load whose code runs while `path` loads, and whether it begins with that. */
-function loadOf(path: string, isAsync: boolean, callSite?: CallSite): { load?: Load; isNew?: boolean } {
+function loadOf(clock: Clock, path: string, isAsync: boolean, callSite?: CallSite): { load?: Load; isNew?: boolean } {
   const label = packageOf(path)
   if (!label) return {}
   const isFirst = isFirstLoad(path, isAsync)
   // Within a load, an import of the same file is one of its later stages.
   if (runningLoad() && (isFirst || isAsync)) return { load: runningLoad() }
-  return isFirst ? { load: beginLoad(label, callSite ?? new CallSite(), isAsync), isNew: true } : {}
+  return isFirst ? { load: beginLoad(clock, label, callSite ?? clock.sites.here(), isAsync), isNew: true } : {}
 }
 
-function timeImport(path: string, call: () => unknown, callSite?: CallSite): unknown {
-  const { load, isNew } = loadOf(path, true, callSite)
-  if (!isNew) return runAs(load, call)
+function timeImport(clock: Clock, path: string, call: () => unknown, callSite?: CallSite): unknown {
+  const { load, isNew } = loadOf(clock, path, true, callSite)
+  if (!isNew) return runAs(clock, load, call)
   return whenDone(
-    () => runAs(load, call),
-    (error) => endLoad(load!, error),
+    () => runAs(clock, load, call),
+    (error) => endLoad(clock, load!, error),
   )
 }
 
@@ -43,12 +42,12 @@ function timeImport(path: string, call: () => unknown, callSite?: CallSite): unk
 const OWN_FRAMES = 2
 
 /** Wraps a loader of CommonJS. `pathOf` gives undefined for a module that is cached. */
-function timeRequires(pathOf: (args: unknown[]) => string | undefined): Around<object> {
+function timeRequires(clock: Clock, pathOf: (args: unknown[]) => string | undefined): Around<object> {
   return function (original, args) {
     const path = pathOf(args)
     if (path === undefined) return original.apply(this, args)
-    const { load, isNew } = loadOf(path, false)
-    const before = switchTo(load)
+    const { load, isNew } = loadOf(clock, path, false)
+    const before = switchTo(clock, load)
     // Node's loader fills most of a stack's ten frames, so ours would push the caller's line out.
     const limit = Error.stackTraceLimit
     Reflect.set(Error, 'stackTraceLimit', limit + OWN_FRAMES)
@@ -59,8 +58,8 @@ function timeRequires(pathOf: (args: unknown[]) => string | undefined): Around<o
       throw (failure = error)
     } finally {
       if (Error.stackTraceLimit === limit + OWN_FRAMES) Reflect.set(Error, 'stackTraceLimit', limit)
-      switchTo(before)
-      if (isNew) endLoad(load!, failure)
+      switchTo(clock, before)
+      if (isNew) endLoad(clock, load!, failure)
     }
   }
 }
@@ -72,7 +71,7 @@ interface ImportEvent {
 }
 
 /** From Node 22 on, it tells of every `import()`, also of those that a dependency makes. */
-function watchImportChannel(onImport: () => void): Undo {
+function watchImportChannel(clock: Clock, onImport: () => void): Undo {
   const calls = new WeakMap<object, { before: Load | undefined; own?: Load }>()
   const subscribers = {
     start(event: ImportEvent) {
@@ -82,15 +81,15 @@ function watchImportChannel(onImport: () => void): Undo {
       if (label && runningLoad()) return
       onImport()
       const isFirst = isFirstLoad(`${path} ${event.url}`, true)
-      const own = label === undefined || !isFirst ? undefined : beginLoad(label, new CallSite(), true)
-      calls.set(event, { before: switchTo(own), own })
+      const own = label === undefined || !isFirst ? undefined : beginLoad(clock, label, clock.sites.here(), true)
+      calls.set(event, { before: switchTo(clock, own), own })
     },
     end(event: ImportEvent) {
-      if (calls.has(event)) switchTo(calls.get(event)!.before)
+      if (calls.has(event)) switchTo(clock, calls.get(event)!.before)
     },
     asyncStart(event: ImportEvent) {
       const own = calls.get(event)?.own
-      if (own) endLoad(own, event.error)
+      if (own) endLoad(clock, own, event.error)
     },
     asyncEnd() {},
     error() {},
@@ -100,28 +99,35 @@ function watchImportChannel(onImport: () => void): Undo {
   return () => channel.unsubscribe(subscribers)
 }
 
-export function hookImports({ vitest }: SourceContext): Undo {
+export function hookImports({ clock, vitest }: SourceContext): Undo {
   if (!builtin || runtimeName() !== 'Node') return () => {}
   return new Patches().allOrNone((all) => {
     // An await that begins with no promise hook on never fires one, so its continuation would pass for a load's code.
     let stopHook: (() => void) | undefined
     const onImport = (): void => void (stopHook ??= builtin!('v8').promiseHooks.onBefore(() => {}) as () => void)
     all.add(() => stopHook?.())
-    all.add(watchImportChannel(onImport))
-    all.add(vitest!.watchLoads({ onImport, timeRequires, timeImport }))
-    all.add(endAllLoads)
+    all.add(watchImportChannel(clock, onImport))
+    all.add(
+      vitest!.watchLoads({
+        onImport,
+        timeRequires: (pathOf) => timeRequires(clock, pathOf),
+        timeImport: (...args) => timeImport(clock, ...args),
+      }),
+    )
+    all.add(() => endAllLoads(clock))
     for (const path in builtin!('module').createRequire(builtin!('process').execPath).cache) loaded.required.add(path)
 
     // Node calls it only for a module that is not cached.
     all.method(
+      'commonJs',
       builtin!('module').prototype,
       'load',
-      timeRequires(([path]) => String(path)),
+      timeRequires(clock, ([path]) => String(path)),
     )
     // The ways to sleep without the event loop.
     function onBlock(): Undo {
-      const before = switchTo(undefined)
-      return () => switchTo(before)
+      const before = switchTo(clock, undefined)
+      return () => switchTo(clock, before)
     }
     all.add(vitest!.activity.listen({ onBlock }))
   }).undo

@@ -1,10 +1,11 @@
 // A load earns only while its own code runs, or while it waits for its files. So each callback is traced to the load
 // that set it up: any other is somebody else's JS.
 import type { AsyncHook } from 'node:async_hooks'
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
-import type { CallSite } from '../../platform/call-site.js'
-import { builtin, immediates } from '../../platform/realm.js'
+import type { CallSite } from '../../util/call-site.js'
+import { decodePath } from '../../util/format.js'
+import { builtin, files, immediates } from '../../util/realm.js'
 
 export interface Load {
   span: LiveSpan
@@ -28,33 +29,33 @@ export function runningLoad(): Load | undefined {
 }
 
 /** Says whose code runs from now on, and returns whose did. */
-export function switchTo(load: Load | undefined): Load | undefined {
+export function switchTo(clock: Clock, load: Load | undefined): Load | undefined {
   const before = running
   const next = load?.span.open ? load : undefined
   if (next === before) return before
   running = undefined
-  if (before) bus.shift(before.span, 'queued')
+  if (before) clock.shift(before.span, 'queued')
   if (!next) return before
   // It keeps the loop from waiting, so that no wait for a timer or the network is taken for the load's code.
-  endOfTurn ??= immediates!.setImmediate(onEndOfTurn)
-  bus.shift(next.span, 'blocking')
+  endOfTurn ??= immediates!.setImmediate(() => onEndOfTurn(clock))
+  clock.shift(next.span, 'blocking')
   running = next
   return before
 }
 
-function onEndOfTurn(): void {
+function onEndOfTurn(clock: Clock): void {
   endOfTurn = undefined
-  switchTo(undefined)
-  for (const { span, reads } of open) bus.shift(span, reads ? 'background' : 'queued')
+  switchTo(clock, undefined)
+  for (const { span, reads } of open) clock.shift(span, reads ? 'background' : 'queued')
 }
 
-function onCallback(resource: object): void {
+function onCallback(clock: Clock, resource: object): void {
   const load = setUpBy.get(resource)
   if (load && reading.delete(resource)) load.reads--
-  switchTo(load)
+  switchTo(clock, load)
 }
 
-function startTracing(): void {
+function startTracing(clock: Clock): void {
   const { createHook, executionAsyncResource } = builtin!('async_hooks')
   function init(_id: number, type: string, _trigger: number, resource: object): void {
     if (!running) return
@@ -63,29 +64,29 @@ function startTracing(): void {
     reading.add(resource)
     running.reads++
   }
-  tracer ??= { hook: createHook({ init, before: () => onCallback(executionAsyncResource()) }) }
+  tracer ??= { hook: createHook({ init, before: () => onCallback(clock, executionAsyncResource()) }) }
   tracer.hook.enable()
   // async_hooks misses the promises that were made before now.
-  tracer.stopPromises ??= builtin!('v8').promiseHooks.onBefore(onCallback) as () => void
+  tracer.stopPromises ??= builtin!('v8').promiseHooks.onBefore((promise) => onCallback(clock, promise)) as () => void
 }
 
 /** A load that may go on after its call has returned is traced. That slows every promise, so others are not. */
-export function beginLoad(label: string, callSite: CallSite, isAsync: boolean): Load {
-  const span = bus.open(
+export function beginLoad(clock: Clock, label: string, callSite: CallSite, isAsync: boolean): Load {
+  const span = clock.open(
     { kind: 'import', label, counting: 'leaf', onlyByName: true, callSite: callSite.release() },
     'queued',
   )
   const load = { span, reads: 0 }
   open.add(load)
-  if (isAsync) startTracing()
+  if (isAsync) startTracing(clock)
   return load
 }
 
-export function endLoad(load: Load, error?: unknown): void {
-  if (running === load) switchTo(undefined)
+export function endLoad(clock: Clock, load: Load, error?: unknown): void {
+  if (running === load) switchTo(clock, undefined)
   open.delete(load)
-  if (bus.snapshot(load.span).ms < SHORTEST_LOAD) load.span.counting = 'never'
-  bus.close(load.span, error)
+  if (clock.snapshot(load.span).ms < SHORTEST_LOAD) load.span.counting = 'never'
+  clock.close(load.span, error)
   if (open.size || !tracer) return
   tracer.hook.disable()
   tracer.stopPromises?.()
@@ -93,16 +94,43 @@ export function endLoad(load: Load, error?: unknown): void {
 }
 
 /** Calls `fn` as the code of `load`, or of no load. */
-export function runAs<T>(load: Load | undefined, fn: () => T): T {
-  const before = switchTo(load)
+export function runAs<T>(clock: Clock, load: Load | undefined, fn: () => T): T {
+  const before = switchTo(clock, load)
   try {
     return fn()
   } finally {
-    switchTo(before)
+    switchTo(clock, before)
   }
 }
 
 /** A load that outlives its test file would leave the tracing on. */
-export function endAllLoads(): void {
-  for (const load of open) endLoad(load)
+export function endAllLoads(clock: Clock): void {
+  for (const load of open) endLoad(clock, load)
+}
+
+const PACKAGE = /^.*[\\/]node_modules[\\/]((?:@[^\\/]+[\\/])?[^\\/]+)/
+
+/** The package that a real path or file URL lies in. Tools run the user's own code from dot-folders such as `.vite-temp`. */
+export function packageOf(path: string): string | undefined {
+  const name = PACKAGE.exec(decodePath(path))?.[1]
+  return name?.startsWith('.') ? undefined : name?.replace('\\', '/')
+}
+
+/** Where an `import()` leads, at least as far as the package. Undefined for Node's own modules, and if nothing is there. */
+export function locate(specifier: string, parentUrl: string): string | undefined {
+  const { createRequire, isBuiltin } = builtin!('module')
+  const { existsSync, realpathSync } = files!
+  if (isBuiltin(specifier)) return undefined
+  if (specifier.startsWith('#')) return parentUrl
+  try {
+    // A linked package is the user's own, and only its real path says so.
+    if (/^(?:\.{0,2}\/|\w+:)/.test(specifier)) return realpathSync(new (builtin!('url').URL)(specifier, parentUrl))
+    const name = /^(?:@[^/]+\/)?[^/]+/.exec(specifier)![0]
+    const folder = createRequire(parentUrl)
+      .resolve.paths(name)
+      ?.find((each) => existsSync(`${each}/${name}`))
+    return folder && realpathSync(`${folder}/${name}`)
+  } catch {
+    return undefined // the import reports that itself
+  }
 }

@@ -1,10 +1,9 @@
 // Decides when V8's trace is read.
-import { bus, type Subscriber } from '../../clock/bus.js'
-import type { Undo } from '../../platform/patch.js'
-import { builtin, notify, runtimeName } from '../../platform/realm.js'
-import { Number } from '../../text/builtins.js'
+import type { Subscriber } from '../../clock/clock.js'
+import type { Undo } from '../../util/patch.js'
+import { builtin, notify, runtimeName } from '../../util/realm.js'
 import type { SourceContext } from '../source.js'
-import { record } from './v8-trace.js'
+import { recordTrace } from './v8-trace.js'
 
 /** Only a process's main thread may trace, and only Node has the means. */
 function canTrace(): boolean {
@@ -22,8 +21,8 @@ export function reportsLazyWasm(): boolean {
 
 let hasUsedWasm = false
 
-export function hookJsCompiles(): Undo {
-  if (canTrace()) return record('js')
+export function hookJsCompiles({ clock }: SourceContext): Undo {
+  if (canTrace()) return recordTrace(clock, 'js')
   if (builtin) {
     notify('sources.js needs Node and the forks or vmForks pool, so here JavaScript compiles count as run time.')
   }
@@ -31,19 +30,19 @@ export function hookJsCompiles(): Undo {
 }
 
 /** Recording starts with the user's first Wasm module, so that others pay nothing. */
-export function watchLazyWasm({ eager }: SourceContext): Undo {
+export function watchLazyWasm({ clock, eager }: SourceContext): Undo {
   if (eager === true) return () => {}
-  let stop = hasUsedWasm ? record('lazy wasm') : undefined
+  let stop = hasUsedWasm ? recordTrace(clock, 'lazy wasm') : undefined
   const subscriber: Subscriber = {
     onStart({ kind, declared, ignored }) {
       if (stop || kind !== 'wasm' || declared || ignored || !reportsLazyWasm()) return
       hasUsedWasm = true
-      stop = record('lazy wasm')
+      stop = recordTrace(clock, 'lazy wasm')
     },
   }
-  bus.subscribe(subscriber)
+  clock.subscribe(subscriber)
   return () => {
-    bus.unsubscribe(subscriber)
+    clock.unsubscribe(subscriber)
     stop?.()
   }
 }

@@ -1,11 +1,10 @@
 // V8's own record of what it compiled in the middle of running code. It is read as late evidence.
 import type { Session } from 'node:inspector'
-import { bus, type LateSpan } from '../../clock/bus.js'
-import type { Interval } from '../../clock/late.js'
+import type { Clock, LateSpan } from '../../clock/clock.js'
+import type { Interval } from '../../clock/intervals.js'
 import type { SpanInit } from '../../clock/span.js'
-import type { Undo } from '../../platform/patch.js'
-import { builtin, MONOTONIC_OFFSET, now } from '../../platform/realm.js'
-import { Array } from '../../text/builtins.js'
+import type { Undo } from '../../util/patch.js'
+import { builtin, MONOTONIC_OFFSET, now } from '../../util/realm.js'
 
 interface TraceEvent {
   name: string
@@ -35,13 +34,15 @@ const JS: Subject = {
 }
 
 class Trace {
+  readonly #clock: Clock
   readonly #session: Session = new (builtin!('inspector').Session)()
   readonly #found = new Map<Subject, Interval[]>()
   #stopSource: Undo | undefined
   /** The main thread's id is the process's on Linux. Elsewhere the trace names it. */
   #mainThread: number | undefined
 
-  constructor() {
+  constructor(clock: Clock) {
+    this.#clock = clock
     this.#session.on('NodeTracing.dataCollected', ({ params }) => this.#collect(params.value as TraceEvent[]))
   }
 
@@ -61,7 +62,7 @@ class Trace {
 
   #connect(): void {
     this.#session.connect()
-    this.#stopSource = bus.addLateSource(() => this.#settle())
+    this.#stopSource = this.#clock.addLateSource(() => this.#settle())
   }
 
   #start(): void {
@@ -94,9 +95,9 @@ class Trace {
 
 let trace: Trace | undefined
 
-export function record(subject: 'js' | 'lazy wasm'): Undo {
+export function recordTrace(clock: Clock, subject: 'js' | 'lazy wasm'): Undo {
   try {
-    trace ??= new Trace()
+    trace ??= new Trace(clock)
     return trace.add(subject === 'js' ? JS : LAZY_WASM)
   } catch {
     return () => {} // as under Node's permission model: it stays run time

@@ -1,9 +1,8 @@
-import { bus } from '../../clock/bus.js'
-import { fingerprint, isBytes, viewOf } from '../../platform/fingerprint.js'
-import { captureClasses } from '../../platform/originals.js'
-import type { Method, Patches, Undo } from '../../platform/patch.js'
-import { builtin } from '../../platform/realm.js'
-import { Object, Reflect } from '../../text/builtins.js'
+import type { Clock } from '../../clock/clock.js'
+import { fingerprint, isBytes, viewOf } from '../../util/fingerprint.js'
+import { captureClasses } from '../../util/originals.js'
+import type { Method, Patches, Undo } from '../../util/patch.js'
+import { builtin } from '../../util/realm.js'
 import { noteSign } from '../sightings.js'
 import { here, hookOnce, type SourceContext, timeCall } from '../source.js'
 import { STREAMING_CALLS, timeStreaming } from './streaming.js'
@@ -33,16 +32,16 @@ function onlyWrapsAnImport(source: unknown): boolean {
   return sections.has(SECTION.type) && sections.has(SECTION.import) && sections.has(SECTION.export)
 }
 
-function timeCompile<T>(label: string, bytes: unknown, call: () => T): T {
+function timeCompile<T>(clock: Clock, label: string, bytes: unknown, call: () => T): T {
   if (onlyWrapsAnImport(bytes)) return call()
-  const callSite = here()
+  const callSite = here(clock)
   // Node compiles some Wasm for itself, as at the first `fetch`.
   if (callSite.fromNode) {
-    return timeCall({ kind, label: "Node's own Wasm", counting: 'never', ignored: true, callSite }, call)
+    return timeCall(clock, { kind, label: "Node's own Wasm", counting: 'never', ignored: true, callSite }, call)
   }
   noteSign('wasm')
-  return timeCall({ kind, label, counting: 'always', callSite }, (span) => {
-    if (isBytes(bytes)) bus.identify(span, fingerprint(bytes))
+  return timeCall(clock, { kind, label, counting: 'always', callSite }, (span) => {
+    if (isBytes(bytes)) clock.identify(span, fingerprint(bytes))
     return call()
   })
 }
@@ -58,7 +57,7 @@ function renameCall(error: unknown, to: string): never {
   throw error
 }
 
-function hook(patches: Patches, wasm: typeof WebAssembly): void {
+function hook(clock: Clock, patches: Patches, wasm: typeof WebAssembly): void {
   const { compile, compileStreaming, instantiate } = wasm as unknown as Record<string, Method>
   // Node loads these classes on first use, which takes it some 20 ms, so there they are left alone.
   if (!builtin) captureClasses(globalThis, STREAMING_CALLS)
@@ -72,36 +71,38 @@ function hook(patches: Patches, wasm: typeof WebAssembly): void {
     )
   }
 
-  patches.construction(wasm, 'Module', (construct, [bytes]) => timeCompile('new WebAssembly.Module', bytes, construct))
-  patches.method(wasm, 'compile', (original, args) =>
-    timeCompile('WebAssembly.compile', args[0], () => original.apply(wasm, args)),
+  patches.construction('wasm', wasm, 'Module', (construct, [bytes]) =>
+    timeCompile(clock, 'new WebAssembly.Module', bytes, construct),
   )
-  patches.method(wasm, 'compileStreaming', (original, [source, ...options]) =>
-    timeStreaming('WebAssembly.compileStreaming', source, (watched) => original.call(wasm, watched, ...options)),
+  patches.method('wasm', wasm, 'compile', (original, args) =>
+    timeCompile(clock, 'WebAssembly.compile', args[0], () => original.apply(wasm, args)),
   )
-  patches.method(wasm, 'instantiate', (original, args) => {
+  patches.method('wasm', wasm, 'compileStreaming', (original, [source, ...options]) =>
+    timeStreaming(clock, 'WebAssembly.compileStreaming', source, (watched) => original.call(wasm, watched, ...options)),
+  )
+  patches.method('wasm', wasm, 'instantiate', (original, args) => {
     const [bytes, imports, ...options] = args
     if (!isBytes(bytes) || !isImports(imports)) {
       noteSign('wasm')
       return original.apply(wasm, args)
     }
     const label = 'WebAssembly.instantiate'
-    const compiled = timeCompile(label, bytes, () => compile!(bytes, ...options))
+    const compiled = timeCompile(clock, label, bytes, () => compile!(bytes, ...options))
     return instantiateAfter(label, compiled, imports)
   })
-  patches.method(wasm, 'instantiateStreaming', (original, args) => {
+  patches.method('wasm', wasm, 'instantiateStreaming', (original, args) => {
     const [source, imports, ...options] = args
     if (!isImports(imports)) return original.apply(wasm, args)
     const label = 'WebAssembly.instantiateStreaming'
-    const compiled = timeStreaming(label, source, (watched) => compileStreaming!(watched, ...options))
+    const compiled = timeStreaming(clock, label, source, (watched) => compileStreaming!(watched, ...options))
     return instantiateAfter(label, compiled, imports)
   })
 }
 
-export function hookWasm({ eager }: SourceContext): Undo {
+export function hookWasm({ clock, eager }: SourceContext): Undo {
   const wasm = globalThis.WebAssembly as typeof WebAssembly | undefined
   if (!wasm) return () => {}
   // For the whole process, and for good. A browser takes the flag at launch.
   if (eager === true) builtin?.('v8').setFlagsFromString('--no-wasm-lazy-compilation')
-  return hookOnce(wasm, kind, (patches) => hook(patches, wasm))
+  return hookOnce(wasm, kind, (patches) => hook(clock, patches, wasm))
 }

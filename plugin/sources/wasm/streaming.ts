@@ -1,10 +1,9 @@
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
-import { fingerprint } from '../../platform/fingerprint.js'
-import { unspied } from '../../platform/originals.js'
-import { whenDone } from '../../platform/outcome.js'
-import type { Method } from '../../platform/patch.js'
-import { Promise } from '../../text/builtins.js'
+import { fingerprint } from '../../util/fingerprint.js'
+import { unspied } from '../../util/originals.js'
+import { whenDone } from '../../util/outcome.js'
+import type { Method } from '../../util/patch.js'
 import { noteSign } from '../sightings.js'
 import { here } from '../source.js'
 
@@ -37,10 +36,10 @@ async function download(response: Response, span: LiveSpan): Promise<Uint8Array 
 }
 
 /** Streaming overlaps the download with the compile, so the span earns only once the body has arrived. */
-export function timeStreaming(label: string, source: unknown, compile: Method<void>): Promise<unknown> {
+export function timeStreaming(clock: Clock, label: string, source: unknown, compile: Method<void>): Promise<unknown> {
   noteSign('wasm')
   // A response that never comes, or is refused, is no compile.
-  const span = bus.open({ kind: 'wasm', label, counting: 'never', callSite: here() }, 'queued')
+  const span = clock.open({ kind: 'wasm', label, counting: 'never', callSite: here(clock) }, 'queued')
   let arrived: Promise<void> | undefined
 
   async function watch(response: Response): Promise<void> {
@@ -51,9 +50,9 @@ export function timeStreaming(label: string, source: unknown, compile: Method<vo
     if (!response.bodyUsed) span.counting = 'leaf'
     const bytes = await body
     if (!bytes) return
-    bus.shift(span, 'blocking')
-    bus.identify(span, fingerprint(bytes))
-    bus.shift(span, 'background')
+    clock.shift(span, 'blocking')
+    clock.identify(span, fingerprint(bytes))
+    clock.shift(span, 'background')
   }
 
   const watched = Promise.resolve(source).then((response) => {
@@ -66,6 +65,6 @@ export function timeStreaming(label: string, source: unknown, compile: Method<vo
       await arrived
       return module
     },
-    (error) => bus.close(span, error),
+    (error) => clock.close(span, error),
   )
 }

@@ -1,6 +1,5 @@
 // A driver compiles a program again for each state that it is drawn in. Asking WebGL for that state at every draw would
 // be slow, so the calls that set it are followed, and kept as a hash.
-import { Math, Number } from '../../text/builtins.js'
 
 /** A hash of numbered settings, which changes in constant time. A value of 0 is the same as one that was never set. */
 class Settings {

@@ -1,8 +1,8 @@
 // The calls that set what SwiftShader was measured to compile again for. The viewport, the scissor, the blend colour,
 // the stencil's reference, and a vertex attribute's stride and offset are not among them.
-import { unspied } from '../../platform/originals.js'
-import type { Patches } from '../../platform/patch.js'
-import { Math, Number, Object } from '../../text/builtins.js'
+import type { Clock } from '../../clock/clock.js'
+import { unspied } from '../../util/originals.js'
+import type { Patches } from '../../util/patch.js'
 import { type DrawState, formats, hashOf } from './draw-state.js'
 import { contextOf, contexts } from './state.js'
 import type { Gl } from './waits.js'
@@ -124,12 +124,12 @@ const CALLS: Record<string, Follow> = {
 }
 
 /** `owner` is the prototype of a context, or of an extension, whose calls have a suffix. */
-export function hookDrawState(patches: Patches, owner: object): void {
+export function hookDrawState(clock: Clock, patches: Patches, owner: object): void {
   for (const [name, follow] of Object.entries(CALLS)) {
     for (const suffix of ['', 'OES', 'ANGLE', 'WEBGL']) {
-      patches.method(owner, name + suffix, function (original, args) {
+      patches.method('webgl', owner, name + suffix, function (original, args) {
         const result = original.apply(this, args)
-        follow((contexts.get(this) ?? contextOf(this as Gl)).drawState, args, this as Gl)
+        follow((contexts.get(this) ?? contextOf(clock, this as Gl)).drawState, args, this as Gl)
         return result
       })
     }

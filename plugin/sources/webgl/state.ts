@@ -1,12 +1,11 @@
 // What is known of each WebGL context, shader and program, and how one step of a compile is timed.
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
-import { unspied } from '../../platform/originals.js'
-import { Object } from '../../text/builtins.js'
+import { unspied } from '../../util/originals.js'
 import { LINE_WIDTH } from '../gpu-process/canvases.js'
 import { awaitGpu, blockOnGpu, fenceBeforeCompile } from '../gpu-process/waits.js'
-import { awaitGpuWork } from '../gpu-wait.js'
+import { awaitGpuWork } from '../sightings.js'
 import { nextId, timeCall } from '../source.js'
 import { DrawState } from './draw-state.js'
 import { type Gl, waitForDraws } from './waits.js'
@@ -35,12 +34,14 @@ class Context implements GpuWork {
   /** A context that is lost and restored starts with nothing compiled, and so gets a new one. */
   id = nextId()
   readonly gl: WeakRef<Gl>
+  readonly #clock: Clock
   mark = 0
   isSoftware = false
   program: Compilable | undefined
   drawState = new DrawState()
 
-  constructor(gl: Gl) {
+  constructor(clock: Clock, gl: Gl) {
+    this.#clock = clock
     this.gl = new WeakRef(gl)
     if (gl.canvas instanceof EventTarget) {
       unspied<EventTarget>(gl.canvas).addEventListener('webglcontextlost', this, true)
@@ -54,7 +55,7 @@ class Context implements GpuWork {
 
   finish(): Promise<void> | undefined {
     const gl = this.gl.deref()
-    return gl && awaitGpuWork(() => awaitGpu(() => blockOnGpu(() => waitForDraws(gl))))
+    return gl && awaitGpuWork(this.#clock, () => awaitGpu(() => blockOnGpu(() => waitForDraws(gl))))
   }
 }
 
@@ -62,9 +63,9 @@ class Context implements GpuWork {
 export const contexts = new WeakMap<object, Context>()
 export const compilables = new WeakMap<object, Compilable>()
 
-export function contextOf(gl: Gl): Context {
+export function contextOf(clock: Clock, gl: Gl): Context {
   let context = contexts.get(gl)
-  if (!context) contexts.set(gl, (context = new Context(gl)))
+  if (!context) contexts.set(gl, (context = new Context(clock, gl)))
   return context
 }
 
@@ -86,8 +87,8 @@ export function methodsLike(object: object, pattern: RegExp): string[] {
  * The GPU process works through commands in order, and a round trip to it waits for that but not for execution.
  * One before the span keeps earlier commands out of it; one inside brings this call's work in.
  */
-export function timeStep<T>(context: Gl, init: SpanInit, call: (span: LiveSpan) => T): T {
-  bus.ledger.noteGpuUse()
+export function timeStep<T>(clock: Clock, context: Gl, init: SpanInit, call: (span: LiveSpan) => T): T {
+  clock.noteGpuUse()
   const gl = unspied(context)
   const fence = (): unknown => gl.getParameter(LINE_WIDTH)
   function callAndFence(span: LiveSpan): T {
@@ -95,5 +96,5 @@ export function timeStep<T>(context: Gl, init: SpanInit, call: (span: LiveSpan) 
     fence()
     return result
   }
-  return timeCall(init, callAndFence, fenceBeforeCompile(fence))
+  return timeCall(clock, init, callAndFence, fenceBeforeCompile(fence))
 }

@@ -1,7 +1,6 @@
 // Waits for a WebGL context's draws to be executed, and the primer that needs them. None leaves a trace in its state.
-import { unspied } from '../../platform/originals.js'
-import { timers } from '../../platform/realm.js'
-import { Math, Number, Promise } from '../../text/builtins.js'
+import { unspied } from '../../util/originals.js'
+import { timers } from '../../util/realm.js'
 
 export type Gl = WebGLRenderingContext | WebGL2RenderingContext
 

@@ -1,11 +1,10 @@
-import { bus } from '../../clock/bus.js'
-import { fingerprint } from '../../platform/fingerprint.js'
-import { captureMethods, unspied } from '../../platform/originals.js'
-import { type Method, Patches, prototypeOf, type Undo } from '../../platform/patch.js'
-import { timers } from '../../platform/realm.js'
-import { Array, Object } from '../../text/builtins.js'
+import type { Clock } from '../../clock/clock.js'
+import { fingerprint } from '../../util/fingerprint.js'
+import { captureMethods, unspied } from '../../util/originals.js'
+import { type Method, Patches, prototypeOf, type Undo } from '../../util/patch.js'
+import { timers } from '../../util/realm.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
-import { noteAdapter } from '../gpu-wait.js'
+import { noteAdapter } from '../sightings.js'
 import { here, hookOnce, isSoftwareDriver, type SourceContext } from '../source.js'
 import { hookDraws, webGlEager } from './draws.js'
 import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
@@ -19,10 +18,10 @@ const COMPLETION_STATUS = 0x91b1
 const INSTANT = new Set<unknown>([0x8b80, 0x8b4f, 0x8b85])
 
 /** Notes what goes into each shader and program, for labels and recompiles. */
-function hookInputs(patches: Patches, prototype: Gl): void {
+function hookInputs(clock: Clock, patches: Patches, prototype: Gl): void {
   /** Calls back once the real method has accepted its arguments. */
   function after(name: string, then: Method<Gl>): void {
-    patches.method(prototype, name, function (original, args) {
+    patches.method('webgl', prototype, name, function (original, args) {
       const result = original.apply(this, args)
       if (args[0]) then.apply(this, args)
       return result
@@ -37,7 +36,7 @@ function hookInputs(patches: Patches, prototype: Gl): void {
       hash: fingerprint(text),
       name,
       samplesTextures: /\b[iu]?sampler\w+\s/.test(text),
-      text: bus.sourceTexts && text,
+      text: clock.file?.sourceTexts && text,
     })
   })
   const set = (program: object, what: string, to: unknown): unknown =>
@@ -49,17 +48,22 @@ function hookInputs(patches: Patches, prototype: Gl): void {
   }
 }
 
-function hookCompiles(patches: Patches, prototype: Gl): void {
-  patches.method(prototype, 'compileShader', function (original, args) {
+function hookCompiles(clock: Clock, patches: Patches, prototype: Gl): void {
+  patches.method('webgl', prototype, 'compileShader', function (original, args) {
     const shader = compilables.get(args[0])
     if (!shader) return original.apply(this, args)
-    return timeStep(this, { kind, label: shader.name ?? 'shader', counting: 'never', callSite: here() }, (compile) => {
-      Object.assign(shader, { compile, pending: true })
-      return original.apply(this, args)
-    })
+    return timeStep(
+      clock,
+      this,
+      { kind, label: shader.name ?? 'shader', counting: 'never', callSite: here(clock) },
+      (compile) => {
+        Object.assign(shader, { compile, pending: true })
+        return original.apply(this, args)
+      },
+    )
   })
 
-  patches.method(prototype, 'linkProgram', function (original, args) {
+  patches.method('webgl', prototype, 'linkProgram', function (original, args) {
     const gl = unspied(this)
     if (!(args[0] instanceof WebGLProgram) || gl.isContextLost()) return original.apply(this, args)
     const shaders = (gl.getAttachedShaders(args[0]) ?? []).map(compilableOf)
@@ -67,8 +71,8 @@ function hookCompiles(patches: Patches, prototype: Gl): void {
     const debug = gl.getExtension('WEBGL_debug_renderer_info')
     const renderer = String(blockOnGpu((): unknown => gl.getParameter(debug?.UNMASKED_RENDERER_WEBGL ?? this.RENDERER)))
     noteAdapter(renderer, isSoftwareDriver(renderer))
-    contextOf(this).isSoftware = isSoftwareDriver(renderer)
-    return timeStep(this, { kind, label, counting: 'always', callSite: here() }, (compile) => {
+    contextOf(clock, this).isSoftware = isSoftwareDriver(renderer)
+    return timeStep(clock, this, { kind, label, counting: 'always', callSite: here(clock) }, (compile) => {
       const program = Object.assign(compilableOf(args[0]), {
         compile,
         pending: true,
@@ -78,16 +82,16 @@ function hookCompiles(patches: Patches, prototype: Gl): void {
       const hashes = shaders.map(({ hash }) => hash)
       const known = hashes.length > 0 && hashes.every(Boolean)
       const inputs = [...hashes, ...Array.from(program.settings ?? [], String)].toSorted()
-      if (known) bus.identify(compile, fingerprint(inputs.join()), contextOf(this).id)
-      if (known) bus.sourceTexts?.add(compile.fingerprint!, shaders.map(({ text }) => text).join('\n\n'))
+      if (known) clock.identify(compile, fingerprint(inputs.join()), contextOf(clock, this).id)
+      if (known) clock.file?.sourceTexts?.add(compile.fingerprint!, shaders.map(({ text }) => text).join('\n\n'))
       return original.apply(this, args)
     })
   })
 }
 
 /** Polls by itself, so that the span ends with the compile and not at the user's next look. */
-function timePolled(subject: Compilable, isDone: () => unknown): void {
-  const span = bus.open(stepOf(subject), 'background')
+function timePolled(clock: Clock, subject: Compilable, isDone: () => unknown): void {
+  const span = clock.open(stepOf(subject), 'background')
   subject.polled = true
   function poll(): void {
     if (subject.pending && isDone() === false) {
@@ -95,51 +99,51 @@ function timePolled(subject: Compilable, isDone: () => unknown): void {
       return
     }
     subject.polled = false
-    bus.close(span)
+    clock.close(span)
   }
   timers.setTimeout(poll, 1)
 }
 
-function hookQueries(patches: Patches, prototype: Gl): void {
+function hookQueries(clock: Clock, patches: Patches, prototype: Gl): void {
   function timeQuery(gl: Gl, subject: Compilable | undefined, call: () => unknown): unknown {
     if (!subject?.pending) return call()
     subject.pending = false
-    return timeStep(gl, stepOf(subject), call)
+    return timeStep(clock, gl, stepOf(subject), call)
   }
 
   for (const name of methodsLike(prototype, QUERY)) {
     const takesParameter = /^get(?:Shader|Program)Parameter$/.test(name)
-    patches.method(prototype, name, function (original, args) {
+    patches.method('webgl', prototype, name, function (original, args) {
       const subject = compilables.get(args[0])
       if (!subject?.pending || (takesParameter && INSTANT.has(args[1]))) return original.apply(this, args)
       const call = (): unknown => original.apply(this, args)
       if (!takesParameter || args[1] !== COMPLETION_STATUS) return timeQuery(this, subject, call)
       const done = call()
-      if (done === false && !subject.polled) timePolled(subject, call)
+      if (done === false && !subject.polled) timePolled(clock, subject, call)
       return done
     })
   }
 
-  patches.method(prototype, 'useProgram', function (original, args) {
+  patches.method('webgl', prototype, 'useProgram', function (original, args) {
     const program = compilables.get(args[0])
     const result = timeQuery(this, program, () => original.apply(this, args))
-    contextOf(this).program = program
+    contextOf(clock, this).program = program
     return result
   })
 }
 
-function hook(patches: Patches, prototype: Gl): void {
+function hook(clock: Clock, patches: Patches, prototype: Gl): void {
   captureMethods(prototype, OWN_CALLS)
   captureMethods(EventTarget.prototype, ['addEventListener'])
-  for (const hookPart of [hookInputs, hookCompiles, hookQueries, hookDraws]) hookPart(patches, prototype)
+  for (const hookPart of [hookInputs, hookCompiles, hookQueries, hookDraws]) hookPart(clock, patches, prototype)
 }
 
-export function watchWebGl({ eager }: SourceContext): Undo {
+export function watchWebGl({ clock, eager }: SourceContext): Undo {
   return new Patches().allOrNone((all) => {
     all.add(webGlEager.add(eager))
     for (const name of ['WebGLRenderingContext', 'WebGL2RenderingContext']) {
       const prototype = prototypeOf(globalThis, name) as Gl | undefined
-      if (prototype) all.add(hookOnce(prototype, kind, (patches) => hook(patches, prototype)))
+      if (prototype) all.add(hookOnce(prototype, kind, (patches) => hook(clock, patches, prototype)))
     }
   }).undo
 }

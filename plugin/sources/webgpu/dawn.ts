@@ -1,13 +1,10 @@
 // Dawn, the WebGPU of Node's `webgpu` package, and its quirks.
 import type { AsyncHook } from 'node:async_hooks'
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
-import { emptyCallbacks } from '../../platform/meter-node.js'
-import type { Undo } from '../../platform/patch.js'
-import { builtin, immediates, now, runtimeName, type TimerHandle, timers } from '../../platform/realm.js'
-import { Math, Object } from '../../text/builtins.js'
-import { awaitGpuWork } from '../gpu-wait.js'
-import { noteSign, seenSince } from '../sightings.js'
+import type { Undo } from '../../util/patch.js'
+import { builtin, immediates, now, runtimeName, type TimerHandle, timers } from '../../util/realm.js'
+import { awaitGpuWork, noteSign, seenSince } from '../sightings.js'
 
 /** How often the meter has seen Dawn poll, and the plugin's timer that checks on that. */
 const nativePolls: { seen: number; checker?: object } = { seen: 0 }
@@ -28,8 +25,8 @@ function isPollOrItsCheck(resource: object): boolean {
 }
 
 /** Tells the meter that the thread is free while Dawn polls. */
-export function overlookPolls(): void {
-  emptyCallbacks.add(isPollOrItsCheck)
+export function overlookPolls(clock: Clock): void {
+  clock.meter.overlook?.(isPollOrItsCheck)
 }
 
 /** Dawn polls through the global `setImmediate`, so under fake timers its promises wait for the test, not the GPU. */
@@ -39,23 +36,24 @@ export function pollIsFaked(): boolean {
   return faked
 }
 
+/** In ms. It is the most that a span can earn after its poll is lost, and spans several naps of the loop. */
 const POLL_CHECK = 8
 /** Spans that end only if Dawn polls, with the count of polls at the last check. */
 const awaitingPoll = new Map<LiveSpan, number | undefined>()
 
 /** A poll that has once gone to a fake timer may never come back. Then `span` would earn long after its compile. */
-export function creditWhilePolling(span: LiveSpan): void {
-  if (!awaitingPoll.size) checkSoon()
+export function creditWhilePolling(clock: Clock, span: LiveSpan): void {
+  if (!awaitingPoll.size) checkSoon(clock)
   awaitingPoll.set(span, undefined)
 }
 
-function checkSoon(): void {
-  const timer = timers.setTimeout(checkPoll, POLL_CHECK)
+function checkSoon(clock: Clock): void {
+  const timer = timers.setTimeout(() => checkPoll(clock), POLL_CHECK)
   timer.unref?.()
   nativePolls.checker = timer
 }
 
-function checkPoll(): void {
+function checkPoll(clock: Clock): void {
   // A Dawn that does not poll at all has lost nothing.
   const mayBeLost = pollIsFaked() || nativePolls.seen > 0 || seenSince('dawn under fake timers', 0)
   for (const [span, polls] of awaitingPoll) {
@@ -63,12 +61,12 @@ function checkPoll(): void {
     const lost = mayBeLost && earning && polls === nativePolls.seen
     if (lost) {
       noteSign('dawn under fake timers')
-      bus.shift(span, 'queued')
+      clock.shift(span, 'queued')
     }
     if (lost || !span.open) awaitingPoll.delete(span)
     else awaitingPoll.set(span, earning ? nativePolls.seen : undefined)
   }
-  if (awaitingPoll.size) checkSoon()
+  if (awaitingPoll.size) checkSoon(clock)
 }
 
 /** The plugin's own waits that are under way, and the fake `setImmediate` that they have set aside. */
@@ -135,12 +133,12 @@ const CALM_AT_ONCE = 4
 let calmAtOnce = 0
 
 /** Dawn's poll takes a core from the kernel, and the garbage that it leaves is collected in some later test's time. */
-function calmPollSoon(): Undo {
+function calmPollSoon(clock: Clock): Undo {
   if (!builtin || runtimeName() !== 'Node' || pollIsFaked()) return () => {}
   const start = now()
   let release: Undo | undefined
   let timer: TimerHandle | undefined
-  const calm = (): void => void (release = bus.ledger.meter.calm?.())
+  const calm = (): void => void (release = clock.meter.calm?.())
   if (calmAtOnce) calm()
   else (timer = timers.setTimeout(calm, CALM_AFTER)).unref?.()
   return () => {
@@ -151,7 +149,7 @@ function calmPollSoon(): Undo {
 }
 
 /** For a call whose promise waits for the GPU. */
-export function waitForDriver<T>(call: () => T): T {
-  if (!bus.findOwner()) return call()
-  return awaitGpuWork(call, calmPollSoon())
+export function waitForDriver<T>(clock: Clock, call: () => T): T {
+  if (!clock.findOwner()) return call()
+  return awaitGpuWork(clock, call, calmPollSoon(clock))
 }

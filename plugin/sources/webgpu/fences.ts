@@ -1,6 +1,7 @@
 // Synchronous waits for WebGPU in Chromium. No spec promises their order, so other browsers get none.
-import { unspied } from '../../platform/originals.js'
-import { isChromium } from '../../platform/realm.js'
+import type { Clock } from '../../clock/clock.js'
+import { unspied } from '../../util/originals.js'
+import { isChromium } from '../../util/realm.js'
 import { createCanvas, findRoundTrip } from '../gpu-process/canvases.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 
@@ -11,8 +12,8 @@ export const FENCE_CALLS = {
 }
 
 /** The function returned blocks until the GPU process has worked through what `device` has sent, kernels aside. */
-export function findFence(device: GPUDevice): (() => void) | undefined {
-  const roundTrip = isChromium ? blockOnGpu(findRoundTrip) : undefined
+export function findFence(clock: Clock, device: GPUDevice): (() => void) | undefined {
+  const roundTrip = isChromium ? blockOnGpu(() => findRoundTrip(clock)) : undefined
   if (!roundTrip) return undefined
   return () => {
     unspied(device.queue).submit([]) // nothing else flushes at once

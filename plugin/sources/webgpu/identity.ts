@@ -1,7 +1,6 @@
 // Labels and fingerprints for WebGPU's compiles. Shader text is kept only on request.
-import { bus } from '../../clock/bus.js'
-import { fingerprint } from '../../platform/fingerprint.js'
-import { Array, Number, Object } from '../../text/builtins.js'
+import type { Clock } from '../../clock/clock.js'
+import { fingerprint } from '../../util/fingerprint.js'
 import { nextId } from '../source.js'
 import type { Member, Members } from './descriptors.js'
 
@@ -64,7 +63,7 @@ export function rememberLayout(layout: object, descriptor: unknown, members: Mem
   hashes.set(layout, fingerprintOf(descriptor, members))
 }
 
-export function rememberModule(module: object, { code, label }: GPUShaderModuleDescriptor): void {
+export function rememberModule(clock: Clock, module: object, { code, label }: GPUShaderModuleDescriptor): void {
   if (typeof code !== 'string') return
   const entryPoints: Partial<Record<Stage, string>> = {}
   // Split and joined, as V8 would keep the whole shader alive behind a slice of it.
@@ -74,7 +73,7 @@ export function rememberModule(module: object, { code, label }: GPUShaderModuleD
     label: text(label),
     entryPoints,
     hasTextures: /\btexture(?:Sample|Load|Gather)/.test(code),
-    ...(bus.sourceTexts && { code }),
+    ...(clock.file?.sourceTexts && { code }),
   })
 }
 

@@ -1,9 +1,8 @@
 // lavapipe, Mesa's software driver, builds a pipeline under a lock that a running kernel holds. A compile that meets
 // a busy queue there lasts as long as the kernel does, so it earns only while the queue is known to be idle.
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
-import { unspied } from '../../platform/originals.js'
-import { Atomics } from '../../text/builtins.js'
+import { unspied } from '../../util/originals.js'
 import { noteSign } from '../sightings.js'
 import { keepPolling, pollIsFaked } from './dawn.js'
 
@@ -31,10 +30,15 @@ export function waitForLock(device: GPUDevice): void {
 export const locks = new WeakMap<GPUQueue, SharedLock>()
 
 export class SharedLock {
+  readonly #clock: Clock
   #submitted = 0
   #finished = 0
   #watching = false
   readonly #compiles = new Set<LiveSpan>()
+
+  constructor(clock: Clock) {
+    this.#clock = clock
+  }
 
   get busy(): boolean {
     const busy = this.#finished < this.#submitted
@@ -45,7 +49,7 @@ export class SharedLock {
   /** From now on `span` is a background span whenever the queue is idle. */
   admit(span: LiveSpan): void {
     this.#compiles.add(span)
-    bus.shift(span, this.busy ? 'queued' : 'background')
+    this.#clock.shift(span, this.busy ? 'queued' : 'background')
   }
 
   release(span: LiveSpan): void {

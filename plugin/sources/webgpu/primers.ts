@@ -1,15 +1,13 @@
 // Some drivers compile at a pipeline's first dispatch or draw. A primer makes them do it in a submit of its own that
 // runs no invocation, so that it can be timed without timing the user's kernel.
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
-import { unspied } from '../../platform/originals.js'
-import type { Method, Patches } from '../../platform/patch.js'
-import { inNode } from '../../platform/place.js'
-import { Array, Object, Promise, Reflect } from '../../text/builtins.js'
-import { isThenable } from '../../text/check.js'
+import { isThenable } from '../../util/check.js'
+import { unspied } from '../../util/originals.js'
+import type { Method, Patches } from '../../util/patch.js'
+import { inNode } from '../../util/place.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
-import { blockOnGpuWork } from '../gpu-wait.js'
-import { noteSign } from '../sightings.js'
+import { blockOnGpuWork, noteSign } from '../sightings.js'
 import { EagerWishes, timeCall } from '../source.js'
 import { keepPolling, pollIsFaked } from './dawn.js'
 import { findDrain } from './fences.js'
@@ -68,8 +66,14 @@ function attachmentsOf(descriptor: Partial<GPURenderPipelineDescriptor>): Attach
 }
 
 /** `result` is a new pipeline, or the promise of one. */
-export function expectFirstUse(result: object, device: GPUDevice, descriptor: object, compile: LiveSpan): void {
-  const { lazy } = stateOf(device)
+export function expectFirstUse(
+  clock: Clock,
+  result: object,
+  device: GPUDevice,
+  descriptor: object,
+  compile: LiveSpan,
+): void {
+  const { lazy } = stateOf(clock, device)
   const isRender = 'vertex' in Object(descriptor)
   const primes = webGpuEager.shouldPrime(isRender ? lazy.render : lazy.compute)
   const needs = primes ? { device, compile, attachments: attachmentsOf(descriptor) } : undefined
@@ -137,14 +141,14 @@ function encodePrimer(primer: Primer, scratch: Scratch): GPUCommandBuffer {
 }
 
 /** It earns from when the queue has got through earlier work, which only a turn of the event loop can tell. */
-function submitAndWatch(device: GPUDevice, commands: GPUCommandBuffer, step: SpanInit): Promise<unknown> {
-  const span = bus.open(step, 'queued')
-  const start = (): void => bus.shift(span, 'background')
-  const end = (): void => bus.close(span)
+function submitAndWatch(clock: Clock, device: GPUDevice, commands: GPUCommandBuffer, step: SpanInit): Promise<unknown> {
+  const span = clock.open(step, 'queued')
+  const start = (): void => clock.shift(span, 'background')
+  const end = (): void => clock.close(span)
   const queue = unspied(device.queue)
   if (inNode && locks.get(device.queue)?.busy === false) {
     // Nothing but the primer can hold lavapipe's lock now. Later, Dawn's poll may block on it, which earns nothing.
-    bus.shift(span, 'blocking')
+    clock.shift(span, 'blocking')
     queue.submit([commands])
     waitForLock(device)
     start()
@@ -160,19 +164,19 @@ function stepOf({ compile }: Primer): SpanInit {
   return { kind: compile.kind, label: compile.label, counting: 'never', stepOf: compile }
 }
 
-function primeInBackground(primer: Primer, scratch: Scratch): Promise<unknown> {
+function primeInBackground(clock: Clock, primer: Primer, scratch: Scratch): Promise<unknown> {
   const { device } = primer
   const step = stepOf(primer)
   const encode = (): GPUCommandBuffer => encodePrimer(primer, scratch)
   // Dawn builds a pipeline of its own to check an indirect dispatch, which may wait for a kernel like any other.
-  return submitAndWatch(device, locks.get(device.queue)?.busy ? encode() : timeCall(step, encode), step)
+  return submitAndWatch(clock, device, locks.get(device.queue)?.busy ? encode() : timeCall(clock, step, encode), step)
 }
 
-function primeBlocking(queue: GPUQueue, primers: Primer[], scratch: Scratch, drain: () => void): void {
+function primeBlocking(clock: Clock, queue: GPUQueue, primers: Primer[], scratch: Scratch, drain: () => void): void {
   unspied(queue).submit([]) // pending uploads go first, on their own
-  blockOnGpuWork(() => blockOnGpu(drain))
+  blockOnGpuWork(clock, () => blockOnGpu(drain))
   for (const primer of primers) {
-    timeCall(stepOf(primer), () => {
+    timeCall(clock, stepOf(primer), () => {
       unspied(queue).submit([encodePrimer(primer, scratch)])
       drain()
     })
@@ -180,7 +184,7 @@ function primeBlocking(queue: GPUQueue, primers: Primer[], scratch: Scratch, dra
 }
 
 /** Call it before each submit. Priming then, and not at each draw, lets one wait for earlier work serve them all. */
-export function runPrimers(queue: GPUQueue): void {
+export function runPrimers(clock: Clock, queue: GPUQueue): void {
   const primers = hasPrimers ? due.get(queue) : undefined
   if (!primers) return
   due.delete(queue)
@@ -192,8 +196,8 @@ export function runPrimers(queue: GPUQueue): void {
   for (const filter of ERROR_FILTERS) unspied(device).pushErrorScope(filter)
   try {
     const drain = findDrain(device)
-    if (drain) primeBlocking(queue, primers, scratch, drain)
-    else for (const primer of primers) waits.push(primeInBackground(primer, scratch))
+    if (drain) primeBlocking(clock, queue, primers, scratch, drain)
+    else for (const primer of primers) waits.push(primeInBackground(clock, primer, scratch))
   } catch {
     // As above.
   } finally {
@@ -208,7 +212,7 @@ export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
   for (const pass of PASSES) {
     const prototype = globals[pass]?.prototype ?? {}
     for (const name of SETTERS) {
-      patches.method(prototype, name, function (original, args) {
+      patches.method('webgpu', prototype, name, function (original, args) {
         const result = original.apply(this, args)
         if (name === 'setPipeline' && unused.delete(args[0])) noteSign('first use')
         // Passes pay for this only once some pipeline has needed a primer.
@@ -219,7 +223,7 @@ export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
       })
     }
     for (const name of USES) {
-      patches.method(prototype, name, function (original, args) {
+      patches.method('webgpu', prototype, name, function (original, args) {
         const setup = hasPrimers ? setups.get(this) : undefined
         const pipeline = setup?.get('setPipeline')?.[1][0] as object
         const needs = setup && unprimed.get(pipeline)

@@ -1,8 +1,7 @@
 // Finds WebGPU's classes.
-import { Patches, type Undo } from '../../platform/patch.js'
-import { builtin } from '../../platform/realm.js'
-import { Object } from '../../text/builtins.js'
-import { BOOLEAN, type Rule } from '../../text/check.js'
+import { BOOLEAN, type Rule } from '../../util/check.js'
+import { Patches, type Undo } from '../../util/patch.js'
+import { builtin } from '../../util/realm.js'
 import { hookOnce, type SourceContext } from '../source.js'
 import { hookWebGpu } from './webgpu.js'
 
@@ -21,7 +20,7 @@ function watchAddons(onGlobals: (globals: unknown) => void): Undo {
   }
   const process = builtin('process')
   const unhook = hookOnce(process, 'dlopen', (patches) =>
-    patches.method(process, 'dlopen', function (original, args) {
+    patches.method('addons', process, 'dlopen', function (original, args) {
       const result = original.apply(this, args)
       for (const listener of listeners) listener(globalsOf(args[0]))
       return result
@@ -45,10 +44,10 @@ export const WEBGPU_OPTION: Rule = {
 }
 
 /** Hooks the given classes; without any, the realm's and those of Dawn whenever it is loaded. */
-export function watchWebGpu({ eager, option }: SourceContext): Undo {
+export function watchWebGpu({ clock, eager, option }: SourceContext): Undo {
   return new Patches().allOrNone((all) => {
     function hook(globals: unknown): void {
-      if (isWebGpu(globals)) all.add(hookWebGpu(globals as never, eager))
+      if (isWebGpu(globals)) all.add(hookWebGpu(clock, globals as never, eager))
     }
     if (isWebGpu(option)) return hook(option)
     hook(globalThis)

@@ -1,21 +1,21 @@
 // When a WebGPU compile starts and ends, in Dawn and in a browser.
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
-import { unspied } from '../../platform/originals.js'
-import { whenDone } from '../../platform/outcome.js'
+import { unspied } from '../../util/originals.js'
+import { whenDone } from '../../util/outcome.js'
 import { fenceBeforeCompile } from '../gpu-process/waits.js'
-import { noteAdapter } from '../gpu-wait.js'
-import { noteSign } from '../sightings.js'
+import { noteAdapter, noteSign } from '../sightings.js'
 import { isSoftwareDriver, nextId } from '../source.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { findFence } from './fences.js'
 import { isLavapipe, locks, SharedLock } from './lavapipe.js'
 
 /** Makes `call` a span, by the rules of one implementation. It lets the call site's stack go, as `here` does. */
-type Time = (device: GPUDevice, init: SpanInit, call: (span: LiveSpan) => unknown) => unknown
+type Time = (clock: Clock, device: GPUDevice, init: SpanInit, call: (span: LiveSpan) => unknown) => unknown
 
 class DeviceState implements GpuWork {
+  readonly #clock: Clock
   readonly id = nextId()
   readonly compiles = true
   mark = 0
@@ -25,18 +25,22 @@ class DeviceState implements GpuWork {
   /** The pipelines that its driver compiles at their first use. */
   lazy = { compute: false, render: false }
 
+  constructor(clock: Clock) {
+    this.#clock = clock
+  }
+
   finish(): Promise<unknown> | undefined {
     return this.lastCompile
   }
 
   runInBackground(span: LiveSpan): void {
     if (this.lock && span.open) this.lock.admit(span)
-    else bus.shift(span, 'background')
+    else this.#clock.shift(span, 'background')
   }
 
   close(span: LiveSpan, error?: unknown): void {
     this.lock?.release(span)
-    bus.close(span, error)
+    this.#clock.close(span, error)
   }
 }
 
@@ -49,35 +53,35 @@ function adapterName({ vendor, architecture, device, description }: Partial<GPUA
   return details.length ? `${name} (${details.join(', ')})` : name
 }
 
-export function stateOf(device: GPUDevice): DeviceState {
-  bus.ledger.noteGpuUse()
+export function stateOf(clock: Clock, device: GPUDevice): DeviceState {
+  clock.noteGpuUse()
   let state = devices.get(device)
   if (state) return state
-  devices.set(device, (state = new DeviceState()))
+  devices.set(device, (state = new DeviceState(clock)))
   const info: Partial<GPUAdapterInfo> = device.adapterInfo ?? {}
   const names = [info.vendor, info.architecture, info.device, info.description].join(' ')
   const isSoftware = info.isFallbackAdapter === true || isSoftwareDriver(names)
   noteAdapter(adapterName(info), isSoftware)
   // SwiftShader builds all of a compute pipeline when it is created.
   state.lazy = { render: isSoftware, compute: isSoftware && !/swiftshader/i.test(names) }
-  if (isLavapipe(info)) locks.set(device.queue, (state.lock = new SharedLock()))
+  if (isLavapipe(info)) locks.set(device.queue, (state.lock = new SharedLock(clock)))
   return state
 }
 
 /** Dawn compiles in the call, or behind its promise. */
-export const timeInProcess: Time = (device, init, call) => {
+export const timeInProcess: Time = (clock, device, init, call) => {
   noteSign('dawn')
-  const state = stateOf(device)
+  const state = stateOf(clock, device)
   const isPipeline = init.counting === 'always'
-  const span = bus.open(init, isPipeline && state.lock?.busy ? 'queued' : 'blocking')
+  const span = clock.open(init, isPipeline && state.lock?.busy ? 'queued' : 'blocking')
   span.callSite?.release() // inside the span, as a library may build thousands of quick pipelines
   return whenDone(
     () => call(span),
     (error) => state.close(span, error),
     () => {
-      if (pollIsFaked()) return bus.shift(span, 'queued')
+      if (pollIsFaked()) return clock.shift(span, 'queued')
       state.runInBackground(span)
-      creditWhilePolling(span)
+      creditWhilePolling(clock, span)
     },
   )
 }
@@ -90,9 +94,9 @@ function asyncFence(device: GPUDevice, then: () => void): Promise<void> {
 }
 
 /** It needs the page's event loop, so it earns nothing in a test that blocks. */
-const timeBetweenAsyncFences: Time = (device, init, call) => {
-  const state = stateOf(device)
-  const span = bus.open(init, 'queued')
+const timeBetweenAsyncFences: Time = (clock, device, init, call) => {
+  const state = stateOf(clock, device)
+  const span = clock.open(init, 'queued')
   span.callSite?.release()
   void asyncFence(device, () => state.runInBackground(span))
   let isAsync = false
@@ -101,20 +105,20 @@ const timeBetweenAsyncFences: Time = (device, init, call) => {
     (error) => {
       if (isAsync || error !== undefined) return state.close(span, error)
       state.lastCompile = asyncFence(device, () => state.close(span))
-      bus.gpuWork.add(state)
+      clock.gpuWork.add(state)
     },
     () => (isAsync = true),
   )
 }
 
 /** A browser's calls return at once, and its GPU process works through them in order. A compile lies between fences. */
-export const timeInGpuProcess: Time = (device, init, call) => {
-  const fence = findFence(device)
-  if (!fence) return timeBetweenAsyncFences(device, init, call)
-  const state = stateOf(device)
+export const timeInGpuProcess: Time = (clock, device, init, call) => {
+  const fence = findFence(clock, device)
+  if (!fence) return timeBetweenAsyncFences(clock, device, init, call)
+  const state = stateOf(clock, device)
   const overhead = fenceBeforeCompile(fence)
-  const span = bus.open(init, 'queued')
-  if (init.counting !== 'always' || !state.lock?.busy) bus.shift(span, 'blocking', overhead)
+  const span = clock.open(init, 'queued')
+  if (init.counting !== 'always' || !state.lock?.busy) clock.shift(span, 'blocking', overhead)
   span.callSite?.release()
   function callAndFence(): unknown {
     const result = call(span)

@@ -1,12 +1,10 @@
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { SpanInit } from '../../clock/span.js'
-import { CallSite } from '../../platform/call-site.js'
-import { captureClasses, unspied } from '../../platform/originals.js'
-import { Patches, prototypeOf, type Undo } from '../../platform/patch.js'
-import { inNode } from '../../platform/place.js'
 import type { Eager } from '../../protocol.js'
-import { Object } from '../../text/builtins.js'
+import { captureClasses, unspied } from '../../util/originals.js'
+import { Patches, prototypeOf, type Undo } from '../../util/patch.js'
+import { inNode } from '../../util/place.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
 import { awaitGpu } from '../gpu-process/waits.js'
 import { hookOnce } from '../source.js'
@@ -33,37 +31,37 @@ const OWN_CALLS = {
 /** Where a test hangs when Dawn's poll is faked. */
 const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevice: 'popErrorScope' }
 
-function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
+function hookCompiles(clock: Clock, patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {
   const time = inNode ? timeInProcess : timeInGpuProcess
   const isDevice = (value: unknown): boolean => Object.prototype.isPrototypeOf.call(prototype, value as object)
 
-  patches.method(prototype, 'createShaderModule', function (original, args) {
+  patches.method('webgpu', prototype, 'createShaderModule', function (original, args) {
     if (!isDevice(this)) return original.apply(this, args)
     const create = (): object => {
       const module = original.apply(this, args) as object
-      rememberModule(module, args[0])
+      rememberModule(clock, module, args[0])
       return module
     }
-    const init: SpanInit = { kind, label: moduleLabel(args[0]), counting: 'never', callSite: new CallSite() }
-    return time(this, init, create)
+    const init: SpanInit = { kind, label: moduleLabel(args[0]), counting: 'never', callSite: clock.sites.here() }
+    return time(clock, this, init, create)
   })
 
   for (const [name, members] of Object.entries(PIPELINES)) {
-    patches.method(prototype, name, function (original, args) {
+    patches.method('webgpu', prototype, name, function (original, args) {
       if (!isDevice(this)) return original.apply(this, args)
-      const init: SpanInit = { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: new CallSite() }
-      return time(this, init, (span) => {
+      const init: SpanInit = { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: clock.sites.here() }
+      return time(clock, this, init, (span) => {
         const result = original.apply(this, args) as object
-        bus.identify(span, fingerprintOf(args[0], members), stateOf(this).id)
-        bus.sourceTexts?.add(span.fingerprint!, pipelineText(args[0] ?? {}))
-        expectFirstUse(result, this, args[0] ?? {}, span)
+        clock.identify(span, fingerprintOf(args[0], members), stateOf(clock, this).id)
+        clock.file?.sourceTexts?.add(span.fingerprint!, pipelineText(args[0] ?? {}))
+        expectFirstUse(clock, result, this, args[0] ?? {}, span)
         return result
       })
     })
   }
 
   for (const [name, members] of Object.entries(LAYOUTS)) {
-    patches.method(prototype, name, function (original, args) {
+    patches.method('webgpu', prototype, name, function (original, args) {
       const layout = original.apply(this, args) as object
       rememberLayout(layout, args[0], members)
       return layout
@@ -71,45 +69,45 @@ function hookCompiles(patches: Patches, { GPUDevice: { prototype } }: WebGpuGlob
   }
 }
 
-function queueWork(queue: WeakRef<GPUQueue>): GpuWork {
+function queueWork(clock: Clock, queue: WeakRef<GPUQueue>): GpuWork {
   function wait(): Promise<void> | undefined {
     const alive = queue.deref()
-    return alive && waitForDriver(() => awaitGpu(() => unspied(alive).onSubmittedWorkDone()))
+    return alive && waitForDriver(clock, () => awaitGpu(() => unspied(alive).onSubmittedWorkDone()))
   }
   return { mark: 0, finish: () => withRealPoll(wait) }
 }
 
-function hookUse(patches: Patches, globals: WebGpuGlobals): void {
+function hookUse(clock: Clock, patches: Patches, globals: WebGpuGlobals): void {
   const queues = new WeakMap<GPUQueue, GpuWork>()
-  patches.method(globals.GPUQueue.prototype, 'submit', function (original, args) {
-    runPrimers(this)
+  patches.method('webgpu', globals.GPUQueue.prototype, 'submit', function (original, args) {
+    runPrimers(clock, this)
     const result = original.apply(this, args)
     let work = queues.get(this)
-    if (!work) queues.set(this, (work = queueWork(new WeakRef(this))))
-    bus.gpuWork.add(work)
+    if (!work) queues.set(this, (work = queueWork(clock, new WeakRef(this))))
+    clock.gpuWork.add(work)
     locks.get(this)?.onSubmit(this)
     return result
   })
 
   if (inNode) {
     for (const [name, method] of Object.entries(WAITS)) {
-      patches.method(prototypeOf(globals, name) ?? {}, method, function (original, args) {
+      patches.method('webgpu', prototypeOf(globals, name) ?? {}, method, function (original, args) {
         pollIsFaked()
-        return waitForDriver(() => original.apply(this, args))
+        return waitForDriver(clock, () => original.apply(this, args))
       })
     }
   }
 }
 
-export function hookWebGpu(globals: WebGpuGlobals, eager: Eager): Undo {
+export function hookWebGpu(clock: Clock, globals: WebGpuGlobals, eager: Eager): Undo {
   return new Patches().allOrNone((all) => {
     all.add(webGpuEager.add(eager))
     captureClasses(globals, OWN_CALLS)
     const { prototype } = globals.GPUDevice
-    all.add(hookOnce(prototype, kind, (patches) => hookCompiles(patches, globals)))
-    all.add(hookOnce(prototype, 'use', (patches) => hookUse(patches, globals)))
+    all.add(hookOnce(prototype, kind, (patches) => hookCompiles(clock, patches, globals)))
+    all.add(hookOnce(prototype, 'use', (patches) => hookUse(clock, patches, globals)))
     all.add(hookOnce(prototype, 'passes', (patches) => hookPasses(patches, globals)))
-    if (inNode) return overlookPolls()
+    if (inNode) return overlookPolls(clock)
     captureClasses(globalThis, FENCE_CALLS)
     all.add(watchCanvases())
   }).undo

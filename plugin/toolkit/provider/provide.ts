@@ -1,29 +1,32 @@
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
-import { notify } from '../../platform/realm.js'
-import { type Provider, shared } from '../../platform/shared.js'
-import { Object } from '../../text/builtins.js'
+import type { Eager } from '../../protocol.js'
+import type { Undo } from '../../util/patch.js'
+import { notify } from '../../util/realm.js'
+import { type Provider, shared } from '../shared.js'
 import { currentScope, runScope, startScope } from './scopes.js'
 import { record, runInSpan, startSpan, tellListeners } from './spans.js'
 
+type HookSource = (name: string, context: { clock: Clock; option: unknown; eager: Eager }) => Undo
+
 /** Makes this copy of the package the one that keeps the realm's time. */
-export function becomeProvider(installSource: Provider['installSource']): void {
-  const provider: Provider = Object.freeze({
-    compile: runInSpan,
-    startCompile: startSpan,
-    record,
-    installSource,
-    startStretch: () => bus.ledger.stretch().read,
-    startScope,
-    runScope,
-    currentSink: () => currentScope()?.sink,
+export function becomeProvider(clock: Clock, hookSource: HookSource): void {
+  const provider: Provider = {
+    compile: (details, fn, caller) => runInSpan(clock, details, fn, caller),
+    startCompile: (details, caller) => startSpan(clock, details, caller),
+    record: (fn, kind) => record(clock, fn, kind),
+    installSource: (name, option, eager) => hookSource(name, { clock, option, eager }),
+    startStretch: () => clock.stretch().read,
+    startScope: (label, sink, enters) => startScope(clock, label, sink, enters),
+    runScope: (label, sink, fn) => runScope(clock, label, sink, fn),
+    currentSink: () => currentScope(clock.findOwner())?.sink,
     warn: notify,
-  })
-  shared.provider = provider
+  }
+  shared.provider = Object.freeze(provider)
 
   // A copy that has handed over still has its hooks, and the listeners must not hear of a compile twice.
   function tell(event: 'start' | 'end', span: LiveSpan): void {
-    if (shared.provider === provider) tellListeners(event, span)
+    if (shared.provider === provider) tellListeners(clock, event, span)
   }
-  bus.subscribe({ onStart: (span) => tell('start', span), onEnd: (span) => tell('end', span) })
+  clock.subscribe({ onStart: (span) => tell('start', span), onEnd: (span) => tell('end', span) })
 }

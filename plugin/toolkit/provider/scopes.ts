@@ -1,10 +1,10 @@
 // Timer scopes: which one the running code is inside, and where its time goes.
-import { bus } from '../../clock/bus.js'
+import type { Clock } from '../../clock/clock.js'
+import { type Nested, Nesting } from '../../clock/nesting.js'
 import { encloses, mayBelongTo, type Owner } from '../../clock/owner.js'
-import { type Nested, Nesting } from '../../platform/nesting.js'
-import { whenDone } from '../../platform/outcome.js'
-import type { Path, Sink, StartedScope } from '../../platform/shared.js'
 import type { Split } from '../../protocol.js'
+import { whenDone } from '../../util/outcome.js'
+import type { Path, Sink, StartedScope } from '../shared.js'
 
 /** Hears of the scopes that `owner` ends, whichever timers they belong to. */
 export interface ScopeWatcher {
@@ -16,28 +16,30 @@ export const scopeWatchers = new Set<ScopeWatcher>()
 const nesting = new Nesting<Scope>()
 
 /** What another test opened is never it. */
-export function currentScope(owner = bus.findOwner()): Scope | undefined {
+export function currentScope(owner: Owner | undefined): Scope | undefined {
   return nesting.current((scope) => encloses(scope.owner, owner))
 }
 
 /** One timed stretch. It starts when it is made. */
 class Scope implements Nested<Scope> {
-  readonly owner = bus.findOwner()
+  readonly owner: Owner | undefined
   readonly sink: Sink
   /** The labels down to this one: of the same timer's scopes, and of any timer's. */
   readonly path: Path
   readonly fullPath: Path
-  parent: Scope | undefined = currentScope(this.owner)
+  parent: Scope | undefined
   open = true
   readonly #read: () => Split
 
-  constructor(label: string, sink: Sink) {
+  constructor(clock: Clock, label: string, sink: Sink) {
+    this.owner = clock.findOwner()
+    this.parent = currentScope(this.owner)
     let outer = this.parent
     while (outer && outer.sink !== sink) outer = outer.parent
     this.sink = sink
     this.path = { label, outer: outer?.path }
     this.fullPath = { label, outer: this.parent?.fullPath }
-    this.#read = bus.ledger.stretch().read
+    this.#read = clock.stretch().read
   }
 
   end(split: Split = this.#read()): Split {
@@ -50,8 +52,8 @@ class Scope implements Nested<Scope> {
   }
 }
 
-export function startScope(label: string, sink: Sink, enters = false): StartedScope {
-  const scope = new Scope(label, sink)
+export function startScope(clock: Clock, label: string, sink: Sink, enters = false): StartedScope {
+  const scope = new Scope(clock, label, sink)
   if (enters) nesting.context.enter(scope)
   return {
     end(given) {
@@ -63,8 +65,8 @@ export function startScope(label: string, sink: Sink, enters = false): StartedSc
   }
 }
 
-export function runScope<T>(label: string, sink: Sink, fn: () => T): T {
-  const scope = new Scope(label, sink)
+export function runScope<T>(clock: Clock, label: string, sink: Sink, fn: () => T): T {
+  const scope = new Scope(clock, label, sink)
   return whenDone(
     () => nesting.context.run(scope, fn),
     () => {

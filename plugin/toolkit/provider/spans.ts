@@ -1,51 +1,49 @@
 // Spans that the user or a library declares, and spans as they see them.
-import { bus } from '../../clock/bus.js'
-import type { Mode } from '../../clock/entry.js'
+import type { Clock } from '../../clock/clock.js'
+import type { Mode } from '../../clock/entries.js'
 import { rulesOf } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import type { LiveSpan } from '../../clock/span.js'
-import { CallSite } from '../../platform/call-site.js'
-import { fingerprint } from '../../platform/fingerprint.js'
-import { whenDone } from '../../platform/outcome.js'
-import { afterThisCode } from '../../platform/realm.js'
-import { type CompileDetails, type Recording, shared, type Span, type StartedSpan } from '../../platform/shared.js'
-import { Array, Object, Reflect } from '../../text/builtins.js'
+import { fingerprint } from '../../util/fingerprint.js'
+import { whenDone } from '../../util/outcome.js'
+import { afterThisCode } from '../../util/realm.js'
+import { type CompileDetails, type Recording, shared, type Span, type StartedSpan } from '../shared.js'
 
-function open(details: CompileDetails, mode: Mode, caller: Error): LiveSpan {
+function open(clock: Clock, details: CompileDetails, mode: Mode, caller: Error): LiveSpan {
   const { kind = 'custom', label = kind, source, data } = details
   const counting = rulesOf(kind).warmsUp ? 'never' : 'leaf'
   const hash = source === undefined ? undefined : fingerprint(source)
-  if (hash && typeof source === 'string') bus.sourceTexts?.add(hash, source)
-  return bus.open({ kind, label, data, counting, declared: true, callSite: new CallSite(caller) }, mode, hash)
+  if (hash && typeof source === 'string') clock.file?.sourceTexts?.add(hash, source)
+  return clock.open({ kind, label, data, counting, declared: true, callSite: clock.sites.here(caller) }, mode, hash)
 }
 
-export function runInSpan<T>(details: CompileDetails, fn: () => T, caller: Error): T {
-  const span = open(details, details.background ? 'background' : 'blocking', caller)
+export function runInSpan<T>(clock: Clock, details: CompileDetails, fn: () => T, caller: Error): T {
+  const span = open(clock, details, details.background ? 'background' : 'blocking', caller)
   return whenDone(
-    () => bus.nesting.context.run(span, fn),
+    () => clock.nesting.context.run(span, fn),
     (error) => {
-      bus.close(span, error)
-      bus.nesting.context.leave()
+      clock.close(span, error)
+      clock.nesting.context.leave()
     },
-    () => bus.shift(span, details.background ? 'background' : 'foreground'),
+    () => clock.shift(span, details.background ? 'background' : 'foreground'),
   )
 }
 
-export function startSpan(details: CompileDetails, caller: Error): StartedSpan {
-  const span = open(details, details.background ? 'background' : 'foreground', caller)
-  bus.nesting.context.enter(span)
+export function startSpan(clock: Clock, details: CompileDetails, caller: Error): StartedSpan {
+  const span = open(clock, details, details.background ? 'background' : 'foreground', caller)
+  clock.nesting.context.enter(span)
 
   // If it ends before any other code has had a turn, it blocked the thread throughout.
-  let creditBystanders = details.background ? undefined : bus.ledger.mayBlock(span.entry)
+  let creditBystanders = details.background ? undefined : clock.mayBlock(span.entry)
   if (creditBystanders) afterThisCode(() => (creditBystanders = undefined))
 
   let ended = false
   function end(error?: unknown): void {
     if (ended) return
     ended = true
-    bus.close(span, error, creditBystanders)
-    bus.nesting.context.leave()
+    clock.close(span, error, creditBystanders)
+    clock.nesting.context.leave()
   }
   return { id: span.id, kind: span.kind, label: span.label, start: span.entry.start, end }
 }
@@ -54,8 +52,8 @@ const OPTIONAL = ['parentId', 'end', 'fingerprint', 'data', 'error'] as const
 const views = new WeakMap<LiveSpan, Span>()
 
 /** The same object at a span's start and end, brought up to date. */
-function viewOf(span: LiveSpan): Span {
-  const facts = bus.snapshot(span)
+function publicSpan(clock: Clock, span: LiveSpan): Span {
+  const facts = clock.snapshot(span)
   const { id, kind, label, start, callSite } = facts
   let view = views.get(span)
   if (!view) {
@@ -70,24 +68,28 @@ function viewOf(span: LiveSpan): Span {
   return view
 }
 
-export function tellListeners(event: 'start' | 'end', span: LiveSpan): void {
+export function tellListeners(clock: Clock, event: 'start' | 'end', span: LiveSpan): void {
   // Whoever holds the view of an open span sees it end.
   if (!shared.listeners.size && !views.has(span)) return
-  const view = viewOf(span)
+  const view = publicSpan(clock, span)
   for (const listener of Array.from(shared.listeners)) listener(event, view)
 }
 
-export async function record<T>(fn: () => T, kind?: string): Promise<Recording<Awaited<T>>> {
-  const owner = bus.findOwner()
+export async function record<T>(clock: Clock, fn: () => T, kind?: string): Promise<Recording<Awaited<T>>> {
+  const owner = clock.findOwner()
   const ofKind = (span: LiveSpan): boolean => kind === undefined || span.kind === kind
-  const recorder = new Recorder(bus, {
+  const recorder = new Recorder(clock, {
     credits: ofKind,
     lists: (span) => ofKind(span) && mayBelongTo(span.owner, owner),
   })
   try {
     const value = await fn()
-    await bus.gpuWork.finish('compiles', recorder.gpuMark)
-    return { value, ...recorder.stretch.settle(), spans: Array.from(recorder.listed, viewOf) }
+    await clock.gpuWork.finish('compiles', recorder.gpuMark)
+    return {
+      value,
+      ...recorder.stretch.settle(),
+      spans: Array.from(recorder.listed, (span) => publicSpan(clock, span)),
+    }
   } finally {
     recorder.close()
   }

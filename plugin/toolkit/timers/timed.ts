@@ -1,8 +1,7 @@
 // Timing that needs no Timer at hand: it goes under the running scope, or else to the global timer.
-import type { Method } from '../../platform/patch.js'
-import { shared } from '../../platform/shared.js'
-import { Object } from '../../text/builtins.js'
-import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, type Rule, STRING } from '../../text/check.js'
+import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, type Rule, STRING } from '../../util/check.js'
+import type { Method } from '../../util/patch.js'
+import { shared } from '../shared.js'
 import { type Timed, Timer, timeWithWaits, WAIT_RULES, type WaitOptions } from './timer.js'
 
 export interface ScopeOptions extends WaitOptions {

@@ -1,11 +1,35 @@
-import { type Handle, handle } from '../../platform/handle.js'
-import { shared, type Sink, type StartedScope } from '../../platform/shared.js'
 import type { Split } from '../../protocol.js'
-import { Array, Error, Math, Number, Object } from '../../text/builtins.js'
-import { check, checkOptions, FUNCTION, isRecord, oneOf, PREFIX, type Rule, show, STRING } from '../../text/check.js'
-import { brief } from '../../text/format.js'
-import { type Reduction, REDUCTIONS } from './reductions.js'
+import { check, checkOptions, FUNCTION, isRecord, oneOf, PREFIX, type Rule, show, STRING } from '../../util/check.js'
+import { brief } from '../../util/format.js'
+import { type Handle, handle } from '../handle.js'
+import { shared, type Sink, type StartedScope } from '../shared.js'
 import { alignRows, type Measure, Tree } from './tree.js'
+
+const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0)
+const mean = (values: readonly number[]): number => sum(values) / values.length
+
+function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b)
+  return mean(sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1))
+}
+
+/** The population's. */
+function std(values: readonly number[]): number {
+  const middle = mean(values)
+  return Math.sqrt(mean(values.map((value) => (value - middle) ** 2)))
+}
+
+export const REDUCTIONS = {
+  mean,
+  median,
+  min: (values: readonly number[]): number => values.reduce((a, b) => Math.min(a, b)),
+  max: (values: readonly number[]): number => values.reduce((a, b) => Math.max(a, b)),
+  std,
+  sum,
+  count: (values: readonly number[]): number => values.length,
+}
+
+export type Reduction = keyof typeof REDUCTIONS
 
 export interface MeasureOptions {
   /** @default 'run' */
@@ -189,9 +213,14 @@ export class Timer {
     const labels = [...this.#samples.keys()]
     const spread = labels.reduce((most, label) => Math.max(most, stats[label]!.std.toFixed(3).length), 0)
     const rows = labels.map((label) => {
-      const { mean, std, n } = stats[label]!
+      const row = stats[label]!
       const compile = this.reduce(label, 'sum', { measure: 'compile' })
-      return [brief(label), `${mean.toFixed(3)} ± ${std.toFixed(3).padStart(spread)}`, compile.toFixed(3), String(n)]
+      return [
+        brief(label),
+        `${row.mean.toFixed(3)} ± ${row.std.toFixed(3).padStart(spread)}`,
+        compile.toFixed(3),
+        String(row.n),
+      ]
     })
     return alignRows([['label', `${measureOf(options)} ms`, 'total compile ms', 'n'], ...rows]).join('\n')
   }

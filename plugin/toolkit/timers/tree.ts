@@ -1,8 +1,7 @@
-import type { Path } from '../../platform/shared.js'
 import type { Split } from '../../protocol.js'
-import { Math } from '../../text/builtins.js'
-import { brief, formatMs, percent } from '../../text/format.js'
-import { padEnd, widest, width } from '../../text/width.js'
+import { brief, formatMs, percent } from '../../util/format.js'
+import { padEnd, widest, width } from '../../util/width.js'
+import type { Path } from '../shared.js'
 
 export type Measure = keyof Split
 

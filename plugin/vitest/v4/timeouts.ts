@@ -1,6 +1,5 @@
-import { builtin, now, runtimeName } from '../../platform/realm.js'
-import { Error } from '../../text/builtins.js'
-import { PREFIX } from '../../text/check.js'
+import { PREFIX } from '../../util/check.js'
+import { builtin, now, runtimeName } from '../../util/realm.js'
 import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
 import { getTaps, type Tap } from './clock-taps.js'
 

@@ -1,6 +1,6 @@
 // What the HTML report's script gets: little more than it shows, so that a large suite opens quickly.
-import { lessCpuWait } from '../../../clock/split.js'
-import { brief, plain, roundMs } from '../../../text/format.js'
+import { lessCpuWait } from '../../../protocol.js'
+import { brief, plain, roundMs } from '../../../util/format.js'
 import type { FileReport, Report, TaskReport } from '../../model.js'
 import type { Outline } from '../../sections.js'
 import { type Cell, column, countCell, type Row, type Table, tableOf, timeCell } from '../table.js'

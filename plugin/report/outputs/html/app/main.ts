@@ -1,5 +1,5 @@
 // The script of the HTML report. It is bundled apart, and runs in the reader's browser.
-import { formatMs } from '../../../../text/format.js'
+import { formatMs } from '../../../../util/format.js'
 import type { Cell, Row } from '../../table.js'
 import type { PageData, PageTable } from '../data.js'
 import { type Child, element, foldOut } from './dom.js'

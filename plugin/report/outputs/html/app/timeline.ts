@@ -1,5 +1,5 @@
 // One file's tests, each with its compiles, on one axis. Every bar has a line of its own, so no name is cut.
-import { formatMs, plural } from '../../../../text/format.js'
+import { formatMs, plural } from '../../../../util/format.js'
 import type { Bar, Timeline } from '../data.js'
 import { type Child, element, Pages } from './dom.js'
 

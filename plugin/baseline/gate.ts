@@ -1,0 +1,141 @@
+import { existsSync } from 'node:fs'
+import { resolve } from 'node:path'
+import type { TestModule, TestProject, TestSpecification, Vitest } from 'vitest/node'
+import { BASELINE_VARIABLE, type Settings } from '../options.js'
+import { type BaselineStatus, compare, detailOf, type Report, whyUnreadable } from '../report/model.js'
+import { describeChange } from '../report/outputs/words.js'
+import { PREFIX } from '../util/check.js'
+import { errorText, plural } from '../util/format.js'
+import { beforeRunEnds, canRunAgain, clearFailure, failFile, isUpdating } from '../vitest/host/rerun.js'
+import { compareWithBaseline } from './compare.js'
+import { type Baseline, changeBaseline, readBaseline } from './file.js'
+import { type FileRun, measure } from './measure.js'
+import { askWorkers, isGuarded, measureAgain, type RerunPlan } from './reruns.js'
+import { describeCheck, describeUpdate } from './status.js'
+import { type BaselineRules, suspectsIn } from './times.js'
+import { needsAnotherSample, updateBaseline } from './update.js'
+
+type Result = Pick<Report, 'baseline' | 'baselineStatus'>
+
+const skipped = (why: string): Result => ({
+  baselineStatus: { outcome: 'skipped', text: `The baseline was neither checked nor written: ${why}.` },
+})
+
+/** Records or checks the baseline in each run. */
+export class BaselineGate {
+  readonly #vitest: Vitest
+  readonly #settings: Settings
+  readonly #rules: BaselineRules
+  readonly #path: string
+  #result: Result = {}
+  #isCancelled = false
+
+  constructor(vitest: Vitest, settings: Settings) {
+    const { file, ...rules } = settings.baseline!
+    this.#vitest = vitest
+    this.#settings = settings
+    // Breakpoints stretch any time.
+    this.#rules = { ...rules, times: rules.times && !vitest.config.inspector.enabled }
+    this.#path = resolve(vitest.config.root, file)
+    beforeRunEnds(vitest, async (specifications) => {
+      this.#result = await this.#finish(specifications).catch((error: unknown) => ({
+        baselineStatus: { outcome: 'error' as const, text: errorText(error) },
+      }))
+    })
+  }
+
+  /** Of the run that has just ended. */
+  get result(): Result {
+    return this.#result
+  }
+
+  get #mode(): NonNullable<Settings['baselineMode']> {
+    return this.#settings.baselineMode ?? (isUpdating(this.#vitest) ? 'update' : 'check')
+  }
+
+  onRunStart(): void {
+    this.#isCancelled = false
+    // Vitest forgets its listeners with each run.
+    this.#vitest.onCancel(() => void (this.#isCancelled = true))
+    if (this.#mode !== 'off') askWorkers(this.#vitest, { reference: this.#mode === 'update' ? 'long' : 'short' })
+  }
+
+  async #finish(specifications: TestSpecification[]): Promise<Result> {
+    const modules = specifications.flatMap(({ testModule }) => testModule ?? [])
+    for (const module of modules) clearFailure(module)
+    if (this.#mode === 'off') return skipped(`${BASELINE_VARIABLE} is "off"`)
+    if (whyUnreadable(modules)) return {}
+    const isUnmeasured = (module: TestModule): boolean =>
+      isGuarded(module.project) && detailOf(module) !== undefined && !detailOf(module)!.reference
+    if (this.#vitest.config.mergeReports && modules.some(isUnmeasured)) {
+      throw new Error('The blobs were made without the option baseline. Run the shards with it, and merge them again.')
+    }
+    const measured = specifications.filter(({ testModule }) => testModule && detailOf(testModule)?.reference)
+    if (!measured.length) return skipped('no test file ran')
+
+    const baseline = await readBaseline(this.#path)
+    if (baseline || this.#mode === 'update') await this.#measureAgain(measured, baseline)
+    if (this.#isCancelled) return skipped('the run was interrupted')
+    const runs = new Map(measured.map(({ testModule }) => [measure(testModule!)!, testModule!]))
+    const sorted = [...runs.keys()].toSorted((a, b) => compare(a.id, b.id))
+    if (this.#mode === 'update') return { baselineStatus: await this.#update(sorted) }
+    if (!baseline) {
+      throw new Error(`There is no baseline at ${this.#path}. Record it with: ${this.#acceptCommand}, and commit it.`)
+    }
+
+    const comparison = compareWithBaseline(sorted, baseline, this.#rules)
+    const isEnforced = this.#settings.budgets === 'enforce'
+    for (const [{ taskIds }, module] of isEnforced ? runs : []) {
+      const breaches = comparison.grown.filter(({ id }) => taskIds.has(id)).flatMap(describeChange)
+      if (breaches.length) failFile(module, breaches.join('\n'))
+    }
+    const status = describeCheck(sorted, comparison, { ...this.#rules, isEnforced, command: this.#acceptCommand })
+    return { baseline: comparison, baselineStatus: status }
+  }
+
+  /** Where the variable says "check", `--update` does not write. */
+  get #acceptCommand(): string {
+    return this.#settings.baselineMode ? `${BASELINE_VARIABLE}=update npx vitest run` : 'npx vitest run --update'
+  }
+
+  async #update(runs: FileRun[]): Promise<BaselineStatus> {
+    let status!: BaselineStatus
+    await changeBaseline(this.#path, (old) => {
+      const update = updateBaseline(runs, old ?? new Map(), this.#rules, (id) => this.#isDeleted(id))
+      status = describeUpdate(this.#settings.baseline!.file, old, update)
+      return update.baseline
+    })
+    return status
+  }
+
+  /** A check measures what looks slow again, and an update what it is about to write. */
+  async #measureAgain(specifications: TestSpecification[], baseline: Baseline | undefined): Promise<void> {
+    if (!canRunAgain(this.#vitest) || this.#isCancelled) return
+    const isUpdate = this.#mode === 'update'
+    const suspectsOf = (run: FileRun) => (isUpdate ? [] : suspectsIn(run, baseline?.get(run.id), this.#rules))
+    const plan: RerunPlan = {
+      isCancelled: () => this.#isCancelled,
+      needsAnother: (run) =>
+        isUpdate
+          ? needsAnotherSample(run, baseline?.get(run.id), this.#rules)
+          : suspectsOf(run).some(({ isFinal }) => !isFinal),
+      toExplain: (run) =>
+        suspectsOf(run).flatMap(({ id, what, verdict }) => (verdict === 'slower' && what === 'run time' ? [id] : [])),
+      startsCold: (run) => isUpdate || baseline?.get(run.id)?.runMs !== undefined,
+    }
+    const wanted = specifications.filter(({ testModule }) => plan.needsAnother(measure(testModule!)!))
+    if (!wanted.length) return
+    const why = isUpdate ? 'to record the usual times' : 'as some times look slow'
+    this.#vitest.logger.error(`${PREFIX} Measuring ${plural(wanted.length, 'file')} again for the baseline, ${why}.`)
+    for (const specification of wanted) await measureAgain(this.#vitest, specification, plan)
+  }
+
+  /** A project that this run does not have may be another run's, so its files are never taken for deleted. */
+  #isDeleted(id: string): boolean {
+    const prefixOf = ({ name }: TestProject): string => (name ? `|${name}| ` : '')
+    const project = this.#vitest.projects.find((each) =>
+      each.name ? id.startsWith(prefixOf(each)) : !id.startsWith('|'),
+    )
+    return project !== undefined && !existsSync(resolve(project.config.root, id.slice(prefixOf(project).length)))
+  }
+}

@@ -1,0 +1,60 @@
+// Runs files again for the baseline: one at a time, so that they do not slow each other.
+import type { TestProject, TestSpecification, Vitest } from 'vitest/node'
+import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
+import { detailOf } from '../report/model.js'
+import { adapterFor } from '../vitest/host/adapter.js'
+import { runUnreported } from '../vitest/host/rerun.js'
+import { type FileRun, measure } from './measure.js'
+
+/** The first run has filled Mesa's shader cache on disk, which would hide a slower compile from the next. */
+const NO_SHADER_CACHE = 'MESA_SHADER_CACHE_DISABLE'
+
+export function isGuarded(project: TestProject): boolean {
+  return !adapterFor(project.vitest.version).holdsBenchmarks?.(project)
+}
+
+export function askWorkers(
+  vitest: Vitest,
+  { reference, explain }: Pick<WorkerSettings, 'reference' | 'explain'>,
+): void {
+  for (const project of vitest.projects.filter(isGuarded)) {
+    const settings = Reflect.get(project.getProvidedContext(), WORKER_OPTIONS) as WorkerSettings | undefined
+    if (settings) project.provide(WORKER_OPTIONS as never, { ...settings, reference, explain } as never)
+  }
+}
+
+export interface RerunPlan {
+  isCancelled(): boolean
+  needsAnother(run: FileRun): boolean
+  /** The ids of the tests and files whose time is to be explained in the end. */
+  toExplain(run: FileRun): string[]
+  /** False if its times were recorded with the driver's cache on. */
+  startsCold(run: FileRun): boolean
+}
+
+/** Adds what it measures to the file's detail, from where it reaches a blob. */
+export async function measureAgain(vitest: Vitest, specification: TestSpecification, plan: RerunPlan): Promise<void> {
+  const module = specification.testModule!
+  const detail = detailOf(module)!
+  const run = measure(module)!
+  // If that fails, the verdict says that the file could not be measured again.
+  const runOnce = (): Promise<FileRun | undefined> =>
+    runUnreported(vitest, specification, measure).catch(() => undefined)
+  const wasSet = NO_SHADER_CACHE in process.env
+  if (!wasSet && plan.startsCold(run)) process.env[NO_SHADER_CACHE] = 'true'
+  try {
+    askWorkers(vitest, { reference: 'long' })
+    detail.reruns = run.reruns
+    while (!plan.isCancelled() && plan.needsAnother(run)) {
+      const again = await runOnce()
+      if (!again) break
+      run.reruns.push(again.first)
+    }
+    const explain = plan.toExplain(run).map((id) => run.taskIds.get(id)!)
+    if (!explain.length || plan.isCancelled()) return
+    askWorkers(vitest, { reference: 'short', explain })
+    detail.explanations = (await runOnce())?.explanations
+  } finally {
+    if (!wasSet) delete process.env[NO_SHADER_CACHE]
+  }
+}

@@ -1,0 +1,215 @@
+import { Sites, type SourceMaps } from '../util/call-site.js'
+import type { Undo } from '../util/patch.js'
+import { inNode } from '../util/place.js'
+import { now } from '../util/realm.js'
+import { Entry, type Mode } from './entries.js'
+import { GpuWorkList } from './gpu-work.js'
+import { intersection, type Interval, totalOf } from './intervals.js'
+import { rulesOf } from './kinds.js'
+import { Ledger } from './ledger.js'
+import { nodeMeter } from './meters/event-loop.js'
+import { pageMeter } from './meters/heartbeat.js'
+import type { CreateMeter } from './meters/meter.js'
+import { nearestOpen, Nesting } from './nesting.js'
+import { encloses, type Owner } from './owner.js'
+import { isCounted, type LiveSpan, type SpanFacts, type SpanInit, type SpanSnapshot } from './span.js'
+import { TestFile } from './test-file.js'
+
+export interface Subscriber {
+  onStart?(span: LiveSpan): void
+  onShift?(span: LiveSpan): void
+  onEnd?(span: LiveSpan, ended: SpanSnapshot): void
+  /** The function returned is called as the wait ends. */
+  onGpuWait?(isHardware: boolean): () => void
+}
+
+/** A span that is handed over after it has ended. It may have gaps. */
+export interface LateSpan {
+  init: SpanInit
+  intervals: Interval[]
+}
+
+/** Gives all that it has learnt since it was last called. */
+export type LateSource = () => LateSpan[]
+
+export interface ClockParts {
+  now?: () => number
+  createMeter?: CreateMeter
+  nesting?: Nesting<LiveSpan>
+  /** Gives the test file that is running. */
+  currentFile?: () => TestFile | undefined
+  sourceMaps?: SourceMaps
+}
+
+/** Opens and closes spans, books their time, and tells the subscribers. A realm has one. */
+export class Clock extends Ledger<LiveSpan> {
+  readonly nesting: Nesting<LiveSpan>
+  readonly sites: Sites
+  readonly gpuWork = new GpuWorkList()
+  /** The kinds that a source is watching for. */
+  readonly watchedKinds = new Set(['custom', 'warmup'])
+
+  readonly #currentFile: () => TestFile | undefined
+  readonly #subscribed = new Set<Subscriber>()
+  #listed: readonly Subscriber[] | undefined
+  readonly #lateSources = new Set<LateSource>()
+  #settling = false
+  #lastId = 0
+
+  constructor(parts: ClockParts = {}) {
+    super(parts.now ?? now, parts.createMeter ?? (inNode ? nodeMeter : pageMeter))
+    this.nesting = parts.nesting ?? new Nesting()
+    this.#currentFile = parts.currentFile ?? (() => undefined)
+    this.sites = new Sites(() => this.file?.rules.path, parts.sourceMaps)
+  }
+
+  get file(): TestFile | undefined {
+    return this.#currentFile()
+  }
+
+  /** Who is running now. */
+  findOwner(): Owner | undefined {
+    return this.file?.rules.findOwner()
+  }
+
+  addLateSource(source: LateSource): Undo {
+    if (!this.#lateSources.size) this.late.restart(this.advance())
+    this.#lateSources.add(source)
+    return () => {
+      this.#lateSources.delete(source)
+      if (!this.#lateSources.size) this.late.restart(Infinity)
+    }
+  }
+
+  subscribe(subscriber: Subscriber): void {
+    this.#subscribed.add(subscriber)
+    this.#listed = undefined
+  }
+
+  unsubscribe(subscriber: Subscriber): void {
+    this.#subscribed.delete(subscriber)
+    this.#listed = undefined
+  }
+
+  /** A copy, so that a subscriber may come or go while an event is being sent. */
+  get #subscribers(): readonly Subscriber[] {
+    return (this.#listed ??= [...this.#subscribed])
+  }
+
+  /** Subscribers are told outside the span, so that their own work is never compile time. */
+  open(init: SpanInit, mode: Mode, fingerprint?: string, owner = this.findOwner()): LiveSpan {
+    // What another test opened is never the parent.
+    const parent = this.nesting.current((outer) => encloses(outer.owner, owner))
+    const { stepOf, kind, callSite = stepOf?.callSite } = init
+    const warm = rulesOf(kind).warmsUp === true || parent?.warm === true
+    const facts: SpanFacts = {
+      ...init,
+      id: ++this.#lastId,
+      owner,
+      callSite,
+      warm,
+      first: stepOf?.first,
+      parentId: parent?.id,
+    }
+    if (stepOf?.ignored || this.file?.rules.isIgnored?.(facts)) facts.ignored = true
+    const span = Object.assign(facts, { parent, open: true }) as LiveSpan
+    span.entry = new Entry(span, kind, this.now(), parent?.entry)
+    if (parent && init.counting === 'always' && !span.ignored) parent.hasCountedInside = true
+    if (fingerprint) this.identify(span, fingerprint)
+    for (const subscriber of this.#subscribers) subscriber.onStart?.(span)
+    this.shift(span, mode)
+    return span
+  }
+
+  /** Changes how an open span earns. One that has been queued from the outset starts now, or `ago` ms back. */
+  shift(span: LiveSpan, mode: Mode, ago = 0): void {
+    if (!span.open || mode === span.entry.mode) return
+    this.setMode(span.entry, mode, span.owner?.compileTimeout, ago)
+    for (const subscriber of this.#subscribers) subscriber.onShift?.(span)
+  }
+
+  close(span: LiveSpan, error?: unknown, beforeSubscribers?: () => void): void {
+    if (!span.open) return
+    const end = this.setMode(span.entry, 'queued')
+    beforeSubscribers?.()
+    this.#end(span, end, error)
+  }
+
+  /** The test is waiting for GPU work until the function returned is called. */
+  beginGpuWait(isHardware: boolean): () => void {
+    const ends = [this.bookGpuWait(), ...this.#subscribers.map((each) => each.onGpuWait?.(isHardware))]
+    return () => ends.forEach((end) => end?.())
+  }
+
+  /** Credits the plugin's own set-up, for `longest` ms at most. It gets no span, so nobody hears of it. */
+  takeOffTheClock<T>(kind: string, setUp: () => T, longest = Infinity): T {
+    const entry = new Entry({ kind, ignored: true } as LiveSpan, kind, this.now())
+    this.setMode(entry, 'blocking', longest)
+    try {
+      return setUp()
+    } finally {
+      this.setMode(entry, 'queued')
+    }
+  }
+
+  #end(span: LiveSpan, end: number, error?: unknown): void {
+    span.open = false
+    span.entry.within = undefined
+
+    const parent = (span.parent = nearestOpen(span.parent))
+    if (parent && (isCounted(span) || span.hasCountedInside)) parent.hasCountedInside = true
+    // A declared span that outlived its parent only overlapped it.
+    if (span.declared) span.parentId = parent?.id
+    span.ended = this.snapshot(span, end, error)
+    // One that never began to earn explains nothing.
+    if (span.entry.expiresAt !== undefined) this.file?.longest.add(span.ended)
+    for (const subscriber of this.#subscribers) subscriber.onEnd?.(span, span.ended)
+  }
+
+  /** Has the late sources hand over what they know. */
+  override fetchLateEvidence(): void {
+    if (!this.#lateSources.size || this.#settling) return
+    this.#settling = true // a listener may judge a budget
+    const asked = this.advance()
+    try {
+      for (const source of this.#lateSources) for (const span of source()) this.#addLate(span)
+      this.late.restart(asked)
+    } finally {
+      this.#settling = false
+    }
+  }
+
+  /** Quick tests never settle, so some evidence is older than the running task. That part goes to the one around it. */
+  #addLate({ init, intervals }: LateSpan): void {
+    const time = this.advance()
+    let left = this.late.unclaimed(intervals, time)
+    for (let owner = this.findOwner(); left.length; owner = owner?.parent) {
+      const since = owner?.parent ? owner.start : -Infinity
+      const own = intersection(left, [[since, time]])
+      left = intersection(left, [[-Infinity, since]])
+      if (!own.length) continue
+      const span = this.open({ ...init, late: true }, 'queued', undefined, owner)
+      Object.assign(span.entry, { start: own[0]![0], expiresAt: Infinity, ms: totalOf(own) })
+      this.late.claim({ span, kind: span.kind, intervals: own }, time)
+      this.#end(span, own.at(-1)![1])
+    }
+  }
+
+  snapshot(span: LiveSpan, end?: number, error?: unknown): SpanSnapshot {
+    if (span.ended) return span.ended
+    const { entry, parent: _parent, open: _open, ...facts } = span
+    return Object.assign(facts, { start: entry.start, end, ms: this.shareOf(entry), error })
+  }
+
+  /** The open spans that have begun to earn, oldest first. */
+  openSpans(wanted: (span: LiveSpan) => boolean = () => true): SpanSnapshot[] {
+    const entries = [...this.stale, ...this.live].filter(({ span }) => wanted(span))
+    return entries.toSorted((a, b) => a.start - b.start).map(({ span }) => this.snapshot(span))
+  }
+
+  /** Gives a span its source's hash. `device` tells GPU devices and contexts apart. */
+  identify(span: LiveSpan, fingerprint: string, device = 0): void {
+    span.fingerprint = fingerprint
+    if (!span.ignored) span.first = this.file?.findFirst(`${fingerprint} ${device} ${span.kind}`, span) ?? span.first
+  }
+}

@@ -1,0 +1,125 @@
+import { builtin, immediates, notify, now, runtimeName } from '../../util/realm.js'
+import type { Meter } from './meter.js'
+
+/** In ms. It grows with the wait, so that it delays the result by about 1%. */
+const NAP = { shortest: 0.05, longest: 2, perTurn: 0.005 }
+/** A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
+const LONGEST_EMPTY_TURN = 0.25
+
+/**
+ * The thread is free while the event loop waits for events, by libuv's own count. A native poll and V8's garbage
+ * collector can keep the loop from ever waiting, so a turn that is too short to have run any JS is free as well.
+ */
+function loopMeter(tick: () => void): Meter {
+  const { createHook, executionAsyncResource } = builtin!('async_hooks')
+  const { nodeTiming } = builtin!('perf_hooks').performance
+  const { wait } = Atomics
+  const neverSet = new Int32Array(new SharedArrayBuffer(4))
+  const emptyCallbacks = new Set<(resource: object) => boolean>()
+  let marker: NodeJS.Immediate | undefined
+  let emptyTurns = 0
+  let turnStart = 0
+  let idleSoFar = 0
+  let unbooked = 0
+  let bookedUntil = 0
+  let users = 0
+  /** Set between `start` and `stop`. */
+  let release: (() => void) | undefined
+
+  function takeIdleTime(): number {
+    const before = idleSoFar
+    idleSoFar = nodeTiming.idleTime
+    return idleSoFar - before
+  }
+
+  /** An unref'd immediate runs once in each turn, and lets the loop wait as it would. */
+  function markNextTurn(): void {
+    marker = immediates!.setImmediate(endTurn).unref()
+  }
+
+  function endTurn(): void {
+    const end = now()
+    const idle = takeIdleTime()
+    unbooked += emptyTurns && end - turnStart - idle < LONGEST_EMPTY_TURN ? end - turnStart : idle
+    // Each native poll leaves garbage with a finalizer, and collecting that is run time.
+    if (++emptyTurns > 2) wait(neverSet, 0, 0, Math.min(NAP.longest, NAP.shortest + emptyTurns * NAP.perTurn))
+    markNextTurn()
+    turnStart = now()
+    unbooked += turnStart - end
+    if (release) bookTurn()
+  }
+
+  /** A wait for a CPU in run time can be told from one in the compile only if the two are booked apart. */
+  function bookTurn(): void {
+    const turns = emptyTurns
+    tick()
+    emptyTurns = turns
+    turnStart = now()
+    unbooked += turnStart - bookedUntil
+  }
+
+  const callbacks = createHook({
+    before() {
+      const resource = executionAsyncResource()
+      if (resource === marker) return
+      for (const isEmpty of emptyCallbacks) if (isEmpty(resource)) return
+      emptyTurns = 0
+    },
+  })
+
+  function calm(): () => void {
+    if (!users++) {
+      callbacks.enable()
+      emptyTurns = 0
+      markNextTurn()
+    }
+    return () => {
+      if (--users) return
+      callbacks.disable()
+      immediates!.clearImmediate(marker)
+    }
+  }
+
+  return {
+    calm,
+    overlook: (isEmpty) => void emptyCallbacks.add(isEmpty),
+    start() {
+      release ??= calm()
+      takeIdleTime()
+      unbooked = emptyTurns = 0
+    },
+    stop() {
+      release?.()
+      release = undefined
+    },
+    free(from, to) {
+      bookedUntil = to
+      emptyTurns = 0 // only JS reads the clock
+      unbooked += takeIdleTime()
+      const free = Math.min(unbooked, to - from)
+      unbooked -= free
+      return free
+    },
+  }
+}
+
+/** Bun, Deno and workerd have Node's API for this, but so far it throws or gives zeros. */
+function loopIsMeasured(): boolean {
+  try {
+    return runtimeName() === 'Node' || builtin!('perf_hooks').performance.eventLoopUtilization().active > 0
+  } catch {
+    return false
+  }
+}
+
+function noMeter(): Meter {
+  notify(
+    `${runtimeName()} does not say when its thread is free, so async compiles and transforms count as run time. ` +
+      'Wrap them in compile() or precompile(), or use Node.',
+  )
+  return { start() {}, stop() {}, free: () => 0 }
+}
+
+export function nodeMeter(tick: () => void): Meter {
+  return loopIsMeasured() ? loopMeter(tick) : noMeter()
+}

@@ -1,0 +1,83 @@
+// What the clock keeps of the test file that is running. Outside Vitest nobody asks, so nothing is kept.
+import { isLaterAttempt, type Owner } from './owner.js'
+import { durationOf, type FirstCompile, type SpanFacts, type SpanInit, type SpanSnapshot } from './span.js'
+
+/** A span is forgotten once this many later ones have been as long. */
+const MOST_LONGER = 8
+/** These bound the memory, and the lines of a message. */
+const MOST_KEPT = 200
+const MOST_LISTED = 3
+
+/** Keeps the spans that may be among the longest of some stretch that ends now, to explain a failure. */
+export class LongestSpans {
+  #kept: { span: SpanSnapshot; ms: number; longer: number }[] = []
+
+  add(span: SpanSnapshot): void {
+    const ms = durationOf(span, 0)
+    for (const earlier of this.#kept) if (earlier.ms <= ms) earlier.longer++
+    this.#kept = this.#kept.filter(({ longer }) => longer < MOST_LONGER)
+    this.#kept.push({ span, ms, longer: 0 })
+    if (this.#kept.length > MOST_KEPT) this.#kept.shift()
+  }
+
+  /** Of those that ended after `time`, longest first. */
+  since(time: number, wanted: (span: SpanSnapshot) => boolean = () => true): SpanSnapshot[] {
+    const found = this.#kept.filter(({ span }) => span.end! >= time && wanted(span))
+    return found
+      .toSorted((a, b) => b.ms - a.ms)
+      .slice(0, MOST_LISTED)
+      .map(({ span }) => span)
+  }
+}
+
+/** In characters: of one source, and of all in a test file. */
+const LONGEST = 50_000
+const MOST = 2_000_000
+
+/** The text of what one test file compiled, by fingerprint. It is kept only on request. */
+export class SourceTexts {
+  readonly byFingerprint: Record<string, string> = {}
+  #room = MOST
+
+  add(fingerprint: string, text: string): void {
+    if (fingerprint in this.byFingerprint || this.#room <= 0) return
+    // Through JSON, as a slice would keep the whole text alive.
+    const kept = text.length > LONGEST ? (JSON.parse(JSON.stringify(`${text.slice(0, LONGEST)}…`)) as string) : text
+    this.byFingerprint[fingerprint] = kept
+    this.#room -= kept.length
+  }
+}
+
+/** Past this many distinct sources in a file, a recompile is still caught but the first compile's site is not kept. */
+const FIRST_SITES = 20_000
+
+export interface TestFileRules {
+  /** The end of its path. */
+  path: string
+  /** Who is running now. */
+  findOwner(): Owner | undefined
+  /** The option `ignore`. */
+  isIgnored?(init: SpanInit): boolean
+  keepSources: boolean
+}
+
+export class TestFile {
+  readonly rules: TestFileRules
+  readonly longest = new LongestSpans()
+  readonly sourceTexts: SourceTexts | undefined
+  readonly #compiled = new Map<string, FirstCompile>()
+
+  constructor(rules: TestFileRules) {
+    this.rules = rules
+    this.sourceTexts = rules.keepSources ? new SourceTexts() : undefined
+  }
+
+  /** Gives the first compile of what `key` stands for, unless that is `span`. */
+  findFirst(key: string, span: SpanFacts): FirstCompile | undefined {
+    const first = this.#compiled.get(key)
+    if (first && !isLaterAttempt(span.owner, first.owner)) return first
+    const callSite = this.#compiled.size < FIRST_SITES ? span.callSite?.release() : undefined
+    this.#compiled.set(key, { callSite, owner: span.owner })
+    return undefined
+  }
+}

@@ -1,0 +1,235 @@
+import type { Clock } from '../clock/clock.js'
+import type { DeadlineResult } from '../clock/deadline.js'
+import type { Stretch } from '../clock/ledger.js'
+import type { Owner } from '../clock/owner.js'
+import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
+import type { WorkerContext } from '../context.js'
+import type { Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
+import { roundMs } from '../util/format.js'
+import type { Task } from '../vitest/types.js'
+import { BudgetState } from './budgets/state.js'
+import { compileTimeoutOf, failsOnRecompile } from './meta.js'
+import { SpanLog } from './span-log.js'
+
+/** A timeout whose error has not been seen yet. */
+export interface Expiry {
+  timeout: number
+  /** Set if the limit reached was this and not the timeout. */
+  compileTimeout: number | undefined
+  lines: () => string[]
+  wasBusy?: boolean
+}
+
+/** In ms. With less run time, a task is not worth the cost of late evidence. Loading any file takes some 20. */
+const SLOW = { task: 20, file: 100 }
+
+/** Of one test, which may break a budget in a loop. */
+const MOST_WARNINGS = 10
+
+/** One attempt at a test, or the one run of a suite or file. It owns the spans that it starts. */
+export class Attempt implements Owner {
+  readonly task: Task
+  readonly parent: Attempt | undefined
+  readonly context: WorkerContext
+  readonly settings: WorkerSettings
+  readonly clock: Clock
+  readonly shared: boolean
+  readonly compileTimeout: number
+  readonly start: number
+  readonly budgets = new BudgetState()
+
+  readonly #running = new Set<Attempt>()
+  #ended = false
+  #explainedErrors: Set<number> | undefined
+  #tried = false
+  #standIn: Attempt | undefined
+  #log: SpanLog | undefined
+  #expiries: Expiry[] | undefined
+  #lastExpiredWait: DeadlineResult | undefined
+  readonly #stretch: Stretch
+  readonly #kindsAtStart: ReadonlyMap<string, number>
+  #open: Set<LiveSpan> | undefined
+  #counts: Map<string, number> | undefined
+
+  constructor(task: Task, parent: Attempt | undefined, context: WorkerContext, shared = false) {
+    const { settings } = context
+    this.context = context
+    this.clock = context.clock
+    this.task = task
+    this.parent = parent
+    this.shared = shared
+    this.settings = settings
+    this.compileTimeout = compileTimeoutOf(task, settings)
+    this.start = this.clock.now()
+    this.#stretch = this.startStretch({ mayBlock: false })
+    this.#kindsAtStart = this.clock.kindTotals
+    if (parent && !shared) parent.#running.add(this)
+  }
+
+  get ended(): boolean {
+    return this.#ended
+  }
+
+  /** A test's attempt has been through its hooks; only `aroundEach` may still be running. */
+  get tried(): boolean {
+    return this.#tried
+  }
+
+  /** The attempts inside it that are running. */
+  get running(): ReadonlySet<Attempt> {
+    return this.#running
+  }
+
+  /** In a suite, it stands for one of `running` where there is no telling which. */
+  get standIn(): Attempt | undefined {
+    return this.#standIn
+  }
+
+  /** Its spans for the reports. Those of earlier attempts stay in it, as they do in the file's totals. */
+  get log(): SpanLog | undefined {
+    return this.#log
+  }
+
+  /** The places, in its task's list of errors, of those that have been dealt with. */
+  get explainedErrors(): Set<number> {
+    return (this.#explainedErrors ??= new Set())
+  }
+
+  /** It has started a span, or has had a timeout. */
+  get isUsed(): boolean {
+    return this.#open !== undefined || this.#expiries !== undefined
+  }
+
+  /** It is a test whose body is running or still to come. */
+  get hasBodyToJudge(): boolean {
+    return this.task.type === 'test' && !this.ended && !this.budgets.bodyEnded
+  }
+
+  /** Undefined if it has started none. */
+  get openSpans(): ReadonlySet<LiveSpan> | undefined {
+    return this.#open
+  }
+
+  /** A stretch from now on whose splits have its waits for a CPU and for the GPU. A page may block to settle it. */
+  startStretch({ mayBlock = true } = {}): Stretch {
+    const stretch = this.clock.stretch(undefined, { withGpuWait: true })
+    return this.context.cpu?.follow(stretch, this, mayBlock) ?? stretch
+  }
+
+  /** Call it for a limit that has held. It notes if that is thanks to the wait for a CPU being excused. */
+  noteHeld({ run }: WaitedSplit, limit: number): void {
+    if (run > limit && !this.shared) this.getLog().saved.savedFromLoad = true
+  }
+
+  /** For a broken time budget. True if that fails the test; otherwise the reports get the first of `lines`. */
+  enforces(lines: () => string[]): boolean {
+    if (this.settings.enforceBudgets) return true
+    const { warnings } = (this.shared ? this.parent! : this).getLog()
+    if (warnings.length < MOST_WARNINGS) warnings.push(lines()[0]!)
+    return false
+  }
+
+  /** In a page with several tests running, any of them may have made it. */
+  noteRecompile(span: SpanSnapshot): void {
+    if (this.task.type === 'test') {
+      if (failsOnRecompile(this.task, this.settings)) this.budgets.noteRecompile(span)
+    } else if (span.owner?.shared) {
+      for (const attempt of (this.shared ? this.parent! : this).running) attempt.noteRecompile(span)
+    }
+  }
+
+  /** Takes over what outlives an attempt at the same test. */
+  follow(earlier: Attempt): void {
+    this.#log = earlier.#log
+    this.#explainedErrors = earlier.#explainedErrors
+    this.#log?.startAttempt()
+    this.budgets.follow(earlier.budgets, this.task.result?.errors ?? [])
+  }
+
+  markTried(): void {
+    this.#tried = true
+  }
+
+  renewStandIn(): void {
+    this.#standIn = new Attempt(this.task, this, this.context, true)
+  }
+
+  /** A poll or a browser action has timed out. The test may expect that, so nothing is said unless it fails. */
+  noteExpiredWait(result: DeadlineResult): void {
+    this.#lastExpiredWait = result
+  }
+
+  get lastExpiredWait(): DeadlineResult | undefined {
+    return this.#lastExpiredWait
+  }
+
+  noteExpiry(expiry: Expiry): void {
+    this.#expiries ??= []
+    this.#expiries.push(expiry)
+  }
+
+  /** Where several tests were running, an expiry lies with the stand-in of a suite around them. */
+  takeExpiry(timeout: number): Expiry | undefined {
+    const holders: Attempt[] = [this]
+    for (let outer = this.parent; outer; outer = outer.parent) holders.push(outer.#standIn!)
+    for (const holder of holders) {
+      const index = holder.#expiries?.findIndex((expiry) => expiry.timeout === timeout) ?? -1
+      if (index >= 0) return holder.#expiries!.splice(index, 1)[0]
+    }
+    return undefined
+  }
+
+  onSpanStart(span: LiveSpan): void {
+    this.#open ??= new Set()
+    this.#open.add(span)
+  }
+
+  onSpanEnd(span: LiveSpan): void {
+    if (this.#open?.delete(span) && isCounted(span)) this.#count(span.kind, 1)
+  }
+
+  /** Counts the spans that are still open, and hands the counts up. */
+  end(): void {
+    this.#ended = true
+    if (this.parent) this.parent.#running.delete(this)
+    if (this.#open) for (const span of this.#open) this.onSpanEnd(span)
+    if (this.#counts && this.parent) for (const [kind, count] of this.#counts) this.parent.#count(kind, count)
+  }
+
+  getLog(): SpanLog {
+    return (this.#log ??= new SpanLog(this.settings.reference !== undefined))
+  }
+
+  /** The times are the realm's, whoever compiled. The counts are its own. */
+  timing(): Timing {
+    const first = this.#stretch.read()
+    const isJudged = this.parent || this.settings.reference
+    const split = first.run >= (isJudged ? SLOW.task : SLOW.file) ? this.#stretch.settle() : first
+    const wall = roundMs(split.wall)
+    const compile = roundMs(split.compile)
+    const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }
+    if (split.cpuWait !== undefined) timing.cpuWait = Math.min(timing.run, roundMs(split.cpuWait))
+    if (split.gpuWait !== undefined) timing.gpuWait = Math.min(timing.run, roundMs(split.gpuWait))
+    this.budgets.addTo(timing)
+    if (!compile && !this.#counts && !this.#open) return timing
+
+    const kinds = new Map(this.clock.kindTotals)
+    for (const { kind, ms } of this.clock.late.between(this.start, Infinity)) {
+      kinds.set(kind, (kinds.get(kind) ?? 0) + ms)
+    }
+    const counts = new Map(this.#counts)
+    for (const span of this.#open ?? []) counts.set(span.kind, (counts.get(span.kind) ?? 0) + Number(isCounted(span)))
+    const rows = [...new Set([...kinds.keys(), ...counts.keys()])].map((kind) => {
+      const ms = Math.min(compile, roundMs((kinds.get(kind) ?? 0) - (this.#kindsAtStart.get(kind) ?? 0)))
+      return [kind, { ms, count: counts.get(kind) ?? 0 }] as const
+    })
+    timing.byKind = Object.fromEntries(rows.filter(([, { ms, count }]) => ms || count))
+    timing.count = rows.reduce((sum, [, { count }]) => sum + count, 0)
+    return timing
+  }
+
+  #count(kind: string, count: number): void {
+    this.#counts ??= new Map()
+    this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + count)
+  }
+}

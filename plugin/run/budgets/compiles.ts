@@ -1,0 +1,108 @@
+// The matchers that judge what a function compiles.
+import { isAsserted } from '../../clock/kinds.js'
+import { mayBelongTo } from '../../clock/owner.js'
+import { Recorder } from '../../clock/recorder.js'
+import { isCounted, isRecompile, type LiveSpan, type SpanSnapshot } from '../../clock/span.js'
+import { describeLimit, listSpans, noteIfShared } from '../../explain/messages.js'
+import { check, checkOptions, FUNCTION, KIND, MS, wholeNumber } from '../../util/check.js'
+import { formatMs, formatMsAgainst, plain, plural } from '../../util/format.js'
+import type { Attempt } from '../attempt.js'
+import type { CompileExpectation } from '../public-api.js'
+import { checkKindIsWatched } from './kind-check.js'
+import { type Outcome, waitForGpu } from './run-time.js'
+
+type KindFilter = Pick<CompileExpectation, 'kind'>
+
+/** Calls `fn`, and gives the spans that it started and their compile time. */
+async function watchCompiles(where: string, attempt: Attempt, fn: () => unknown, kind?: string) {
+  const kinds = new Set<string>()
+  function lists(span: LiveSpan): boolean {
+    kinds.add(span.kind)
+    return isAsserted(span, kind) && mayBelongTo(span.owner, attempt)
+  }
+  const recorder = new Recorder(attempt.clock, { lists, credits: 'listed' })
+  try {
+    await fn()
+    await waitForGpu(attempt, 'compiles', recorder.gpuMark)
+    if (kind !== undefined) checkKindIsWatched(attempt.clock, where, kind, kinds)
+    return {
+      ms: recorder.stretch.settle().compile,
+      spans: Array.from(recorder.listed, (span) => attempt.clock.snapshot(span)),
+    }
+  } finally {
+    recorder.close()
+  }
+}
+
+/** A declared span leaves its count to what compiled inside it only if that is among `spans` too. */
+function compilesAmong(spans: SpanSnapshot[]): SpanSnapshot[] {
+  const around = new Set(
+    spans.filter((span) => isCounted(span) || span.hasCountedInside).map(({ parentId }) => parentId),
+  )
+  return spans.filter((span) => isCounted(span) || (span.counting === 'leaf' && !around.has(span.id)))
+}
+
+function listWithNote(attempt: Attempt, heading: string, spans: SpanSnapshot[]): string[] {
+  return [...listSpans(attempt.settings, heading, spans), ...noteIfShared(spans)]
+}
+
+/** Gives each compile its share of the time, so that the list adds up to `total`. */
+function listShares({ settings }: Attempt, compiles: SpanSnapshot[], total: number): string[] {
+  const lines = listSpans(settings, 'Compiles', compiles, ({ ms }) => ms)
+  const rest = compiles.reduce((left, { ms }) => left - ms, total)
+  if (lines.length && rest >= 1) lines.push(`  - steps, such as shader modules and first draws: ${formatMs(rest)}`)
+  return [...lines, ...noteIfShared(compiles)]
+}
+
+export async function judgeCompiles(
+  attempt: Attempt,
+  fn: () => unknown,
+  expectation: CompileExpectation = {},
+): Promise<Outcome> {
+  check('What toCompile() is expected of', fn, FUNCTION)
+  checkOptions('toCompile()', expectation, { times: wholeNumber(0), atMost: wholeNumber(0), budget: MS, kind: KIND })
+  const { times, atMost, budget, kind } = expectation
+  const { spans, ms } = await watchCompiles('toCompile()', attempt, fn, kind)
+  const compiles = compilesAmong(spans)
+
+  const terms: [words: string, holds: boolean][] = []
+  if (times !== undefined) terms.push([`exactly ${plural(times, 'time')}`, compiles.length === times])
+  if (atMost !== undefined) terms.push([`at most ${plural(atMost, 'time')}`, compiles.length <= atMost])
+  const countsHold = terms.every(([, term]) => term)
+  const limit = (budget ?? Infinity) * attempt.settings.budgetScale
+  if (budget !== undefined) {
+    terms.push([`within a budget of ${describeLimit(attempt.settings, budget)}`, ms <= limit])
+  }
+  const holds = terms.length ? terms.every(([, term]) => term) : compiles.length > 0
+  const phrases = [`${holds ? 'not ' : ''}to compile`, kind && plain(kind), terms.map(([words]) => words).join(' and ')]
+  const wanted = phrases.filter(Boolean).join(' ')
+  const hasCeiling = atMost !== undefined || budget !== undefined
+  const tooFew = compiles.length < (times ?? (hasCeiling ? 0 : 1))
+  return {
+    holds,
+    isOfTime: budget !== undefined && countsHold,
+    fewerCompilesWouldPass: holds ? compiles.length > 0 && !hasCeiling : !tooFew,
+    describe: () => [
+      `Expected the function ${wanted}, but it made ${plural(compiles.length, 'compile')} in ${formatMsAgainst(ms, limit)}.`,
+      ...listShares(attempt, compiles, ms),
+    ],
+  }
+}
+
+export async function judgeRecompiles(attempt: Attempt, fn: () => unknown, filter: KindFilter = {}): Promise<Outcome> {
+  check('What toRecompile() is expected of', fn, FUNCTION)
+  checkOptions('toRecompile()', filter, { kind: KIND })
+  const { spans } = await watchCompiles('toRecompile()', attempt, fn, filter.kind)
+  const recompiles = spans.filter(isRecompile)
+  const holds = recompiles.length > 0
+  return {
+    holds,
+    fewerCompilesWouldPass: holds,
+    describe: () => [
+      `Expected the function ${holds ? 'not ' : ''}to recompile, but it made ${plural(recompiles.length, 'recompile')}.`,
+      ...(holds
+        ? listWithNote(attempt, 'Recompiles', recompiles)
+        : listWithNote(attempt, 'Compiles', compilesAmong(spans))),
+    ],
+  }
+}

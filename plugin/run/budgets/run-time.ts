@@ -1,0 +1,111 @@
+// Measures a stretch by the strict rules of budgets, and words a breach.
+import type { GpuWorkKind } from '../../clock/gpu-work.js'
+import type { Stretch } from '../../clock/ledger.js'
+import { encloses } from '../../clock/owner.js'
+import { Recorder } from '../../clock/recorder.js'
+import type { SpanFacts } from '../../clock/span.js'
+import { type BudgetReading, describeBudget } from '../../explain/messages.js'
+import type { Split, Timing, WaitedSplit } from '../../protocol.js'
+import { type ScopeWatcher, scopeWatchers } from '../../toolkit/provider/scopes.js'
+import type { Path } from '../../toolkit/shared.js'
+import { Tree } from '../../toolkit/timers/tree.js'
+import type { Attempt } from '../attempt.js'
+import { startDeadline } from '../limits.js'
+
+/** What a check has found. */
+export interface Outcome {
+  holds: boolean
+  /** A time decided it, so it need not be enforced. */
+  isOfTime?: boolean
+  /** Says why it holds or does not. */
+  describe: () => string[]
+  /** If the assertion has failed, it could pass with a warm cache. */
+  fewerCompilesWouldPass?: boolean
+  value?: unknown
+  used?: Timing['budget']
+}
+
+/** A span of its own, or of a suite around it. */
+const isOwn = (span: SpanFacts, owner: Attempt): boolean => !span.owner?.shared && encloses(span.owner, owner)
+
+/** Records one run of a body or a function. It starts when it is made. */
+export class BudgetRecorder extends Recorder implements ScopeWatcher {
+  readonly owner: Attempt
+  readonly #waited: Stretch
+  #tree: Tree | undefined
+  #end: number | undefined
+
+  constructor(owner: Attempt) {
+    // Anyone else's span is credited only while it blocks the thread.
+    super(owner.clock, { withGpuWait: true, credits: (span) => isOwn(span, owner), creditsBlocking: true })
+    this.owner = owner
+    this.#waited = owner.context.cpu?.follow(this.stretch, owner, false) ?? this.stretch
+    scopeWatchers.add(this)
+  }
+
+  /** The split so far, with all late evidence. */
+  settle(): WaitedSplit {
+    return this.#waited.settle()
+  }
+
+  /** What the budget has used so far, by what is known without asking. */
+  read(): BudgetReading {
+    return this.#strictly(this.#waited.read())
+  }
+
+  /** The same for a verdict. The time that it takes to learn more is not the budget's. */
+  async finish(): Promise<BudgetReading> {
+    const { cpu } = this.owner.context
+    const split = this.settle()
+    const fetching = cpu?.fetch(split)
+    if (!fetching) return this.#strictly(split)
+    await fetching
+    return this.#strictly(cpu!.withLenient(this.stretch.start, split, this.owner))
+  }
+
+  #strictly(split: WaitedSplit): BudgetReading {
+    const { cpu, settings } = this.owner.context
+    const strict = settings.excuseCpuWait ? cpu?.strict(this.stretch.start, split) : undefined
+    return { ...split, used: split.run - (strict?.ms ?? 0), heldBackBy: strict?.heldBackBy }
+  }
+
+  onScopeEnd(path: Path, split: Split): void {
+    this.#tree ??= new Tree()
+    this.#tree.add(path, split)
+  }
+
+  override close(): void {
+    super.close()
+    this.#end ??= this.owner.clock.now()
+    scopeWatchers.delete(this)
+  }
+
+  /** `budget` is not yet scaled, and `how` says how several samples became `split`. */
+  describe(budget: number, split: BudgetReading, how = ''): string[] {
+    const { owner, start } = this
+    const longest = owner.clock.file!.longest.since(start, (span) => isOwn(span, owner) || span.owner!.shared)
+    const { lines, wasBusy } = describeBudget(owner.context, {
+      owner,
+      period: { from: start, to: this.#end ?? owner.clock.now() },
+      budget,
+      split,
+      how,
+      longest,
+      tree: this.#tree?.render(),
+    })
+    if (wasBusy && owner.settings.enforceBudgets && !owner.shared) owner.getLog().saved.failedBusy = true
+    return lines
+  }
+}
+
+/** Waits for such GPU work since `mark`, if there is any, for no more run time than the task's timeout or `limit`. */
+export function waitForGpu(attempt: Attempt, what: GpuWorkKind, mark = 0, limit = 0): Promise<void> | undefined {
+  const { task } = attempt
+  const finished = attempt.clock.gpuWork.finish(what, mark)
+  if (!finished) return undefined
+  const timeout = task.type === 'test' && task.timeout > 0 ? Math.max(task.timeout, limit + 1) : Infinity
+  return new Promise((resolve) => {
+    const deadline = startDeadline(attempt.context, attempt, timeout, resolve)
+    void finished.then(() => deadline.stop()).then(() => resolve())
+  })
+}

@@ -1,0 +1,112 @@
+// Adds to the errors of a failed test where its time went.
+import type { DeadlineResult } from '../clock/deadline.js'
+import { Diagnosis } from '../explain/cause.js'
+import { describeExpiry, describeOwnClock, isOwnError } from '../explain/messages.js'
+import type { WaitedSplit } from '../protocol.js'
+import { readTimeoutMessage } from '../vitest/timeouts.js'
+import type { Attempt } from './attempt.js'
+
+/** What the errors of polls and browser actions say, unless they pass on the last error of their own callback. */
+const OF_A_WAIT = /Timeout \d+ms exceeded|Timed out in wait|Matcher did not succeed in time|didn't resolve in time/
+/** In ms. A wait that expired longer before the test failed did not fail it. */
+const JUST_NOW = 50
+/** The least time off the clock that may have upset a test's own stopwatch: in ms, and as a share of the test's time. */
+const MUCH = { ms: 50, share: 0.25 }
+
+interface ErrorLike {
+  message?: unknown
+  stack?: unknown
+  cause?: unknown
+}
+
+/** Undefined if the diagnosis fails, which must not hide Vitest's own error. */
+export function diagnose(
+  owner: Attempt,
+  result: DeadlineResult,
+  wasStopped: boolean,
+): { diagnosis: Diagnosis; lines: () => string[] } | undefined {
+  try {
+    const { context } = owner
+    const period = { from: result.start, to: result.start + result.wall }
+    const diagnosis = new Diagnosis({ context, owner, period, split: result, limit: 'timeout', wasStopped })
+    const describe = describeExpiry(context, result, diagnosis)
+    return { diagnosis, lines: () => orNothing(describe) }
+  } catch {
+    return undefined
+  }
+}
+
+function orNothing(describe: () => string[]): string[] {
+  try {
+    return describe()
+  } catch {
+    return []
+  }
+}
+
+/** Vitest prints errors with equal stacks as one, and the stack of a timeout may lack its message. */
+function rewrite(error: ErrorLike, old: string, message: string): void {
+  const { stack } = error
+  Reflect.set(error, 'message', message)
+  if (typeof stack !== 'string') return
+  // A line with an @ could be read as a frame.
+  const head = message.replace(/^ *- .*@.*\n?/gm, '')
+  const rewritten = stack.includes(old)
+    ? stack.replace(old, () => head)
+    : `Error: ${head}\n${stack.replace(/^Error\b.*\n/, '')}`
+  Reflect.set(error, 'stack', rewritten)
+}
+
+/** Rewrites `error`, live or serialised, if it is the timeout of something that `attempt` ran. */
+function explainTimeout(error: ErrorLike, attempt: Attempt): boolean {
+  const { message } = error
+  const said = typeof message === 'string' ? readTimeoutMessage(message) : undefined
+  if (typeof message !== 'string' || !said) return false
+  const expiry = attempt.takeExpiry(said.timeout)
+  if (!expiry) return true
+
+  const { compileTimeout, lines, wasBusy } = expiry
+  if (wasBusy) attempt.getLog().saved.failedBusy = true
+  if (compileTimeout === undefined) {
+    rewrite(error, message, [said.firstLine, ...lines()].join('\n') + message.slice(said.firstLine.length))
+  } else {
+    const stuck = `${said.subject} timed out: it waited for compiles for longer than its compileTimeout of ${compileTimeout}ms.`
+    rewrite(error, message, [stuck, ...lines()].join('\n'))
+  }
+  return true
+}
+
+/** The errors of hooks reach the task's result without passing the plugin. */
+export function explainHookTimeouts(attempt: Attempt): void {
+  for (const [index, error] of (attempt.task.result?.errors ?? []).entries()) {
+    if (!attempt.explainedErrors.has(index)) explainTimeout(Object(error) as ErrorLike, attempt)
+    attempt.explainedErrors.add(index)
+  }
+}
+
+function explainExpiredWait(error: ErrorLike, attempt: Attempt): boolean {
+  const wait = attempt.lastExpiredWait
+  const { message, cause } = error
+  if (!wait || typeof message !== 'string') return false
+  const saysSo = [message, (Object(cause) as ErrorLike).message].some((text) => OF_A_WAIT.test(String(text)))
+  if (!saysSo && attempt.clock.now() > wait.start + wait.wall + JUST_NOW) return false
+  rewrite(error, message, [message.trimEnd(), ...(diagnose(attempt, wait, false)?.lines() ?? [])].join('\n'))
+  return true
+}
+
+/** For the error that has ended a test's body. `split` is the body's. */
+export async function explainFailure(thrown: unknown, attempt: Attempt, split: WaitedSplit): Promise<void> {
+  const { task } = attempt
+  const error = Object(thrown) as ErrorLike & { code?: unknown }
+  // Vitest puts a copy of it next in the list.
+  attempt.explainedErrors.add(task.result?.errors?.length ?? 0)
+  if (explainTimeout(error, attempt) || isOwnError(error) || task.type !== 'test') return
+  if (task.fails || error.code === 'VITEST_PENDING' || explainExpiredWait(error, attempt)) return
+  const offTheClock = split.compile + (split.cpuWait ?? 0)
+  if (offTheClock < Math.max(MUCH.ms, MUCH.share * split.wall)) return
+  try {
+    await task.context.annotate(describeOwnClock(split), 'notice')
+  } catch {
+    // Vitest takes no notice once a soft assertion has failed, and that must not hide the test's own error.
+  }
+}

@@ -1,0 +1,117 @@
+import type { AsyncLocalStorage } from 'node:async_hooks'
+import type { WorkerContext } from '../context.js'
+import type { Task } from '../vitest/types.js'
+import { Attempt } from './attempt.js'
+
+const MOST_SEARCHED = 100
+
+const parentOf = (task: Task): Task | undefined => (task === task.file ? undefined : (task.suite ?? task.file))
+const isConcurrent = (task: Task | undefined): boolean =>
+  task !== undefined && (task.concurrent === true || isConcurrent(task.suite))
+/** Vitest says no more of a test that skips itself or is cancelled. */
+const hasSkipped = ({ task }: Attempt): boolean => task.mode === 'skip'
+
+function firstTwoRunning({ running }: Attempt): Attempt[] {
+  const found: Attempt[] = []
+  for (const attempt of running) {
+    if (running.size === 1 || !hasSkipped(attempt)) found.push(attempt)
+    if (found.length === 2) break
+  }
+  return found
+}
+
+export interface OwnerRules {
+  context: WorkerContext
+  /** Called just before an attempt ends. `isLast` is false if another attempt at its test follows. */
+  onEnd(attempt: Attempt, isLast: boolean): void
+  createStorage(): AsyncLocalStorage<Attempt> | undefined
+}
+
+/** Knows which attempts of one file are running, and which of them the running code belongs to. */
+export class Owners {
+  readonly file: Attempt
+  readonly #rules: OwnerRules
+  readonly #latest = new Map<Task, Attempt>()
+  /** It slows every promise on Node 20, so it is on only while some attempt is followed. */
+  #storage: AsyncLocalStorage<Attempt> | undefined
+  readonly #followed = new Set<Attempt>()
+  #hasLeftovers = false
+
+  constructor(file: Task, rules: OwnerRules) {
+    this.#rules = rules
+    this.file = this.start(file)
+  }
+
+  latestOf(task: Task): Attempt | undefined {
+    return this.#latest.get(task)
+  }
+
+  /** Who the running code belongs to. Undefined once the file is done. */
+  find(): Attempt | undefined {
+    const known = this.#followed.size ? this.#storage!.getStore() : undefined
+    // What a finished task left behind is not the work of the test that is running now.
+    const isLeftover = known ? known.ended : this.#hasLeftovers && this.#followed.size > 0
+    let owner: Attempt | undefined = known ?? this.file
+    while (owner?.ended) owner = owner.parent
+    while (owner?.running.size) {
+      const [first, second] = firstTwoRunning(owner)
+      if (second || isLeftover) return owner.standIn
+      if (!first) break
+      owner = first
+    }
+    return owner
+  }
+
+  /** Starts an attempt, and ends the task's earlier one. */
+  start(task: Task): Attempt {
+    const outer = parentOf(task)
+    const earlier = this.#latest.get(task)
+    const parent = outer && this.#latest.get(outer)
+    if (earlier) this.end(earlier, false)
+    if (parent) this.#endSkipped(parent)
+
+    const attempt = new Attempt(task, parent, this.#rules.context)
+    if (task.type === 'suite') attempt.renewStandIn()
+    if (earlier) attempt.follow(earlier)
+    this.#latest.set(task, attempt)
+    if (this.#hasLeftovers || isConcurrent(task)) this.#follow(attempt)
+    return attempt
+  }
+
+  end(attempt: Attempt, isLast = true): void {
+    if (attempt.ended) return
+    for (const inner of attempt.running) this.end(inner)
+    this.#rules.onEnd(attempt, isLast)
+    attempt.end()
+    if (this.#followed.delete(attempt) && !this.#followed.size) this.#storage!.disable()
+
+    const { parent } = attempt
+    if (!parent || attempt.shared) return
+    const standIn = parent.standIn!
+    if (parent.running.size || !standIn.isUsed) return
+    this.end(standIn)
+    parent.renewStandIn()
+  }
+
+  /** What has timed out may still be running, so every later attempt is followed. */
+  expectLeftovers(): void {
+    this.#hasLeftovers = true
+  }
+
+  /** Calls `fn` as the work of `attempt`, whichever task's turn ended to let it start. */
+  runAs<T>(attempt: Attempt, fn: () => T): T {
+    return this.#followed.size ? this.#storage!.run(attempt, fn) : fn()
+  }
+
+  /** Among very many concurrent tests the search would be quadratic, so there a skipped one ends with its suite. */
+  #endSkipped({ running }: Attempt): void {
+    if (running.size > MOST_SEARCHED) return
+    for (const attempt of running) if (hasSkipped(attempt)) this.end(attempt)
+  }
+
+  #follow(attempt: Attempt): void {
+    this.#storage ??= this.#rules.createStorage()
+    this.#storage?.enterWith(attempt)
+    if (this.#storage) this.#followed.add(attempt)
+  }
+}

@@ -1,0 +1,99 @@
+import type { Undo } from '../util/patch.js'
+import { failTest, type TaskEvents } from '../vitest/runner.js'
+import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
+import { judgeBody, takeRecompiles } from './budgets/body.js'
+import { explainHookTimeouts } from './failures.js'
+import type { FileSession } from './file-session.js'
+import { failsOnRecompile, hasTimeBudget, limitOf } from './meta.js'
+import type { Owners } from './owners.js'
+import type { ExpectWithin } from './public-api.js'
+import type { TestApi } from './test-api.js'
+
+/** Turns what Vitest says of one file's tasks into attempts. */
+export class FileEvents implements TaskEvents {
+  readonly #session: FileSession
+  readonly #owners: Owners
+  readonly #api: TestApi
+  /** Where each test with a budget in its `meta` was declared, which a breach points at. */
+  readonly #declared = new Map<Test, Error>()
+  readonly #hookSources: () => Undo
+  readonly #onFileEnd: ((owners: Owners) => Promise<void>) | undefined
+  #unhookSources: Undo | undefined
+
+  /** `hookSources` switches on those that are wanted only while hooks and tests run. */
+  constructor(
+    session: FileSession,
+    api: TestApi,
+    hookSources: () => Undo,
+    onFileEnd?: (owners: Owners) => Promise<void>,
+  ) {
+    this.#session = session
+    this.#owners = session.owners
+    this.#api = api
+    this.#hookSources = hookSources
+    this.#onFileEnd = onFileEnd
+  }
+
+  onDeclare(context: TestContext): void {
+    const test = context.task as Test
+    context.expectWithin = ((...args: unknown[]) => this.#api.expectWithin(args, test)) as ExpectWithin
+    const { settings } = this.#session
+    if (limitOf(test, 'runBudget') < Infinity) this.#owners.file.context.cpu?.waits.watch()
+    if (hasTimeBudget(test, settings) || failsOnRecompile(test, settings)) this.#declared.set(test, new Error())
+  }
+
+  onSuiteStart(suite: Suite): void {
+    if (suite === suite.file) {
+      this.#session.endLoading()
+      this.#unhookSources = this.#hookSources()
+    } else this.#owners.start(suite)
+  }
+
+  onSuiteEnd(suite: Suite): Promise<void> | undefined {
+    if (suite !== suite.file) {
+      this.#end(suite)
+      return undefined
+    }
+    this.#owners.file.clock.fetchLateEvidence()
+    this.#end(suite)
+    const ending = this.#onFileEnd?.(this.#owners)
+    this.#unhookSources?.()
+    return ending
+  }
+
+  onTestStart(test: Test): void {
+    this.#owners.start(test)
+  }
+
+  onAttemptStart(test: Test): void {
+    if (this.#owners.latestOf(test)?.tried !== false) this.#owners.start(test)
+  }
+
+  onAttemptOver(test: Test): void {
+    this.#owners.latestOf(test)!.markTried()
+  }
+
+  runBody(test: Test, body: () => unknown): Promise<void> {
+    const attempt = this.#owners.latestOf(test)!
+    return judgeBody(attempt, () => this.#owners.runAs(attempt, body), this.#declared.get(test))
+  }
+
+  onAttemptEnd(test: Test): void {
+    const attempt = this.#owners.latestOf(test)!
+    attempt.markTried()
+    if (test.result?.state === 'skip') this.#owners.end(attempt)
+    else explainHookTimeouts(attempt)
+    // One in `afterEach` comes after the body has been judged.
+    const error = takeRecompiles(attempt, this.#declared.get(test))
+    if (error && test.result?.state === 'pass') failTest(test, error)
+  }
+
+  onTestEnd(test: Test): void {
+    this.#end(test)
+  }
+
+  #end(task: Task): void {
+    const attempt = this.#owners.latestOf(task)
+    if (attempt) this.#owners.end(attempt)
+  }
+}

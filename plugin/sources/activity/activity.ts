@@ -1,0 +1,117 @@
+// What tests start and wait for besides compiles. Each such call is hooked once, and whoever needs it listens here.
+import type { ChildProcess } from 'node:child_process'
+import type { Worker } from 'node:worker_threads'
+import type { Clock } from '../../clock/clock.js'
+import { mayBelongTo, type Owner } from '../../clock/owner.js'
+import type { Period } from '../../protocol.js'
+import { CallSite } from '../../util/call-site.js'
+import type { Undo } from '../../util/patch.js'
+import { now } from '../../util/realm.js'
+
+/** A timer, from when it was set until it is due. */
+export interface TimerNote extends Period {
+  owner: Owner | undefined
+  /** It is no interval, and keeps the process alive. */
+  isSleep: boolean
+  /** It is unreferenced and older than the running test, as a library's housekeeping is. */
+  isChore?: boolean
+}
+
+export type Awaitable = 'action' | 'request' | 'software GPU' | 'hardware GPU'
+
+export interface ActivityListener {
+  onWorker?(worker: Worker): void
+  /** The process has not started yet. */
+  onChild?(child: ChildProcess): void
+  /** A page has made a Worker or a connection, which may send it messages. */
+  onConnect?(target: EventTarget): void
+  /** A timer is about to fire. */
+  onTimer?(timer: TimerNote): unknown
+  /** The function returned is called as the wait ends. */
+  onWait?(on: Awaitable): (() => void) | undefined
+  /** `spawnSync` or `Atomics.wait` is about to put the thread to sleep. The function returned gets its result. */
+  onBlock?(call: 'spawn' | 'wait'): (result: unknown) => void
+}
+
+/** Plain facts, for the messages to put into words. */
+export type Started =
+  | { is: 'child process'; program: string; args: string[]; blockedFor?: number }
+  | { is: 'Worker' }
+  | { is: 'connection'; to: string }
+  | { is: 'request'; method: string; origin: string }
+  | { is: 'action'; name: string }
+  | { is: 'GPU call'; name: string }
+  | { is: 'poll'; callback: () => void; lastError?: unknown }
+
+export type Pending = Started & { callSite: CallSite }
+
+/** Gives undefined once the thing is over. */
+type Look = () => Started | undefined
+
+/** A message lists only a few, and the newest matter most. */
+const MOST_KEPT = 1000
+
+export class Activity {
+  readonly #clock: Clock
+  readonly listeners = new Set<ActivityListener>()
+  /** The timers that have not fired yet. */
+  readonly pendingTimers = new Set<() => TimerNote[]>()
+  readonly #started = new Set<{ owner: Owner | undefined; time: number; look: Look; callSite: CallSite }>()
+
+  constructor(clock: Clock) {
+    this.#clock = clock
+    clock.subscribe({ onGpuWait: (isHardware) => this.beginWait(isHardware ? 'hardware GPU' : 'software GPU') })
+  }
+
+  findOwner(): Owner | undefined {
+    return this.#clock.findOwner()
+  }
+
+  listen(listener: ActivityListener): Undo {
+    this.listeners.add(listener)
+    return () => this.listeners.delete(listener)
+  }
+
+  /** The test is waiting for such a thing until the function returned is called. */
+  beginWait(on: Awaitable): () => void {
+    const ends = [...this.listeners].map((listener) => listener.onWait?.(on))
+    return () => ends.forEach((end) => end?.())
+  }
+
+  /** Keeps a thing for the message of a failure. The function returned forgets it again. */
+  noteStarted(look: Look, callSite = this.#clock.sites.here().release()): () => void {
+    const entry = { owner: this.findOwner(), time: now(), look, callSite }
+    this.#started.add(entry)
+    if (this.#started.size > MOST_KEPT) this.#started.delete(this.#started.values().next().value!)
+    return () => this.#started.delete(entry)
+  }
+
+  /** The same for an object, which this must not keep alive. */
+  noteStartedObject<T extends object>(object: T, look: (object: T) => Started | undefined): void {
+    const reference = new WeakRef(object)
+    this.noteStarted(() => reference.deref() && look(reference.deref()!))
+  }
+
+  pendingOf(owner: Owner): Pending[] {
+    const own = [...this.#started].filter((entry) => entry.time >= owner.start && mayBelongTo(entry.owner, owner))
+    return own.flatMap(({ look, callSite }) => {
+      const thing = look()
+      return thing ? [{ ...thing, callSite }] : []
+    })
+  }
+
+  pendingTimersOf(owner: Owner): TimerNote[] {
+    const all = [...this.pendingTimers].flatMap((list) => list())
+    return all.filter((timer) => timer.isSleep && timer.from >= owner.start - 1 && mayBelongTo(timer.owner, owner))
+  }
+}
+
+const { URL } = globalThis
+
+/** All of a URL that a message may show. One such as `data:` has only its scheme. */
+export function originOf(url: unknown): string {
+  const base = globalThis.location?.href
+  if (!URL.canParse(String(url), base)) return 'an invalid URL'
+  const { protocol, host } = new URL(String(url), base)
+  return host ? `${protocol}//${host}` : protocol
+}

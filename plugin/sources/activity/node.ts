@@ -1,0 +1,98 @@
+// Follows the Workers, processes, connections and timers that tests start in Node.
+import type { ChildProcess } from 'node:child_process'
+import type { Socket } from 'node:net'
+import type { Worker } from 'node:worker_threads'
+import type { Method, Patches } from '../../util/patch.js'
+import { builtin, now, runtimeName } from '../../util/realm.js'
+import { noteSign } from '../sightings.js'
+import { type Activity, originOf, type Started } from './activity.js'
+import { watchNodeTimers } from './node-timers.js'
+
+/** The binding behind `spawnSync` and `execSync`. Their exports cannot be wrapped for those who import them by name. */
+function syncSpawner(): object {
+  const process = builtin!('process') as NodeJS.Process & { binding(name: string): object }
+  try {
+    // With that flag, asking prints a warning.
+    const warns =
+      /pending.deprecation/i.test(`${process.execArgv.join()} ${process.env.NODE_OPTIONS}`) ||
+      process.env.NODE_PENDING_DEPRECATION
+    return warns || runtimeName() !== 'Node' ? {} : process.binding('spawn_sync')
+  } catch {
+    return {}
+  }
+}
+
+function lookAtChild({ spawnfile: program, spawnargs, exitCode, signalCode }: ChildProcess): Started | undefined {
+  return exitCode === null && signalCode === null
+    ? { is: 'child process', program, args: spawnargs.slice(1) }
+    : undefined
+}
+
+function lookAtSocket(socket: Socket): Started | undefined {
+  // An agent keeps idle connections open, and unreferenced.
+  const isIdle = (Reflect.get(socket, '_handle') as { hasRef?(): boolean } | null)?.hasRef?.() === false
+  if (socket.destroyed || isIdle) return undefined
+  const { remoteAddress, remotePort } = socket
+  return { is: 'connection', to: remoteAddress ? `${remoteAddress}:${remotePort}` : 'a server that has not answered' }
+}
+
+/** As Node's `fetch` tells of it. */
+interface FetchRequest {
+  completed: boolean
+  aborted: boolean
+  method: string
+  origin: string
+}
+
+function lookAtFetch({ completed, aborted, method, origin }: FetchRequest): Started | undefined {
+  return completed || aborted ? undefined : { is: 'request', method, origin: originOf(origin) }
+}
+
+function watchBlockingCalls(activity: Activity, patches: Patches): void {
+  function block(name: 'spawn' | 'wait', call: Method<void>): unknown {
+    const ends = [...activity.listeners].map((listener) => listener.onBlock?.(name))
+    let result: unknown
+    try {
+      return (result = call())
+    } finally {
+      for (const end of ends) end?.(result)
+    }
+  }
+  patches.method('blockingCalls', syncSpawner(), 'spawn', function (original, args) {
+    noteSign('child process')
+    const start = now()
+    const result = block('spawn', () => original.apply(this, args))
+    const { file: program, args: given } = args[0] as { file: string; args: string[] }
+    const child: Started = { is: 'child process', program, args: given.slice(1), blockedFor: now() - start }
+    activity.noteStarted(() => child)
+    return result
+  })
+  if (Object.isFrozen(globalThis.Atomics)) return
+  patches.method('blockingCalls', globalThis.Atomics, 'wait', function (original, args) {
+    return block('wait', () => original.apply(this, args))
+  })
+}
+
+export function watchNodeActivity(activity: Activity, patches: Patches): void {
+  function listen<T>(name: string, listener: (message: T) => void): void {
+    const channel = builtin!('diagnostics_channel').channel(name)
+    channel.subscribe(listener as (message: unknown) => void)
+    patches.add(() => channel.unsubscribe(listener as (message: unknown) => void))
+  }
+  listen('worker_threads', ({ worker }: { worker: Worker }) => {
+    noteSign('worker')
+    for (const listener of activity.listeners) listener.onWorker?.(worker)
+    activity.noteStartedObject(worker, ({ threadId }) => (threadId < 0 ? undefined : { is: 'Worker' }))
+  })
+  listen('child_process', ({ process }: { process: ChildProcess }) => {
+    noteSign('child process')
+    for (const listener of activity.listeners) listener.onChild?.(process)
+    activity.noteStartedObject(process, lookAtChild)
+  })
+  listen('net.client.socket', ({ socket }: { socket: Socket }) => activity.noteStartedObject(socket, lookAtSocket))
+  listen('undici:request:create', ({ request }: { request: FetchRequest }) =>
+    activity.noteStartedObject(request, lookAtFetch),
+  )
+  watchBlockingCalls(activity, patches)
+  if (runtimeName() === 'Node') patches.add(watchNodeTimers(activity))
+}

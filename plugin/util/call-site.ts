@@ -1,0 +1,215 @@
+import { parse } from 'stacktrace-parser'
+import type { Site } from '../protocol.js'
+import { decodePath } from './format.js'
+import { builtin } from './realm.js'
+
+/** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
+const FRAMES = 100
+const LIBRARY = /[\\/]node_modules[\\/]|\/__vitest/
+const NO_SOURCE = /^(?:node:|ext:|wasm:|data:|$)/
+/** The libraries inside Node, such as its HTTP parser. Its other frames only pass on a call of the user's. */
+const NODES_OWN = /^node:internal\/deps\//
+
+type Formatter = (error: Error, frames: NodeJS.CallSite[]) => unknown
+
+interface Frame extends Site {
+  isAsync?: boolean
+}
+
+/** In a page, where only Vite's server has the source maps. */
+export type SourceMaps = (position: Site) => Site
+
+/** Capturing costs a little for each frame, so call it in the function that the user called. */
+export function captureStack(): Error {
+  const limit = Error.stackTraceLimit
+  if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', FRAMES)
+  const trace = new Error()
+  if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', limit)
+  return trace
+}
+
+/** A place in the code as it ran. */
+interface Position {
+  key: string
+  site: () => Site
+}
+
+/** Finds where calls came from, and maps that to the source. */
+export class Sites {
+  /** Gives the end of the running test file's path. */
+  readonly testFile: () => string | undefined
+  readonly #maps: SourceMaps | undefined
+  readonly #positions = new Map<string, Position>()
+
+  constructor(testFile: () => string | undefined, maps?: SourceMaps) {
+    this.testFile = testFile
+    this.#maps = maps
+  }
+
+  here(trace = captureStack()): CallSite {
+    return new CallSite(this, trace)
+  }
+
+  sourceOf(position: Site): Site {
+    return this.#maps?.(position) ?? mapInNode(position) ?? withPath(position)
+  }
+
+  /** Each is source-mapped once. */
+  positionOf({ file, line, column }: Site): Position {
+    const key = `${file}:${line}:${column}`
+    if (!this.#positions.has(key)) {
+      let mapped: Site | undefined
+      const site = (): Site => (mapped ??= this.sourceOf({ file, line, column }))
+      this.#positions.set(key, { key, site })
+    }
+    return this.#positions.get(key)!
+  }
+}
+
+export function isLibrary(file: string): boolean {
+  return LIBRARY.test(file)
+}
+
+export function hasSource(file: string): boolean {
+  return !NO_SOURCE.test(file)
+}
+
+/** What a formatter of stacks asks of V8's frames. A real one would keep its function and receiver alive. */
+function frameAt({ file, line, column }: Site): NodeJS.CallSite {
+  const answers = {
+    getFileName: file,
+    getScriptNameOrSourceURL: file,
+    getLineNumber: line,
+    getColumnNumber: column,
+    getEnclosingLineNumber: line,
+    getEnclosingColumnNumber: column,
+    getFunctionName: null,
+    getMethodName: null,
+    getTypeName: null,
+    getEvalOrigin: undefined,
+    isToplevel: true,
+    isNative: false,
+    isEval: false,
+    isAsync: false,
+    isConstructor: false,
+    toString: `${file}:${line}:${column}`,
+  }
+  const methods = Object.entries(answers).map(([name, answer]) => [name, () => answer])
+  return Object.create(Object.fromEntries(methods) as object) as NodeJS.CallSite
+}
+
+/** Vitest, and Node with --enable-source-maps, map stacks in the main realm's `prepareStackTrace`. */
+function mapInNode(position: Site): Site | undefined {
+  if (!builtin) return undefined
+  try {
+    const format = builtin('vm').runInThisContext('Error.prepareStackTrace') as Formatter | undefined
+    const [mapped] = parseStack(String(format?.(new Error('site'), [frameAt(withPath(position))])))
+    return mapped && withPath(mapped)
+  } catch {
+    return undefined // someone else's formatter; the position as it ran will do
+  }
+}
+
+function withPath(site: Site): Site {
+  if (!builtin || !site.file.startsWith('file:')) return site
+  // A source map may leave a % in its URL unescaped.
+  return { ...site, file: builtin('url').fileURLToPath(site.file.replace(/%(?![\da-f]{2})/gi, '%25')) }
+}
+
+function parseStack(stack: string): Frame[] {
+  return parse(stack).flatMap(({ file, lineNumber: line, column }) =>
+    file && line ? [{ file, line, column: column ?? 1 }] : [],
+  )
+}
+
+/** Innermost first. Asking V8 for its frames skips the formatting, which is most of the cost of a stack. */
+function* framesOf(trace: Error): Generator<Frame> {
+  const format = Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace')
+  // Defined and not assigned, which would overwrite the value behind an accessor.
+  const value: Formatter = (_, frames) => frames
+  Reflect.defineProperty(Error, 'prepareStackTrace', { value, configurable: format?.configurable ?? true })
+  const stack = trace.stack as string | NodeJS.CallSite[] | undefined
+  if (format) Reflect.defineProperty(Error, 'prepareStackTrace', format)
+  else Reflect.deleteProperty(Error, 'prepareStackTrace')
+
+  if (!Array.isArray(stack)) return yield* parseStack(stack ?? '')
+  for (const v8 of stack) {
+    const file = v8.getFileName()
+    if (file) yield { file, line: v8.getLineNumber() ?? 1, column: v8.getColumnNumber() ?? 1, isAsync: v8.isAsync() }
+  }
+}
+
+/** Where a call came from. The stack is read, and source-mapped, only on demand. */
+export class CallSite {
+  readonly #sites: Sites
+  #trace: Error | undefined
+  #position: Position | undefined
+  #inTest: Position | undefined
+  #files: string[] = []
+  #fromNode = false
+
+  constructor(sites: Sites, trace: Error) {
+    this.#sites = sites
+    this.#trace = trace
+  }
+
+  /** The first frame in the user's code, or else in a library's. */
+  get site(): Site | undefined {
+    return this.release().#position?.site()
+  }
+
+  /** The same for all calls from one site. It needs no source map. */
+  get key(): string | undefined {
+    return this.release().#position?.key
+  }
+
+  /** The line of the test file on the way to `site`, if that lies elsewhere. */
+  get testSite(): Site | undefined {
+    return this.release().#inTest?.site()
+  }
+
+  /** The direct caller's and the site's, as they ran. */
+  get files(): string[] {
+    return this.release().#files
+  }
+
+  /** The direct caller is a library inside Node. */
+  get fromNode(): boolean {
+    return this.release().#fromNode
+  }
+
+  /** Picks the frame and lets go of the stack, which holds every caller's closure alive. */
+  release(): this {
+    if (!this.#trace) return this
+    const { caller, user, library, inTest } = pickFrames(framesOf(this.#trace), this.#sites.testFile())
+    this.#trace = undefined
+    const frame = user ?? library
+    this.#position = frame && this.#sites.positionOf(frame)
+    this.#inTest = inTest && inTest !== frame ? this.#sites.positionOf(inTest) : undefined
+    this.#files = caller ? [caller.file, (frame ?? caller).file] : []
+    this.#fromNode = caller !== undefined && NODES_OWN.test(caller.file) && !caller.isAsync
+    return this
+  }
+}
+
+/** The first frame of each sort outside this package. */
+function pickFrames(
+  frames: Iterable<Frame>,
+  testFile: string | undefined,
+): Partial<Record<'caller' | 'user' | 'library' | 'inTest', Frame>> {
+  const picked: ReturnType<typeof pickFrames> = {}
+  let own: string | undefined
+  for (const frame of frames) {
+    // The innermost frame is this file's. In the package, the other entry points lie beside it.
+    own ??= /^.*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frame.file)?.[0] ?? frame.file
+    if (frame.file.startsWith(own)) continue
+    picked.caller ??= frame
+    if (NO_SOURCE.test(frame.file)) continue
+    const inLibrary = isLibrary(frame.file)
+    picked[inLibrary ? 'library' : 'user'] ??= frame
+    if (!inLibrary && (!testFile || decodePath(frame.file).includes(testFile))) {
+      return { ...picked, inTest: testFile ? frame : undefined }
+    }
+  }
+  return picked
+}

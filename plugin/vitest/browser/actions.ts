@@ -1,0 +1,34 @@
+// The page's half of pausing a browser action. See action-server.ts.
+import type { Activity } from '../../sources/activity/activity.js'
+import { whenDone } from '../../util/outcome.js'
+import { Patches } from '../../util/patch.js'
+import type { HostChannel } from './channel-page.js'
+import { actionKey } from './channel.js'
+
+/** Called as an action starts. The function returned says in how many ms to ask again, or 0 if time is up. */
+export type StartAction = () => (timeout: number) => number
+
+export function pauseBrowserActions(host: HostChannel, activity: Activity, start: StartAction): void {
+  const pending = new Set<{ key: string; timeLeft: ReturnType<StartAction> }>()
+
+  new Patches().method('commands', host.runner.commands, 'triggerCommand', function (original, args) {
+    const [command, given = []] = args as [string, unknown[]?]
+    const action = { key: actionKey(command, given), timeLeft: start() }
+    pending.add(action)
+    const forget = activity.noteStarted(() => ({ is: 'action', name: command }))
+    const endWait = activity.beginWait('action')
+    return whenDone(
+      () => original.apply(this, args),
+      () => {
+        pending.delete(action)
+        forget()
+        endWait()
+      },
+    )
+  })
+
+  host.on('actionDue', ({ id, action, timeout }) => {
+    const left = [...pending].find(({ key }) => key === action)?.timeLeft(timeout) ?? 0
+    host.tell('actionTimeLeft', { id, left })
+  })
+}

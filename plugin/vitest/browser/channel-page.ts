@@ -1,0 +1,106 @@
+// A test page's end of the channel to Vitest's process.
+import { asOwnWait } from '../../clock/meters/meter.js'
+import { captureMethods, unspied } from '../../util/originals.js'
+import { missing } from '../../util/patch-table.js'
+import type { Undo } from '../../util/patch.js'
+import {
+  type Call,
+  type CallName,
+  CHANNEL_EVENT,
+  CHANNEL_PATH,
+  CONNECT_COMMAND,
+  type DataOf,
+  type HostCalls,
+  type PageEvents,
+} from './channel.js'
+
+/** Vite's `import.meta.hot`. */
+export interface Hot {
+  on(event: string, listener: (data: never) => void): void
+  send(event: string, data: unknown): void
+}
+
+export interface BrowserRunner {
+  sessionId: string
+  commands: { triggerCommand(command: string, args: unknown[]): Promise<unknown> }
+}
+
+type Answer<Name extends CallName> = ReturnType<HostCalls[Name]> | undefined
+
+const FRAME = 'compile-clock'
+
+export class HostChannel {
+  readonly runner: BrowserRunner
+  readonly #hot: Hot
+  readonly #listeners = new Set<{ name: string; listener: (data: never) => void }>()
+  readonly #replies = new Map<number, (result: never) => void>()
+  // Captured before any test runs, so that no spy sees a request.
+  readonly #Request = globalThis.XMLHttpRequest
+  readonly #encode = globalThis.encodeURIComponent
+  #lastId = 0
+
+  private constructor(runner: BrowserRunner, hot: Hot) {
+    this.runner = runner
+    this.#hot = hot
+    captureMethods(this.#Request.prototype, ['open', 'send'])
+    hot.on(CHANNEL_EVENT, (event: { name: string; data: never }) => {
+      for (const { name, listener } of this.#listeners) if (name === event.name) listener(event.data)
+    })
+    this.on('reply', ({ id, result }) => {
+      this.#replies.get(id)?.(result as never)
+      this.#replies.delete(id)
+    })
+  }
+
+  static async connect(hot: Hot | undefined): Promise<HostChannel> {
+    const runner = Reflect.get(globalThis, '__vitest_browser_runner__') as BrowserRunner | undefined
+    if (!runner?.sessionId || !hot) throw missing('pageSession')
+    await runner.commands.triggerCommand(CONNECT_COMMAND, [location.host])
+    return new HostChannel(runner, hot)
+  }
+
+  /**
+   * A service worker such as MSW's may ask the blocked page for the answer, which would never come. It does not control
+   * a blank frame, so such a page makes its requests from one. Undefined in a browser where it does.
+   */
+  #findRequest(): typeof XMLHttpRequest | undefined {
+    if (!navigator.serviceWorker?.controller) return this.#Request
+    // Beside the tests' frame, where they do not see it. One serves all files.
+    const { document, frames } = window.top!
+    if (!(FRAME in frames)) document.head.append(Object.assign(document.createElement('iframe'), { name: FRAME }))
+    const blank = Reflect.get(frames, FRAME) as typeof globalThis
+    return blank.navigator.serviceWorker?.controller ? undefined : blank.XMLHttpRequest
+  }
+
+  on<Name extends keyof PageEvents>(name: Name, listener: (data: PageEvents[Name]) => void): Undo {
+    const entry = { name, listener }
+    this.#listeners.add(entry)
+    return () => this.#listeners.delete(entry)
+  }
+
+  tell<Name extends CallName>(name: Name, data: DataOf<Name>, id?: number): void {
+    this.#hot.send(CHANNEL_EVENT, { session: this.runner.sessionId, name, data, id } satisfies Call)
+  }
+
+  call<Name extends CallName>(name: Name, data: DataOf<Name>): Promise<Answer<Name>> {
+    return new Promise((resolve) => {
+      this.#replies.set(++this.#lastId, resolve)
+      this.tell(name, data, this.#lastId)
+    })
+  }
+
+  /** Undefined where there is no answer. */
+  callBlocking<Name extends CallName>(name: Name, data: DataOf<Name>): Answer<Name> {
+    const call: Call = { session: this.runner.sessionId, name, data }
+    try {
+      const Request = this.#findRequest()
+      if (!Request) return undefined
+      const request = unspied(new Request())
+      request.open('GET', `${location.origin}${CHANNEL_PATH}?call=${this.#encode(JSON.stringify(call))}`, false)
+      asOwnWait(() => request.send())
+      return (JSON.parse(request.responseText) as { result: Answer<Name> }).result
+    } catch {
+      return undefined
+    }
+  }
+}

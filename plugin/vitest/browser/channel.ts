@@ -1,0 +1,80 @@
+// All that a test page and Vitest's process say to each other. It travels on Vite's websocket. A verdict is taken
+// synchronously, so a page can also make a call as a blocking request.
+import type { MachineUsage, Usage } from '../../protocol.js'
+
+export const CHANNEL_EVENT = 'compile-clock'
+export const CHANNEL_PATH = '/__compile_clock__'
+/** A browser command, by which a page's session becomes known over Vitest's own authenticated connection. */
+export const CONNECT_COMMAND = '__vitest_compileClock'
+
+/** Its times are since the Unix epoch. */
+export interface GpuCompile {
+  id: number
+  kind: string
+  start: number
+  end?: number
+}
+
+export interface PageCounts {
+  /** Oldest first, on the host's monotonic clock. */
+  samples: { machine: MachineUsage; threads: Usage[] }[]
+  /** When that clock was at 0, since the Unix epoch. It is sent each time, as it moves when a laptop sleeps. */
+  epoch: number
+  seesWaits: boolean
+}
+
+/** What a page can call in Vitest's process. */
+export interface HostCalls {
+  startFile(data: { file: string }): { namesBudget: boolean }
+  cpuCounts(data: { since: number }): PageCounts
+  sourceMap(data: { url: string }): object | null
+  watchTransforms(data: { isOn: boolean }): void
+  /** A blocking compile has begun or, with `end`, ended. */
+  gpuCompile(data: GpuCompile): void
+  /** Those of the browser's other pages. */
+  gpuCompiles(data: { since: number }): GpuCompile[]
+  /** The ms until the page is to be asked again. 0: the time is up. */
+  actionTimeLeft(data: { id: number; left: number }): void
+  inspect(data: { method: string; parameters?: object }): unknown
+}
+
+/** What Vitest's process tells a page. */
+export interface PageEvents {
+  cpuCounts: PageCounts
+  /** The server has begun (with `url`) or finished transforming a module for the page. */
+  transform: { id: number; url?: string; error?: string }
+  /** Another page shares the browser. `stalled`: it is in a long compile. */
+  neighbours: { stalled: boolean }
+  /** Playwright's timer for an action has run out. `action` is from `actionKey`. */
+  actionDue: { id: number; action: string; timeout: number }
+  reply: { id: number; result: unknown }
+}
+
+export type CallName = keyof HostCalls
+export type DataOf<Name extends CallName> = Parameters<HostCalls[Name]>[0]
+
+export interface Call {
+  session: string
+  name: CallName
+  data: unknown
+  /** Given if it wants a reply. */
+  id?: number
+}
+
+/** The `typeof` of each member of a call's data. One that ends in `?` may be absent. */
+export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } = {
+  startFile: { file: 'string' },
+  cpuCounts: { since: 'number' },
+  sourceMap: { url: 'string' },
+  watchTransforms: { isOn: 'boolean' },
+  gpuCompile: { id: 'number', kind: 'string', start: 'number', end: 'number?' },
+  gpuCompiles: { since: 'number' },
+  actionTimeLeft: { id: 'number', left: 'number' },
+  inspect: { method: 'string', parameters: 'object?' },
+}
+
+/** Tells apart the commands that a page has sent side by side. The first argument is the element. */
+export function actionKey(command: string, [target]: unknown[]): string {
+  const selector = (target as { selector?: unknown } | undefined)?.selector ?? target
+  return typeof selector === 'string' ? `${command} ${selector}` : command
+}

@@ -1,0 +1,27 @@
+// Lets a page use V8's profiler and look into a closure, which only the DevTools protocol can do, and read source maps.
+import type { TestProject } from 'vitest/node'
+import { INSPECTED } from '../../protocol.js'
+import type { PageServer } from './channel-server.js'
+
+const ALLOWED = /^(?:Profiler\.(?:enable|start|stop)|Runtime\.(?:evaluate|getProperties))$/
+
+/** The gate that Vitest has for its own `cdp()`. In 4.1 the browser's server has a setting of its own. */
+export function allowsDevTools({ config, vitest }: TestProject): boolean {
+  const apis = [config, vitest.config].flatMap(
+    ({ api, browser }) => [api, browser.api] as ({ allowExec?: boolean } | undefined)[],
+  )
+  return apis.every((api) => api?.allowExec !== false)
+}
+
+export function serveInspector(server: PageServer): void {
+  server.handle('inspect', async ({ method, parameters }, page) => {
+    const send = ALLOWED.test(method) && allowsDevTools(page.project) ? await page.devTools() : undefined
+    // No page gets to choose what is evaluated.
+    return send?.(method, method === 'Runtime.evaluate' ? { expression: INSPECTED } : parameters)
+  })
+  // Only of a module that has been served, so no other file can be read this way.
+  server.handle('sourceMap', async ({ url }) => {
+    const { moduleGraph } = server.vite.environments.client
+    return (await moduleGraph.getModuleByUrl(decodeURI(url)))?.transformResult?.map ?? null
+  })
+}

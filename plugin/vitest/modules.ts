@@ -1,0 +1,96 @@
+// How Vitest gets modules in Node: it asks the host to transform each, and has its own ways of loading the others.
+import type { Clock } from '../clock/clock.js'
+import { packageOf } from '../sources/imports/loads.js'
+import { hookOnce, type LoadWatcher } from '../sources/source.js'
+import { CallSite } from '../util/call-site.js'
+import { whenDone } from '../util/outcome.js'
+import { missing } from '../util/patch-table.js'
+import { Patches, type Undo } from '../util/patch.js'
+
+interface ModuleRunner {
+  evaluator?: { vm?: { externalModulesExecutor?: { cjs?: { requireCache?: Map<string, unknown> }; esm?: object } } }
+}
+
+const importListeners = new Set<(id: string) => unknown>()
+
+/** Calls back inside each `import()` that Vitest handles, while the user's call is still on the stack. */
+function onEachImport(runner: object, listener: (id: string) => unknown): Undo {
+  const moduleRunner = Object(Reflect.get(runner, 'moduleRunner')) as object
+  const unhook = hookOnce(moduleRunner, 'imports', (patches) =>
+    patches.method('moduleRunner', moduleRunner, 'cachedModule', function (original, args) {
+      for (const each of importListeners) each(String(args[0]))
+      return original.apply(this, args)
+    }),
+  )
+  importListeners.add(listener)
+  return () => {
+    importListeners.delete(listener)
+    unhook()
+  }
+}
+
+export function watchNodeLoads(clock: Clock, runner: object, watcher: LoadWatcher): Undo {
+  const moduleRunner = Object(Reflect.get(runner, 'moduleRunner')) as ModuleRunner
+  const { evaluator = {} } = moduleRunner
+  const patches = new Patches()
+
+  // By the time of the load, the stack may have lost the user's import().
+  const importedAt = new Map<string, CallSite>()
+  patches.add(
+    onEachImport(runner, (id) => {
+      watcher.onImport()
+      const url = id.replace(/^\/@fs|\?.*/gs, '')
+      if (packageOf(url) || !/^[./]/.test(url)) {
+        importedAt.set(packageOf(url) ?? packageOf(`/node_modules/${url}`)!, clock.sites.here().release())
+      }
+    }),
+  )
+  patches.method('moduleRunner', evaluator, 'runExternalModule', function (original, args) {
+    const path = String(args[0])
+    return watcher.timeImport(path, () => original.apply(this, args), importedAt.get(packageOf(path) ?? ''))
+  })
+
+  const { cjs = {}, esm = {} } = (evaluator as ModuleRunner['evaluator'])?.vm?.externalModulesExecutor ?? {}
+  const uncached = ([, path]: unknown[]): string | undefined =>
+    cjs.requireCache?.has(path as string) ? undefined : String(path)
+  patches.method('vmLoaders', cjs, 'loadCommonJSModule', watcher.timeRequires(uncached))
+  patches.method('vmLoaders', esm, 'evaluateModule', function (original, args) {
+    watcher.onImport()
+    return watcher.timeImport(String((args[0] as { identifier: string }).identifier), () => original.apply(this, args))
+  })
+  return patches.undo
+}
+
+type Fetch = (id: string, importer: unknown, environment: unknown, options?: { cached?: boolean }) => Promise<object>
+
+/** Makes each transform a span until the undo. Evaluation comes after the fetch, and stays run time. */
+export function watchNodeTransforms(clock: Clock, runner: object, labelOf: (id: string) => string): Undo {
+  const worker = Reflect.get(globalThis, '__vitest_worker__') as { rpc?: { fetch?: Fetch } } | undefined
+  const rpc = worker?.rpc
+  if (!worker || typeof rpc?.fetch !== 'function') throw missing('moduleFetch')
+
+  // By the time of the fetch, the stack may have lost the user's import().
+  const patches = new Patches()
+  const importedAt = new Map<unknown, CallSite>()
+  patches.add(onEachImport(runner, (id) => importedAt.set(id, clock.sites.here())))
+
+  /** What Vite could not find, or left to Node. Asking for it again transforms nothing. */
+  const untransformed = new Set<string>()
+  const fetch: Fetch = (...args) => {
+    const [id, , , options] = args
+    if (options?.cached || untransformed.has(id)) return rpc.fetch!(...args)
+    const callSite = (importedAt.get(id) ?? clock.sites.here()).release()
+    const span = clock.open({ kind: 'transform', label: labelOf(id), counting: 'leaf', callSite }, 'background')
+    async function call(): Promise<object> {
+      untransformed.add(id)
+      const result = await rpc!.fetch!(...args)
+      if ('externalize' in result) span.counting = 'never'
+      else untransformed.delete(id)
+      return result
+    }
+    return whenDone(call, (error) => clock.close(span, error))
+  }
+  worker.rpc = new Proxy(rpc, { get: (target, key): unknown => (key === 'fetch' ? fetch : Reflect.get(target, key)) })
+  patches.add(() => (worker.rpc = rpc))
+  return patches.undo
+}

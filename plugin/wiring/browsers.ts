@@ -1,0 +1,56 @@
+// Sets up all that Vitest's process does for a browser project's pages.
+import { readFile } from 'node:fs/promises'
+import type { TestProject } from 'vitest/node'
+import { EstimatedPages } from '../cpu/host/estimated-pages.js'
+import { LinuxPages } from '../cpu/host/linux-pages.js'
+import type { Sampler } from '../cpu/host/sampler.js'
+import { PageCountServer } from '../cpu/host/serve-pages.js'
+import { namesBudget } from '../cpu/waits.js'
+import type { Settings } from '../options.js'
+import { pauseActionTimers } from '../vitest/browser/action-server.js'
+import { PageServer } from '../vitest/browser/channel-server.js'
+import { relayGpuCompiles } from '../vitest/browser/gpu-server.js'
+import { serveInspector } from '../vitest/browser/inspector-server.js'
+import { announceTransforms } from '../vitest/browser/transform-server.js'
+
+/** One for a run. */
+export class Browsers {
+  readonly #sampler: Sampler
+  /** By Vite's server, which the instances of a project share. */
+  readonly #servers = new WeakMap<object, PageServer>()
+  #counts: PageCountServer | undefined
+
+  constructor(sampler: Sampler) {
+    this.#sampler = sampler
+  }
+
+  /** Call it once the project's browser server exists. */
+  serve(project: TestProject, settings: Settings): void {
+    const { vite } = project.browser!
+    const server = this.#servers.get(vite) ?? this.#start(new PageServer(vite), settings)
+    this.#servers.set(vite, server)
+    server.admit(project)
+    if (project.config.browser.provider?.name === 'playwright') pauseActionTimers(project, server)
+  }
+
+  onRunEnd(): void {
+    this.#counts?.rest()
+  }
+
+  #start(server: PageServer, { sources }: Settings): PageServer {
+    const { thread } = this.#sampler
+    this.#counts ??= new PageCountServer((...args) =>
+      thread ? new LinuxPages(thread, ...args) : new EstimatedPages(...args),
+    )
+    this.#counts.serve(server)
+    if (sources.transform) announceTransforms(server)
+    relayGpuCompiles(server)
+    serveInspector(server)
+    server.handle('startFile', async ({ file }, page) => {
+      this.#counts!.resume(page)
+      const isTestFile = page.project.vitest.state.getPaths().includes(file)
+      return { namesBudget: isTestFile && namesBudget(await readFile(file, 'utf8')) }
+    })
+    return server
+  }
+}

@@ -1,0 +1,36 @@
+// The bundle that a test page loads.
+import { countCpuWaitInPage } from '../cpu/page.js'
+import type { WorkerSettings } from '../protocol.js'
+import type { Attempt } from '../run/attempt.js'
+import { startCountdown } from '../run/limits.js'
+import { watchPageActivity } from '../sources/activity/page.js'
+import { pauseBrowserActions } from '../vitest/browser/actions.js'
+import { HostChannel } from '../vitest/browser/channel-page.js'
+import {
+  neighboursOf,
+  type PageApi,
+  pageInspector,
+  pageSourceMaps,
+  watchPageTransforms,
+} from '../vitest/browser/page.js'
+import type { VitestApi } from '../vitest/types.js'
+import { install, type Place } from './worker.js'
+
+async function pagePlace(page: PageApi, settings: WorkerSettings): Promise<Place> {
+  const host = await HostChannel.connect(page.hot)
+  return {
+    inspector: pageInspector(host),
+    sourceMaps: pageSourceMaps(host, page, settings.root),
+    prepare(clock, activity, hooks) {
+      watchPageActivity(activity, hooks)
+      pauseBrowserActions(host, activity, () => startCountdown(activity.findOwner() as Attempt | undefined))
+      return countCpuWaitInPage(clock, activity, settings.cpu, host)
+    },
+    startFile: (file) => host.call('startFile', { file }),
+    neighbours: neighboursOf(host),
+    watchTransforms: (clock, _runner, labelOf) => watchPageTransforms(clock, host, labelOf),
+  }
+}
+
+export const installInPage = (vitest: VitestApi, page: PageApi): Promise<void> =>
+  install(vitest, (settings) => pagePlace(page, settings))

@@ -1,0 +1,181 @@
+import { fileURLToPath } from 'node:url'
+import type { Plugin } from 'vitest/config'
+import type { TestProject, Vite, Vitest } from 'vitest/node'
+import { type Sampler, startSampler } from '../cpu/host/sampler.js'
+import {
+  checkPluginOptions,
+  type CompileClockOptions,
+  mergeOptions,
+  resolveOptions,
+  type Settings,
+} from '../options.js'
+import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
+import { relativePath } from '../util/format.js'
+import { launchWithEagerWasm, whenProviderIsMade } from '../vitest/browser/provider.js'
+import { adapterFor, type HostAdapter, refuseAncientVitest, rerunForEachFile } from '../vitest/host/adapter.js'
+import { Browsers } from './browsers.js'
+import { CompileClockReporter } from './reporter.js'
+
+/** Angular's `ng test` drops plugins whose name starts with "vitest". */
+const NAME = 'compile-clock'
+const PACKAGE = 'vitest-compile-clock'
+/** Where the bundles lie, this one among them. */
+const DIST = fileURLToPath(new URL('.', import.meta.url)).replaceAll('\\', '/')
+const PAGE_SETUP = `${DIST}setup-browser.js`
+
+const GLOB_SIGNS = /[()[\]{}*?!+@]/g
+
+/** What the projects of one run share. */
+interface Run {
+  /** Those of the projects so far. */
+  options: CompileClockOptions
+  sampler: Sampler
+  browsers: Browsers
+}
+
+/** A plugin may be listed twice. */
+interface HostState {
+  /** The configs of the projects that are wired. */
+  wired: WeakSet<object>
+  /** By Vitest's config. */
+  runs: WeakMap<object, Run>
+  /** A browser's server may have loaded the config again, and is never told which Vitest it serves. */
+  adapter?: HostAdapter
+}
+
+// On the realm, as two copies of the package may be listed in one config.
+const realm = globalThis as Record<symbol, HostState | undefined>
+const host = (realm[Symbol.for('vitest-compile-clock.host')] ??= { wired: new WeakSet(), runs: new WeakMap() })
+
+function isFirstToWire(config: object): boolean {
+  const isFirst = !host.wired.has(config)
+  host.wired.add(config)
+  return isFirst
+}
+
+/** Those of every listing of the plugin, merged. */
+function optionsIn({ plugins }: Vite.ResolvedConfig): CompileClockOptions {
+  return plugins
+    .filter(({ name }) => name === NAME)
+    .map(({ api }) => api.options as CompileClockOptions)
+    .reduce(mergeOptions, {})
+}
+
+function workerSettings(settings: Settings, project: TestProject, adapter: HostAdapter, run: Run): WorkerSettings {
+  const { config, vitest } = project
+  const enforceBudgets =
+    settings.budgets === 'enforce' && !vitest.config.inspector.enabled && !config.inspector?.enabled
+  const unlimited = adapter.holdsBenchmarks?.(project) && {
+    compileTimeout: 0,
+    runBudget: undefined,
+    compileBudget: undefined,
+    failOnRecompile: false,
+  }
+  return {
+    ...settings,
+    ...unlimited,
+    enforceBudgets,
+    cpu: run.sampler.settings,
+    root: config.root,
+    project: project.name,
+    pool: config.pool,
+    coverage: vitest.config.coverage.enabled,
+    vitestMajor: adapter.major,
+  }
+}
+
+function wireProject(project: TestProject, adapter: HostAdapter, run: Run, settings: Settings): void {
+  const { config } = project
+  const setupFile = config.browser.enabled ? PAGE_SETUP : `${DIST}setup-node.js`
+  config.setupFiles = [setupFile, ...config.setupFiles]
+  rerunForEachFile(project, setupFile)
+  // In parallel, the user's setup files could register hooks before the timers are swapped.
+  config.sequence = { ...config.sequence, setupFiles: 'list' }
+  adapter.prepareWorkers?.(project, DIST)
+  if (config.browser.enabled) whenProviderIsMade(project, (_, owner) => run.browsers.serve(owner, settings))
+
+  const { onStackTrace } = config
+  config.onStackTrace = (error, frame) => (frame.file.startsWith(DIST) ? false : onStackTrace?.(error, frame))
+}
+
+function startRun(vitest: Vitest): Run {
+  const sampler = startSampler(vitest, DIST)
+  const run = { options: {}, sampler, browsers: new Browsers(sampler) }
+  host.runs.set(vitest.config, run)
+  // Coverage skips node_modules, but a linked install may lie in the project.
+  const { coverage } = vitest.config
+  // Vitest 5 matches a file inside the root by its relative path alone.
+  const folders = [DIST, relativePath(vitest.config.root, DIST)]
+  coverage.exclude = [...coverage.exclude, ...folders.map((folder) => `${folder.replace(GLOB_SIGNS, '\\$&')}*`)]
+  // The root config has the last word, also where its plugins reach no project.
+  const atRoot = optionsIn(vitest.vite.config)
+  vitest.config.reporters.push(
+    new CompileClockReporter(
+      () => resolveOptions(mergeOptions(run.options, atRoot)),
+      () => run.browsers.onRunEnd(),
+    ),
+  )
+  return run
+}
+
+/**
+ * Pauses Vitest's timeouts while code compiles, enforces budgets, and reports the split.
+ * @throws TypeError if an option is unknown or ill-typed.
+ */
+export function compileClock(options: CompileClockOptions = {}): Plugin {
+  checkPluginOptions(options)
+  let underVitest = false
+
+  return {
+    name: NAME,
+    api: { options },
+
+    config({ test }) {
+      return {
+        // Or a page would load the package twice.
+        optimizeDeps: { exclude: [PACKAGE] },
+        ...(test?.projects && { test: { globalSetup: [`${DIST}reach-check.js`] } }),
+      }
+    },
+
+    configResolved(config) {
+      // The same config may serve the user's app.
+      underVitest = config.plugins.some(({ name }) => name.startsWith('vitest:') || name === 'vitest')
+      if (!underVitest) return
+      refuseAncientVitest(config.root)
+      config.server.fs.allow.push(DIST) // a linked install lies outside the root
+    },
+
+    transform(code, id) {
+      // Vite would inline a map five times the bundle's size, which a page would parse for each test file. It heeds
+      // an empty map only with code that has changed.
+      return id.startsWith(DIST) ? { code: `${code}\n`, map: { mappings: '' } } : undefined
+    },
+
+    transformIndexHtml: {
+      order: 'pre',
+      handler() {
+        const adapter = underVitest ? host.adapter : undefined
+        const scripts: Vite.HtmlTagDescriptor[] = [
+          { tag: 'script', children: adapter?.pageScript, injectTo: 'head-prepend' },
+          { tag: 'script', children: adapter?.letBrowserCache?.(PAGE_SETUP), injectTo: 'head' },
+        ]
+        return scripts.filter(({ children }) => children)
+      },
+    },
+
+    configureVitest({ project, vitest }) {
+      const adapter = (host.adapter = adapterFor(vitest.version))
+      if (adapter.runsNoTests?.(vitest) || !isFirstToWire(project.config)) return
+      const merged = optionsIn(project.vite.config)
+      const settings = resolveOptions(merged)
+      const run = host.runs.get(vitest.config) ?? startRun(vitest)
+      run.options = mergeOptions(run.options, merged)
+      project.provide(WORKER_OPTIONS as never, workerSettings(settings, project, adapter, run) as never)
+      wireProject(project, adapter, run, settings)
+      if (project.config.browser.enabled && settings.eager === true && settings.sources.wasm) {
+        launchWithEagerWasm(project)
+      }
+    },
+  }
+}
