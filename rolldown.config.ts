@@ -49,7 +49,7 @@ function bundle(input: string, file: string, plugins: Plugin[] = [], output: Out
     input: `plugin/${input}.ts`,
     platform: 'neutral',
     resolve: { mainFields: ['module', 'main'] },
-    external: [/^node:/, /^vitest(\/|$)/, 'atomically', 'proper-lockfile', 'tinyrainbow'],
+    external: [/^node:/, /^vitest(\/|$)/, 'atomically', 'proper-lockfile', 'tinyrainbow', 'ws'],
     treeshake: { moduleSideEffects: false },
     plugins,
     transform: BESIDE_TESTS.includes(file) ? { inject: CAPTURED } : {},

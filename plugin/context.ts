@@ -1,9 +1,25 @@
 import type { Clock } from './clock/clock.js'
 import type { CpuWait } from './cpu/cpu-wait.js'
-import type { WorkerSettings } from './protocol.js'
+import type { LimitFacts, WorkerSettings } from './protocol.js'
 import type { Activity } from './sources/activity/activity.js'
 import type { Inspector } from './util/inspector.js'
 import type { Undo } from './util/patch.js'
+import type { Task, Test } from './vitest/types.js'
+
+export interface RunningLimit {
+  facts: LimitFacts
+  /** The ms of the timeout that are left. */
+  left(): number
+}
+
+/** Keeps Vitest's process told of what is running, in case the thread blocks for good. */
+export interface Progress {
+  endImport(): void
+  endFile(): void
+  addLimit(limit: RunningLimit): Undo
+  onTestStart(test: Test): void
+  onTaskEnd(task: Task): void
+}
 
 /** What the parts of a test worker work with. The wiring makes it, and passes it down. */
 export interface WorkerContext {
@@ -13,6 +29,7 @@ export interface WorkerContext {
   /** Undefined in a runtime that says nothing of the CPU. */
   cpu?: CpuWait
   inspector: Inspector
+  progress: Progress
   /** The listener hears of each assertion of an `expect.poll` that fails, until the undo. */
   watchPollErrors(listener: (error: unknown) => void): Undo
 }

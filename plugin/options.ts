@@ -50,6 +50,12 @@ export interface CompileClockOptions {
    * @default 60_000, or the test's or hook's own timeout if that is longer
    */
   compileTimeout?: number | undefined
+  /**
+   * How many ms longer than its timeout a test or hook may block its thread before its worker or page is ended. `0` or
+   * `Infinity`: for ever.
+   * @default 30_000
+   */
+  blockedTimeout?: number | undefined
   /** Budget in ms for tests that state none. */
   runBudget?: number | undefined
   /** Compile budget in ms for tests that state none. */
@@ -123,6 +129,7 @@ const PATH: Rule = { allows: (value) => typeof value === 'string' && value.trim(
 export function checkPluginOptions(options: CompileClockOptions): void {
   checkOptions(WHERE, options, {
     compileTimeout: MS,
+    blockedTimeout: MS,
     runBudget: MS,
     compileBudget: MS,
     failOnRecompile: BOOLEAN,
@@ -180,7 +187,7 @@ function resolveBaseline(given: true | BaselineOptions): BaselineSettings {
 /** What a worker is told besides the options. */
 type ProjectFacts = Pick<
   WorkerSettings,
-  'enforceBudgets' | 'cpu' | 'root' | 'project' | 'pool' | 'coverage' | 'vitestMajor'
+  'enforceBudgets' | 'isDebugging' | 'cpu' | 'root' | 'project' | 'pool' | 'coverage' | 'vitestMajor'
 >
 
 /** The options with every default filled in. */
@@ -194,10 +201,11 @@ export interface Settings extends Omit<WorkerSettings, keyof ProjectFacts> {
 }
 
 export function resolveOptions(options: CompileClockOptions): Settings {
-  const { compileTimeout, runBudget, compileBudget, reporter = true } = options
+  const { compileTimeout, blockedTimeout = 30_000, runBudget, compileBudget, reporter = true } = options
   return {
     // JSON has no Infinity.
     compileTimeout: compileTimeout === Infinity ? 0 : compileTimeout,
+    blockedTimeout: blockedTimeout === Infinity ? 0 : blockedTimeout,
     runBudget: runBudget === Infinity ? undefined : runBudget,
     budgetScale: scaleFromEnvironment() ?? options.budgetScale ?? 1,
     sources: Object.fromEntries(

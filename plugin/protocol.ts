@@ -81,6 +81,10 @@ export interface CpuSettings {
 export interface WorkerSettings {
   /** 0: no limit. Absent if the user states none. */
   compileTimeout?: number
+  /** 0: never. */
+  blockedTimeout: number
+  /** The file in which a worker in Node tells of its progress. */
+  board?: string
   runBudget?: number
   compileBudget?: number
   failOnRecompile: boolean
@@ -93,6 +97,7 @@ export interface WorkerSettings {
   explain?: string[]
   budgetScale: number
   enforceBudgets: boolean
+  isDebugging: boolean
   excuseCpuWait: boolean
   cpu: CpuSettings
   sources: Record<string, boolean>
@@ -273,4 +278,38 @@ export function lessCpuWait({ run, cpuWait = 0 }: WaitedSplit): number {
 /** The wait for the GPU, less its share of the wait for a CPU. */
 export function gpuWaitLessCpuWait({ run, cpuWait = 0, gpuWait = 0 }: WaitedSplit): number {
   return run && (gpuWait * (run - cpuWait)) / run
+}
+
+/** The timeout of a test or hook that is running. In the last two, 0 is no limit. */
+export interface LimitFacts {
+  taskId: string
+  subject: 'Test' | 'Hook'
+  timeout: number
+  blockedTimeout: number
+  compileTimeout: number
+}
+
+/** What a worker or page is doing. */
+export interface ProgressState {
+  /** It changes with each message. */
+  count: number
+  isImporting?: true
+  limit?: LimitFacts & { left: number }
+  /** Describes the child process on which the thread is about to block. */
+  child?: string
+}
+
+export interface TaskOutcome {
+  id: string
+  result: object
+  timing?: Timing
+}
+
+export interface ProgressMessage extends ProgressState {
+  /** As a file starts. `later` has the files that its worker is to run next. */
+  file?: { id: string; later: string[]; pid?: number; threadId?: number; systemThread?: string }
+  /** The tasks that have ended since the last message. */
+  outcomes: TaskOutcome[]
+  /** Vitest has sent the outcomes of all earlier messages. */
+  isReset: boolean
 }

@@ -6,7 +6,7 @@ import { type BaselineStatus, compare, detailOf, type Report, whyUnreadable } fr
 import { describeChange } from '../report/outputs/words.js'
 import { PREFIX } from '../util/check.js'
 import { errorText, plural } from '../util/format.js'
-import { beforeRunEnds, canRunAgain, clearFailure, failFile, isUpdating } from '../vitest/host/rerun.js'
+import { beforeRunEnds, canRunAgain, clearFailure, failFile, isInterrupted, isUpdating } from '../vitest/host/rerun.js'
 import { compareWithBaseline } from './compare.js'
 import { type Baseline, changeBaseline, readBaseline } from './file.js'
 import { type FileRun, measure } from './measure.js'
@@ -28,7 +28,6 @@ export class BaselineGate {
   readonly #rules: BaselineRules
   readonly #path: string
   #result: Result = {}
-  #isCancelled = false
 
   constructor(vitest: Vitest, settings: Settings) {
     const { file, ...rules } = settings.baseline!
@@ -54,9 +53,6 @@ export class BaselineGate {
   }
 
   onRunStart(): void {
-    this.#isCancelled = false
-    // Vitest forgets its listeners with each run.
-    this.#vitest.onCancel(() => void (this.#isCancelled = true))
     if (this.#mode !== 'off') askWorkers(this.#vitest, { reference: this.#mode === 'update' ? 'long' : 'short' })
   }
 
@@ -75,7 +71,7 @@ export class BaselineGate {
 
     const baseline = await readBaseline(this.#path)
     if (baseline || this.#mode === 'update') await this.#measureAgain(measured, baseline)
-    if (this.#isCancelled) return skipped('the run was interrupted')
+    if (isInterrupted(this.#vitest)) return skipped('the run was interrupted')
     const runs = new Map(measured.map(({ testModule }) => [measure(testModule!)!, testModule!]))
     const sorted = [...runs.keys()].toSorted((a, b) => compare(a.id, b.id))
     if (this.#mode === 'update') return { baselineStatus: await this.#update(sorted) }
@@ -110,11 +106,11 @@ export class BaselineGate {
 
   /** A check measures what looks slow again, and an update what it is about to write. */
   async #measureAgain(specifications: TestSpecification[], baseline: Baseline | undefined): Promise<void> {
-    if (!canRunAgain(this.#vitest) || this.#isCancelled) return
+    if (!canRunAgain(this.#vitest) || isInterrupted(this.#vitest)) return
     const isUpdate = this.#mode === 'update'
     const suspectsOf = (run: FileRun) => (isUpdate ? [] : suspectsIn(run, baseline?.get(run.id), this.#rules))
     const plan: RerunPlan = {
-      isCancelled: () => this.#isCancelled,
+      isCancelled: () => isInterrupted(this.#vitest),
       needsAnother: (run) =>
         isUpdate
           ? needsAnotherSample(run, baseline?.get(run.id), this.#rules)

@@ -90,6 +90,11 @@ export class Deadline {
     return this.#result ?? this.#measure((left, wall) => wall - this.#settledWall >= MOST_UNSETTLED * left).reading
   }
 
+  /** The ms that are left, by what is known without asking anyone. */
+  peek(): number {
+    return timeLeft(this.#options.stretch.read(), this.#options)
+  }
+
   /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
   stop(): DeadlineResult {
     this.#timers.clearTimeout(this.#runTimer)

@@ -126,9 +126,9 @@ function watchNodeWaits(log: WaitLog, patches: Patches, activity: Activity, help
         log.sent(worker)
         worker.prependOnceListener('exit', () => log.delivered(worker, subject))
       },
-      onBlock(call) {
+      onBlock(child) {
         const from = now()
-        return (result) => log.add(call === 'spawn' ? subjectOf(Object(result) as object) : BLOCKING_WAIT, from)
+        return (result) => log.add(child ? subjectOf(Object(result) as object) : BLOCKING_WAIT, from)
       },
     }),
   )
@@ -190,9 +190,9 @@ export function countCpuWaitInNode(
       child.once('close', beginChild()).once('close', () => helpers.children.delete(child))
     },
     // The thread sleeps in such a call, which an estimate would take for a wait for a core.
-    onBlock(call) {
+    onBlock(child) {
       const start = now()
-      const endChild = call === 'spawn' ? beginChild() : undefined
+      const endChild = child ? beginChild() : undefined
       return () => {
         blocked += now() - start
         endChild?.()

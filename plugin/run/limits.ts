@@ -2,12 +2,14 @@
 import { Deadline, type DeadlineResult, judgeNow, type Limits } from '../clock/deadline.js'
 import type { WorkerContext } from '../context.js'
 import type { Diagnosis } from '../explain/cause.js'
+import type { LimitFacts } from '../protocol.js'
 import type { Started } from '../sources/activity/activity.js'
+import type { Undo } from '../util/patch.js'
 import { type TimerHandle, timers } from '../util/realm.js'
 import type { Limit } from '../vitest/timeouts.js'
 import type { Attempt } from './attempt.js'
 import { diagnose } from './failures.js'
-import { compileTimeoutOf } from './meta.js'
+import { compileTimeoutOf, limitOf } from './meta.js'
 import type { Owners } from './owners.js'
 
 /** In ms. A closer look at a timeout holds Vitest's error back for no longer. A page's profiler can be slow to start. */
@@ -28,12 +30,25 @@ export function startDeadline(
   return new Deadline({ ...limitsOf(owner, timeout), stretch, onExpire }, clock)
 }
 
+function factsOf({ task, settings, budgets }: Attempt, { timeout, compileTimeout }: Deadline): LimitFacts {
+  // JSON has no Infinity.
+  const orZero = (ms: number): number => (ms < Infinity ? ms : 0)
+  return {
+    taskId: task.id,
+    subject: budgets.readBody ? 'Test' : 'Hook',
+    timeout,
+    blockedTimeout: settings.isDebugging ? 0 : orZero(limitOf(task, 'blockedTimeout', settings.blockedTimeout)),
+    compileTimeout: orZero(compileTimeout),
+  }
+}
+
 /** The deadline of a test or hook. It leaves its verdict with the attempt that was running when it started. */
 class TaskLimit implements Limit {
   readonly #owners: Owners
   readonly #owner: Attempt | undefined
   readonly #deadline: Deadline
   readonly #onExpire: () => void
+  readonly #unlist: Undo | undefined
   #state: 'running' | 'held back' | 'over' = 'running'
   #heldBack: TimerHandle | undefined
 
@@ -42,6 +57,10 @@ class TaskLimit implements Limit {
     this.#owner = owners.find()
     this.#onExpire = onExpire
     this.#deadline = startDeadline(owners.file.context, this.#owner, timeout, () => this.#expire())
+    this.#unlist = this.#owner?.context.progress.addLimit({
+      facts: factsOf(this.#owner, this.#deadline),
+      left: () => this.#deadline.peek(),
+    })
   }
 
   read(): DeadlineResult {
@@ -54,6 +73,7 @@ class TaskLimit implements Limit {
 
   stop(): DeadlineResult {
     const result = this.#deadline.stop()
+    this.#unlist?.()
     if (this.#state === 'running') this.#judge(result, false)
     // The code has finished while it was being looked at, which changes nothing.
     this.#letErrorThrough()
@@ -63,6 +83,7 @@ class TaskLimit implements Limit {
 
   /** The verdict is taken. The code still runs until Vitest aborts it, so this is the time to see what it does. */
   #expire(): void {
+    this.#unlist?.()
     const result = this.#deadline.stop()
     const diagnosis = this.#judge(result, true)
     const looking = result.overrun === 'run' ? diagnosis?.lookCloser(-result.left) : undefined

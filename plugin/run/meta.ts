@@ -3,11 +3,11 @@ import type { WorkerSettings } from '../protocol.js'
 import { BOOLEAN, check, isRecord, MS, PREFIX, type Rule, show } from '../util/check.js'
 import type { Task } from '../vitest/types.js'
 
-type Key = 'runBudget' | 'compileBudget' | 'compileTimeout'
+type Key = 'runBudget' | 'compileBudget' | 'compileTimeout' | 'blockedTimeout'
 
 /** In ms. It is far beyond any real compile, and still ends one that is stuck. */
 const DEFAULT_COMPILE_TIMEOUT = 60_000
-const KEYS: Key[] = ['runBudget', 'compileBudget', 'compileTimeout']
+const KEYS: Key[] = ['runBudget', 'compileBudget', 'compileTimeout', 'blockedTimeout']
 const LIMIT: Rule = { allows: (value) => value === false || MS.allows(value), wanted: `${MS.wanted}, or false` }
 
 function lookUp(task: Task | undefined, key: Key | 'failOnRecompile'): unknown {
@@ -37,7 +37,7 @@ export function checkMeta(task: Task): void {
 export function limitOf(task: Task, key: Key, fallback = Infinity): number {
   const value = lookUp(task, key)
   const limit = value === false ? Infinity : MS.allows(value) ? (value as number) : fallback
-  return key === 'compileTimeout' && limit === 0 ? Infinity : limit
+  return key.endsWith('Timeout') && limit === 0 ? Infinity : limit
 }
 
 /** From its `meta` or the options. */

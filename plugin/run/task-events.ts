@@ -1,3 +1,4 @@
+import type { Progress } from '../context.js'
 import type { Undo } from '../util/patch.js'
 import { failTest, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
@@ -13,6 +14,7 @@ import type { TestApi } from './test-api.js'
 export class FileEvents implements TaskEvents {
   readonly #session: FileSession
   readonly #owners: Owners
+  readonly #progress: Progress
   readonly #api: TestApi
   /** Where each test with a budget in its `meta` was declared, which a breach points at. */
   readonly #declared = new Map<Test, Error>()
@@ -30,6 +32,7 @@ export class FileEvents implements TaskEvents {
     this.#session = session
     this.#owners = session.owners
     this.#api = api
+    this.#progress = session.owners.file.context.progress
     this.#hookSources = hookSources
     this.#onFileEnd = onFileEnd
   }
@@ -45,6 +48,7 @@ export class FileEvents implements TaskEvents {
   onSuiteStart(suite: Suite): void {
     if (suite === suite.file) {
       this.#session.endLoading()
+      this.#progress.endImport()
       this.#unhookSources = this.#hookSources()
     } else this.#owners.start(suite)
   }
@@ -52,16 +56,20 @@ export class FileEvents implements TaskEvents {
   onSuiteEnd(suite: Suite): Promise<void> | undefined {
     if (suite !== suite.file) {
       this.#end(suite)
+      // Its state is not set yet, and only an error of its own hooks could not be told from its tests.
+      if (suite.result?.errors?.length) this.#progress.onTaskEnd(suite)
       return undefined
     }
     this.#owners.file.clock.fetchLateEvidence()
     this.#end(suite)
     const ending = this.#onFileEnd?.(this.#owners)
     this.#unhookSources?.()
+    this.#progress.endFile()
     return ending
   }
 
   onTestStart(test: Test): void {
+    this.#progress.onTestStart(test)
     this.#owners.start(test)
   }
 
@@ -81,7 +89,7 @@ export class FileEvents implements TaskEvents {
   onAttemptEnd(test: Test): void {
     const attempt = this.#owners.latestOf(test)!
     attempt.markTried()
-    if (test.result?.state === 'skip') this.#owners.end(attempt)
+    if (test.result?.state === 'skip') this.#end(test)
     else explainHookTimeouts(attempt)
     // One in `afterEach` comes after the body has been judged.
     const error = takeRecompiles(attempt, this.#declared.get(test))
@@ -95,5 +103,6 @@ export class FileEvents implements TaskEvents {
   #end(task: Task): void {
     const attempt = this.#owners.latestOf(task)
     if (attempt) this.#owners.end(attempt)
+    if (task.type === 'test') this.#progress.onTaskEnd(task)
   }
 }

@@ -23,6 +23,8 @@ declare module 'vitest' {
     compileBudget?: number | false | undefined
     /** Most ms of compile time that the test, or one of its hooks, may pause for. `false` or 0: no limit. */
     compileTimeout?: number | false | undefined
+    /** How many ms longer than its timeout the test, or one of its hooks, may block its thread. `false` or 0: for ever. */
+    blockedTimeout?: number | false | undefined
     /** A recompile fails the test. It overrides the plugin's option. */
     failOnRecompile?: boolean | undefined
     /** Written by the plugin when the task ends. */

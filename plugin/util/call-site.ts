@@ -14,6 +14,7 @@ type Formatter = (error: Error, frames: NodeJS.CallSite[]) => unknown
 
 interface Frame extends Site {
   isAsync?: boolean
+  name?: string
 }
 
 /** In a page, where only Vite's server has the source maps. */
@@ -52,6 +53,15 @@ export class Sites {
 
   sourceOf(position: Site): Site {
     return this.#maps?.(position) ?? mapInNode(position) ?? withPath(position)
+  }
+
+  /** Those of `trace` that lie in the user's code, innermost first. */
+  usersFrames(trace: Error): { name: string; site: Site }[] {
+    const [own, ...frames] = framesOf(trace)
+    const isUsers = ({ file }: Frame): boolean => hasSource(file) && !isLibrary(file) && file !== own?.file
+    return frames
+      .filter(isUsers)
+      .map(({ name = '', file, line, column }) => ({ name, site: this.sourceOf({ file, line, column }) }))
   }
 
   /** Each is source-mapped once. */
@@ -135,7 +145,15 @@ function* framesOf(trace: Error): Generator<Frame> {
   if (!Array.isArray(stack)) return yield* parseStack(stack ?? '')
   for (const v8 of stack) {
     const file = v8.getFileName()
-    if (file) yield { file, line: v8.getLineNumber() ?? 1, column: v8.getColumnNumber() ?? 1, isAsync: v8.isAsync() }
+    if (file) {
+      yield {
+        file,
+        line: v8.getLineNumber() ?? 1,
+        column: v8.getColumnNumber() ?? 1,
+        isAsync: v8.isAsync(),
+        name: v8.getFunctionName() ?? '',
+      }
+    }
   }
 }
 

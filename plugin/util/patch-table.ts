@@ -27,6 +27,8 @@ const PATCHED = {
   pageSession: required("the page's session"),
   runEnd: required('the end of its run', 'check the baseline with this Vitest'),
   cancelRun: required('the call that cancels its run', 'check the baseline with this Vitest'),
+  taskUpdates: required('the call that takes results', 'end a blocked test'),
+  pool: optional("Vitest's pool", 'a worker that is ended is reported as a crash too'),
   timeLeft: optional("Vitest's count of the time left", 'polls and actions get less time than their test has'),
   moduleRunner: optional("Vitest's module runner", "a test's import() of a dependency may count as run time"),
   pageImports: optional("Vitest's wrapper of a page's import()", 'a transform has no line'),

@@ -26,7 +26,13 @@ const willRun = (task: Test | Suite): boolean =>
   (task.mode === 'run' || task.mode === 'queued') && task.result?.state !== 'fail'
 
 /** `events` gives the listener of the file that is running. */
-export function followTasks(runner: Runner, vitest: VitestApi, timeouts: Timeouts, events: () => TaskEvents): void {
+export function followTasks(
+  runner: Runner,
+  vitest: VitestApi,
+  timeouts: Timeouts,
+  events: () => TaskEvents,
+  onResultsSent: () => void,
+): void {
   const { TestRunner } = vitest
   function before(name: string, listener: (subject: never) => void): void {
     const original = runner[name]
@@ -58,6 +64,7 @@ export function followTasks(runner: Runner, vitest: VitestApi, timeouts: Timeout
   }
 
   before('extendTaskContext', (context: TestContext) => events().onDeclare(context))
+  before('onTaskUpdate', onResultsSent)
   const { onBeforeRunSuite, onAfterRunSuite, runTask } = runner
   runner.onBeforeRunSuite = (suite: Suite) => {
     events().onSuiteStart(suite)

@@ -1,5 +1,6 @@
 // The parts of Vitest that the worker uses. The setup file hands them in, so that they come from the running Vitest.
 import { missing } from '../util/patch-table.js'
+import { builtin } from '../util/realm.js'
 
 import type * as Vitest from 'vitest'
 
@@ -28,4 +29,11 @@ export function runningVitest(): VitestApi {
 /** A task and all inside it, depth first. */
 export function tasksInOrder(task: Task): Task[] {
   return task.type === 'suite' ? [task, ...task.tasks.flatMap(tasksInOrder)] : [task]
+}
+
+/** In Node: the worker's place in its pool, and the files that it has been given after this one. */
+export function workerPlan({ filepath }: File): { place: number; later: string[] } {
+  const { ctx } = Object(Reflect.get(globalThis, '__vitest_worker__')) as { ctx?: { files?: { filepath: string }[] } }
+  const paths = ctx?.files?.map((each) => each.filepath) ?? []
+  return { place: Number(builtin!('process').env.VITEST_POOL_ID), later: paths.slice(paths.indexOf(filepath) + 1) }
 }

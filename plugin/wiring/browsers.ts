@@ -1,6 +1,8 @@
 // Sets up all that Vitest's process does for a browser project's pages.
 import { readFile } from 'node:fs/promises'
 import type { TestProject } from 'vitest/node'
+import { watchPages } from '../blocked/pages.js'
+import { Watchdog } from '../blocked/watchdog.js'
 import { EstimatedPages } from '../cpu/host/estimated-pages.js'
 import { LinuxPages } from '../cpu/host/linux-pages.js'
 import type { Sampler } from '../cpu/host/sampler.js'
@@ -16,11 +18,13 @@ import { announceTransforms } from '../vitest/browser/transform-server.js'
 /** One for a run. */
 export class Browsers {
   readonly #sampler: Sampler
+  readonly #watchdog: Watchdog
   /** By Vite's server, which the instances of a project share. */
   readonly #servers = new WeakMap<object, PageServer>()
   #counts: PageCountServer | undefined
 
-  constructor(sampler: Sampler) {
+  constructor(sampler: Sampler, watchdog: Watchdog) {
+    this.#watchdog = watchdog
     this.#sampler = sampler
   }
 
@@ -46,6 +50,7 @@ export class Browsers {
     if (sources.transform) announceTransforms(server)
     relayGpuCompiles(server)
     serveInspector(server)
+    this.#watchdog.add(watchPages(server, (page, ms) => this.#counts!.waitIn(page, ms, this.#sampler.settings.cores)))
     server.handle('startFile', async ({ file }, page) => {
       this.#counts!.resume(page)
       const isTestFile = page.project.vitest.state.getPaths().includes(file)

@@ -1,12 +1,15 @@
 // The bundle that a test worker loads in Node.
+import { boardWriter } from '../blocked/board.js'
+import { answerWhenBlocked, type SendProgress, WorkerProgress } from '../blocked/progress.js'
 import { countCpuWaitInNode, type NodeCpu } from '../cpu/node.js'
+import { close, ownThreadId } from '../cpu/readers/proc.js'
 import { namesBudget } from '../cpu/waits.js'
 import type { WorkerSettings } from '../protocol.js'
 import { watchNodeActivity } from '../sources/activity/node.js'
 import { nodeInspector } from '../util/inspector.js'
-import { files } from '../util/realm.js'
+import { builtin, files, runtimeName } from '../util/realm.js'
 import { watchNodeLoads, watchNodeTransforms } from '../vitest/modules.js'
-import type { VitestApi } from '../vitest/types.js'
+import { type VitestApi, workerPlan } from '../vitest/types.js'
 import { install, type Place } from './worker.js'
 
 function readSource(file: string): string {
@@ -17,19 +20,49 @@ function readSource(file: string): string {
   }
 }
 
+/** Undefined where the file cannot be reached, as under Node's permission model. The worker is not watched then. */
+function openBoard(path: string | undefined): number | undefined {
+  try {
+    return path && runtimeName() === 'Node' ? files!.openSync(path, 'r+') : undefined
+  } catch {
+    return undefined
+  }
+}
+
 function nodePlace(settings: WorkerSettings): Place {
+  const process = builtin!('process')
+  const board = openBoard(settings.board)
+  let write: SendProgress | undefined
+  const progress = new WorkerProgress((message) => write?.(message))
   let counted: NodeCpu | undefined
   return {
     inspector: nodeInspector,
+    progress,
     prepare(clock, activity, hooks) {
       watchNodeActivity(activity, hooks)
       counted = countCpuWaitInNode(clock, activity, settings.cpu, hooks)
+      hooks.add(() => close(board))
       return counted?.cpu
     },
-    async startFile(file, forFile) {
+    async startFile(file, context, _runner, forFile) {
       counted?.reader.setRunning(true)
       forFile.add(() => counted?.reader.setRunning(false))
-      return { namesBudget: namesBudget(readSource(file)) }
+      if (board !== undefined) {
+        const { place, later } = workerPlan(file)
+        const { threadId, isMainThread } = builtin!('worker_threads')
+        write = place > 0 ? boardWriter(board, place) : undefined
+        progress.startFile({
+          id: file.id,
+          later,
+          pid: process.pid,
+          threadId,
+          systemThread: settings.cpu.reader === 'linux' ? ownThreadId() : undefined,
+        })
+        forFile.add(answerWhenBlocked(progress, context))
+        // So that a fork which is asked takes a free port.
+        if (isMainThread && !context.settings.isDebugging) process.debugPort = 0
+      }
+      return { namesBudget: namesBudget(readSource(file.filepath)) }
     },
     watchTransforms: watchNodeTransforms,
     watchLoads: watchNodeLoads,

@@ -1,9 +1,11 @@
 // The bundle that a test page loads.
+import { WorkerProgress } from '../blocked/progress.js'
 import { countCpuWaitInPage } from '../cpu/page.js'
 import type { WorkerSettings } from '../protocol.js'
 import type { Attempt } from '../run/attempt.js'
 import { startCountdown } from '../run/limits.js'
 import { watchPageActivity } from '../sources/activity/page.js'
+import { abandonWhenTold } from '../vitest/browser/abandon.js'
 import { pauseBrowserActions } from '../vitest/browser/actions.js'
 import { HostChannel } from '../vitest/browser/channel-page.js'
 import {
@@ -13,12 +15,17 @@ import {
   pageSourceMaps,
   watchPageTransforms,
 } from '../vitest/browser/page.js'
+import type { Runner } from '../vitest/runner.js'
 import type { VitestApi } from '../vitest/types.js'
 import { install, type Place } from './worker.js'
 
 async function pagePlace(page: PageApi, settings: WorkerSettings): Promise<Place> {
   const host = await HostChannel.connect(page.hot)
+  const progress = new WorkerProgress((message) => host.tell('progress', message))
+  let currentRunner: Runner | undefined
+  abandonWhenTold(host, () => currentRunner)
   return {
+    progress,
     inspector: pageInspector(host),
     sourceMaps: pageSourceMaps(host, page, settings.root),
     prepare(clock, activity, hooks) {
@@ -26,7 +33,11 @@ async function pagePlace(page: PageApi, settings: WorkerSettings): Promise<Place
       pauseBrowserActions(host, activity, () => startCountdown(activity.findOwner() as Attempt | undefined))
       return countCpuWaitInPage(clock, activity, settings.cpu, host)
     },
-    startFile: (file) => host.call('startFile', { file }),
+    startFile({ id, filepath }, _context, runner) {
+      currentRunner = runner
+      progress.startFile({ id, later: [] })
+      return host.call('startFile', { file: filepath })
+    },
     neighbours: neighboursOf(host),
     watchTransforms: (clock, _runner, labelOf) => watchPageTransforms(clock, host, labelOf),
   }

@@ -1,6 +1,8 @@
 import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite, Vitest } from 'vitest/node'
+import { Watchdog } from '../blocked/watchdog.js'
+import { NodeWorkers } from '../blocked/workers.js'
 import { type Sampler, startSampler } from '../cpu/host/sampler.js'
 import {
   checkPluginOptions,
@@ -31,6 +33,7 @@ interface Run {
   options: CompileClockOptions
   sampler: Sampler
   browsers: Browsers
+  workers: NodeWorkers
 }
 
 /** A plugin may be listed twice. */
@@ -63,10 +66,10 @@ function optionsIn({ plugins }: Vite.ResolvedConfig): CompileClockOptions {
 
 function workerSettings(settings: Settings, project: TestProject, adapter: HostAdapter, run: Run): WorkerSettings {
   const { config, vitest } = project
-  const enforceBudgets =
-    settings.budgets === 'enforce' && !vitest.config.inspector.enabled && !config.inspector?.enabled
+  const isDebugging = Boolean(vitest.config.inspector.enabled || config.inspector?.enabled)
   const unlimited = adapter.holdsBenchmarks?.(project) && {
     compileTimeout: 0,
+    blockedTimeout: 0,
     runBudget: undefined,
     compileBudget: undefined,
     failOnRecompile: false,
@@ -74,7 +77,9 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
   return {
     ...settings,
     ...unlimited,
-    enforceBudgets,
+    enforceBudgets: settings.budgets === 'enforce' && !isDebugging,
+    isDebugging,
+    board: run.workers.board?.path,
     cpu: run.sampler.settings,
     root: config.root,
     project: project.name,
@@ -100,7 +105,14 @@ function wireProject(project: TestProject, adapter: HostAdapter, run: Run, setti
 
 function startRun(vitest: Vitest): Run {
   const sampler = startSampler(vitest, DIST)
-  const run = { options: {}, sampler, browsers: new Browsers(sampler) }
+  const watchdog = new Watchdog(vitest)
+  const workers = new NodeWorkers(vitest, sampler.thread !== undefined)
+  watchdog.add(() => workers.list())
+  const run = { options: {}, sampler, workers, browsers: new Browsers(sampler, watchdog) }
+  const lifetime = {
+    onRunStart: () => (workers.startRun(), watchdog.start()),
+    onRunEnd: () => (watchdog.stop(), run.browsers.onRunEnd()),
+  }
   host.runs.set(vitest.config, run)
   // Coverage skips node_modules, but a linked install may lie in the project.
   const { coverage } = vitest.config
@@ -110,10 +122,7 @@ function startRun(vitest: Vitest): Run {
   // The root config has the last word, also where its plugins reach no project.
   const atRoot = optionsIn(vitest.vite.config)
   vitest.config.reporters.push(
-    new CompileClockReporter(
-      () => resolveOptions(mergeOptions(run.options, atRoot)),
-      () => run.browsers.onRunEnd(),
-    ),
+    new CompileClockReporter(() => resolveOptions(mergeOptions(run.options, atRoot)), lifetime),
   )
   return run
 }

@@ -42,16 +42,22 @@ function hasNews(module: TestModule): boolean {
   return hasNearMiss(module) || [module, ...module.children.allTests()].some((task) => isWorthShowing(timingOf(task)))
 }
 
+/** For what works only while tests run. */
+interface RunLifetime {
+  onRunStart(): void
+  onRunEnd(): void
+}
+
 /** One for a whole run, however many projects it has. */
 export class CompileClockReporter implements Reporter {
   readonly #settings: () => Settings
-  readonly #onRunEnd: () => void
+  readonly #lifetime: RunLifetime
   #vitest!: Vitest
   #gate: BaselineGate | undefined
   #columnShown = false
 
-  constructor(settings: () => Settings, onRunEnd: () => void) {
-    this.#onRunEnd = onRunEnd
+  constructor(settings: () => Settings, lifetime: RunLifetime) {
+    this.#lifetime = lifetime
     this.#settings = settings
   }
 
@@ -86,6 +92,7 @@ export class CompileClockReporter implements Reporter {
   }
 
   onTestRunStart(): void {
+    this.#lifetime.onRunStart()
     this.#columnShown = false
     this.#gate?.onRunStart()
   }
@@ -95,7 +102,7 @@ export class CompileClockReporter implements Reporter {
   }
 
   async onTestRunEnd(modules: readonly TestModule[], errors: readonly unknown[], reason: string): Promise<void> {
-    this.#onRunEnd()
+    this.#lifetime.onRunEnd()
     const vitest = this.#vitest
     const settings = this.#settings()
     const problem = whyUnreadable(modules)

@@ -1,5 +1,6 @@
 // Sets the plugin up in a test worker or page. The setup file calls this for each test file.
 import { measureForBaseline } from '../baseline/in-worker.js'
+import { WorkerProgress } from '../blocked/progress.js'
 import { Clock } from '../clock/clock.js'
 import type { WorkerContext } from '../context.js'
 import type { CpuWait } from '../cpu/cpu-wait.js'
@@ -26,7 +27,7 @@ import { pauseSnapshotPolls, pollErrorWatcher, testingLibraryPauser } from '../v
 import { followTasks, type Runner } from '../vitest/runner.js'
 import { findRunner, selfCheck } from '../vitest/self-check.js'
 import type { Limit, Timeouts } from '../vitest/timeouts.js'
-import { currentFile, type VitestApi } from '../vitest/types.js'
+import { currentFile, type File, type VitestApi } from '../vitest/types.js'
 import { Vitest4Timeouts } from '../vitest/v4/timeouts.js'
 import { Vitest5Timeouts } from '../vitest/v5-timeouts.js'
 
@@ -35,10 +36,16 @@ export interface Place {
   inspector: Inspector
   sourceMaps?: SourceMaps
   neighbours?: Neighbours
+  progress: WorkerProgress
   /** It is called once for each worker, before its first file starts. */
   prepare(clock: Clock, activity: Activity, hooks: Patches): CpuWait | undefined
   /** What it adds to `forFile` is undone as the file ends. */
-  startFile(file: string, forFile: Patches): Promise<{ namesBudget: boolean } | undefined>
+  startFile(
+    file: File,
+    context: WorkerContext,
+    runner: Runner,
+    forFile: Patches,
+  ): Promise<{ namesBudget: boolean } | undefined>
   watchTransforms(clock: Clock, runner: object, labelOf: (url: string) => string): Undo
   watchLoads?(clock: Clock, runner: object, watcher: LoadWatcher): Undo
 }
@@ -131,7 +138,7 @@ class TestWorker {
     const file = currentFile(vitest)
     const { cpu } = context
     const forFile = new Patches()
-    const source = await this.#place.startFile(file.filepath, forFile)
+    const source = await this.#place.startFile(file, context, runner, forFile)
     cpu?.startFile()
     if (source?.namesBudget || settings.reference || settings.runBudget !== undefined) cpu?.waits.watch()
     forFile.add(() => cpu?.waits.stop())
@@ -148,7 +155,15 @@ class TestWorker {
     pauseSnapshotPolls(runner, this.#pause)
     forFile.add(hookSources('file', sources))
     // Last, because Vitest goes on to the file's suite even if its set-up has failed.
-    if (!this.#followed.has(runner)) followTasks(runner, vitest, this.#timeouts, () => this.#file!.events)
+    if (!this.#followed.has(runner)) {
+      followTasks(
+        runner,
+        vitest,
+        this.#timeouts,
+        () => this.#file!.events,
+        () => this.#place.progress.onResultsSent(),
+      )
+    }
     this.#followed.add(runner)
   }
 
@@ -170,7 +185,8 @@ class TestWorker {
       currentTiming: () => api().currentTiming(),
     }
     addMatchers(vitest, api)
-    return { clock, activity, cpu, inspector: this.#place.inspector, watchPollErrors: pollErrorWatcher(vitest.chai) }
+    const { inspector, progress } = this.#place
+    return { clock, activity, cpu, inspector, progress, watchPollErrors: pollErrorWatcher(vitest.chai) }
   }
 }
 

@@ -3,6 +3,7 @@ import type { MachineUsage, Usage } from '../../protocol.js'
 import { monotonicNow } from '../../util/realm.js'
 import type { Page, PageServer } from '../../vitest/browser/channel-server.js'
 import type { PageCounts } from '../../vitest/browser/channel.js'
+import { lenientReading } from '../readings.js'
 
 /** Where the counts for pages come from. Their times are on the system's monotonic clock. */
 export interface PageFeed {
@@ -50,6 +51,17 @@ export class PageCountServer {
   /** Call it as a page starts a file. */
   resume(page: Page): void {
     this.#feed.follow(page)
+  }
+
+  /** The lenient reading of the last `ms`, for a page that cannot be asked. */
+  waitIn(page: Page, ms: number, cores: number): number {
+    const period = { from: monotonicNow() - ms, to: monotonicNow() }
+    const { samples } = this.#countsOf(page, period.from)
+    const counts = {
+      machine: samples.map(({ machine }) => machine),
+      threads: samples.flatMap(({ threads }) => threads),
+    }
+    return lenientReading(period, { ...counts, cores, excusable: ({ from, to }) => to - from })
   }
 
   /** Call it as a run ends. In watch mode the pages stay open. */

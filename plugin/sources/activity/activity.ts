@@ -19,6 +19,11 @@ export interface TimerNote extends Period {
 
 export type Awaitable = 'action' | 'request' | 'software GPU' | 'hardware GPU'
 
+export interface Command {
+  program: string
+  args: string[]
+}
+
 export interface ActivityListener {
   onWorker?(worker: Worker): void
   /** The process has not started yet. */
@@ -29,8 +34,8 @@ export interface ActivityListener {
   onTimer?(timer: TimerNote): unknown
   /** The function returned is called as the wait ends. */
   onWait?(on: Awaitable): (() => void) | undefined
-  /** `spawnSync` or `Atomics.wait` is about to put the thread to sleep. The function returned gets its result. */
-  onBlock?(call: 'spawn' | 'wait'): (result: unknown) => void
+  /** `spawnSync`, or with no child `Atomics.wait`, is about to put the thread to sleep. The function returned gets its result. */
+  onBlock?(child: Command | undefined): (result: unknown) => void
 }
 
 /** Plain facts, for the messages to put into words. */

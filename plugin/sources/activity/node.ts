@@ -5,7 +5,7 @@ import type { Worker } from 'node:worker_threads'
 import type { Method, Patches } from '../../util/patch.js'
 import { builtin, now, runtimeName } from '../../util/realm.js'
 import { noteSign } from '../sightings.js'
-import { type Activity, originOf, type Started } from './activity.js'
+import { type Activity, type Command, originOf, type Started } from './activity.js'
 import { watchNodeTimers } from './node-timers.js'
 
 /** The binding behind `spawnSync` and `execSync`. Their exports cannot be wrapped for those who import them by name. */
@@ -49,8 +49,8 @@ function lookAtFetch({ completed, aborted, method, origin }: FetchRequest): Star
 }
 
 function watchBlockingCalls(activity: Activity, patches: Patches): void {
-  function block(name: 'spawn' | 'wait', call: Method<void>): unknown {
-    const ends = [...activity.listeners].map((listener) => listener.onBlock?.(name))
+  function block(child: Command | undefined, call: Method<void>): unknown {
+    const ends = [...activity.listeners].map((listener) => listener.onBlock?.(child))
     let result: unknown
     try {
       return (result = call())
@@ -61,15 +61,15 @@ function watchBlockingCalls(activity: Activity, patches: Patches): void {
   patches.method('blockingCalls', syncSpawner(), 'spawn', function (original, args) {
     noteSign('child process')
     const start = now()
-    const result = block('spawn', () => original.apply(this, args))
     const { file: program, args: given } = args[0] as { file: string; args: string[] }
+    const result = block({ program, args: given.slice(1) }, () => original.apply(this, args))
     const child: Started = { is: 'child process', program, args: given.slice(1), blockedFor: now() - start }
     activity.noteStarted(() => child)
     return result
   })
   if (Object.isFrozen(globalThis.Atomics)) return
   patches.method('blockingCalls', globalThis.Atomics, 'wait', function (original, args) {
-    return block('wait', () => original.apply(this, args))
+    return block(undefined, () => original.apply(this, args))
   })
 }
 

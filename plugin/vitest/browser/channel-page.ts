@@ -22,6 +22,7 @@ export interface Hot {
 
 export interface BrowserRunner {
   sessionId: string
+  iframeId: string
   commands: { triggerCommand(command: string, args: unknown[]): Promise<unknown> }
 }
 

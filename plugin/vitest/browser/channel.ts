@@ -1,6 +1,6 @@
 // All that a test page and Vitest's process say to each other. It travels on Vite's websocket. A verdict is taken
 // synchronously, so a page can also make a call as a blocking request.
-import type { MachineUsage, Usage } from '../../protocol.js'
+import type { MachineUsage, ProgressMessage, Usage } from '../../protocol.js'
 
 export const CHANNEL_EVENT = 'compile-clock'
 export const CHANNEL_PATH = '/__compile_clock__'
@@ -35,6 +35,7 @@ export interface HostCalls {
   gpuCompiles(data: { since: number }): GpuCompile[]
   /** The ms until the page is to be asked again. 0: the time is up. */
   actionTimeLeft(data: { id: number; left: number }): void
+  progress(data: ProgressMessage): void
   inspect(data: { method: string; parameters?: object }): unknown
 }
 
@@ -70,6 +71,15 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
   gpuCompile: { id: 'number', kind: 'string', start: 'number', end: 'number?' },
   gpuCompiles: { since: 'number' },
   actionTimeLeft: { id: 'number', left: 'number' },
+  progress: {
+    count: 'number',
+    isReset: 'boolean',
+    outcomes: 'object',
+    file: 'object?',
+    limit: 'object?',
+    child: 'string?',
+    isImporting: 'boolean?',
+  },
   inspect: { method: 'string', parameters: 'object?' },
 }
 

@@ -101,3 +101,6 @@ export function clearFailure(module: TestModule): void {
   result.errors = errors.length ? errors : undefined
   if (!errors.length && tasks.every((task) => task.result?.state !== 'fail')) result.state = 'pass'
 }
+
+/** Not `vitest.onCancel`: Vitest drops its listeners just after it has told reporters that a run starts. */
+export const isInterrupted = (vitest: Vitest): boolean => Reflect.get(vitest, 'isCancelling') === true

@@ -1,0 +1,59 @@
+// The file through which the workers in Node tell Vitest's process of their progress. A write to it is synchronous in
+// every pool and on every system. Each worker has a part: a line on its file, the results that Vitest has not sent
+// yet, and a line on what is running now.
+import type { ProgressMessage, ProgressState, TaskOutcome } from '../protocol.js'
+import { builtin, files } from '../util/realm.js'
+import type { SendProgress } from './progress.js'
+
+/** In bytes. The file is sparse, and the results of a tenth of a second take far less. */
+const PART = 2 ** 20
+const END = '\0'
+
+export interface BoardPart {
+  file: NonNullable<ProgressMessage['file']>
+  state: ProgressState
+  readOutcomes: () => TaskOutcome[]
+}
+
+/** `place` is Vitest's id of the worker in its pool, from 1 on. */
+export function boardWriter(file: number, place: number): SendProgress {
+  const start = place * PART
+  let outcomesAt = start
+  let stateAt = start
+  const { Buffer } = builtin!('buffer')
+  return ({ file: testFile, outcomes, isReset, ...state }) => {
+    const head = testFile ? `${JSON.stringify(testFile)}\n` : ''
+    if (head) outcomesAt = start + Buffer.byteLength(head)
+    const at = head ? start : isReset ? outcomesAt : stateAt
+    const lines = head + (outcomes.length && at - start < PART / 2 ? `${JSON.stringify(outcomes)}\n` : '')
+    const text = `${lines}${JSON.stringify(state)}${END}`
+    try {
+      if (at - start + text.length < PART) files!.writeSync(file, text, at)
+      stateAt = at + (lines ? Buffer.byteLength(lines) : 0)
+    } catch {
+      // A test has put another file system in place, as mock-fs does.
+    }
+  }
+}
+
+/** Undefined for a part that is empty, or that is being written. */
+export function readBoard(file: number, place: number, buffer: Buffer): BoardPart | undefined {
+  const size = files!.readSync(file, buffer, 0, buffer.length, place * PART)
+  const [head, ...lines] = buffer.toString('utf8', 0, buffer.subarray(0, size).indexOf(END)).split('\n')
+  try {
+    const state = JSON.parse(lines.pop()!) as ProgressState
+    const readOutcomes = (): TaskOutcome[] => lines.flatMap((line) => JSON.parse(line) as TaskOutcome[])
+    return { file: JSON.parse(head!) as BoardPart['file'], state, readOutcomes }
+  } catch {
+    return undefined
+  }
+}
+
+/** Reads the parts of all workers. */
+export function boardReader(file: number): () => BoardPart[] {
+  const buffer = Buffer.allocUnsafeSlow(PART)
+  return () => {
+    const places = Math.ceil(files!.fstatSync(file).size / PART)
+    return Array.from({ length: places }, (_, place) => (place ? (readBoard(file, place, buffer) ?? []) : [])).flat()
+  }
+}

@@ -1,0 +1,49 @@
+// Finds and ends the processes that a blocked worker has started.
+import { spawnSync } from 'node:child_process'
+import { readdirSync } from 'node:fs'
+import { readOnce } from '../cpu/readers/proc.js'
+
+/** The id of each process, with that of its parent. */
+function listProcesses(): [pid: number, parent: number][] {
+  if (process.platform === 'linux') {
+    const parentOf = (pid: string): number => Number(/^PPid:\s(\d+)/m.exec(readOnce(`/proc/${pid}/status`) ?? '')?.[1])
+    return readdirSync('/proc')
+      .filter(Number)
+      .map((pid) => [Number(pid), parentOf(pid)])
+  }
+  const script = 'Get-CimInstance Win32_Process | % { "$($_.ProcessId) $($_.ParentProcessId)" }'
+  const { stdout, pid: own } =
+    process.platform === 'win32'
+      ? spawnSync('powershell', ['-NoProfile', '-Command', script], { encoding: 'utf8' })
+      : spawnSync('ps', ['-A', '-o', 'pid=,ppid='], { encoding: 'utf8' })
+  const rows = Array.from((stdout ?? '').matchAll(/(\d+) +(\d+)/g), ([, pid, parent]): [number, number] => [
+    Number(pid),
+    Number(parent),
+  ])
+  return rows.filter(([pid]) => pid !== own)
+}
+
+export function killWithDescendants(root: number): void {
+  const all = process.platform === 'win32' ? [] : listProcesses()
+  const family = [root]
+  for (const member of family) family.push(...all.filter(([, parent]) => parent === member).map(([pid]) => pid))
+  if (process.platform === 'win32') spawnSync('taskkill', ['/T', '/F', '/PID', String(root)])
+  for (const pid of family) {
+    try {
+      process.kill(pid, 'SIGKILL')
+    } catch {
+      // It has ended by itself.
+    }
+  }
+}
+
+/**
+ * The children that one thread of this process has started. Where the system does not say, it is the one child that the
+ * thread is blocked on, if no other thread has any. `known` are the main thread's.
+ */
+export function childrenOfThread(thread: string | undefined, known: unknown[], isBlockedOnChild: boolean): number[] {
+  const listed = thread ? readOnce(`/proc/self/task/${thread}/children`) : undefined
+  if (listed !== undefined) return listed.split(' ').filter(Number).map(Number)
+  const others = listProcesses().filter(([pid, parent]) => parent === process.pid && !known.includes(pid))
+  return isBlockedOnChild && others.length === 1 ? [others[0]![0]] : []
+}

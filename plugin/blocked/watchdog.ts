@@ -1,0 +1,138 @@
+// Watches all workers and pages from Vitest's process. It names one that has not answered, and in the end ends it.
+import type { Vitest } from 'vitest/node'
+import type { ProgressState, TaskOutcome } from '../protocol.js'
+import { PREFIX } from '../util/check.js'
+import { brief, errorText, formatLine, plain } from '../util/format.js'
+import { finishFile, titleOf } from '../vitest/host/ended-file.js'
+import type { Answer } from './progress.js'
+
+/** In ms. Silence is counted in these steps, so that a run that is suspended adds none. */
+export const STEP = 250
+/** In ms after the timeout. By then a thread that is free has sent a heartbeat. */
+const NAME_AFTER = 2000
+const NAME_IMPORT_AFTER = 30_000
+
+/** A worker or a page, as it has last told of itself. */
+export interface Watched {
+  /** The same for as long as it runs one file. */
+  key: string
+  what: 'worker' | 'page'
+  fileId: string
+  state: ProgressState
+  outcomes(): TaskOutcome[]
+  /** Undefined if it does not answer. `'paused'`: a debugger may be holding it. */
+  ask(): Promise<Answer | 'paused' | undefined>
+  /** How long it has waited for a CPU in the last `ms`, where that is known without asking. */
+  cpuWaitIn?(ms: number): number
+  /** Once it resolves, no more results come. Call the function that it gives to let the run go on. Undefined if it cannot be ended. */
+  stop(): Promise<(() => unknown) | undefined>
+}
+
+interface Silence {
+  count: number
+  ms: number
+  importMs: number
+  isNamed: boolean
+  /** After this much silence it is looked at. */
+  nextLook: number
+}
+
+type Limit = NonNullable<ProgressState['limit']>
+
+const seconds = (ms: number): string => `${Math.round(ms / 1000)}s`
+
+function describeEnd(
+  { what, state: { child } }: Watched,
+  limit: Limit,
+  ms: number,
+  answer: Answer | undefined,
+): string[] {
+  const [first, ...callers] = answer?.frames ?? []
+  const way = callers.map(({ site }) => `, called from ${formatLine(site)}`).join('')
+  return [
+    `${limit.subject} timed out in ${limit.timeout}ms, and never gave its thread back, so its ${what} was ended after ${seconds(ms)}.`,
+    ...(first ? [`- It was running ${first.name && `${brief(first.name)} `}at ${formatLine(first.site)}${way}`] : []),
+    ...(child ? [`- It was blocked on a ${child}`] : []),
+  ]
+}
+
+export class Watchdog {
+  readonly #vitest: Vitest
+  readonly #sources: (() => Watched[])[] = []
+  #silences = new Map<string, Silence>()
+  #timer: NodeJS.Timeout | undefined
+
+  constructor(vitest: Vitest) {
+    this.#vitest = vitest
+  }
+
+  add(source: () => Watched[]): void {
+    this.#sources.push(source)
+  }
+
+  start(): void {
+    this.#timer ??= setInterval(() => this.step(), STEP).unref()
+  }
+
+  stop(): void {
+    clearInterval(this.#timer)
+    this.#timer = undefined
+    this.#silences.clear()
+  }
+
+  step(): void {
+    const before = this.#silences
+    this.#silences = new Map()
+    for (const watched of this.#sources.flatMap((source) => source())) {
+      const { count, isImporting, limit } = watched.state
+      const last = before.get(watched.key)
+      const silence = last?.count === count ? last : { count, ms: 0, importMs: 0, isNamed: false, nextLook: 0 }
+      this.#silences.set(watched.key, silence)
+      if (silence === last) silence.ms += STEP
+      silence.importMs = isImporting ? (last?.importMs ?? 0) + STEP : 0
+      if (silence.importMs === NAME_IMPORT_AFTER) {
+        this.#say(watched.fileId, `has been importing for ${seconds(NAME_IMPORT_AFTER)}`)
+      }
+      if (limit) this.#judge(watched, limit, silence)
+    }
+  }
+
+  #say(taskId: string, text: string): void {
+    const title = titleOf(this.#vitest, taskId)
+    if (title) this.#vitest.logger.error(`${PREFIX} ${plain(title)} ${text}.`)
+  }
+
+  #judge(watched: Watched, limit: Limit, silence: Silence): void {
+    const overdue = silence.ms - Math.max(0, limit.left)
+    if (overdue >= NAME_AFTER && !silence.isNamed) {
+      silence.isNamed = true
+      this.#say(limit.taskId, `has not answered for ${seconds(silence.ms)}`)
+    }
+    // A thread that is free is silent between two heartbeats.
+    const isDue = limit.blockedTimeout > 0 && overdue >= limit.blockedTimeout && silence.ms >= NAME_AFTER
+    if (!isDue || silence.ms < silence.nextLook) return
+    silence.nextLook = Infinity
+    this.#look(watched, limit, silence).catch((error: unknown) =>
+      this.#say(limit.taskId, `could not be ended: ${errorText(error)}`),
+    )
+  }
+
+  async #look(watched: Watched, limit: Limit, silence: Silence): Promise<void> {
+    const answer = watched.state.child ? undefined : await watched.ask()
+    if (answer === 'paused' || this.#silences.get(watched.key) !== silence) return
+    // A thread that cannot be asked may be compiling.
+    const left =
+      answer?.left ??
+      limit.left + (limit.compileTimeout || Infinity) + (watched.cpuWaitIn?.(silence.ms) ?? 0) - silence.ms
+    const grace = left + limit.blockedTimeout
+    if (grace > 0) {
+      silence.nextLook = silence.ms + (answer ? grace : Math.min(grace, limit.blockedTimeout))
+      return
+    }
+    const release = await watched.stop()
+    if (!release) return
+    const lines = describeEnd(watched, limit, silence.ms, answer)
+    await finishFile(this.#vitest, watched.fileId, watched.outcomes(), [answer?.taskId, limit.taskId], lines)
+    await release()
+  }
+}

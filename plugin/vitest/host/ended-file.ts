@@ -1,0 +1,125 @@
+// Finishes a file whose worker or page cannot, so that the run goes on and ends as any failed run does.
+import type { RunnerTask } from 'vitest'
+import type { TestSpecification, Vitest } from 'vitest/node'
+import type { TaskOutcome } from '../../protocol.js'
+import { errorText, plural } from '../../util/format.js'
+import { missing } from '../../util/patch-table.js'
+import { type Method, Patches, replace } from '../../util/patch.js'
+import { tasksInOrder } from '../types.js'
+
+type Result = NonNullable<RunnerTask['result']>
+
+interface TestRun {
+  updated(packs: [id: string, result: Result, meta: object][], events: [id: string, event: string][]): Promise<void>
+}
+
+/** As Vitest's reporters name a task. */
+export function titleOf({ state }: Vitest, id: string): string | undefined {
+  const names: string[] = []
+  const task = state.idMap.get(id)
+  for (let each = task; each && each !== each.file; each = each.suite) names.unshift(each.name)
+  return task && [task.file.name, ...names].join(' > ')
+}
+
+const isFinal = (result: Result | undefined): boolean =>
+  result !== undefined && !['run', 'queued'].includes(result.state)
+
+/** The first of `suspects` that is a test fails with `lines`, or else the last. `outcomes` are the results that were never sent. */
+export async function finishFile(
+  vitest: Vitest,
+  fileId: string,
+  outcomes: TaskOutcome[],
+  suspects: (string | undefined)[],
+  lines: string[],
+): Promise<void> {
+  const { idMap } = vitest.state
+  const culprit = suspects.find((id) => idMap.get(id!)?.type === 'test') ?? suspects.at(-1)
+  const unsent = new Map(outcomes.map((outcome) => [outcome.id, outcome]))
+  const error = { name: 'Error', message: '', stack: '', stacks: [] }
+  const packs: Parameters<TestRun['updated']>[0] = []
+  const events: Parameters<TestRun['updated']>[1] = []
+  let notRun = 0
+
+  function finish(task: RunnerTask): Result['state'] {
+    const kind = task.type === 'test' ? 'test' : 'suite'
+    const holdsCulprit = tasksInOrder(task).some(({ id }) => id === culprit)
+    if (isFinal(task.result) && !unsent.has(task.id) && !holdsCulprit) return task.result!.state
+    if (!task.result || task.result.state === 'queued') events.push([task.id, `${kind}-prepare`])
+    const eventsBefore = events.length
+    const inner = task.type === 'suite' ? task.tasks.map(finish) : []
+    const outcome = task.id === culprit ? undefined : unsent.get(task.id)
+    const state =
+      holdsCulprit || inner.includes('fail')
+        ? 'fail'
+        : inner.includes('pass')
+          ? 'pass'
+          : task.mode === 'todo'
+            ? 'todo'
+            : 'skip'
+    const result = (outcome?.result as Result | undefined) ?? { ...task.result, state }
+    if (task.id === culprit) result.errors = [...(result.errors ?? []), error]
+    if (kind === 'test' && !outcome && !holdsCulprit && task.mode === 'run') notRun++
+    // Vitest reports the children of a suite that is skipped by itself.
+    if (kind === 'suite' && result.state === 'skip') events.length = eventsBefore
+    packs.push([task.id, result, { ...task.meta, ...(outcome?.timing && { compileClock: outcome.timing }) }])
+    events.push([task.id, `${kind}-finished`])
+    return result.state
+  }
+
+  finish(idMap.get(fileId)!)
+  error.message = [...lines, ...(notRun ? [`- ${plural(notRun, 'later test')} of this file did not run.`] : [])].join(
+    '\n',
+  )
+  error.stack = `Error: ${error.message}`
+  const testRun = Reflect.get(vitest, '_testRun') as Partial<TestRun> | undefined
+  if (!testRun?.updated) throw missing('taskUpdates')
+  await testRun.updated(packs, events)
+}
+
+interface Pool {
+  runTests(specifications: TestSpecification[], invalidates?: string[]): Promise<void>
+}
+
+/**
+ * Call the function returned just before a worker is ended. Its exit is then no error of the run's, and the files that
+ * it would have run next go to a new worker.
+ */
+export function survivePoolErrors(vitest: Vitest): (laterFiles: string[], fileId: string) => void {
+  const ended: { laterFiles: string[]; fileId: string }[] = []
+
+  async function runTests(this: Pool, original: Method, [specifications, ...rest]: unknown[]): Promise<void> {
+    const errors: unknown[] = []
+    const patches = new Patches()
+    for (let next = specifications as TestSpecification[]; next.length;) {
+      const failures = await (original.call(this, next, ...rest) as Promise<void>).then(
+        () => [],
+        (error: unknown) => (error instanceof AggregateError ? (error.errors as unknown[]) : [error]),
+      )
+      const gone = ended.splice(0)
+      const exits = failures
+        .filter((error) => /exited unexpectedly/.test(errorText((error as Error).cause)))
+        .slice(0, gone.length)
+      errors.push(...failures.filter((error) => !exits.includes(error)))
+      const isLater = ({ moduleId, project }: TestSpecification): boolean =>
+        gone.some(
+          ({ laterFiles, fileId }) =>
+            laterFiles.includes(moduleId) && (vitest.state.idMap.get(fileId)?.file.projectName ?? '') === project.name,
+        )
+      next = next.filter(isLater)
+      // Vitest 4.1 would take a shard of the shard.
+      if (next.length) patches.add(replace(vitest.config, 'shard', undefined))
+    }
+    patches.undo()
+    if (errors.length) throw new AggregateError(errors, 'Errors occurred while running tests.')
+  }
+
+  // Vitest makes its pool as the first run starts.
+  let pool: Pool | undefined
+  function set(value: Pool | undefined): void {
+    pool = value
+    if (pool) new Patches().method('pool', pool, 'runTests', runTests)
+  }
+  set(Reflect.get(vitest, 'pool') as Pool | undefined)
+  Object.defineProperty(vitest, 'pool', { configurable: true, get: () => pool, set })
+  return (laterFiles, fileId) => void ended.push({ laterFiles, fileId })
+}
