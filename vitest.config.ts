@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config'
 
 /** These load the machine, or time what the plugin cannot excuse on a busy one. So each has the cores to itself. */
 const ALONE =
-  'test/e2e/{baseline-breaches,blocked,busy-machine,diagnosis,eager,examples,gpu-process,runtimes,sources,transparency,windows}.test.js'
+  'test/e2e/{baseline-breaches,blocked,busy-machine,diagnosis,eager,examples,gpu-process,runtimes,sources,traced-wasm,transparency,windows}.test.js'
 const endToEnd = { testTimeout: 600_000, hookTimeout: 600_000 }
 
 export default defineConfig({

@@ -28,6 +28,8 @@ export interface WorkerContext {
   activity: Activity
   /** Undefined in a runtime that says nothing of the CPU. */
   cpu?: CpuWait
+  /** V8's trace can be read, and so shows the Wasm that Workers compile. */
+  seesWorkers: boolean
   inspector: Inspector
   progress: Progress
   /** The listener hears of each assertion of an `expect.poll` that fails, until the undo. */

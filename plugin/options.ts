@@ -93,7 +93,7 @@ export interface CompileClockOptions {
   sources?: Partial<Record<SourceName, boolean | undefined>> | undefined
   /**
    * Forces lazy JIT work into spans. `'auto'` does so for the first dispatch or draw on a software GPU driver. `true`
-   * does so on any driver, and for V8's lazy Wasm, which costs time.
+   * does so on any driver, and switches V8's lazy Wasm compilation off, which slows a module's start.
    * @default 'auto'
    */
   eager?: boolean | 'auto' | undefined
@@ -187,7 +187,7 @@ function resolveBaseline(given: true | BaselineOptions): BaselineSettings {
 /** What a worker is told besides the options. */
 type ProjectFacts = Pick<
   WorkerSettings,
-  'enforceBudgets' | 'isDebugging' | 'cpu' | 'root' | 'project' | 'pool' | 'coverage' | 'vitestMajor'
+  'enforceBudgets' | 'isDebugging' | 'tracesPages' | 'cpu' | 'root' | 'project' | 'pool' | 'coverage' | 'vitestMajor'
 >
 
 /** The options with every default filled in. */

@@ -98,6 +98,8 @@ export interface WorkerSettings {
   budgetScale: number
   enforceBudgets: boolean
   isDebugging: boolean
+  /** The browser and its provider offer Chromium's trace. */
+  tracesPages: boolean
   excuseCpuWait: boolean
   cpu: CpuSettings
   sources: Record<string, boolean>
@@ -161,6 +163,8 @@ export interface Tally {
   compiles: number
   recompiles: number
   ms: number
+  /** The part of `ms` that only V8's trace of a Worker or a page shows. */
+  tracedMs?: number
 }
 
 /** What the reference workload says of the machine. */

@@ -66,6 +66,7 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
     inherited: [],
   }
   const withSlack: string[] = []
+  const untraced: string[] = []
   for (const run of runs) {
     const { id, first, warmStart } = run
     const entry = baseline.get(id)
@@ -91,6 +92,7 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
       unjudged[before === now ? 'otherGpu' : before ? 'withCoverage' : 'withoutCoverage'].push(id)
       continue
     }
+    if (entry.tracedMs === undefined && totalOfTests(first, () => true).tracedMs! >= rules.minMs) untraced.push(id)
     for (const suspect of suspectsIn(run, entry, rules)) {
       if (suspect.verdict === 'slower') comparison.grown.push(withCause(suspect, run, entry))
       else if (suspect.verdict !== 'noise') unjudged[suspect.verdict].push(suspect.id)
@@ -105,6 +107,11 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
   for (const [reason, why] of Object.entries(NOT_JUDGED)) {
     const ids = unjudged[reason as keyof typeof NOT_JUDGED]
     if (ids.length) notices.push(`The times of ${nameSome(ids)} were not judged: ${why}.`)
+  }
+  if (untraced.length) {
+    notices.push(
+      `The compile time of ${nameSome(untraced)} was not judged in full: the baseline has none for its Wasm in Workers, or at a first call in a page. An update records it.`,
+    )
   }
   if (withSlack.length) {
     notices.push(

@@ -17,6 +17,8 @@ export interface FileEntry {
   tests: Map<string, number>
   /** The run time of the whole file, with its hooks. Older files lack it, and what follows. */
   runMs?: number
+  /** The part of `compileMs` that V8's trace showed in Workers or a page. Absent if there was none, or it was not seen. */
+  tracedMs?: number
   gpuWaits?: Map<string, number>
   /** The compiles of each label, and of each test that has any. */
   labels?: Map<string, number>
@@ -29,7 +31,7 @@ export interface FileEntry {
 export type Baseline = Map<string, FileEntry>
 
 const VERSION = 1
-const FIGURES = ['compiles', 'recompiles', 'compileMs', 'referenceMs', 'runMs'] as const
+const FIGURES = ['compiles', 'recompiles', 'compileMs', 'referenceMs', 'runMs', 'tracedMs'] as const
 /** What each table's keys are. */
 const TABLES = {
   tests: 'the test',
@@ -39,7 +41,7 @@ const TABLES = {
   compilesByTest: 'the compiles of',
 }
 const TABLE_NAMES = Object.keys(TABLES) as (keyof typeof TABLES)[]
-const OPTIONAL = new Set(['runMs', 'gpuWaits', 'labels', 'sites', 'compilesByTest'])
+const OPTIONAL = new Set(['runMs', 'tracedMs', 'gpuWaits', 'labels', 'sites', 'compilesByTest'])
 const FIGURE: Rule = {
   allows: (value) => Number.isFinite(value) && (value as number) >= 0,
   wanted: 'a finite number, 0 or more',

@@ -35,7 +35,7 @@ export function median(values: number[]): number {
 
 export function addTallies(tallies: (Tally | undefined)[]): Tally {
   const sum = (key: keyof Tally): number => sumOf(tallies.map((tally) => tally?.[key] ?? 0))
-  return { compiles: sum('compiles'), recompiles: sum('recompiles'), ms: sum('ms') }
+  return { compiles: sum('compiles'), recompiles: sum('recompiles'), ms: sum('ms'), tracedMs: sum('tracedMs') }
 }
 
 /** The file's total, because whichever test needs a shader first pays for it. */

@@ -73,19 +73,20 @@ function readingsOf(run: FileRun, measured: Measured, entry: FileEntry): Omit<Ti
   function time(
     what: Change['what'],
     from: number | undefined,
-    ms: number | undefined,
+    taken: number | undefined,
     test?: string,
   ): Omit<Time, 'strict'>[] {
-    if (from === undefined || ms === undefined) return []
-    return [{ id: test === undefined ? id : `${id} > ${test}`, what, from, to: roundMs(ms / slowness), test }]
+    if (from === undefined || taken === undefined) return []
+    return [{ id: test === undefined ? id : `${id} > ${test}`, what, from, to: roundMs(taken / slowness), test }]
   }
+  const { ms, tracedMs = 0 } = totalOfTests(measured, isRecorded)
   return [
-    ...time('compile time', entry.compileMs, totalOfTests(measured, isRecorded).ms),
+    ...time('compile time', entry.compileMs, ms - (entry.tracedMs === undefined ? tracedMs : 0)),
     ...time('run time', entry.runMs, runTimeOf(measured, isRecorded)),
     ...measured.tests
       .filter(({ name }) => isRecorded(name))
-      .flatMap(({ name, ms, gpuWait }) => [
-        ...time('run time', entry.tests.get(name), ms, name),
+      .flatMap(({ name, gpuWait, ...test }) => [
+        ...time('run time', entry.tests.get(name), test.ms, name),
         ...time('GPU wait', entry.gpuWaits?.get(name), gpuWait, name),
       ]),
   ]

@@ -76,10 +76,18 @@ class EntryUpdate {
 
     const counts = this.#counts()
     const times = { tests: this.#testTimes('run time'), gpuWaits: this.#testTimes('GPU wait') }
+    const traced = tidy(totalOfTests(this.#samples[0]!, () => true).tracedMs!)
+    // An entry with no such part has a compile time that cannot be compared.
+    const isNewlyTraced = ranWhole && base?.tracedMs === undefined && traced > 0
     this.entry = {
+      tracedMs: isNewlyTraced ? traced : base?.tracedMs,
       ...counts,
       ...times,
-      compileMs: this.#total('compile time', base?.compileMs, (sample, which) => totalOfTests(sample, which).ms)!,
+      compileMs: this.#total(
+        'compile time',
+        isNewlyTraced ? undefined : base?.compileMs,
+        (sample, which) => totalOfTests(sample, which).ms,
+      )!,
       runMs: this.#total('run time', base?.runMs, runTimeOf),
       referenceMs: this.#referenceMs,
       conditions: base && !(ranWhole && gpusOf(conditions).length) ? base.conditions : conditions,

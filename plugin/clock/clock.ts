@@ -1,3 +1,4 @@
+import type { Period } from '../protocol.js'
 import { Sites, type SourceMaps } from '../util/call-site.js'
 import type { Undo } from '../util/patch.js'
 import { inNode } from '../util/place.js'
@@ -6,7 +7,7 @@ import { Entry, type Mode } from './entries.js'
 import { GpuWorkList } from './gpu-work.js'
 import { intersection, type Interval, totalOf } from './intervals.js'
 import { rulesOf } from './kinds.js'
-import { Ledger } from './ledger.js'
+import { Ledger, type Need } from './ledger.js'
 import { nodeMeter } from './meters/event-loop.js'
 import { pageMeter } from './meters/heartbeat.js'
 import type { CreateMeter } from './meters/meter.js'
@@ -27,10 +28,14 @@ export interface Subscriber {
 export interface LateSpan {
   init: SpanInit
   intervals: Interval[]
+  /** It did not hold the thread up. */
+  isBackground?: boolean
+  /** For a Worker's: whose it is, and when it went on, whether or not that is credited. */
+  worker?: { owner: Owner | undefined; period: Period }
 }
 
-/** Gives all that it has learnt since it was last called. */
-export type LateSource = () => LateSpan[]
+/** Gives all that it has learnt since it last did. If that is costly and no verdict needs it, it may put that off. */
+export type LateSource = (need: Need) => LateSpan[] | undefined
 
 export interface ClockParts {
   now?: () => number
@@ -167,32 +172,46 @@ export class Clock extends Ledger<LiveSpan> {
   }
 
   /** Has the late sources hand over what they know. */
-  override fetchLateEvidence(): void {
+  override fetchLateEvidence(need: Need = 'verdict'): void {
     if (!this.#lateSources.size || this.#settling) return
     this.#settling = true // a listener may judge a budget
     const asked = this.advance()
     try {
-      for (const source of this.#lateSources) for (const span of source()) this.#addLate(span)
-      this.late.restart(asked)
+      const answers = Array.from(this.#lateSources, (source) => source(need))
+      for (const span of answers.flatMap((spans) => spans ?? [])) this.#addLate(span)
+      if (!answers.includes(undefined)) this.late.restart(asked)
     } finally {
       this.#settling = false
     }
   }
 
   /** Quick tests never settle, so some evidence is older than the running task. That part goes to the one around it. */
-  #addLate({ init, intervals }: LateSpan): void {
+  #addLate(late: LateSpan): void {
+    const { init, intervals, worker } = late
     const time = this.advance()
     let left = this.late.unclaimed(intervals, time)
+    if (worker) {
+      if (left.length || init.inWorker?.isModule) this.#openLate(late, left, worker.period, worker.owner)
+      return
+    }
     for (let owner = this.findOwner(); left.length; owner = owner?.parent) {
       const since = owner?.parent ? owner.start : -Infinity
       const own = intersection(left, [[since, time]])
       left = intersection(left, [[-Infinity, since]])
-      if (!own.length) continue
-      const span = this.open({ ...init, late: true }, 'queued', undefined, owner)
-      Object.assign(span.entry, { start: own[0]![0], expiresAt: Infinity, ms: totalOf(own) })
-      this.late.claim({ span, kind: span.kind, intervals: own }, time)
-      this.#end(span, own.at(-1)![1])
+      if (own.length) this.#openLate(late, own, { from: own[0]![0], to: own.at(-1)![1] }, owner)
     }
+  }
+
+  #openLate(
+    { init, isBackground }: LateSpan,
+    intervals: Interval[],
+    { from, to }: Period,
+    owner: Owner | undefined,
+  ): void {
+    const span = this.open({ ...init, late: true }, 'queued', undefined, owner)
+    Object.assign(span.entry, { start: from, expiresAt: Infinity, ms: totalOf(intervals) })
+    this.late.claim({ span, kind: span.kind, intervals, isBackground }, this.now())
+    this.#end(span, to)
   }
 
   snapshot(span: LiveSpan, end?: number, error?: unknown): SpanSnapshot {

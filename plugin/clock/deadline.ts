@@ -2,7 +2,7 @@ import type { WaitedSplit } from '../protocol.js'
 import { LONGEST_TIMER, type TimerHandle, timers, type Timers } from '../util/realm.js'
 import type { Clock } from './clock.js'
 import { rulesOf } from './kinds.js'
-import type { Stretch } from './ledger.js'
+import type { Need, Stretch } from './ledger.js'
 import { asOwnWait } from './meters/meter.js'
 
 /** `timeout` of run time, or `compileTimeout`. */
@@ -87,7 +87,9 @@ export class Deadline {
 
   /** Vitest derives the timeouts of actions and polls from it, so what is left of the timeout must be about right. */
   read(): DeadlineResult {
-    return this.#result ?? this.#measure((left, wall) => wall - this.#settledWall >= MOST_UNSETTLED * left).reading
+    return (
+      this.#result ?? this.#measure((left, wall) => wall - this.#settledWall >= MOST_UNSETTLED * left, 'report').reading
+    )
   }
 
   /** The ms that are left, by what is known without asking anyone. */
@@ -111,12 +113,15 @@ export class Deadline {
   }
 
   /** Late evidence is asked for if `needsSettling` says so, or if the compile time has reached its limit. */
-  #measure(needsSettling?: (left: number, wall: number) => boolean): { reading: DeadlineResult; compileLeft: number } {
+  #measure(
+    needsSettling?: (left: number, wall: number) => boolean,
+    need?: Need,
+  ): { reading: DeadlineResult; compileLeft: number } {
     const { start, read, settle } = this.#options.stretch
     const first = read()
     const isClose =
       needsSettling?.(timeLeft(first, this.#options), first.wall) || this.#judgedCompile(first) >= this.compileTimeout
-    const split = isClose ? settle() : first
+    const split = isClose ? settle(first.run >= this.timeout ? 'verdict' : need) : first
     if (isClose) this.#settledWall = split.wall
     const left = timeLeft(split, this.#options)
     const compileLeft = this.compileTimeout - this.#judgedCompile(split) - this.#overdue(start + split.wall)

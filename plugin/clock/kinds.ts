@@ -34,5 +34,5 @@ export function isAsserted(span: SpanFacts, kind?: string): boolean {
 }
 
 export function isChargedToCompileBudget(span: SpanFacts): boolean {
-  return isAsserted(span) && !span.warm
+  return isAsserted(span) && !span.warm && !span.inWorker
 }

@@ -8,6 +8,8 @@ export interface LateCredit<S> {
   span: S
   kind: string
   intervals: Interval[]
+  /** It did not hold the thread up. */
+  isBackground?: boolean
 }
 
 export class LateBook<S> {
@@ -42,11 +44,10 @@ export class LateBook<S> {
   }
 
   /** The ms of each late span that fall between `start` and `end`. */
-  between(start: number, end: number): { span: S; kind: string; ms: number }[] {
-    return this.learntSince(start).map(({ span, kind, intervals }) => ({
-      span,
-      kind,
-      ms: totalOf(intersection(intervals, [[start, end]])),
+  between(start: number, end: number): (LateCredit<S> & { ms: number })[] {
+    return this.learntSince(start).map((credit) => ({
+      ...credit,
+      ms: totalOf(intersection(credit.intervals, [[start, end]])),
     }))
   }
 

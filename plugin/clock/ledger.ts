@@ -19,12 +19,15 @@ export class Gauge<S = never> {
   }
 }
 
+/** Why late evidence is wanted. */
+export type Need = 'verdict' | 'report'
+
 /** The time from `start` until now. */
 export interface Stretch<T = WaitedSplit> {
   readonly start: number
   read(this: void): T
-  /** Asks for late evidence first. That can take some ms, so it is for verdicts. */
-  settle(this: void): T
+  /** Asks for late evidence first. That can take some ms. */
+  settle(this: void, need?: Need): T
 }
 
 /** Books time to the open spans. The compile time of any stretch is the difference of two readings. It is the clock's arithmetic. */
@@ -175,11 +178,11 @@ export class Ledger<S> {
       }
       return split
     }
-    return { start, read: () => read(), settle: () => read(() => this.fetchLateEvidence()) }
+    return { start, read: () => read(), settle: (need) => read(() => this.fetchLateEvidence(need)) }
   }
 
   /** A ledger alone has no late sources. */
-  fetchLateEvidence(): void {}
+  fetchLateEvidence(_need?: Need): void {}
 
   /** The function returned gives the run time of any period between `time` and the last reading. */
   runTimeSince(time: number): (period: Period) => number {
@@ -187,9 +190,11 @@ export class Ledger<S> {
     return (period) => Math.max(0, period.to - period.from - this.#history.growth(period) - late.growth(period))
   }
 
-  /** Late evidence is of what held the whole thread up, so it is credited like a blocking span. */
+  /** What held the whole thread up is credited like a blocking span. */
   #lateBetween(start: number, end: number, gauge: Gauge<S>): number {
-    const credited = this.late.between(start, end).filter(({ span }) => gauge.takesBlocking || gauge.admits(span))
+    const credited = this.late
+      .between(start, end)
+      .filter(({ span, isBackground }) => (gauge.takesBlocking && !isBackground) || gauge.admits(span))
     return credited.reduce((sum, { ms }) => sum + ms, 0)
   }
 

@@ -21,6 +21,11 @@ export interface SpanInit {
   onlyByName?: boolean
   /** It was handed over after it had ended. */
   late?: boolean
+  /**
+   * It was compiled in a Worker, which not every pool sees, so it has no count. The matchers do count a module. No
+   * budget credits a Worker that is left over from an earlier test.
+   */
+  inWorker?: { isModule: boolean; isLeftover: boolean }
   data?: unknown
   /** The compile that this is a step of. */
   stepOf?: SpanFacts

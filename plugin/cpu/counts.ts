@@ -1,7 +1,13 @@
 // What a system says of a test's team: its own thread, and every thread and process that works for it.
 import type { MachineUsage, Period, Usage } from '../protocol.js'
 
+/** For `ms` of the period, the test's thread had work to do. */
+export interface Occupied extends Period {
+  ms: number
+}
+
 export interface Counts {
+  occupied: Occupied[]
   threads: Usage[]
   machine: MachineUsage[]
 }
@@ -11,7 +17,7 @@ export const OWN_THREAD = 'own'
 export const UNSEEN = 'unseen'
 
 export const workerName = (threadId: number | string): string => `worker ${threadId}`
-export const childName = (pid: number | undefined): string => `child ${pid}`
+export const childName = (pid: number | string | undefined): string => `child ${pid}`
 
 export interface CpuReader {
   /** False if it can tell only how busy the machine is. */

@@ -1,12 +1,12 @@
 // Keeps the counts of a test file, and tells how much of any stretch in it was a wait for a CPU.
 import type { Clock } from '../clock/clock.js'
-import { clip, Curve, curveOf } from '../clock/intervals.js'
+import { clip, Curve, curveOf, extend, intersection, type Interval, union } from '../clock/intervals.js'
 import type { Stretch } from '../clock/ledger.js'
 import { mayBelongTo, type Owner } from '../clock/owner.js'
 import type { MachineUsage, Period, Split, Usage, WaitedSplit } from '../protocol.js'
 import type { Activity, TimerNote } from '../sources/activity/activity.js'
 import { now } from '../util/realm.js'
-import { type CpuReader, History, OWN_THREAD } from './counts.js'
+import { type CpuReader, History, type Occupied, OWN_THREAD } from './counts.js'
 import { NO_IDLE_CORE } from './readers/estimate.js'
 import { type Evidence, LEAST_WAIT, lenientReading, strictReading, type StrictReading } from './readings.js'
 import { WaitLog, type WatchWaits } from './waits.js'
@@ -33,6 +33,7 @@ export class CpuWait {
   readonly #parts: CpuParts
   readonly #threads = new History<Usage>()
   readonly #machine = new History<MachineUsage>()
+  readonly #occupied = new History<Occupied>()
   /** The timers that have come due, and that set a floor. */
   readonly #sleeps = new History<TimerNote>()
   /** The time in which a page has asked for an action or for GPU work. */
@@ -63,7 +64,7 @@ export class CpuWait {
   /** No verdict looks back beyond the start of its file. */
   startFile(): void {
     this.#read()
-    for (const history of [this.#threads, this.#machine, this.#sleeps]) history.clear()
+    for (const history of [this.#threads, this.#machine, this.#occupied, this.#sleeps]) history.clear()
   }
 
   /** Takes a reading, if one is due. */
@@ -104,7 +105,8 @@ export class CpuWait {
     return {
       start,
       read: () => withWait(read(), false),
-      settle: () => withWait(settle(), mayBlock || !this.#parts.reader.fetch),
+      settle: (need) =>
+        withWait(settle(need), (mayBlock && (need !== 'report' || this.mayBeBusy())) || !this.#parts.reader.fetch),
     }
   }
 
@@ -135,6 +137,31 @@ export class CpuWait {
       work[usage.thread === OWN_THREAD ? 'own' : 'others'] += share * usage.cpu
     }
     return work
+  }
+
+  /** The part of `intervals` in which the test's thread surely had nothing to do: all its work is taken to lie in them. */
+  whileFree(intervals: Interval[]): Interval[] {
+    const all = union(intervals)
+    if (!all.length) return []
+    this.settle()
+    const free: Interval[] = []
+    for (const { from, to, ms } of this.#occupied.since(all[0]![0])) {
+      let work = ms
+      for (const [start, end] of intersection(all, [[from, to]])) {
+        extend(free, Math.min(end, start + work), end)
+        work = Math.max(0, work - (end - start))
+      }
+    }
+    return free
+  }
+
+  /** The names of the Workers and children that have had a real share of a core in `period`. */
+  helpersAtWork(period: Period): string[] {
+    const work = new Map<string, number>()
+    for (const { helper, cpu } of this.#threads.since(period.from)) {
+      if (helper) work.set(helper, (work.get(helper) ?? 0) + cpu)
+    }
+    return [...work].flatMap(([helper, cpu]) => (cpu >= LEAST_WAIT.ms ? [helper] : []))
   }
 
   /** The timers that `owner` has set, and that came due in `period`. */
@@ -195,6 +222,7 @@ export class CpuWait {
     const counts = this.#parts.reader.read(forVerdict)
     if (!counts) return
     this.#bookRequests()
+    for (const occupied of counts.occupied) this.#occupied.add(occupied)
     for (const usage of counts.machine) this.#machine.add(usage)
     for (const usage of counts.threads) {
       const asked = usage.onRequest ? this.#asking.growth(usage) / (usage.to - usage.from) : 1

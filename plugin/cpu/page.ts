@@ -8,7 +8,7 @@ import { type Method, type Patches, prototypeOf } from '../util/patch.js'
 import { dateNow, now } from '../util/realm.js'
 import type { HostChannel } from '../vitest/browser/channel-page.js'
 import { CHANNEL_PATH, type PageCounts } from '../vitest/browser/channel.js'
-import type { Counts, CpuReader } from './counts.js'
+import { type Counts, type CpuReader, OWN_THREAD } from './counts.js'
 import { CpuWait } from './cpu-wait.js'
 import { ANY_WORKER } from './readings.js'
 import { REQUEST, type Subject, TIMER, type WaitLog } from './waits.js'
@@ -23,6 +23,7 @@ class PageReader implements CpuReader {
   #unread: Counts | undefined
   /** On the host's clock. */
   #until = 0
+  #occupiedUntil = 0
 
   constructor(host: HostChannel, seesTeam: boolean) {
     this.#host = host
@@ -49,8 +50,12 @@ class PageReader implements CpuReader {
     const inPageTime = <T extends Period>(item: T): T => ({ ...item, from: item.from + ahead, to: item.to + ahead })
     for (const { machine, threads } of counts.samples.filter((sample) => sample.machine.to > this.#until)) {
       this.#until = machine.to
-      this.#unread ??= { threads: [], machine: [] }
+      this.#unread ??= { threads: [], machine: [], occupied: [] }
       this.#unread.machine.push(inPageTime(machine))
+      for (const { from, to, cpu, wait } of threads.filter(({ thread }) => thread === OWN_THREAD)) {
+        this.#unread.occupied.push(inPageTime({ from: Math.max(from, this.#occupiedUntil), to, ms: cpu + wait }))
+        this.#occupiedUntil = to
+      }
       this.#unread.threads.push(...threads.map(inPageTime))
     }
   }

@@ -11,7 +11,6 @@ import {
 } from '../protocol.js'
 import type { Pending } from '../sources/activity/activity.js'
 import { seenSince, type Sign } from '../sources/sightings.js'
-import { reportsLazyWasm } from '../sources/v8/source.js'
 import { formatHotFunction, formatMs, plural } from '../util/format.js'
 import { timers } from '../util/realm.js'
 import { describePending, findLastError } from './pending.js'
@@ -96,21 +95,14 @@ export class Diagnosis {
     const cause = this.#cause?.is
     const helpersWorked = cause === 'idle' && (this.#work?.others ?? 0) > this.#judged / 2
     const onGpu = cause === 'waiting for the GPU' || cause === undefined
-    const warmUp = (name: string): string => `To take that off the clock: await precompile(() => ${name}()).`
-    const lazyWasm =
-      settings.eager === true || reportsLazyWasm()
-        ? ''
-        : ' So does compiling each function at its first use, unless you set `eager: true`.'
+    const warmUp = (name: string): string => `To take that off the clock: beforeAll(() => precompile(${name})).`
     const advice: Record<Sign, string | false> = {
       'child process':
-        helpersWorked &&
-        `A child process was at work, and its start-up counts as run time. ${warmUp('startTheProcess')}`,
-      'worker':
-        helpersWorked &&
-        `A Worker was at work, and what it loads and compiles counts as run time. ${warmUp('startTheWorker')}`,
+        helpersWorked && `A child process was at work, and its start-up counts as run time. ${warmUp('firstCall')}`,
+      'worker': helpersWorked && `A Worker was at work, and its start-up counts as run time. ${warmUp('firstCall')}`,
       'wasm':
         cause === 'busy' &&
-        `A Wasm module was loaded, and the work of starting it up counts as run time. ${warmUp('startTheModule')}${lazyWasm}`,
+        `A Wasm module was loaded, and the work of starting it up counts as run time. ${warmUp('firstCall')}`,
       'no primer':
         onGpu &&
         `A program had its first draw, which no primer could precede, so a part of its compile counts as run time. ${warmUp('drawOnce')}`,

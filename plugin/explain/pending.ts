@@ -35,6 +35,8 @@ function nameOf(pending: Pending, root: string): string {
     }
     case 'Worker':
       return 'Worker'
+    case 'import':
+      return 'dynamic import'
     case 'connection':
       return `connection to ${plain(pending.to)}`
     case 'request':

@@ -7,7 +7,7 @@ import { detailOf, indexesOf, timingOf } from './model.js'
 const QUICK = 1 / 3
 const HINT =
   '- It was the first test in its file, and later ones were quick. So it may have paid for a cold start that the ' +
-  'plugin cannot see. To take that off the clock, make the first call in beforeAll: await precompile(() => firstCall()).'
+  'plugin cannot see. To take that off the clock, make the first call ahead: beforeAll(() => precompile(firstCall)).'
 
 export function hintAtColdStart(module: TestModule): void {
   if (module.ok()) return

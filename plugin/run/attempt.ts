@@ -1,6 +1,6 @@
 import type { Clock } from '../clock/clock.js'
 import type { DeadlineResult } from '../clock/deadline.js'
-import type { Stretch } from '../clock/ledger.js'
+import type { Need, Stretch } from '../clock/ledger.js'
 import type { Owner } from '../clock/owner.js'
 import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
 import type { WorkerContext } from '../context.js'
@@ -201,10 +201,10 @@ export class Attempt implements Owner {
   }
 
   /** The times are the realm's, whoever compiled. The counts are its own. */
-  timing(): Timing {
+  timing(need: Need = this.settings.reference ? 'verdict' : 'report'): Timing {
     const first = this.#stretch.read()
     const isJudged = this.parent || this.settings.reference
-    const split = first.run >= (isJudged ? SLOW.task : SLOW.file) ? this.#stretch.settle() : first
+    const split = first.run >= (isJudged ? SLOW.task : SLOW.file) ? this.#stretch.settle(need) : first
     const wall = roundMs(split.wall)
     const compile = roundMs(split.compile)
     const timing: Timing = { wall, compile, run: roundMs(wall - compile), count: 0, byKind: {} }

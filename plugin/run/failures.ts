@@ -3,6 +3,7 @@ import type { DeadlineResult } from '../clock/deadline.js'
 import { Diagnosis } from '../explain/cause.js'
 import { describeExpiry, describeOwnClock, isOwnError } from '../explain/messages.js'
 import type { WaitedSplit } from '../protocol.js'
+import { annotate } from '../vitest/runner.js'
 import { readTimeoutMessage } from '../vitest/timeouts.js'
 import type { Attempt } from './attempt.js'
 
@@ -104,9 +105,5 @@ export async function explainFailure(thrown: unknown, attempt: Attempt, split: W
   if (task.fails || error.code === 'VITEST_PENDING' || explainExpiredWait(error, attempt)) return
   const offTheClock = split.compile + (split.cpuWait ?? 0)
   if (offTheClock < Math.max(MUCH.ms, MUCH.share * split.wall)) return
-  try {
-    await task.context.annotate(describeOwnClock(split), 'notice')
-  } catch {
-    // Vitest takes no notice once a soft assertion has failed, and that must not hide the test's own error.
-  }
+  await annotate(task, describeOwnClock(split))
 }

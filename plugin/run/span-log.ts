@@ -3,6 +3,7 @@ import { isCounted, isRecompile, type SpanSnapshot } from '../clock/span.js'
 import type { OmittedSpans, SpanRecord, Tally, TaskDetail } from '../protocol.js'
 import type { CallSite } from '../util/call-site.js'
 import { errorText, relativeSite, roundMs } from '../util/format.js'
+import { inNode } from '../util/place.js'
 
 /** A task keeps its first spans, and the costliest of the rest. The others are added up by label. */
 const FIRST = 150
@@ -74,6 +75,7 @@ export class SpanLog {
       tally.compiles += Number(isCounted(span))
       tally.recompiles += Number(isRecompile(span))
       tally.ms += ms
+      if (span.inWorker || (!inNode && span.late)) tally.tracedMs = (tally.tracedMs ?? 0) + ms
     }
     if (this.#first.length < FIRST) this.#first.push(keep(span, time))
     else this.#keepIfCostly(span, time)
@@ -107,7 +109,7 @@ export class SpanLog {
       }
     })
     const most = (key: keyof Tally): number =>
-      roundMs(this.#tallies.reduce((top, tally) => Math.max(top, tally[key]), 0))
+      roundMs(this.#tallies.reduce((top, tally) => Math.max(top, tally[key] ?? 0), 0))
     return {
       spans: spans.toSorted((a, b) => a.id - b.id),
       omitted: Array.from(this.#omitted.values(), ({ group, callSite }) => ({
@@ -117,7 +119,12 @@ export class SpanLog {
       })),
       ...this.saved,
       ...(this.warnings.length > 0 && { warnings: this.warnings }),
-      tally: { compiles: most('compiles'), recompiles: most('recompiles'), ms: most('ms') },
+      tally: {
+        compiles: most('compiles'),
+        recompiles: most('recompiles'),
+        ms: most('ms'),
+        tracedMs: most('tracedMs') || undefined,
+      },
     }
   }
 

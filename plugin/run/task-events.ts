@@ -60,7 +60,7 @@ export class FileEvents implements TaskEvents {
       if (suite.result?.errors?.length) this.#progress.onTaskEnd(suite)
       return undefined
     }
-    this.#owners.file.clock.fetchLateEvidence()
+    this.#owners.file.clock.fetchLateEvidence(this.#session.settings.reference ? 'verdict' : 'report')
     this.#end(suite)
     const ending = this.#onFileEnd?.(this.#owners)
     this.#unhookSources?.()

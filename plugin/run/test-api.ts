@@ -58,7 +58,7 @@ export class TestApi {
     const attempt = this.#findTask('currentTiming')
     if (attempt.context.cpu?.mayBeBusy()) attempt.context.cpu.settle()
     if (attempt.hasBodyToJudge) noteBodyBudget(attempt)
-    return attempt.timing()
+    return attempt.timing('verdict')
   }
 
   /** Rejects if the check fails. The test fails too if its body ends first. */

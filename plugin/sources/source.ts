@@ -7,6 +7,7 @@ import { BOOLEAN, type Rule } from '../util/check.js'
 import { whenDone } from '../util/outcome.js'
 import { type Around, Patches, type Undo } from '../util/patch.js'
 import type { Activity } from './activity/activity.js'
+import { CompileTracer } from './v8/source.js'
 
 export interface SourceContext {
   clock: Clock
@@ -24,7 +25,10 @@ export interface VitestHooks {
   activity: Activity
   /** In a page. */
   neighbours?: Neighbours
+  /** Undefined where V8's trace cannot be read. */
+  tracer?: CompileTracer
   watchTransforms(): Undo
+  watchPageImports?(): Undo
   /** Vitest makes some loads itself: a test's `import()` of an external module, and in the vm pools all of them. */
   watchLoads(watcher: LoadWatcher): Undo
 }

@@ -1,15 +1,21 @@
 // Every built-in source. The options of the plugin and of `installSources` come from here.
 import type { Undo } from '../util/patch.js'
 import { inNode } from '../util/place.js'
+import { notify } from '../util/realm.js'
 import { watchNeighbours } from './gpu-process/neighbours.js'
 import { hookImports } from './imports/hooks.js'
 import type { Source, SourceContext } from './source.js'
-import { hookJsCompiles, watchLazyWasm } from './v8/source.js'
 import { hookWasm } from './wasm/hooks.js'
 import { watchWebGl } from './webgl/webgl.js'
 import { watchWebGpu, WEBGPU_OPTION } from './webgpu/source.js'
 
 const notHere = (): Undo => () => {}
+
+function hookJsCompiles({ vitest }: SourceContext): Undo {
+  if (vitest!.tracer) return vitest!.tracer.watchJs()
+  notify('sources.js needs Node and the forks or vmForks pool, so here JavaScript compiles count as run time.')
+  return notHere()
+}
 
 export const SOURCES = {
   webgpu: { during: 'always', option: WEBGPU_OPTION, hook: watchWebGpu },
@@ -17,9 +23,16 @@ export const SOURCES = {
   wasm: { during: 'always', hook: hookWasm },
   // Nothing times a file's own imports.
   transform: { during: 'tests', hook: ({ vitest }: SourceContext): Undo => vitest!.watchTransforms() },
-  import: { during: 'tests', hook: inNode ? hookImports : notHere },
+  import: {
+    during: 'tests',
+    hook: inNode ? hookImports : ({ vitest }: SourceContext): Undo => vitest!.watchPageImports!(),
+  },
   js: { during: 'tests', offByDefault: true, hook: inNode ? hookJsCompiles : notHere },
-  lazyWasm: { during: 'file', follows: ['wasm'], hook: inNode ? watchLazyWasm : notHere },
+  tracedWasm: {
+    during: 'file',
+    follows: ['wasm'],
+    hook: ({ vitest }: SourceContext): Undo => vitest!.tracer?.watchWasm(vitest!.activity) ?? notHere(),
+  },
   gpuProcess: { during: 'worker', follows: ['webgpu', 'webgl'], hook: inNode ? notHere : watchNeighbours },
 } as const satisfies Record<string, Source>
 

@@ -31,11 +31,15 @@ const PATCHED = {
   pool: optional("Vitest's pool", 'a worker that is ended is reported as a crash too'),
   timeLeft: optional("Vitest's count of the time left", 'polls and actions get less time than their test has'),
   moduleRunner: optional("Vitest's module runner", "a test's import() of a dependency may count as run time"),
-  pageImports: optional("Vitest's wrapper of a page's import()", 'a transform has no line'),
+  pageImports: optional("Vitest's wrapper of a page's import()", 'its wait for modules counts as run time'),
   commands: optional("Vitest's call of a browser command", 'actions do not pause'),
   playwrightTimer: optional("Playwright's timer", 'actions do not pause'),
   throttle: optional('The timer with which Vitest batches results', 'a busy machine is excused less'),
   pollErrors: optional("Chai's assert", "a timeout does not show a poll's last error"),
+  userTraces: optional(
+    "Playwright's start of a trace",
+    'a trace of your own may not start in a file that has Wasm or a Worker',
+  ),
   vmLoaders: ifPresent('the loaders of the vm pools'),
   snapshotPolls: ifPresent('the polls of snapshot matchers'),
 

@@ -3,7 +3,7 @@ import { isThenable } from '../util/check.js'
 import type { Method } from '../util/patch.js'
 import { type AroundHook, retimeAroundHook } from './around-hooks.js'
 import type { Timeouts } from './timeouts.js'
-import type { Suite, Test, TestContext, VitestApi } from './types.js'
+import type { Suite, Task, Test, TestContext, VitestApi } from './types.js'
 
 export interface TaskEvents {
   /** Called inside the user's `test()` call. */
@@ -92,4 +92,13 @@ export function followTasks(
 /** Fails a test whose hooks are over. Vitest reads the result afterwards, to decide on a retry. */
 export function failTest({ result }: Test, { name, message, stack }: Error): void {
   Object.assign(result!, { state: 'fail', errors: [...(result!.errors ?? []), { name, message, stack }] })
+}
+
+/** Adds a notice to a test that is running. */
+export async function annotate(task: Task, text: string): Promise<void> {
+  try {
+    if (task.type === 'test') await task.context.annotate(text, 'notice')
+  } catch {
+    // Vitest takes none once a soft assertion has failed, and that must not hide the test's own error.
+  }
 }

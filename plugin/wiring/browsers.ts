@@ -13,6 +13,7 @@ import { pauseActionTimers } from '../vitest/browser/action-server.js'
 import { PageServer } from '../vitest/browser/channel-server.js'
 import { relayGpuCompiles } from '../vitest/browser/gpu-server.js'
 import { serveInspector } from '../vitest/browser/inspector-server.js'
+import { serveTraces } from '../vitest/browser/trace-server.js'
 import { announceTransforms } from '../vitest/browser/transform-server.js'
 
 /** One for a run. */
@@ -51,7 +52,9 @@ export class Browsers {
     relayGpuCompiles(server)
     serveInspector(server)
     this.#watchdog.add(watchPages(server, (page, ms) => this.#counts!.waitIn(page, ms, this.#sampler.settings.cores)))
+    const prepareTrace = sources.wasm ? serveTraces(server) : undefined
     server.handle('startFile', async ({ file }, page) => {
+      await prepareTrace?.(page)
       this.#counts!.resume(page)
       const isTestFile = page.project.vitest.state.getPaths().includes(file)
       return { namesBudget: isTestFile && namesBudget(await readFile(file, 'utf8')) }

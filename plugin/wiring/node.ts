@@ -6,6 +6,7 @@ import { close, ownThreadId } from '../cpu/readers/proc.js'
 import { namesBudget } from '../cpu/waits.js'
 import type { WorkerSettings } from '../protocol.js'
 import { watchNodeActivity } from '../sources/activity/node.js'
+import { nodeTrace } from '../sources/v8/node-trace.js'
 import { nodeInspector } from '../util/inspector.js'
 import { builtin, files, runtimeName } from '../util/realm.js'
 import { watchNodeLoads, watchNodeTransforms } from '../vitest/modules.js'
@@ -38,6 +39,7 @@ function nodePlace(settings: WorkerSettings): Place {
   return {
     inspector: nodeInspector,
     progress,
+    openTrace: nodeTrace,
     prepare(clock, activity, hooks) {
       watchNodeActivity(activity, hooks)
       counted = countCpuWaitInNode(clock, activity, settings.cpu, hooks)

@@ -13,6 +13,8 @@ import {
   type PageApi,
   pageInspector,
   pageSourceMaps,
+  pageTrace,
+  watchPageImports,
   watchPageTransforms,
 } from '../vitest/browser/page.js'
 import type { Runner } from '../vitest/runner.js'
@@ -21,11 +23,15 @@ import { install, type Place } from './worker.js'
 
 async function pagePlace(page: PageApi, settings: WorkerSettings): Promise<Place> {
   const host = await HostChannel.connect(page.hot)
+  const canTrace = settings.sources.wasm && settings.tracesPages
   const progress = new WorkerProgress((message) => host.tell('progress', message))
   let currentRunner: Runner | undefined
   abandonWhenTold(host, () => currentRunner)
   return {
     progress,
+    openTrace: (clock) => (canTrace ? pageTrace(clock, host) : undefined),
+    watchImports: ({ clock, activity, cpu }) =>
+      watchPageImports(clock, host, activity, (intervals) => cpu!.whileFree(intervals)),
     inspector: pageInspector(host),
     sourceMaps: pageSourceMaps(host, page, settings.root),
     prepare(clock, activity, hooks) {
@@ -34,6 +40,7 @@ async function pagePlace(page: PageApi, settings: WorkerSettings): Promise<Place
       return countCpuWaitInPage(clock, activity, settings.cpu, host)
     },
     startFile({ id, filepath }, _context, runner) {
+      host.listen()
       currentRunner = runner
       progress.startFile({ id, later: [] })
       return host.call('startFile', { file: filepath })

@@ -13,7 +13,7 @@ import {
 } from '../options.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { relativePath } from '../util/format.js'
-import { launchWithEagerWasm, whenProviderIsMade } from '../vitest/browser/provider.js'
+import { isPlaywrightChromium, launchWithEagerWasm, whenProviderIsMade } from '../vitest/browser/provider.js'
 import { adapterFor, type HostAdapter, refuseAncientVitest, rerunForEachFile } from '../vitest/host/adapter.js'
 import { Browsers } from './browsers.js'
 import { CompileClockReporter } from './reporter.js'
@@ -79,6 +79,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
     ...unlimited,
     enforceBudgets: settings.budgets === 'enforce' && !isDebugging,
     isDebugging,
+    tracesPages: isPlaywrightChromium(project),
     board: run.workers.board?.path,
     cpu: run.sampler.settings,
     root: config.root,

@@ -14,6 +14,8 @@ import { TestApi } from '../run/test-api.js'
 import { Activity } from '../sources/activity/activity.js'
 import type { LoadWatcher, Neighbours, Source, SourceContext } from '../sources/source.js'
 import { hookSource, wantedSources } from '../sources/table.js'
+import type { Trace } from '../sources/v8/events.js'
+import { CompileTracer } from '../sources/v8/source.js'
 import { becomeProvider } from '../toolkit/provider/provide.js'
 import { shared } from '../toolkit/shared.js'
 import type { SourceMaps } from '../util/call-site.js'
@@ -37,6 +39,8 @@ export interface Place {
   sourceMaps?: SourceMaps
   neighbours?: Neighbours
   progress: WorkerProgress
+  openTrace(clock: Clock): Trace | undefined
+  watchImports?(context: WorkerContext): Undo
   /** It is called once for each worker, before its first file starts. */
   prepare(clock: Clock, activity: Activity, hooks: Patches): CpuWait | undefined
   /** What it adds to `forFile` is undone as the file ends. */
@@ -62,7 +66,8 @@ function replaceProcessHooks(): Patches {
   return hooks
 }
 
-function sourceContext({ settings, clock, activity }: WorkerContext, runner: Runner, place: Place): SourceContext {
+function sourceContext(context: WorkerContext, runner: Runner, place: Place, tracer?: CompileTracer): SourceContext {
+  const { settings, clock, activity } = context
   const { sources, eager, root } = settings
   const labelOf = (url: string): string => relativePath(root, url.startsWith('/') ? hostPathOf(url, root) : url)
   return {
@@ -72,6 +77,8 @@ function sourceContext({ settings, clock, activity }: WorkerContext, runner: Run
     vitest: {
       sources,
       activity,
+      tracer,
+      watchPageImports: () => place.watchImports!(context),
       neighbours: place.neighbours,
       watchTransforms: () => place.watchTransforms(clock, runner, labelOf),
       watchLoads: (watcher) => place.watchLoads!(clock, runner, watcher),
@@ -115,6 +122,7 @@ class TestWorker {
     startLimit(this.#file!.session.owners, 'poll', ms, onExpire)
   readonly #pauseTestingLibrary = testingLibraryPauser(this.#pause)
   #parts: Omit<WorkerContext, 'settings'> | undefined
+  #tracer: CompileTracer | undefined
   #file: { session: FileSession; api: TestApi; events: FileEvents } | undefined
 
   constructor(vitestMajor: number, place: Place) {
@@ -132,7 +140,7 @@ class TestWorker {
     this.#watched.add(runner)
     const isFirst = !this.#parts
     const context = { ...(this.#parts ??= await this.#setUp(vitest)), settings }
-    const sources = sourceContext(context, runner, this.#place)
+    const sources = sourceContext(context, runner, this.#place, this.#tracer)
     if (isFirst) hookRealm(this.#hooks, sources)
 
     const file = currentFile(vitest)
@@ -186,7 +194,17 @@ class TestWorker {
     }
     addMatchers(vitest, api)
     const { inspector, progress } = this.#place
-    return { clock, activity, cpu, inspector, progress, watchPollErrors: pollErrorWatcher(vitest.chai) }
+    const trace = this.#place.openTrace(clock)
+    this.#tracer = trace && new CompileTracer(clock, trace, (intervals) => cpu?.whileFree(intervals) ?? [])
+    return {
+      clock,
+      activity,
+      cpu,
+      inspector,
+      progress,
+      seesWorkers: trace !== undefined,
+      watchPollErrors: pollErrorWatcher(vitest.chai),
+    }
   }
 }
 

@@ -90,6 +90,6 @@ export class Scheduler {
     for (const thread of this.#threads) thread.cpu = thread.wait = 0
     this.#busy = 0
     this.#readAt = period.to
-    return { threads, machine }
+    return { threads, machine, occupied: [] }
   }
 }

@@ -242,6 +242,23 @@ describe('on a busy machine', () => {
   })
 })
 
+test("an entry from before a Worker's Wasm was credited holds, says what it leaves out, and is renewed by an update", () => {
+  const traced = (ms) => {
+    const each = run({ ...USUAL, a: [100, 2, 200 + ms, 30] })
+    for (const sample of [each.first, ...each.reruns]) sample.tests[0].tally.tracedMs = ms
+    return each
+  }
+  expect(compare(traced(900))).toMatchObject({
+    grown: [],
+    notices: [expect.stringMatching('compile time of f was not judged in full')],
+  })
+  const renewed = update([traced(900)], baseline)
+  expect([renewed.loosened, text(compare(traced(3000), renewed.baseline).grown)]).toEqual([
+    [],
+    ['f compile time 1100 3200'],
+  ])
+})
+
 test('the status line says how much was judged', () => {
   const statusOf = (each) => describeCheck([each], compare(each), { times: true }).text
   const recorded = update([run({ a: 10, b: 10 })]).baseline

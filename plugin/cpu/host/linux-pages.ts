@@ -78,6 +78,9 @@ export class LinuxPages implements PageFeed {
       if (pid === process.pid && !isMain) return [{ ...usage, doubt: 'unknown', onRequest: true }]
       return [isAlone ? usage : { ...usage, doubt: 'common', onRequest: true }]
     })
+    if (!isUnplaced && !team.some(({ thread }) => thread === OWN_THREAD)) {
+      team.push({ from, to, thread: OWN_THREAD, cpu: 0, wait: 0 })
+    }
     // A Worker that sleeps has no counts, and is the least starved.
     const workers = [...this.#workers].filter(([, pid]) => isOwn(pid))
     return [...team, ...workers.map(([thread]) => ({ from, to, thread, cpu: 0, wait: 0, helper: workerName(thread) }))]

@@ -70,13 +70,19 @@ export class LinuxReader {
     const cpuBefore = this.#readProcessCpu()
     const before = this.#machine!
     const machine = machineTimes(reread(this.#machineFile)) ?? before
+    const activeBefore = this.#active
     const own = this.#readOwn(period, machine.steal - before.steal)
     const threads = [...(this.#children?.take() ?? []), own, ...this.#readRest(period, own.cpu)]
     // By CPU time, as the wall's would count this thread's own wait.
     this.#lastCost = Math.min(this.#readProcessCpu() - cpuBefore, now() - period.to)
     this.#machine = machine
     this.#readAt = period.to
-    return { threads, machine: [{ ...period, busy: machine.busy - before.busy, idle: machine.idle - before.idle }] }
+    const occupied = [{ ...period, ms: this.#active - activeBefore }]
+    return {
+      occupied,
+      threads,
+      machine: [{ ...period, busy: machine.busy - before.busy, idle: machine.idle - before.idle }],
+    }
   }
 
   followChildren(): void {

@@ -26,6 +26,7 @@ export class PortableReader {
   readonly #machine = new MachineEstimate(this.#readAt, this.#cpus())
   readonly #own: ThreadEstimate
   #lastProcessCpu = inMs(this.#processCpu())
+  #active: number
   #machineWasFull = false
   /** Each Worker that has no question outstanding. */
   readonly #workers = new Map<WithCpu, ThreadEstimate>()
@@ -34,12 +35,16 @@ export class PortableReader {
   /** `activeTime` gives a running total of the ms in which the thread had work to do. */
   constructor(activeTime: () => number) {
     this.#activeTime = activeTime
+    this.#active = activeTime()
     this.#own = new ThreadEstimate(OWN_THREAD, this.#ownTotals(this.#readAt))
   }
 
   read(forVerdict: boolean): Counts | undefined {
     const time = now()
     if (time - this.#readAt < (forVerdict ? GAP.verdict : GAP.usual)) return undefined
+    const active = this.#activeTime()
+    const occupied = [{ from: this.#readAt, to: time, ms: active - this.#active }]
+    this.#active = active
     this.#readAt = time
     for (const [worker, estimate] of Array.from(this.#workers)) void this.#ask(worker, estimate)
     const machine = this.#machine.next(time, this.#cpus())
@@ -52,6 +57,7 @@ export class PortableReader {
     const unseen = threads.reduce((left, { cpu }) => left - cpu, processCpu - this.#lastProcessCpu)
     this.#lastProcessCpu = processCpu
     return {
+      occupied,
       threads: [...threads, { from: machine.from, to: time, thread: UNSEEN, cpu: unseen, wait: 0, doubt: 'unknown' }],
       machine: [machine],
     }

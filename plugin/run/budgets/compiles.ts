@@ -3,15 +3,34 @@ import { isAsserted } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import { isCounted, isRecompile, type LiveSpan, type SpanSnapshot } from '../../clock/span.js'
+import { childName, workerName } from '../../cpu/counts.js'
 import { describeLimit, listSpans, noteIfShared } from '../../explain/messages.js'
-import { check, checkOptions, FUNCTION, KIND, MS, wholeNumber } from '../../util/check.js'
+import type { Period } from '../../protocol.js'
+import { seenSince, type Sign } from '../../sources/sightings.js'
+import { check, checkOptions, FUNCTION, KIND, MS, PREFIX, wholeNumber } from '../../util/check.js'
 import { formatMs, formatMsAgainst, plain, plural } from '../../util/format.js'
+import { annotate } from '../../vitest/runner.js'
 import type { Attempt } from '../attempt.js'
 import type { CompileExpectation } from '../public-api.js'
 import { checkKindIsWatched } from './kind-check.js'
 import { type Outcome, waitForGpu } from './run-time.js'
 
 type KindFilter = Pick<CompileExpectation, 'kind'>
+
+/** A check must not pass in silence because the plugin was not looking. */
+async function sayWhatIsUnseen(where: string, attempt: Attempt, period: Period): Promise<void> {
+  const { cpu, seesWorkers } = attempt.context
+  cpu?.tick()
+  const helpers = cpu?.helpersAtWork(period) ?? []
+  const wasAtWork = (sign: Sign, name: string): boolean =>
+    seenSince(sign, period.from) || helpers.some((helper) => helper.startsWith(name))
+  const unseen = [
+    wasAtWork('child process', childName('')) && 'a child process',
+    !seesWorkers && wasAtWork('worker', workerName('')) && 'a Worker',
+  ]
+  const named = unseen.filter(Boolean).join(' or ')
+  if (named) await annotate(attempt.task, `${PREFIX} ${where} cannot see what ${named} compiles, and one was at work.`)
+}
 
 /** Calls `fn`, and gives the spans that it started and their compile time. */
 async function watchCompiles(where: string, attempt: Attempt, fn: () => unknown, kind?: string) {
@@ -25,10 +44,11 @@ async function watchCompiles(where: string, attempt: Attempt, fn: () => unknown,
     await fn()
     await waitForGpu(attempt, 'compiles', recorder.gpuMark)
     if (kind !== undefined) checkKindIsWatched(attempt.clock, where, kind, kinds)
-    return {
-      ms: recorder.stretch.settle().compile,
-      spans: Array.from(recorder.listed, (span) => attempt.clock.snapshot(span)),
-    }
+    const { wall, compile } = recorder.stretch.settle()
+    const spans = Array.from(recorder.listed, (span) => attempt.clock.snapshot(span))
+    await sayWhatIsUnseen(where, attempt, { from: recorder.start, to: recorder.start + wall })
+    // Late evidence may be of an earlier time.
+    return { ms: compile, spans: spans.filter(({ end = Infinity }) => end >= recorder.start) }
   } finally {
     recorder.close()
   }
@@ -39,7 +59,9 @@ function compilesAmong(spans: SpanSnapshot[]): SpanSnapshot[] {
   const around = new Set(
     spans.filter((span) => isCounted(span) || span.hasCountedInside).map(({ parentId }) => parentId),
   )
-  return spans.filter((span) => isCounted(span) || (span.counting === 'leaf' && !around.has(span.id)))
+  return spans.filter(
+    (span) => isCounted(span) || span.inWorker?.isModule || (span.counting === 'leaf' && !around.has(span.id)),
+  )
 }
 
 function listWithNote(attempt: Attempt, heading: string, spans: SpanSnapshot[]): string[] {

@@ -26,7 +26,8 @@ export interface Outcome {
 }
 
 /** A span of its own, or of a suite around it. */
-const isOwn = (span: SpanFacts, owner: Attempt): boolean => !span.owner?.shared && encloses(span.owner, owner)
+const isOwn = (span: SpanFacts, owner: Attempt): boolean =>
+  !span.owner?.shared && !span.inWorker?.isLeftover && encloses(span.owner, owner)
 
 /** Records one run of a body or a function. It starts when it is made. */
 export class BudgetRecorder extends Recorder implements ScopeWatcher {

@@ -26,6 +26,8 @@ export interface Command {
 
 export interface ActivityListener {
   onWorker?(worker: Worker): void
+  /** A page is about to make a Worker. */
+  onPageWorker?(): void
   /** The process has not started yet. */
   onChild?(child: ChildProcess): void
   /** A page has made a Worker or a connection, which may send it messages. */
@@ -41,7 +43,7 @@ export interface ActivityListener {
 /** Plain facts, for the messages to put into words. */
 export type Started =
   | { is: 'child process'; program: string; args: string[]; blockedFor?: number }
-  | { is: 'Worker' }
+  | { is: 'Worker' | 'import' }
   | { is: 'connection'; to: string }
   | { is: 'request'; method: string; origin: string }
   | { is: 'action'; name: string }

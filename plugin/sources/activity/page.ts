@@ -46,7 +46,10 @@ function lookAtConnection(connection: WebSocket | EventSource): Started | undefi
 export function watchPageActivity(activity: Activity, patches: Patches): void {
   function onMade<T extends EventTarget>(name: string, look: (made: T) => Started | undefined): void {
     patches.construction('pageActivity', globalThis, name, (construct) => {
-      if (name === 'Worker') noteSign('worker')
+      if (name === 'Worker') {
+        noteSign('worker')
+        for (const listener of activity.listeners) listener.onPageWorker?.()
+      }
       const made = construct() as T
       activity.noteStartedObject(made, look)
       for (const listener of activity.listeners) listener.onConnect?.(made)

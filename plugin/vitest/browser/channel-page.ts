@@ -17,6 +17,7 @@ import {
 /** Vite's `import.meta.hot`. */
 export interface Hot {
   on(event: string, listener: (data: never) => void): void
+  off(event: string, listener: (data: never) => void): void
   send(event: string, data: unknown): void
 }
 
@@ -44,9 +45,6 @@ export class HostChannel {
     this.runner = runner
     this.#hot = hot
     captureMethods(this.#Request.prototype, ['open', 'send'])
-    hot.on(CHANNEL_EVENT, (event: { name: string; data: never }) => {
-      for (const { name, listener } of this.#listeners) if (name === event.name) listener(event.data)
-    })
     this.on('reply', ({ id, result }) => {
       this.#replies.get(id)?.(result as never)
       this.#replies.delete(id)
@@ -58,6 +56,16 @@ export class HostChannel {
     if (!runner?.sessionId || !hot) throw missing('pageSession')
     await runner.commands.triggerCommand(CONNECT_COMMAND, [location.host])
     return new HostChannel(runner, hot)
+  }
+
+  readonly #onEvent = (event: { name: string; data: never }): void => {
+    for (const { name, listener } of this.#listeners) if (name === event.name) listener(event.data)
+  }
+
+  /** Call it for each file. Vite drops a module's listeners as that is evaluated again, which a setup file is. */
+  listen(): void {
+    this.#hot.off(CHANNEL_EVENT, this.#onEvent)
+    this.#hot.on(CHANNEL_EVENT, this.#onEvent)
   }
 
   /**

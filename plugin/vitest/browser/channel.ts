@@ -1,11 +1,15 @@
 // All that a test page and Vitest's process say to each other. It travels on Vite's websocket. A verdict is taken
 // synchronously, so a page can also make a call as a blocking request.
 import type { MachineUsage, ProgressMessage, Usage } from '../../protocol.js'
+import type { ThreadCompiles } from '../../sources/v8/events.js'
 
 export const CHANNEL_EVENT = 'compile-clock'
 export const CHANNEL_PATH = '/__compile_clock__'
 /** A browser command, by which a page's session becomes known over Vitest's own authenticated connection. */
 export const CONNECT_COMMAND = '__vitest_compileClock'
+
+/** With its session after it, the name of a mark by which a page is found in the browser's trace. */
+export const TRACE_MARK = 'compile-clock '
 
 /** Its times are since the Unix epoch. */
 export interface GpuCompile {
@@ -35,6 +39,9 @@ export interface HostCalls {
   gpuCompiles(data: { since: number }): GpuCompile[]
   /** The ms until the page is to be asked again. 0: the time is up. */
   actionTimeLeft(data: { id: number; left: number }): void
+  watchTrace(data: { isOn: boolean }): void
+  /** The page has just made its mark at `markedAt`, unless it has had an answer before. */
+  readTrace(data: { markedAt?: number }): ThreadCompiles[] | undefined
   progress(data: ProgressMessage): void
   inspect(data: { method: string; parameters?: object }): unknown
 }
@@ -80,6 +87,8 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
     child: 'string?',
     isImporting: 'boolean?',
   },
+  watchTrace: { isOn: 'boolean' },
+  readTrace: { markedAt: 'number?' },
   inspect: { method: 'string', parameters: 'object?' },
 }
 

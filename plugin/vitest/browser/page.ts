@@ -1,13 +1,19 @@
 // What a test page gets from the Vite server: transforms, other pages' compiles, and source maps.
-import type { Clock } from '../../clock/clock.js'
-import type { LiveSpan } from '../../clock/span.js'
-import type { Neighbours } from '../../sources/source.js'
+import type { Clock, LateSpan } from '../../clock/clock.js'
+import { intersection, type Interval, union } from '../../clock/intervals.js'
+import type { LiveSpan, SpanInit } from '../../clock/span.js'
+import type { Activity } from '../../sources/activity/activity.js'
+import { hookOnce, type Neighbours } from '../../sources/source.js'
+import type { ThreadCompiles, Trace } from '../../sources/v8/events.js'
 import { CallSite, type SourceMaps } from '../../util/call-site.js'
 import { decodePath } from '../../util/format.js'
 import type { Inspector } from '../../util/inspector.js'
+import { captureMethods, unspied } from '../../util/originals.js'
+import { whenDone } from '../../util/outcome.js'
 import { Patches, type Undo } from '../../util/patch.js'
+import { now } from '../../util/realm.js'
 import type { HostChannel, Hot } from './channel-page.js'
-import type { PageEvents } from './channel.js'
+import { type PageEvents, TRACE_MARK } from './channel.js'
 
 /** What the browser's setup file hands in. */
 export interface PageApi {
@@ -34,6 +40,99 @@ export function neighboursOf(host: HostChannel): Neighbours {
   }
 }
 
+/** The function that it returns is called once the import is over. */
+type ImportListener = () => (() => void) | undefined
+
+const importListeners = new Set<ImportListener>()
+
+function onEachImport({ runner }: HostChannel, listener: ImportListener): Undo {
+  const unhook = hookOnce(runner, 'imports', (patches) =>
+    patches.method('pageImports', runner, 'wrapDynamicImport', function (original, args) {
+      const ends = Array.from(importListeners, (each) => each())
+      return whenDone(
+        () => original.apply(this, args),
+        () => ends.forEach((end) => end?.()),
+      )
+    }),
+  )
+  importListeners.add(listener)
+  return () => {
+    importListeners.delete(listener)
+    unhook()
+  }
+}
+
+const FETCHED_MODULES: SpanInit = {
+  kind: 'import',
+  label: 'the modules of a dynamic import',
+  counting: 'never',
+  onlyByName: true,
+}
+
+/** A page evaluates an import's modules only once it has them all, and has an entry for each that it has fetched. */
+export function watchPageImports(
+  clock: Clock,
+  host: HostChannel,
+  activity: Activity,
+  whileFree: (intervals: Interval[]) => Interval[],
+): Undo {
+  const patches = new Patches()
+  let imports: Interval[] = []
+  let fetches: Interval[] = []
+  function note(entries: PerformanceEntry[]): void {
+    if (!imports.length) return
+    for (const { name, initiatorType, startTime, responseEnd } of entries as PerformanceResourceTiming[]) {
+      if (initiatorType === 'script' && name.startsWith(`${location.origin}/`)) fetches.push([startTime, responseEnd])
+    }
+  }
+  function findWaits(): LateSpan[] {
+    note(observer!.takeRecords())
+    const intervals = whileFree(intersection(union(fetches), union(imports)))
+    fetches = []
+    imports = imports.filter(([, end]) => end === Infinity)
+    return [{ init: FETCHED_MODULES, intervals, isBackground: true }]
+  }
+
+  let observer: PerformanceObserver | undefined
+  function onImport(): () => void {
+    if (!observer) {
+      observer = new PerformanceObserver((list) => note(list.getEntries()))
+      observer.observe({ type: 'resource' })
+      patches.add(() => observer!.disconnect())
+      patches.add(clock.addLateSource(findWaits))
+    }
+    const interval: Interval = [now(), Infinity]
+    imports.push(interval)
+    const forget = activity.noteStarted(() => ({ is: 'import' }))
+    return () => {
+      interval[1] = now()
+      forget()
+    }
+  }
+  patches.add(onEachImport(host, onImport))
+  return patches.undo
+}
+
+/** The page blocks while the browser starts its trace and hands it over, which is no time of the test's. */
+export function pageTrace(clock: Clock, host: HostChannel): Trace {
+  captureMethods(Performance.prototype, ['mark', 'clearMarks'])
+  const marks = unspied(performance)
+  let isFound = false
+  function read(): ThreadCompiles[] {
+    const name = TRACE_MARK + host.runner.sessionId
+    const markedAt = isFound ? undefined : marks.mark(name).startTime
+    marks.clearMarks(name)
+    const threads = host.callBlocking('readTrace', { markedAt })
+    isFound ||= threads !== undefined
+    return threads ?? []
+  }
+  return {
+    start: () => clock.takeOffTheClock('wasm', () => host.callBlocking('watchTrace', { isOn: true })),
+    read: () => clock.takeOffTheClock('wasm', read),
+    stop: () => host.tell('watchTrace', { isOn: false }),
+  }
+}
+
 /** Makes each transform that this page waits for a span, until the undo. */
 export function watchPageTransforms(clock: Clock, host: HostChannel, labelOf: (url: string) => string): Undo {
   const open = new Map<number, LiveSpan>()
@@ -53,10 +152,7 @@ export function watchPageTransforms(clock: Clock, host: HostChannel, labelOf: (u
   }
 
   const patches = new Patches()
-  patches.method('pageImports', host.runner, 'wrapDynamicImport', function (original, args) {
-    lastImport = clock.sites.here().release()
-    return original.apply(this, args)
-  })
+  patches.add(onEachImport(host, () => void (lastImport = clock.sites.here().release())))
   patches.add(host.on('transform', onEvent))
   host.tell('watchTransforms', { isOn: true })
   return () => {

@@ -24,6 +24,10 @@ interface PlaywrightProvider {
   options?: { launchOptions?: { args?: string[] } }
 }
 
+export function isPlaywrightChromium({ config: { browser } }: TestProject): boolean {
+  return browser.provider?.name === 'playwright' && browser.name === 'chromium'
+}
+
 export function withWasmFlag(args: string[] = []): string[] {
   // Chromium reads only the last --js-flags.
   const flags = args.findLast((arg) => arg.startsWith('--js-flags='))
@@ -34,12 +38,11 @@ export function withWasmFlag(args: string[] = []): string[] {
 /** The config holds only a copy of the provider's options, so the flag goes on the provider once it is made. */
 export function launchWithEagerWasm(project: TestProject): void {
   const { name, vitest } = project
-  const { browser } = project.config
   const warn = (): void =>
     vitest.logger.warn(
       `${PREFIX} eager cannot switch off lazy Wasm compilation in ${name}. Launch Chromium with --js-flags=${WASM_FLAG}.`,
     )
-  if (browser.provider?.name !== 'playwright' || browser.name !== 'chromium') return warn()
+  if (!isPlaywrightChromium(project)) return warn()
 
   whenProviderIsMade(project, (made) => {
     const { options } = made as PlaywrightProvider

@@ -1,0 +1,48 @@
+import type { Session } from 'node:inspector'
+import { builtin, MONOTONIC_OFFSET, runtimeName } from '../../util/realm.js'
+import { compilesByThread, type Trace, type V8Event } from './events.js'
+
+const WORKER_NAME = /^(?:\[worker |WorkerThread )(\d+)/
+
+/** Only a process's main thread may trace, and only Node has the means. Undefined anywhere else. */
+export function nodeTrace(): Trace | undefined {
+  const process = builtin!('process')
+  const isDenied = (process.permission as unknown) !== undefined && !process.permission.has('inspector')
+  if (runtimeName() !== 'Node' || !process.features.inspector || isDenied || !builtin!('worker_threads').isMainThread) {
+    return undefined
+  }
+  let session: Session | undefined
+  let includedCategories: string[] = []
+  let events: V8Event[] = []
+  const names = new Map<number, string>()
+  const post = (method: string, parameters?: object): void => session!.post(method, parameters, () => {})
+
+  return {
+    start(categories) {
+      includedCategories = categories
+      session = new (builtin!('inspector').Session)()
+      session.on('NodeTracing.dataCollected', ({ params }) => (events = events.concat(params.value as V8Event[])))
+      session.connect()
+      post('NodeTracing.start', { traceConfig: { includedCategories } })
+    },
+    read() {
+      // Stopping hands the events over synchronously.
+      post('NodeTracing.stop')
+      post('NodeTracing.start', { traceConfig: { includedCategories } })
+      for (const { name, tid, args } of events) if (name === 'thread_name') names.set(tid, args!.name!)
+      return [...compilesByThread(events.splice(0), MONOTONIC_OFFSET)].flatMap(([tid, compiles]) => {
+        const worker = WORKER_NAME.exec(names.get(tid) ?? '')?.[1]
+        return worker
+          ? [{ ...compiles, worker: Number(worker) }]
+          : names.get(tid) === 'JavaScriptMainThread'
+            ? [compiles]
+            : []
+      })
+    },
+    stop() {
+      post('NodeTracing.stop')
+      session!.disconnect()
+      events = []
+    },
+  }
+}

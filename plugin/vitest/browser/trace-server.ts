@@ -1,0 +1,158 @@
+// A browser has one trace at a time, for all its pages. It runs while any page wants it, and gives way to the user's own.
+import { hookOnce } from '../../sources/source.js'
+import { CATEGORIES, compilesByThread, type ThreadCompiles, type V8Event } from '../../sources/v8/events.js'
+import { Page, PageServer } from './channel-server.js'
+import { TRACE_MARK } from './channel.js'
+import { isPlaywrightChromium } from './provider.js'
+
+/** The parts of Playwright that this needs. */
+interface CdpSession {
+  send(method: string, parameters?: object): Promise<unknown>
+  on(event: string, listener: (data: { value: V8Event[] }) => void): void
+  once(event: string, listener: () => void): void
+}
+
+interface Browser {
+  newBrowserCDPSession(): Promise<CdpSession>
+}
+
+/** Where a page's events are, and how its clock differs from the trace's. */
+interface Renderer {
+  pid: number
+  tid: number
+  offset: number
+}
+
+/** The marks tell which process is which page's. */
+const CONFIG = {
+  traceConfig: { includedCategories: [CATEGORIES.wasm, 'blink.user_timing'], excludedCategories: ['*'] },
+}
+
+class BrowserTrace {
+  readonly #session: CdpSession
+  readonly #users = new Set<Page>()
+  readonly #renderers = new WeakMap<Page, Renderer>()
+  /** By process, until its page reads them. */
+  readonly #unread = new Map<number, V8Event[]>()
+  #queue: Promise<unknown> = Promise.resolve()
+  #isOn = false
+
+  constructor(browser: Browser, session: CdpSession) {
+    this.#session = session
+    session.on('Tracing.dataCollected', ({ value }) => {
+      for (const event of value.filter(({ name }) => name.startsWith('wasm.') || name.startsWith(TRACE_MARK))) {
+        if (!this.#unread.get(event.pid)?.push(event)) this.#unread.set(event.pid, [event])
+      }
+    })
+    traces.add(this)
+    giveWayToUsersTraces(browser, session)
+  }
+
+  /** The first start needs each page's thread, and would hang for a page that blocks on it. */
+  warmUp(): Promise<unknown> {
+    return this.inTurn(() => this.#start().then(() => this.end()))
+  }
+
+  inTurn<T>(step: () => Promise<T>): Promise<T> {
+    const done = this.#queue.then(step)
+    this.#queue = done.catch(() => {})
+    return done
+  }
+
+  async end(): Promise<void> {
+    if (!this.#isOn) return
+    this.#isOn = false
+    const complete = new Promise<void>((resolve) => this.#session.once('Tracing.tracingComplete', resolve))
+    await this.#session.send('Tracing.end')
+    await complete
+  }
+
+  watch(page: Page, isOn: boolean): Promise<void> {
+    return this.inTurn(async () => {
+      this.#users[isOn ? 'add' : 'delete'](page)
+      if (this.#users.size) return this.#start()
+      await this.end()
+      this.#unread.clear()
+    })
+  }
+
+  read(page: Page, markedAt: number | undefined): Promise<ThreadCompiles[] | undefined> {
+    return this.inTurn(async () => {
+      await this.end()
+      await this.#start()
+      const mark = [...this.#unread.values()].flat().findLast(({ name }) => name === TRACE_MARK + page.session)
+      if (mark && markedAt) {
+        this.#renderers.set(page, { pid: mark.pid, tid: mark.tid, offset: markedAt - mark.ts / 1000 })
+      }
+      const renderer = this.#renderers.get(page)
+      if (!renderer) return undefined
+      const threads = compilesByThread(this.#unread.get(renderer.pid)?.splice(0) ?? [], renderer.offset)
+      return Array.from(threads, ([tid, compiles]) => (tid === renderer.tid ? compiles : { ...compiles, worker: tid }))
+    })
+  }
+
+  /** It fails while the user's own trace runs, and is tried again at the next look. */
+  async #start(): Promise<void> {
+    this.#isOn ||= await this.#session.send('Tracing.start', CONFIG).then(
+      () => true,
+      () => false,
+    )
+  }
+}
+
+const traces = new Set<BrowserTrace>()
+
+/** Vitest's `cdp()` and the user's own commands both come through Playwright. */
+function giveWayToUsersTraces(browser: Browser, session: CdpSession): void {
+  function afterEnding(start: () => unknown, [trace, ...others] = [...traces]): Promise<unknown> {
+    return trace
+      ? trace.inTurn(() =>
+          trace
+            .end()
+            .catch(() => {})
+            .then(() => afterEnding(start, others)),
+        )
+      : Promise.resolve(start())
+  }
+  const [sessions, browsers] = [session, browser].map((each) => Object.getPrototypeOf(each) as object)
+  hookOnce(sessions!, 'tracing', (patches) => {
+    patches.method('userTraces', sessions!, 'send', function (original, args) {
+      const send = (): unknown => original.apply(this, args)
+      return args[0] === 'Tracing.start' && args[1] !== CONFIG ? afterEnding(send) : send()
+    })
+    patches.method('userTraces', browsers!, 'startTracing', function (original, args) {
+      return afterEnding(() => original.apply(this, args))
+    })
+  })
+}
+
+/** The function returned gets the page's browser ready. Call it before the page may block. */
+export function serveTraces(server: PageServer): (page: Page) => Promise<unknown> {
+  const byBrowser = new WeakMap<Browser, Promise<BrowserTrace | undefined>>()
+  async function open(browser: Browser): Promise<BrowserTrace> {
+    const trace = new BrowserTrace(browser, await browser.newBrowserCDPSession())
+    await trace.warmUp()
+    return trace
+  }
+  async function traceOf({ project }: Page): Promise<BrowserTrace | undefined> {
+    const { browser } = Object(project.browser?.provider) as { browser?: Browser | null }
+    if (!browser || !isPlaywrightChromium(project)) return undefined
+    if (!byBrowser.has(browser)) {
+      byBrowser.set(
+        browser,
+        open(browser).catch(() => undefined),
+      )
+    }
+    return byBrowser.get(browser)
+  }
+
+  server.onOpen(
+    (page) => () =>
+      traceOf(page)
+        .then((trace) => trace?.watch(page, false))
+        .catch(() => {}),
+  )
+  server.handle('watchTrace', async ({ isOn }, page) => (await traceOf(page))?.watch(page, isOn))
+  server.handle('readTrace', async ({ markedAt }, page) => (await traceOf(page))?.read(page, markedAt))
+  return traceOf
+}
