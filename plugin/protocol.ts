@@ -317,3 +317,13 @@ export interface ProgressMessage extends ProgressState {
   /** Vitest has sent the outcomes of all earlier messages. */
   isReset: boolean
 }
+
+/** What a heap snapshot shows of a test that is waiting. */
+export interface Awaits {
+  /** The async functions that are suspended, innermost first. Only those of the user's have a position. */
+  frames: { name: string; script: string; position?: { line: number; column: number } }[]
+  runnerScript: string
+  isResolveHeld: boolean
+  wakers: number[]
+  hasThreadPoolWork: boolean
+}

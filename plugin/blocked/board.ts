@@ -7,6 +7,7 @@ import type { SendProgress } from './progress.js'
 
 /** In bytes. The file is sparse, and the results of a tenth of a second take far less. */
 const PART = 2 ** 20
+const MOST_PLACES = 256
 const END = '\0'
 
 export interface BoardPart {
@@ -46,6 +47,26 @@ export function readBoard(file: number, place: number, buffer: Buffer): BoardPar
     return { file: JSON.parse(head!) as BoardPart['file'], state, readOutcomes }
   } catch {
     return undefined
+  }
+}
+
+/**
+ * The first part has no worker. It holds the ms that each place has spent looking at timeouts, with the pages at 0. The
+ * function returned adds to one place, and gives the sum. With no file, it counts for its own worker.
+ */
+export function lookTimeCounter(file: number | undefined, place: number): (ms: number) => number {
+  const times = new Float64Array(MOST_PLACES)
+  const at = place % MOST_PLACES
+  const size = Float64Array.BYTES_PER_ELEMENT
+  return (ms) => {
+    try {
+      if (file !== undefined) files!.readSync(file, times.fill(0), 0, times.byteLength, 0)
+      times[at]! += ms
+      if (file !== undefined) files!.writeSync(file, times, at * size, size, at * size)
+    } catch {
+      return Infinity // a test has put another file system in place
+    }
+    return times.reduce((sum, time) => sum + time)
   }
 }
 

@@ -73,7 +73,7 @@ export class Clock extends Ledger<LiveSpan> {
   }
 
   /** Who is running now. */
-  findOwner(): Owner | undefined {
+  override findOwner(): Owner | undefined {
     return this.file?.rules.findOwner()
   }
 

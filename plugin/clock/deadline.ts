@@ -156,7 +156,10 @@ export class Deadline {
 
   /** Neither clock outruns the wall, so a timer for what is left of one is never late. */
   #watchRunTime(ms: number, pausedBefore?: number): void {
-    this.#runTimer = this.#setTimer(() => this.#checkRunTime(ms <= LONGEST_TIMER ? pausedBefore : undefined), ms)
+    const { pauses } = this.#clock
+    const count = pauses.isOn ? NaN : pauses.count
+    const isExact = (): boolean => ms <= LONGEST_TIMER && count === pauses.count
+    this.#runTimer = this.#setTimer(() => this.#checkRunTime(isExact() ? pausedBefore : undefined), ms)
   }
 
   /** `pausedBefore` is the time that was off the clock when the timer was set for all that was left. */
@@ -180,7 +183,7 @@ export class Deadline {
   }
 
   #sleepFor(left: number): number {
-    return Math.max(Math.ceil(left), this.#clock.live.size ? PAUSED_POLL : 0)
+    return Math.max(Math.ceil(left), this.#clock.live.size || this.#clock.pauses.isOn ? PAUSED_POLL : 0)
   }
 
   #expire(result: DeadlineResult): void {

@@ -3,6 +3,7 @@ import { type Entry, type Mode, Shares } from './entries.js'
 import { Curve, curveOf } from './intervals.js'
 import { LateBook } from './late.js'
 import type { CreateMeter, Meter } from './meters/meter.js'
+import { Pauses } from './pauses.js'
 
 /** The length of the union of some spans, as a running total. */
 export class Gauge<S = never> {
@@ -35,6 +36,7 @@ export class Ledger<S> {
   readonly now: () => number
   /** Spans that are still open and too old to be credited. */
   readonly stale = new Set<Entry<S>>()
+  readonly pauses = new Pauses()
   readonly late = new LateBook<S>()
 
   readonly #createMeter: CreateMeter
@@ -86,7 +88,7 @@ export class Ledger<S> {
     const compileBefore = this.#all.total
     if (time > this.#nextExpiry) this.#expire(time)
     this.#book(time)
-    if (this.#gpu.waits) {
+    if (this.#gpu.waits && !this.pauses.isOn) {
       this.#gpu.wait += time - from - (this.#all.total - compileBefore)
     }
     return time
@@ -106,6 +108,12 @@ export class Ledger<S> {
     this.#live.add(entry)
     this.#update(entry, 1)
     return time
+  }
+
+  /** No stretch has the time from now until the function returned is called. */
+  leaveOut(): () => void {
+    this.pauses.begin(this.advance())
+    return () => this.pauses.end(this.advance())
   }
 
   protected bookGpuWait(): () => void {
@@ -158,13 +166,13 @@ export class Ledger<S> {
   }
 
   /** Starts a stretch whose compile time is by `gauge`, or else by every span. */
-  stretch(gauge: Gauge<S> = this.#all, { withGpuWait = false } = {}): Stretch {
+  stretch(gauge: Gauge<S> = this.#all, { withGpuWait = false, owner = this.findOwner() } = {}): Stretch {
     const start = this.advance()
     const before = gauge.total
     const gpuWaitBefore = this.#gpu.wait
     const read = (afterReading?: () => void): WaitedSplit => {
       const end = this.advance()
-      const wall = end - start
+      const wall = end - start - this.pauses.lostIn({ from: start, to: end }, owner)
       const live = gauge.total - before
       const gpuWait = this.#gpu.wait - gpuWaitBefore
       // The time that fetching late evidence takes is not the stretch's.
@@ -179,6 +187,11 @@ export class Ledger<S> {
       return split
     }
     return { start, read: () => read(), settle: (need) => read(() => this.fetchLateEvidence(need)) }
+  }
+
+  /** A ledger alone has no owners. */
+  findOwner(): unknown {
+    return undefined
   }
 
   /** A ledger alone has no late sources. */
@@ -206,6 +219,10 @@ export class Ledger<S> {
   #book(until: number): void {
     const from = this.#bookedUntil
     this.#bookedUntil = until
+    if (this.pauses.isOn) {
+      this.late.markTaken(from, until)
+      return this.#history.add(from, until, until - from)
+    }
     if (!this.#all.open) return
     this.late.markTaken(from, until)
     const wall = until - from

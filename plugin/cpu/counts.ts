@@ -4,6 +4,8 @@ import type { MachineUsage, Period, Usage } from '../protocol.js'
 /** For `ms` of the period, the test's thread had work to do. */
 export interface Occupied extends Period {
   ms: number
+  /** In a page: the part of that in which it had a core. */
+  cpu?: number
 }
 
 export interface Counts {

@@ -113,7 +113,8 @@ export class CpuWait {
   withLenient(start: number, split: WaitedSplit, owner: Owner): WaitedSplit {
     const { wall, run } = split
     if (this.seesWaits) {
-      split.cpuWait = run < LEAST_WAIT.ms ? 0 : this.#lenient({ from: start, to: start + wall }, run, owner)
+      split.cpuWait =
+        run < LEAST_WAIT.ms ? 0 : this.#lenient(this.#parts.clock.pauses.periodOf(start, wall, owner), run, owner)
     }
     return split
   }
@@ -140,13 +141,13 @@ export class CpuWait {
   }
 
   /** The part of `intervals` in which the test's thread surely had nothing to do: all its work is taken to lie in them. */
-  whileFree(intervals: Interval[]): Interval[] {
+  whileFree(intervals: Interval[], { byCpuTime = false } = {}): Interval[] {
     const all = union(intervals)
     if (!all.length) return []
     this.settle()
     const free: Interval[] = []
-    for (const { from, to, ms } of this.#occupied.since(all[0]![0])) {
-      let work = ms
+    for (const { from, to, ms, cpu = ms } of this.#occupied.since(all[0]![0])) {
+      let work = byCpuTime ? cpu : ms
       for (const [start, end] of intersection(all, [[from, to]])) {
         extend(free, Math.min(end, start + work), end)
         work = Math.max(0, work - (end - start))

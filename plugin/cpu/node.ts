@@ -5,7 +5,7 @@ import type { Clock } from '../clock/clock.js'
 import type { CpuSettings, Period } from '../protocol.js'
 import type { Activity } from '../sources/activity/activity.js'
 import type { Patches } from '../util/patch.js'
-import { builtin, now, runtimeName, type TimerHandle, timers } from '../util/realm.js'
+import { afterThisCode, builtin, now, runtimeName, type TimerHandle, timers } from '../util/realm.js'
 import { childName, type CpuReader, History, workerName } from './counts.js'
 import { CpuWait } from './cpu-wait.js'
 import { LinuxReader } from './readers/linux.js'
@@ -62,16 +62,11 @@ function watchStreams(log: WaitLog, patches: Patches, { children }: Helpers): vo
     for (const child of children) if ((child.stdio as unknown[] | undefined)?.includes(stream)) return child
     return stream
   }
-  for (const [prototype, name] of [
-    [Duplex.prototype, 'write'],
-    [Socket.prototype, 'connect'],
-  ] as const) {
-    patches.method<object>('nodeWaits', prototype, name, function (original, args) {
-      const end = farEndOf(this)
-      if (end) log.sent(end)
-      return original.apply(this, args)
-    })
-  }
+  patches.method('nodeWaits', Duplex.prototype, 'write', function (original, args) {
+    const end = farEndOf(this)
+    if (end) log.sent(end)
+    return original.apply(this, args)
+  })
   patches.method('nodeWaits', Duplex.prototype, 'push', function (original, args) {
     const end = farEndOf(this)
     if (end) log.delivered(end, children.has(end as ChildProcess) ? subjectOf(end) : REQUEST)
@@ -121,6 +116,7 @@ function watchNodeWaits(log: WaitLog, patches: Patches, activity: Activity, help
   patches.add(
     activity.listen({
       onChild: (child) => log.sent(child),
+      onSocket: (socket) => log.sent(socket),
       onWorker(worker) {
         const subject = helpers.workers.get(worker)!
         log.sent(worker)
@@ -187,7 +183,11 @@ export function countCpuWaitInNode(
     },
     onChild(child) {
       helpers.children.add(child)
-      child.once('close', beginChild()).once('close', () => helpers.children.delete(child))
+      const endChild = beginChild()
+      const end = (): unknown => helpers.children.delete(child) && endChild()
+      child.once('close', end)
+      // One that a test has made as a mock never starts.
+      afterThisCode(() => child.spawnfile || end())
     },
     // The thread sleeps in such a call, which an estimate would take for a wait for a core.
     onBlock(child) {

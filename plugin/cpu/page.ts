@@ -1,7 +1,7 @@
 // CPU wait in a page, which cannot read the system's counts and is sent them, and the waits that only a page has.
 import type { Clock } from '../clock/clock.js'
 import type { CpuSettings, Period } from '../protocol.js'
-import type { Activity } from '../sources/activity/activity.js'
+import type { Activity, Awaitable } from '../sources/activity/activity.js'
 import { unspied } from '../util/originals.js'
 import { whenDone } from '../util/outcome.js'
 import { type Method, type Patches, prototypeOf } from '../util/patch.js'
@@ -15,6 +15,10 @@ import { REQUEST, type Subject, TIMER, type WaitLog } from './waits.js'
 
 const WORKER = { on: 'a Worker', helper: ANY_WORKER }
 const ANIMATION = { on: 'an animation' }
+const WAITS: Partial<Record<Awaitable, Subject>> = {
+  'request': REQUEST,
+  'animation frame': { on: 'an animation frame' },
+}
 
 class PageReader implements CpuReader {
   seesWaits = true
@@ -53,7 +57,7 @@ class PageReader implements CpuReader {
       this.#unread ??= { threads: [], machine: [], occupied: [] }
       this.#unread.machine.push(inPageTime(machine))
       for (const { from, to, cpu, wait } of threads.filter(({ thread }) => thread === OWN_THREAD)) {
-        this.#unread.occupied.push(inPageTime({ from: Math.max(from, this.#occupiedUntil), to, ms: cpu + wait }))
+        this.#unread.occupied.push(inPageTime({ from: Math.max(from, this.#occupiedUntil), to, ms: cpu + wait, cpu }))
         this.#occupiedUntil = to
       }
       this.#unread.threads.push(...threads.map(inPageTime))
@@ -94,9 +98,7 @@ function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void
     if (!followed.has(target)) follow(target, target instanceof Worker ? WORKER : REQUEST)
     followed.add(target)
   }
-  patches.add(
-    activity.listen({ onConnect: followOnce, onWait: (on) => (on === 'request' ? log.begin(REQUEST) : undefined) }),
-  )
+  patches.add(activity.listen({ onConnect: followOnce, onWait: (on) => WAITS[on] && log.begin(WAITS[on]) }))
   patches.method('pageWaits', prototypeOf(globalThis, 'Worker') ?? {}, 'postMessage', function (original, args) {
     followOnce(this as Worker)
     log.sent(this)
@@ -147,15 +149,10 @@ function watchAnimations(log: WaitLog, patches: Patches): void {
 }
 
 function watchCallbacks(log: WaitLog, patches: Patches): void {
-  const subjects = {
-    requestAnimationFrame: { on: 'an animation frame' },
-    requestIdleCallback: TIMER,
-    setInterval: TIMER,
-  }
-  for (const [name, subject] of Object.entries(subjects)) {
+  for (const name of ['requestIdleCallback', 'setInterval']) {
     patches.method<object>('pageWaits', globalThis, name, function (original, [callback, ...rest]) {
       if (typeof callback !== 'function') return original.call(this, callback, ...rest)
-      const noteWait = log.begin(subject)
+      const noteWait = log.begin(TIMER)
       function noted(this: unknown, ...args: unknown[]): unknown {
         noteWait()
         return (callback as Method).apply(this, args)

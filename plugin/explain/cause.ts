@@ -2,6 +2,7 @@
 import type { Owner } from '../clock/owner.js'
 import type { WorkerContext } from '../context.js'
 import {
+  type Awaits,
   type Cause,
   gpuWaitLessCpuWait,
   type HotFunction,
@@ -9,10 +10,11 @@ import {
   type Period,
   type WaitedSplit,
 } from '../protocol.js'
-import type { Pending } from '../sources/activity/activity.js'
+import type { Pending, TimerNote } from '../sources/activity/activity.js'
 import { seenSince, type Sign } from '../sources/sightings.js'
 import { formatHotFunction, formatMs, plural } from '../util/format.js'
-import { timers } from '../util/realm.js'
+import { now, timers } from '../util/realm.js'
+import { describeAwaits, findAwaits } from './awaits.js'
 import { describePending, findLastError } from './pending.js'
 import { startProfiler } from './profile.js'
 
@@ -26,6 +28,16 @@ export interface Failure {
   wasStopped: boolean
 }
 
+export interface Look {
+  /** How late the timeout fired. */
+  lateBy: number
+  /** Vitest's callback for the timeout. Undefined if the test is meant to fail. */
+  goal: (() => void) | undefined
+  isTest: boolean
+}
+
+/** In ms: up to how much of a run's time for looks one may still start. A snapshot takes 3 s at most, so 15 s is the limit. */
+const LOOK_TIME = { snapshot: 11_500, sample: 14_700 }
 /** In ms. */
 const PROFILE_FOR = 100
 /** Code that yields more rarely than this would hold the run up for too long to be sampled. */
@@ -33,6 +45,8 @@ const LONGEST_TURN = 250
 const MOST_PENDING = 8
 /** A smaller share of the time explains nothing. */
 const WORTH_A_MENTION = 0.2
+
+let lastLook: Promise<unknown> = Promise.resolve()
 
 /** `ownWork` is the CPU time of the test's thread, if that is known. */
 export function largestPartOf(split: WaitedSplit, ownWork: number | undefined): { is: Cause; ms: number } | undefined {
@@ -55,27 +69,50 @@ export class Diagnosis {
   /** Undefined where the thread's CPU time is not known. */
   readonly #cause: { is: Cause; ms: number } | undefined
   readonly #pending: Pending[]
-  readonly #timers: string[]
+  readonly #sleeps: TimerNote[]
+  readonly #fakeTimers: number
   #running: HotFunction[] = []
+  #awaits: Awaits | undefined
+  #willNeverSettle = false
+  /** Why there is no snapshot. */
+  #skipped: string | undefined
 
   constructor(failure: Failure) {
-    const { period, split, owner } = failure
+    const { period, split, owner, wasStopped } = failure
     const { cpu, activity } = failure.context
     this.#failure = failure
     this.#judged = lessCpuWait(split)
     this.#work = cpu?.workIn(period)
-    this.#cause = largestPartOf(split, this.#work?.own)
+    // A page holds its frames back while the GPU is behind.
+    const gpuWait = split.gpuWait === undefined ? undefined : split.gpuWait + activity.lateFramesIn(period)
+    this.#cause = largestPartOf({ ...split, gpuWait: gpuWait && Math.min(split.run, gpuWait) }, this.#work?.own)
     this.#pending = activity
       .pendingOf(owner)
       .filter((each) => each.is !== 'child process' || (each.blockedFor ?? Infinity) > WORTH_A_MENTION * split.run)
-    this.#timers = this.#describeTimers()
+    this.#sleeps = wasStopped ? activity.pendingTimersOf(owner) : (cpu?.sleepsIn(period, owner) ?? [])
+    const fakeClock = Reflect.get(Object(globalThis.setTimeout) as object, 'clock') as
+      { countTimers?(): number } | undefined
+    this.#fakeTimers = (wasStopped && fakeClock?.countTimers?.()) || 0
   }
 
-  /** Looks at what is still going on. Undefined if there is nothing to look at. `lateBy` is how late the timeout fired. */
-  lookCloser(lateBy: number): Promise<unknown> | undefined {
-    if (this.#cause?.is === 'busy') return lateBy < LONGEST_TURN ? this.#sample() : undefined
-    const polls = this.#pending.filter((each) => each.is === 'poll')
-    return polls.length ? this.#findLastErrors(polls.slice(0, MOST_PENDING)) : undefined
+  /** Looks at what is still going on. Undefined if there is nothing to look at. */
+  lookCloser(look: Look): Promise<unknown> | undefined {
+    if (this.wasBusy) return look.lateBy < LONGEST_TURN ? this.#inTurn('sample', () => this.#sample()) : undefined
+    return this.#findLastErrors().then(() => look.goal && this.#inTurn('snapshot', () => this.#findAwaits(look)))
+  }
+
+  /** The inspector serves one look at a time. */
+  #inTurn(sort: keyof typeof LOOK_TIME, look: () => Promise<void>): Promise<unknown> {
+    const { inspector } = this.#failure.context
+    const turn = async (): Promise<void> => {
+      if (inspector.addLookTime(0) >= LOOK_TIME[sort]) {
+        this.#skipped = 'this run has spent its time for looking at timeouts'
+        return
+      }
+      const start = now()
+      await look().finally(() => inspector.addLookTime(now() - start))
+    }
+    return (lastLook = lastLook.then(turn, turn))
   }
 
   get lines(): string[] {
@@ -132,50 +169,66 @@ export class Diagnosis {
     this.#running = profile()
   }
 
-  async #findLastErrors(polls: Extract<Pending, { is: 'poll' }>[]): Promise<void> {
-    for (const poll of polls) poll.lastError ??= await findLastError(this.#failure.context.inspector, poll.callback)
+  async #findLastErrors(): Promise<void> {
+    for (const poll of this.#pending.filter((each) => each.is === 'poll').slice(0, MOST_PENDING)) {
+      poll.lastError ??= await findLastError(this.#failure.context.inspector, poll.callback)
+    }
   }
 
-  #describeTimers(): string[] {
-    const { context, period, owner, wasStopped } = this.#failure
-    const fake = (
-      Reflect.get(Object(globalThis.setTimeout) as object, 'clock') as { countTimers?(): number } | undefined
-    )?.countTimers?.()
-    const sleeps = wasStopped ? context.activity.pendingTimersOf(owner) : (context.cpu?.sleepsIn(period, owner) ?? [])
-    const longest = sleeps.reduce((most, { from, to }) => Math.max(most, to - from), 0)
-    return [
-      ...(fake && wasStopped
-        ? [
-            `${plural(fake, 'fake timer')} that nothing advances: call vi.advanceTimersByTimeAsync() or vi.useRealTimers()`,
-          ]
-        : []),
-      ...(longest && (wasStopped || longest > WORTH_A_MENTION * this.#judged) ? [`timer of ${formatMs(longest)}`] : []),
+  async #findAwaits({ goal, isTest }: Look): Promise<void> {
+    const callbacks = this.#sleeps.map(({ callback }) => callback)
+    const found = await findAwaits(this.#failure.context, goal!, callbacks)
+    if (found === 'too large') this.#skipped = 'the heap is too large for a quick snapshot'
+    else this.#awaits = found
+    // Vitest awaits a test's promise in a function of its own, which is collected with it.
+    if (this.#awaits) this.#willNeverSettle = !this.#awaits.frames.length && (isTest || !this.#awaits.isResolveHeld)
+  }
+
+  /** A timer that is due much later, such as a cache's, matters only if the test awaits it. */
+  #describeTimer(): string[] {
+    const { period, owner, wasStopped } = this.#failure
+    const matters = ({ from, to }: TimerNote, place: number): boolean =>
+      wasStopped
+        ? this.#awaits?.wakers.includes(place) || (!owner.shared && to < period.to + this.#judged)
+        : to - from > WORTH_A_MENTION * this.#judged
+    const longest = this.#sleeps.filter(matters).reduce((most, { from, to }) => Math.max(most, to - from), 0)
+    return longest ? [`timer of ${formatMs(longest)}`] : []
+  }
+
+  #describePending(): string[] {
+    const { context, wasStopped } = this.#failure
+    const advance = 'call vi.advanceTimersByTimeAsync() or vi.useRealTimers()'
+    const all = [
+      ...new Set(this.#pending.map((each) => describePending(each, context.settings.root))),
+      ...(this.#awaits?.hasThreadPoolWork ? ["work in Node's thread pool"] : []),
+      ...(this.#fakeTimers ? [`${plural(this.#fakeTimers, 'fake timer')} that nothing advances: ${advance}`] : []),
+      ...this.#describeTimer(),
     ]
+    const heading = wasStopped ? '- Still pending:' : '- It may have waited for:'
+    if (all.length <= 1) return all.map((item) => `${heading} ${item}`)
+    const more = all.length > MOST_PENDING ? [`and ${all.length - MOST_PENDING} more`] : []
+    return [heading, ...[...all.slice(0, MOST_PENDING), ...more].map((item) => `  - ${item}`)]
   }
 
   get causeLines(): string[] {
-    const {
-      context: { settings },
-      wasStopped,
-    } = this.#failure
     const cause = this.#cause
-    const lead = cause ? `- It was mostly ${cause.is}: ${formatMs(cause.ms)} of ${formatMs(this.#judged)}.` : '-'
-    const list = (heading: string, items: string[]): string[] => [
-      `${lead} ${heading}:`,
-      ...items.map((item) => `  - ${item}`),
-    ]
-    if (this.#running.length) return list('When it was stopped, it was running', this.#running.map(formatHotFunction))
-    if (cause && cause.is !== 'idle') return [lead]
-
-    const all = [...new Set(this.#pending.map((each) => describePending(each, settings.root))), ...this.#timers]
-    const items =
-      all.length > MOST_PENDING ? [...all.slice(0, MOST_PENDING), `and ${all.length - MOST_PENDING} more`] : all
-    if (items.length) return list(wasStopped ? 'Still pending' : 'It may have waited for', items)
-    if (!cause) return []
+    const lead = cause && `- It was mostly ${cause.is}: ${formatMs(cause.ms)} of ${formatMs(this.#judged)}.`
+    if (this.#running.length) {
+      return [
+        `${lead} When it was stopped, it was running:`,
+        ...this.#running.map((each) => `  - ${formatHotFunction(each)}`),
+      ]
+    }
+    if (this.wasBusy) return [lead!]
+    const awaits = this.#awaits ? describeAwaits(this.#awaits, this.#failure.context) : []
+    const heading = !cause
+      ? '- It was waiting at:'
+      : `- It was mostly ${cause.is}, ${cause.is === 'idle' ? 'waiting ' : ''}at:`
     return [
-      wasStopped
-        ? `${lead} Nothing that it started is pending, so it probably awaits a promise that will never settle.`
-        : lead,
+      ...(awaits.length ? [heading, ...awaits.map((line) => `    ${line}`)] : lead ? [lead] : []),
+      ...(this.#willNeverSettle ? ['- It awaits a promise that nothing holds, so that will never settle.'] : []),
+      ...(this.#skipped ? [`- Where it was waiting is not shown, as ${this.#skipped}.`] : []),
+      ...this.#describePending(),
     ]
   }
 

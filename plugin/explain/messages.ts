@@ -38,9 +38,9 @@ export function listSpans(
   return [`- ${heading}:`, ...lines]
 }
 
-/** A span of under 1 ms explains no slowness. */
+/** A span of under 1 ms explains no slowness, and nor does Node's own Wasm. */
 function listLongest(settings: WorkerSettings, longest: SpanSnapshot[]): string[] {
-  const spans = longest.filter((span) => durationOf(span, 0) >= 1)
+  const spans = longest.filter((span) => durationOf(span, 0) >= 1 && !span.callSite?.fromNode)
   return listSpans(settings, 'Longest compiles', spans)
 }
 
@@ -76,7 +76,7 @@ export function describeExpiry(
       ]
     }
     const { lines } = diagnosis
-    return [...lines, ...(compile >= 1 || open.length || !lines.length ? compiles : []), ...hints]
+    return [...lines, ...(compiles.length > 1 || compile > wall / 10 || !lines.length ? compiles : []), ...hints]
   }
 }
 

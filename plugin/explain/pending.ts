@@ -34,7 +34,8 @@ function nameOf(pending: Pending, root: string): string {
       return `child process${blockedFor ? `, for ${formatMs(blockedFor)}` : ''}: ${describeCommand(program, args, root)}`
     }
     case 'Worker':
-      return 'Worker'
+    case 'animation frame':
+      return pending.is
     case 'import':
       return 'dynamic import'
     case 'connection':
@@ -51,7 +52,7 @@ function nameOf(pending: Pending, root: string): string {
 }
 
 export function describePending(pending: Pending, root: string): string {
-  const { site } = pending.callSite
+  const site = pending.callSite?.site
   const line = nameOf(pending, root) + (site ? ` at ${formatLine(relativeSite(root, site))}` : '')
   if (pending.is !== 'poll' || pending.lastError === undefined) return line
   const [error = ''] = errorText(pending.lastError).trim().split('\n')

@@ -112,7 +112,7 @@ export class Attempt implements Owner {
 
   /** A stretch from now on whose splits have its waits for a CPU and for the GPU. A page may block to settle it. */
   startStretch({ mayBlock = true } = {}): Stretch {
-    const stretch = this.clock.stretch(undefined, { withGpuWait: true })
+    const stretch = this.clock.stretch(undefined, { withGpuWait: true, owner: this })
     return this.context.cpu?.follow(stretch, this, mayBlock) ?? stretch
   }
 

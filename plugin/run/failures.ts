@@ -28,7 +28,7 @@ export function diagnose(
 ): { diagnosis: Diagnosis; lines: () => string[] } | undefined {
   try {
     const { context } = owner
-    const period = { from: result.start, to: result.start + result.wall }
+    const period = context.clock.pauses.periodOf(result.start, result.wall, owner)
     const diagnosis = new Diagnosis({ context, owner, period, split: result, limit: 'timeout', wasStopped })
     const describe = describeExpiry(context, result, diagnosis)
     return { diagnosis, lines: () => orNothing(describe) }
@@ -50,8 +50,8 @@ function rewrite(error: ErrorLike, old: string, message: string): void {
   const { stack } = error
   Reflect.set(error, 'message', message)
   if (typeof stack !== 'string') return
-  // A line with an @ could be read as a frame.
-  const head = message.replace(/^ *- .*@.*\n?/gm, '')
+  // A line with an @, or that starts with "at", could be read as a frame.
+  const head = message.replace(/^(?: *- .*@| {4}(?:at |.*@)).*\n?/gm, '')
   const rewritten = stack.includes(old)
     ? stack.replace(old, () => head)
     : `Error: ${head}\n${stack.replace(/^Error\b.*\n/, '')}`

@@ -1,7 +1,7 @@
 // Starts the deadlines of tests, hooks, polls and browser actions.
 import { Deadline, type DeadlineResult, judgeNow, type Limits } from '../clock/deadline.js'
 import type { WorkerContext } from '../context.js'
-import type { Diagnosis } from '../explain/cause.js'
+import type { Diagnosis, Look } from '../explain/cause.js'
 import type { LimitFacts } from '../protocol.js'
 import type { Started } from '../sources/activity/activity.js'
 import type { Undo } from '../util/patch.js'
@@ -12,8 +12,8 @@ import { diagnose } from './failures.js'
 import { compileTimeoutOf, limitOf } from './meta.js'
 import type { Owners } from './owners.js'
 
-/** In ms. A closer look at a timeout holds Vitest's error back for no longer. A page's profiler can be slow to start. */
-const LONGEST_LOOK = 2000
+/** In ms. A closer look at a timeout holds Vitest's error back for no longer. A page's may never answer. */
+const LONGEST_LOOK = 6000
 
 function limitsOf(owner: Attempt | undefined, timeout: number): Limits {
   const compileTimeout = owner ? compileTimeoutOf(owner.task, owner.settings, timeout) : Infinity
@@ -86,12 +86,18 @@ class TaskLimit implements Limit {
     this.#unlist?.()
     const result = this.#deadline.stop()
     const diagnosis = this.#judge(result, true)
-    const looking = result.overrun === 'run' ? diagnosis?.lookCloser(-result.left) : undefined
+    const looking = result.overrun === 'run' ? diagnosis?.lookCloser(this.#look(result)) : undefined
     this.#state = 'held back'
     if (!looking) return this.#letErrorThrough()
     const letThrough = (): void => this.#letErrorThrough()
     this.#heldBack = timers.setTimeout(letThrough, LONGEST_LOOK)
     looking.then(letThrough, letThrough)
+  }
+
+  #look({ left }: DeadlineResult): Look {
+    const { task, budgets } = this.#owner!
+    const isExpected = task.type === 'test' && task.fails === true
+    return { lateBy: -left, goal: isExpected ? undefined : this.#onExpire, isTest: budgets.readBody !== undefined }
   }
 
   #letErrorThrough(): void {

@@ -40,7 +40,11 @@ function watchThenable(thenable: PromiseLike<unknown>, finish: (error?: unknown)
  * Calls `fn`, then `finish` once it has returned, thrown or settled. Returns what `fn` returns. `onPending` is
  * called if that is a promise.
  */
-export function whenDone<T>(fn: () => T, finish: (error?: unknown) => void, onPending?: () => void): T {
+export function whenDone<T>(
+  fn: () => T,
+  finish: (error?: unknown, value?: unknown) => void,
+  onPending?: () => void,
+): T {
   let result: T
   try {
     result = fn()
@@ -61,7 +65,7 @@ export function whenDone<T>(fn: () => T, finish: (error?: unknown) => void, onPe
   // Watching a promise marks it handled. The caller gets a derived one, so an unhandled rejection is still reported.
   const derived = result.then(
     (value) => {
-      finish()
+      finish(undefined, value)
       return value
     },
     (error: unknown) => {

@@ -47,6 +47,7 @@ const PATCHED = {
   commonJs: required("Node's loader of CommonJS", "time a dependency's load"),
   nodeTimers: optional("The `_repeat` of Node's timers", 'a busy machine may excuse a sleep'),
   nodeWaits: optional("A method of Node's streams, ports or servers", 'a busy machine may excuse a wait for one'),
+  sockets: optional("A method of Node's sockets", 'a timeout may not name a connection'),
   addons: ifPresent('process.dlopen'),
   blockingCalls: ifPresent('Atomics.wait, and the binding behind spawnSync'),
 
@@ -55,8 +56,8 @@ const PATCHED = {
   webgpu: ifPresent("WebGPU's compiles, passes, submits and waits"),
   webgl: ifPresent("WebGL's compiles, queries, draws and draw state"),
   gpuReads: ifPresent('getContext, and the calls that wait for the GPU process'),
-  pageActivity: ifPresent('Worker, WebSocket, EventSource, XMLHttpRequest, fetch and postTask'),
-  pageWaits: ifPresent('under a budget: animations, frames, intervals, signals and readers of streams'),
+  pageActivity: ifPresent('Worker, WebSocket, EventSource, XMLHttpRequest, fetch, animation frames and postTask'),
+  pageWaits: ifPresent('under a budget: animations, intervals, signals and readers of streams'),
   clocks: ifPresent('under a budget: Date, performance.now and process.hrtime'),
   globalTimers: ifPresent('setTimeout and clearTimeout, where there is a DOM'),
 } satisfies Record<string, { what: string; job?: string; loss?: string }>

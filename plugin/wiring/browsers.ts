@@ -1,6 +1,7 @@
 // Sets up all that Vitest's process does for a browser project's pages.
 import { readFile } from 'node:fs/promises'
 import type { TestProject } from 'vitest/node'
+import { lookTimeCounter } from '../blocked/board.js'
 import { watchPages } from '../blocked/pages.js'
 import { Watchdog } from '../blocked/watchdog.js'
 import { EstimatedPages } from '../cpu/host/estimated-pages.js'
@@ -8,6 +9,7 @@ import { LinuxPages } from '../cpu/host/linux-pages.js'
 import type { Sampler } from '../cpu/host/sampler.js'
 import { PageCountServer } from '../cpu/host/serve-pages.js'
 import { namesBudget } from '../cpu/waits.js'
+import { serveSnapshots } from '../explain/serve-snapshots.js'
 import type { Settings } from '../options.js'
 import { pauseActionTimers } from '../vitest/browser/action-server.js'
 import { PageServer } from '../vitest/browser/channel-server.js'
@@ -20,11 +22,13 @@ import { announceTransforms } from '../vitest/browser/transform-server.js'
 export class Browsers {
   readonly #sampler: Sampler
   readonly #watchdog: Watchdog
+  readonly #board: number | undefined
   /** By Vite's server, which the instances of a project share. */
   readonly #servers = new WeakMap<object, PageServer>()
   #counts: PageCountServer | undefined
 
-  constructor(sampler: Sampler, watchdog: Watchdog) {
+  constructor(sampler: Sampler, watchdog: Watchdog, board: number | undefined) {
+    this.#board = board
     this.#watchdog = watchdog
     this.#sampler = sampler
   }
@@ -51,6 +55,7 @@ export class Browsers {
     if (sources.transform) announceTransforms(server)
     relayGpuCompiles(server)
     serveInspector(server)
+    serveSnapshots(server, lookTimeCounter(this.#board, 0))
     this.#watchdog.add(watchPages(server, (page, ms) => this.#counts!.waitIn(page, ms, this.#sampler.settings.cores)))
     const prepareTrace = sources.wasm ? serveTraces(server) : undefined
     server.handle('startFile', async ({ file }, page) => {

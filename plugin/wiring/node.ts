@@ -1,13 +1,13 @@
 // The bundle that a test worker loads in Node.
-import { boardWriter } from '../blocked/board.js'
+import { boardWriter, lookTimeCounter } from '../blocked/board.js'
 import { answerWhenBlocked, type SendProgress, WorkerProgress } from '../blocked/progress.js'
 import { countCpuWaitInNode, type NodeCpu } from '../cpu/node.js'
 import { close, ownThreadId } from '../cpu/readers/proc.js'
 import { namesBudget } from '../cpu/waits.js'
+import { nodeInspector } from '../explain/node-inspector.js'
 import type { WorkerSettings } from '../protocol.js'
 import { watchNodeActivity } from '../sources/activity/node.js'
 import { nodeTrace } from '../sources/v8/node-trace.js'
-import { nodeInspector } from '../util/inspector.js'
 import { builtin, files, runtimeName } from '../util/realm.js'
 import { watchNodeLoads, watchNodeTransforms } from '../vitest/modules.js'
 import { type VitestApi, workerPlan } from '../vitest/types.js'
@@ -35,9 +35,10 @@ function nodePlace(settings: WorkerSettings): Place {
   const board = openBoard(settings.board)
   let write: SendProgress | undefined
   const progress = new WorkerProgress((message) => write?.(message))
+  let addLookTime = lookTimeCounter(undefined, 0)
   let counted: NodeCpu | undefined
   return {
-    inspector: nodeInspector,
+    inspector: nodeInspector((ms) => addLookTime(ms)),
     progress,
     openTrace: nodeTrace,
     prepare(clock, activity, hooks) {
@@ -52,6 +53,7 @@ function nodePlace(settings: WorkerSettings): Place {
       if (board !== undefined) {
         const { place, later } = workerPlan(file)
         const { threadId, isMainThread } = builtin!('worker_threads')
+        addLookTime = lookTimeCounter(board, place)
         write = place > 0 ? boardWriter(board, place) : undefined
         progress.startFile({
           id: file.id,

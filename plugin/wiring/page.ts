@@ -31,7 +31,7 @@ async function pagePlace(page: PageApi, settings: WorkerSettings): Promise<Place
     progress,
     openTrace: (clock) => (canTrace ? pageTrace(clock, host) : undefined),
     watchImports: ({ clock, activity, cpu }) =>
-      watchPageImports(clock, host, activity, (intervals) => cpu!.whileFree(intervals)),
+      watchPageImports(clock, host, activity, (intervals) => cpu!.whileFree(intervals, { byCpuTime: true })),
     inspector: pageInspector(host),
     sourceMaps: pageSourceMaps(host, page, settings.root),
     prepare(clock, activity, hooks) {

@@ -109,7 +109,7 @@ function startRun(vitest: Vitest): Run {
   const watchdog = new Watchdog(vitest)
   const workers = new NodeWorkers(vitest, sampler.thread !== undefined)
   watchdog.add(() => workers.list())
-  const run = { options: {}, sampler, workers, browsers: new Browsers(sampler, watchdog) }
+  const run = { options: {}, sampler, workers, browsers: new Browsers(sampler, watchdog, workers.board?.file) }
   const lifetime = {
     onRunStart: () => (workers.startRun(), watchdog.start()),
     onRunEnd: () => (watchdog.stop(), run.browsers.onRunEnd()),

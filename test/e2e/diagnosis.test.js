@@ -1,8 +1,9 @@
 // A failure says where the time went.
 import { expect, test } from 'vitest'
-import { hasGpu, runCases } from '../support/cases.js'
+import { hasGpu, makeProject, runCases } from '../support/cases.js'
 
-const NEVER = "{ name: 'never', configureServer: (server) => void server.middlewares.use('/never', () => {}) }"
+const NEVER =
+  "{ name: 'never', configureServer: (server) => void server.middlewares.use('/never', ({ url }, response) => url === '/end' && response.write('begun')) }"
 const onGpu = hasGpu ? ['gpu-wait'] : []
 
 test('in Node', async () => {
@@ -10,7 +11,30 @@ test('in Node', async () => {
   expect(stdout.match(/was compile time.* A limit that the test checks by itself/g)).toHaveLength(1)
 })
 
-test.runIf(hasGpu)('in a page', () => runCases(['why', 'why-page', ...onGpu], { browser: true, plugins: NEVER }))
+// A page's snapshot takes a second, and a run has time for about ten.
+test.runIf(hasGpu).for([['why'], ['why-page', ...onGpu]])('in a page: %s', (names) =>
+  runCases(names, { browser: true, plugins: NEVER }),
+)
+
+test('a timeout names its awaits in Node', () => runCases(['where']))
+
+test.runIf(hasGpu).for(['^(?!side by side)', 'side by side|a hook'])('and in a page: %s', (pattern) =>
+  runCases(['where'], { browser: true, args: ['-t', pattern], filtered: true }),
+)
+
+test('a run spends a bounded time on snapshots, and takes none of a large heap', async () => {
+  const header = "import { test } from 'vitest'\nconst held = new Promise(() => {})\n"
+  const files = {
+    'a.test.js': `${header}test('large', { timeout: 50 }, async () => { await held })
+globalThis.ballast = Array.from({ length: 4e6 }, (_, id) => ({ id, name: 'row' + id }))`,
+    'b.test.js': `${header}for (let i = 0; i < 150; i++) test('many ' + i, { timeout: 20 }, async () => { await held })`,
+  }
+  const run = await makeProject({ files }).run()
+  const messageOf = (name) => run.test(name).errors[0].message
+  expect(messageOf('large')).toMatch('is not shown, as the heap is too large')
+  expect(messageOf('many 0')).toMatch(/waiting at:\n +b.test.js:3/)
+  expect(messageOf('many 149')).toMatch('is not shown, as this run has spent')
+})
 
 test('and the profiler takes nothing from coverage or a debugger', async () => {
   const config = {

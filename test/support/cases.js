@@ -67,11 +67,13 @@ export function expectVerdicts(run, { stock = false, filtered = false } = {}) {
   ]
   expect(wrong).toEqual([])
   expect(run.tests.length, run.output).toBeGreaterThan(0)
+  const hasTimeouts = /timed out in/.test(run.output)
   // Vitest's own duration is the witness that each test was timed, and for as long as it ran.
   const mistimed = run.tests.filter(({ state, duration, retryCount, meta: { compileClock: time, repeated } }) => {
     if (stock || state === 'skipped' || duration === undefined) return false
     const sum = time?.compile + time?.run
-    const isOneAttempt = !retryCount && !repeated
+    // Vitest's duration includes the snapshot of a timeout, also that of a concurrent test.
+    const isOneAttempt = !retryCount && !repeated && !hasTimeouts
     // Load stretches the steps between the two clocks' starts and ends as it does the test.
     const slack = time?.cpuWait ? (SLACK * time.run) / Math.max(time.run - time.cpuWait, time.run / 10) : SLACK
     return !(time?.run >= 0 && sum <= duration + slack && (!isOneAttempt || sum >= duration - slack))

@@ -2,6 +2,7 @@
 import type { ChildProcess } from 'node:child_process'
 import type { Worker } from 'node:worker_threads'
 import type { Clock } from '../../clock/clock.js'
+import { intersection, type Interval, totalOf, union } from '../../clock/intervals.js'
 import { mayBelongTo, type Owner } from '../../clock/owner.js'
 import type { Period } from '../../protocol.js'
 import { CallSite } from '../../util/call-site.js'
@@ -15,9 +16,11 @@ export interface TimerNote extends Period {
   isSleep: boolean
   /** It is unreferenced and older than the running test, as a library's housekeeping is. */
   isChore?: boolean
+  /** Given while it is pending. */
+  callback?: unknown
 }
 
-export type Awaitable = 'action' | 'request' | 'software GPU' | 'hardware GPU'
+export type Awaitable = 'action' | 'request' | 'animation frame' | 'software GPU' | 'hardware GPU'
 
 export interface Command {
   program: string
@@ -30,6 +33,8 @@ export interface ActivityListener {
   onPageWorker?(): void
   /** The process has not started yet. */
   onChild?(child: ChildProcess): void
+  /** It is about to connect. */
+  onSocket?(socket: object): void
   /** A page has made a Worker or a connection, which may send it messages. */
   onConnect?(target: EventTarget): void
   /** A timer is about to fire. */
@@ -43,35 +48,63 @@ export interface ActivityListener {
 /** Plain facts, for the messages to put into words. */
 export type Started =
   | { is: 'child process'; program: string; args: string[]; blockedFor?: number }
-  | { is: 'Worker' | 'import' }
+  | { is: 'Worker' | 'animation frame' | 'import' }
   | { is: 'connection'; to: string }
   | { is: 'request'; method: string; origin: string }
   | { is: 'action'; name: string }
   | { is: 'GPU call'; name: string }
   | { is: 'poll'; callback: () => void; lastError?: unknown }
 
-export type Pending = Started & { callSite: CallSite }
+export type Pending = Started & { callSite?: CallSite }
 
 /** Gives undefined once the thing is over. */
 type Look = () => Started | undefined
 
 /** A message lists only a few, and the newest matter most. */
 const MOST_KEPT = 1000
+/** In ms, at 30 frames a second. */
+const LONGEST_FRAME = 34
 
 export class Activity {
   readonly #clock: Clock
   readonly listeners = new Set<ActivityListener>()
   /** The timers that have not fired yet. */
   readonly pendingTimers = new Set<() => TimerNote[]>()
-  readonly #started = new Set<{ owner: Owner | undefined; time: number; look: Look; callSite: CallSite }>()
+  /** The latest ones. A wait ends at Infinity until its frame has come. */
+  readonly #frameWaits: Period[] = []
+  readonly #started = new Set<{ owner: Owner | undefined; time: number; look: Look; callSite?: CallSite }>()
 
   constructor(clock: Clock) {
     this.#clock = clock
     clock.subscribe({ onGpuWait: (isHardware) => this.beginWait(isHardware ? 'hardware GPU' : 'software GPU') })
+    this.listen({ onTimer: (timer) => timer.isSleep && clock.pauses.noteSleep(timer, timer.owner) })
   }
 
   findOwner(): Owner | undefined {
     return this.#clock.findOwner()
+  }
+
+  here(): CallSite {
+    return this.#clock.sites.here()
+  }
+
+  /** Call the function returned as the frame comes, or is cancelled. */
+  requestFrame(): (hasCome: boolean) => void {
+    const wait = { from: now(), to: Infinity }
+    if (this.#frameWaits.push(wait) > MOST_KEPT) this.#frameWaits.shift()
+    const forget = this.noteStarted(() => ({ is: 'animation frame' }), this.here())
+    const endWait = this.beginWait('animation frame')
+    return (hasCome) => {
+      wait.to = now()
+      forget()
+      if (hasCome) endWait()
+    }
+  }
+
+  /** The ms by which a page's animation frames came later than a screen would need them. */
+  lateFramesIn(period: Period): number {
+    const late = this.#frameWaits.map(({ from, to }) => [from + LONGEST_FRAME, Math.min(to, now())] as Interval)
+    return totalOf(intersection(union(late.filter(([from, to]) => from < to)), [[period.from, period.to]]))
   }
 
   listen(listener: ActivityListener): Undo {
@@ -86,17 +119,21 @@ export class Activity {
   }
 
   /** Keeps a thing for the message of a failure. The function returned forgets it again. */
-  noteStarted(look: Look, callSite = this.#clock.sites.here().release()): () => void {
-    const entry = { owner: this.findOwner(), time: now(), look, callSite }
+  noteStarted(look: Look, callSite: CallSite | null = this.here().release()): () => void {
+    const entry = { owner: this.findOwner(), time: now(), look, callSite: callSite ?? undefined }
     this.#started.add(entry)
     if (this.#started.size > MOST_KEPT) this.#started.delete(this.#started.values().next().value!)
     return () => this.#started.delete(entry)
   }
 
   /** The same for an object, which this must not keep alive. */
-  noteStartedObject<T extends object>(object: T, look: (object: T) => Started | undefined): void {
+  noteStartedObject<T extends object>(
+    object: T,
+    look: (object: T) => Started | undefined,
+    callSite?: CallSite | null,
+  ): void {
     const reference = new WeakRef(object)
-    this.noteStarted(() => reference.deref() && look(reference.deref()!))
+    this.noteStarted(() => reference.deref() && look(reference.deref()!), callSite)
   }
 
   pendingOf(owner: Owner): Pending[] {

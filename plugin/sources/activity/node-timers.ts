@@ -63,7 +63,11 @@ export function watchNodeTimers(activity: Activity): Undo {
     fresh = []
   }
   activity.pendingTimers.add(() =>
-    pending.flatMap(({ timer, owner }) => (timer.deref()?._destroyed === false ? describe(timer.deref()!, owner) : [])),
+    pending.flatMap(({ timer, owner }) =>
+      timer.deref()?._destroyed === false
+        ? describe(timer.deref()!, owner).map((note) => ({ ...note, callback: timer.deref()!._onTimeout }))
+        : [],
+    ),
   )
 
   function set(this: NodeTimer, repeat: unknown): void {

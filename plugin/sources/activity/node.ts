@@ -1,12 +1,12 @@
 // Follows the Workers, processes, connections and timers that tests start in Node.
 import type { ChildProcess } from 'node:child_process'
-import type { Socket } from 'node:net'
 import type { Worker } from 'node:worker_threads'
 import type { Method, Patches } from '../../util/patch.js'
 import { builtin, now, runtimeName } from '../../util/realm.js'
 import { noteSign } from '../sightings.js'
 import { type Activity, type Command, originOf, type Started } from './activity.js'
 import { watchNodeTimers } from './node-timers.js'
+import { watchSockets } from './sockets.js'
 
 /** The binding behind `spawnSync` and `execSync`. Their exports cannot be wrapped for those who import them by name. */
 function syncSpawner(): object {
@@ -22,30 +22,24 @@ function syncSpawner(): object {
   }
 }
 
-function lookAtChild({ spawnfile: program, spawnargs, exitCode, signalCode }: ChildProcess): Started | undefined {
-  return exitCode === null && signalCode === null
-    ? { is: 'child process', program, args: spawnargs.slice(1) }
-    : undefined
-}
-
-function lookAtSocket(socket: Socket): Started | undefined {
-  // An agent keeps idle connections open, and unreferenced.
-  const isIdle = (Reflect.get(socket, '_handle') as { hasRef?(): boolean } | null)?.hasRef?.() === false
-  if (socket.destroyed || isIdle) return undefined
-  const { remoteAddress, remotePort } = socket
-  return { is: 'connection', to: remoteAddress ? `${remoteAddress}:${remotePort}` : 'a server that has not answered' }
+function lookAtChild({ pid, spawnfile: program, spawnargs, exitCode, signalCode }: ChildProcess): Started | undefined {
+  // One that a test has made as a mock has no program.
+  const isRunning = pid !== undefined && program && exitCode === null && signalCode === null
+  return isRunning ? { is: 'child process', program, args: spawnargs.slice(1) } : undefined
 }
 
 /** As Node's `fetch` tells of it. */
 interface FetchRequest {
   completed: boolean
   aborted: boolean
+  upgrade: unknown
   method: string
   origin: string
 }
 
-function lookAtFetch({ completed, aborted, method, origin }: FetchRequest): Started | undefined {
-  return completed || aborted ? undefined : { is: 'request', method, origin: originOf(origin) }
+function lookAtFetch({ completed, aborted, upgrade, method, origin }: FetchRequest): Started | undefined {
+  // A WebSocket's request never completes. Its socket speaks for it.
+  return completed || aborted || upgrade ? undefined : { is: 'request', method, origin: originOf(origin) }
 }
 
 function watchBlockingCalls(activity: Activity, patches: Patches): void {
@@ -89,10 +83,10 @@ export function watchNodeActivity(activity: Activity, patches: Patches): void {
     for (const listener of activity.listeners) listener.onChild?.(process)
     activity.noteStartedObject(process, lookAtChild)
   })
-  listen('net.client.socket', ({ socket }: { socket: Socket }) => activity.noteStartedObject(socket, lookAtSocket))
   listen('undici:request:create', ({ request }: { request: FetchRequest }) =>
     activity.noteStartedObject(request, lookAtFetch),
   )
+  watchSockets(activity, patches)
   watchBlockingCalls(activity, patches)
   if (runtimeName() === 'Node') patches.add(watchNodeTimers(activity))
 }

@@ -16,8 +16,10 @@ export interface V8Event {
 
 /** What one thread has compiled. */
 export interface ThreadCompiles {
-  /** Absent for the test's own thread. In Node it is the Worker's `threadId`. */
+  /** The system's id of its thread. Absent for the test's own. */
   worker?: number
+  /** Node's id of that Worker, unless it started before the trace did. */
+  threadId?: number
   js: Interval[]
   /** Wasm functions at their first call, and the parts of a module as it streams in. */
   functions: Interval[]

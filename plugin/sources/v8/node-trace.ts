@@ -30,13 +30,10 @@ export function nodeTrace(): Trace | undefined {
       post('NodeTracing.stop')
       post('NodeTracing.start', { traceConfig: { includedCategories } })
       for (const { name, tid, args } of events) if (name === 'thread_name') names.set(tid, args!.name!)
-      return [...compilesByThread(events.splice(0), MONOTONIC_OFFSET)].flatMap(([tid, compiles]) => {
-        const worker = WORKER_NAME.exec(names.get(tid) ?? '')?.[1]
-        return worker
-          ? [{ ...compiles, worker: Number(worker) }]
-          : names.get(tid) === 'JavaScriptMainThread'
-            ? [compiles]
-            : []
+      return Array.from(compilesByThread(events.splice(0), MONOTONIC_OFFSET), ([tid, compiles]) => {
+        if (names.get(tid) === 'JavaScriptMainThread') return compiles
+        const threadId = WORKER_NAME.exec(names.get(tid) ?? '')?.[1]
+        return { ...compiles, worker: tid, threadId: threadId ? Number(threadId) : undefined }
       })
     },
     stop() {

@@ -119,12 +119,11 @@ export class CompileTracer {
     ].filter(({ intervals }) => intervals.length)
   }
 
-  #workerSpans({ worker, functions, modules }: ThreadCompiles): LateSpan[] {
+  #workerSpans({ worker, threadId, functions, modules }: ThreadCompiles): LateSpan[] {
     const since = Math.min(functions[0]?.[0] ?? Infinity, modules[0]?.[0] ?? Infinity)
     if (since === Infinity) return []
-    // A page cannot tell its Workers' threads apart, and takes a new one for that of its newest Worker.
-    const isIt = ({ threadId, time }: Starter): boolean =>
-      threadId === undefined ? time <= since : threadId === worker
+    // A thread that has no id, as none in a page has, is taken for that of the newest Worker.
+    const isIt = (starter: Starter): boolean => (threadId ? starter.threadId === threadId : starter.time <= since)
     if (!this.#starterOf.has(worker!)) this.#starterOf.set(worker!, this.#starters.findLast(isIt))
     const starter = this.#starterOf.get(worker!)
     // Such as the thread of a module loader's hooks.

@@ -1,6 +1,6 @@
 // All that a test page and Vitest's process say to each other. It travels on Vite's websocket. A verdict is taken
 // synchronously, so a page can also make a call as a blocking request.
-import type { MachineUsage, ProgressMessage, Usage } from '../../protocol.js'
+import type { Awaits, MachineUsage, ProgressMessage, Usage } from '../../protocol.js'
 import type { ThreadCompiles } from '../../sources/v8/events.js'
 
 export const CHANNEL_EVENT = 'compile-clock'
@@ -43,6 +43,9 @@ export interface HostCalls {
   /** The page has just made its mark at `markedAt`, unless it has had an answer before. */
   readTrace(data: { markedAt?: number }): ThreadCompiles[] | undefined
   progress(data: ProgressMessage): void
+  takeSnapshot(data: object): 'taken' | 'too large' | undefined
+  readSnapshot(data: { marker: string }): Awaits | undefined
+  addLookTime(data: { ms: number }): number
   inspect(data: { method: string; parameters?: object }): unknown
 }
 
@@ -89,6 +92,9 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
   },
   watchTrace: { isOn: 'boolean' },
   readTrace: { markedAt: 'number?' },
+  takeSnapshot: {},
+  readSnapshot: { marker: 'string' },
+  addLookTime: { ms: 'number' },
   inspect: { method: 'string', parameters: 'object?' },
 }
 

@@ -188,5 +188,10 @@ export function pageInspector(host: HostChannel): Inspector {
     send: <T>(method: string, parameters?: object) =>
       host.call('inspect', { method, parameters }) as Promise<T | undefined>,
     mainRealm: () => window.top!,
+    addLookTime: (ms) => host.callBlocking('addLookTime', { ms }) ?? Infinity,
+    async findAwaits(marker, onPause) {
+      const outcome = await host.call('takeSnapshot', {}).finally(onPause())
+      return outcome === 'taken' ? host.call('readSnapshot', { marker }) : outcome
+    },
   }
 }

@@ -54,18 +54,24 @@ export function launchWithEagerWasm(project: TestProject): void {
 
 export type Send = <T>(method: string, parameters?: object) => Promise<T>
 
-interface Provider {
-  getCDPSession?(session: string): Promise<{ send: Send }>
+interface Connection {
+  send: Send
+  on(event: string, listener: (data: never) => void): unknown
+  off(event: string, listener: (data: never) => void): unknown
 }
 
-const connections = new Map<string, Promise<Send | undefined>>()
+interface Provider {
+  getCDPSession?(session: string): Promise<Connection>
+}
+
+const connections = new Map<string, Promise<Connection | undefined>>()
 
 /** Undefined in other browsers, and with a provider that does not offer it. */
-export function devToolsOf({ browser }: TestProject, session: string): Promise<Send | undefined> {
-  async function connect(): Promise<Send | undefined> {
+export function connectionOf({ browser }: TestProject, session: string): Promise<Connection | undefined> {
+  async function connect(): Promise<Connection | undefined> {
     const connection = await (browser?.provider as Provider | undefined)?.getCDPSession?.(session)
     await connection?.send('Performance.enable')
-    return connection?.send
+    return connection
   }
   if (!connections.has(session)) {
     connections.set(
@@ -75,6 +81,9 @@ export function devToolsOf({ browser }: TestProject, session: string): Promise<S
   }
   return connections.get(session)!
 }
+
+export const devToolsOf = async (project: TestProject, session: string): Promise<Send | undefined> =>
+  (await connectionOf(project, session))?.send
 
 /** The times are in ms. Undefined once the page is gone. */
 export async function readMetrics(

@@ -1,0 +1,61 @@
+// Finds out at which `await`s a test that has timed out is suspended, and puts them into words.
+import type { WorkerContext } from '../context.js'
+import type { Awaits } from '../protocol.js'
+import { brief, formatLine, plain, relativeSite } from '../util/format.js'
+
+const OWN_PACKAGES = /^(?:@?vitest|vite$)/
+/** Vite names a chunk that several packages share by its hash. */
+const SHARED_CHUNK = /\/deps\/[^/]*-(?=[\w-]*[A-Z])[\w-]{8}\.js/
+const LINKED_PLUGIN = /vitest-compile-clock[\\/]dist[\\/]/
+
+/** Each is held here for as long as its snapshot takes. */
+const markers = new Set<object>()
+
+/** An async function that is known to be suspended, and a closure that hears of its end. */
+function makeControl(): { held: Promise<unknown>; control: () => unknown } {
+  const held = new Promise(() => {})
+  const control = (): unknown => held
+  void (async () => await held)().then(control)
+  return { held, control }
+}
+
+/** `goal` is Vitest's callback for the timeout. Its scope is also that of the functions that hear of the test's end. */
+export async function findAwaits(
+  { inspector, clock }: WorkerContext,
+  goal: () => void,
+  callbacks: unknown[],
+): Promise<Awaits | 'too large' | undefined> {
+  const name = `marker${Math.random()}`
+  const marker: Record<string, unknown> = { [name]: goal, goal, ...makeControl() }
+  for (const [place, callback] of callbacks.entries()) marker[`callback${place}`] = callback ?? makeControl
+  markers.add(marker)
+  try {
+    return await inspector.findAwaits(name, () => clock.leaveOut())
+  } finally {
+    markers.delete(marker)
+  }
+}
+
+/** Of a script in `node_modules`, or of one that Vite has bundled from there. */
+function packageOf(script: string): string | undefined {
+  if (SHARED_CHUNK.test(script)) return 'a dependency'
+  const path = script.replaceAll('\\', '/').split('/node_modules/').slice(1).at(-1) ?? ''
+  const name = (/\/deps\/([^/]+?)\.js/.exec(path.startsWith('.') ? path : '') ??
+    /^((?:@[^/]+\/)?[^/]+)\//.exec(path))?.[1]
+  return name && !OWN_PACKAGES.test(name) ? name : undefined
+}
+
+/** Innermost first. A run of a dependency's functions is the outermost of them, which the user has called. */
+export function describeAwaits({ frames, runnerScript }: Awaits, { clock, settings }: WorkerContext): string[] {
+  const lines = frames.flatMap(({ name, script, position }, at) => {
+    if (script === runnerScript || LINKED_PLUGIN.test(script)) return []
+    if (position) {
+      const site = formatLine(relativeSite(settings.root, clock.sites.sourceOf({ file: script, ...position })))
+      return [name ? `${brief(name)} at ${site}` : site]
+    }
+    const dependency = packageOf(script)
+    if (!dependency || dependency === packageOf(frames[at + 1]?.script ?? '')) return []
+    return [`${name ? brief(name) : 'a function'} in ${plain(dependency)}`]
+  })
+  return [...new Set(lines)]
+}

@@ -1,0 +1,67 @@
+// Takes a heap snapshot through V8's inspector, and reads from it where a test is waiting. It is never written anywhere.
+import type { Runtime } from 'node:inspector'
+import type { Awaits } from '../protocol.js'
+import { hasSource, isLibrary } from '../util/call-site.js'
+import { findChain, type HeapSnapshot } from './heap-graph.js'
+
+/** In bytes. Taking and reading a snapshot of this much takes about 3 s. */
+const LARGEST_HEAP = 150e6
+/** Each costs a page 30 ms. */
+const MOST_LOOKED_UP = 8
+
+export interface DevTools {
+  send<T>(this: void, method: string, parameters?: object): Promise<T | undefined>
+  /** The function returned stops the listening. */
+  onSnapshotChunk(this: void, listener: (chunk: string) => void): () => unknown
+}
+
+/** The thread is held up for as long as this takes. Undefined if the heap is too large. */
+export async function takeSnapshot(
+  { send, onSnapshotChunk }: DevTools,
+  room = Infinity,
+): Promise<string[] | undefined> {
+  const usage = await send<{ usedSize: number }>('Runtime.getHeapUsage')
+  if (usage && usage.usedSize > Math.min(LARGEST_HEAP, room)) return undefined
+  const chunks: string[] = []
+  const stop = onSnapshotChunk((chunk) => chunks.push(chunk))
+  await send('HeapProfiler.takeHeapSnapshot').finally(stop)
+  return chunks
+}
+
+async function positionOf({ send }: DevTools, id: number): Promise<{ line: number; column: number } | undefined> {
+  const request = { objectId: String(id), objectGroup: 'compile-clock' }
+  const found = await send<{ result: Runtime.RemoteObject }>('HeapProfiler.getObjectByHeapObjectId', request)
+  const members = await send<Runtime.GetPropertiesReturnType>('Runtime.getProperties', {
+    objectId: found?.result.objectId,
+    ownProperties: true,
+  })
+  const valueOf = (wanted: string): unknown =>
+    members?.internalProperties?.find(({ name }) => name === wanted)?.value?.value
+  const location = valueOf('[[GeneratorLocation]]') as { lineNumber: number; columnNumber: number } | undefined
+  if (!location || valueOf('[[GeneratorState]]') !== 'suspended') return undefined
+  return { line: location.lineNumber + 1, column: location.columnNumber + 1 }
+}
+
+/** Call it after each snapshot. Undefined if nothing can be said. */
+export async function readSnapshot(devTools: DevTools, chunks: string[], marker: string): Promise<Awaits | undefined> {
+  try {
+    const chain = findChain(JSON.parse(chunks.splice(0).join('')) as HeapSnapshot, marker)
+    if (!chain) return undefined
+    const { suspended, ...rest } = chain
+    const users = suspended.filter(({ script }) => hasSource(script) && !isLibrary(script))
+    // The outermost ones hold the test's own line.
+    const wanted = users.filter((_, at) => at < MOST_LOOKED_UP - 2 || at >= users.length - 2)
+    const frames = suspended.map(async (each) => ({
+      name: each.name,
+      script: each.script,
+      position: wanted.includes(each) ? await positionOf(devTools, each.id) : undefined,
+    }))
+    return { ...rest, frames: await Promise.all(frames) }
+  } catch {
+    return undefined
+  } finally {
+    await devTools.send('Runtime.releaseObjectGroup', { objectGroup: 'compile-clock' })
+    // Or V8 would go on following each object that it moves, which slows later tests.
+    await devTools.send('HeapProfiler.disable')
+  }
+}

@@ -1,0 +1,58 @@
+// A connection is pending while nothing has come since the test opened it or last wrote to it.
+import type { ClientRequest } from 'node:http'
+import type { Socket } from 'node:net'
+import type { Owner } from '../../clock/owner.js'
+import { Patches } from '../../util/patch.js'
+import { builtin } from '../../util/realm.js'
+import type { Activity, Started } from './activity.js'
+
+interface Handle {
+  hasRef?(): boolean
+  /** Under TLS. */
+  _parent?: Handle
+}
+
+type Connection = Socket & { _handle?: Handle | null; _httpMessage?: ClientRequest | null }
+
+interface Use {
+  /** A Unix socket or a named pipe, whose path may be a secret. */
+  isLocal: boolean
+  owner: Owner | undefined
+  bytesReadBefore: number
+}
+
+function lookAt(socket: Connection, { isLocal, bytesReadBefore }: Use): Started | undefined {
+  const { _handle: handle, _httpMessage: request, remoteAddress, remotePort } = socket
+  // An agent keeps idle connections open, and unreferenced.
+  if (socket.destroyed || (handle?._parent ?? handle)?.hasRef?.() === false) return undefined
+  if (request && remotePort && !socket.connecting) {
+    return { is: 'request', method: request.method, origin: `${request.protocol}//${request.host}:${remotePort}` }
+  }
+  if (socket.bytesRead > bytesReadBefore && !request) return undefined
+  const address = remoteAddress ? `${remoteAddress}:${remotePort}` : 'a server that has not answered'
+  return { is: 'connection', to: isLocal ? 'a local socket' : address }
+}
+
+export function watchSockets(activity: Activity, patches: Patches): void {
+  const { prototype } = builtin!('net').Socket
+  const uses = new WeakMap<Socket, Use>()
+  patches.method('sockets', prototype, 'connect', function (original, args) {
+    const [target] = args.flat() as unknown[]
+    const isLocal = typeof target === 'string' ? !Number(target) : Boolean((Object(target) as { path?: string }).path)
+    const use = { isLocal, owner: activity.findOwner(), bytesReadBefore: 0 }
+    uses.set(this, use)
+    activity.noteStartedObject(this, (socket) => lookAt(socket, use))
+    for (const listener of activity.listeners) listener.onSocket?.(this)
+    return original.apply(this, args)
+  })
+  patches.method('sockets', prototype, '_writeGeneric', function (original, args) {
+    const use = uses.get(this)
+    if (use) {
+      const owner = activity.findOwner()
+      // A stack for each query would slow it, and the message has the line of the `await`.
+      if (owner !== use.owner) activity.noteStartedObject(this, (socket) => lookAt(socket, use), null)
+      Object.assign(use, { owner, bytesReadBefore: this.bytesRead })
+    }
+    return original.apply(this, args)
+  })
+}
