@@ -1,9 +1,10 @@
 // The times in which the plugin holds the thread up for a heap snapshot. They are neither compile time nor run time.
 import type { Period } from '../protocol.js'
+import { intersection, type Interval, totalOf, union } from './intervals.js'
 
 export class Pauses {
-  /** The last one ends at Infinity while it lasts. `sleptUntil`: by owner, up to when its own timer ran meanwhile. */
-  readonly #all: (Period & { sleptUntil: Map<unknown, number> })[] = []
+  /** The last one ends at Infinity while it lasts. `sleeps`: by owner, the timers that ran meanwhile. */
+  readonly #all: (Period & { sleeps: Map<unknown, Interval[]> })[] = []
   #open = 0
 
   get isOn(): boolean {
@@ -15,7 +16,7 @@ export class Pauses {
   }
 
   begin(time: number): void {
-    if (!this.#open++) this.#all.push({ from: time, to: Infinity, sleptUntil: new Map() })
+    if (!this.#open++) this.#all.push({ from: time, to: Infinity, sleeps: new Map() })
   }
 
   end(time: number): void {
@@ -25,7 +26,7 @@ export class Pauses {
   /** A timer runs on in a pause, so whoever awaits it has lost no time until it came due. */
   noteSleep({ from, to }: Period, owner: unknown): void {
     for (const pause of this.#all) {
-      if (from <= pause.from) pause.sleptUntil.set(owner, Math.max(to, pause.sleptUntil.get(owner) ?? 0))
+      if (from < pause.to) pause.sleeps.set(owner, union([...(pause.sleeps.get(owner) ?? []), [from, to]]))
     }
   }
 
@@ -33,7 +34,8 @@ export class Pauses {
   lostIn({ from, to }: Period, owner: unknown): number {
     let lost = 0
     for (const pause of this.#all) {
-      lost += Math.max(0, Math.min(to, pause.to) - Math.max(from, pause.from, pause.sleptUntil.get(owner) ?? 0))
+      const paused = intersection([[from, to]], [[pause.from, pause.to]])
+      lost += totalOf(paused) - totalOf(intersection(paused, pause.sleeps.get(owner) ?? []))
     }
     return lost
   }

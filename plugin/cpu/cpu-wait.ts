@@ -1,6 +1,6 @@
 // Keeps the counts of a test file, and tells how much of any stretch in it was a wait for a CPU.
 import type { Clock } from '../clock/clock.js'
-import { clip, Curve, curveOf, extend, intersection, type Interval, union } from '../clock/intervals.js'
+import { clip, Curve, curveOf, intersection, type Interval, union } from '../clock/intervals.js'
 import type { Stretch } from '../clock/ledger.js'
 import { mayBelongTo, type Owner } from '../clock/owner.js'
 import type { MachineUsage, Period, Split, Usage, WaitedSplit } from '../protocol.js'
@@ -140,20 +140,30 @@ export class CpuWait {
     return work
   }
 
-  /** The part of `intervals` in which the test's thread surely had nothing to do: all its work is taken to lie in them. */
+  /**
+   * The part of `intervals` that is not credited yet, and in which the test's thread surely had nothing to do: all its
+   * work is taken to lie in them. `byCpuTime`: its wait for a core is not work.
+   */
   whileFree(intervals: Interval[], { byCpuTime = false } = {}): Interval[] {
     const all = union(intervals)
     if (!all.length) return []
     this.settle()
+    const { clock } = this.#parts
+    const runTimeIn = clock.runTimeSince(all[0]![0])
+    const unclaimed = clock.late.unclaimed(all, now())
     const free: Interval[] = []
     for (const { from, to, ms, cpu = ms } of this.#occupied.since(all[0]![0])) {
-      let work = byCpuTime ? cpu : ms
-      for (const [start, end] of intersection(all, [[from, to]])) {
-        extend(free, Math.min(end, start + work), end)
-        work = Math.max(0, work - (end - start))
+      const parts = intersection(all, [[from, to]])
+      let spare = parts.reduce(
+        (sum, [start, end]) => sum + runTimeIn({ from: start, to: end }),
+        -(byCpuTime ? cpu : ms),
+      )
+      for (const [start, end] of intersection(unclaimed, [[from, to]]).toReversed()) {
+        if (spare > 0) free.push([Math.max(start, end - spare), end])
+        spare -= end - start
       }
     }
-    return free
+    return union(free)
   }
 
   /** The names of the Workers and children that have had a real share of a core in `period`. */

@@ -29,9 +29,11 @@ export async function findAwaits(
   const marker: Record<string, unknown> = { [name]: goal, goal, ...makeControl() }
   for (const [place, callback] of callbacks.entries()) marker[`callback${place}`] = callback ?? makeControl
   markers.add(marker)
+  const endPause = clock.leaveOut()
   try {
-    return await inspector.findAwaits(name, () => clock.leaveOut())
+    return await inspector.findAwaits(name)
   } finally {
+    endPause()
     markers.delete(marker)
   }
 }

@@ -1,7 +1,7 @@
 import type { Session } from 'node:inspector'
 import type { Inspector } from '../util/inspector.js'
 import { builtin, runtimeName } from '../util/realm.js'
-import { type DevTools, readSnapshot, takeSnapshot } from './snapshot.js'
+import { awaitsInSnapshot, type DevTools } from './snapshot.js'
 
 /** A snapshot's text and its parsed form take about this many times the heap that it shows. */
 const ROOM_NEEDED = 4
@@ -30,15 +30,9 @@ export function nodeInspector(addLookTime: Inspector['addLookTime']): Inspector 
     send: devTools.send,
     mainRealm: () => builtin!('vm').runInThisContext('globalThis') as object,
     addLookTime,
-    async findAwaits(marker, onPause) {
+    async findAwaits(marker) {
       if (runtimeName() !== 'Node') return undefined
-      const endPause = onPause()
-      try {
-        const chunks = await takeSnapshot(devTools, builtin!('v8').getHeapStatistics().heap_size_limit / ROOM_NEEDED)
-        return chunks ? await readSnapshot(devTools, chunks, marker) : 'too large'
-      } finally {
-        endPause()
-      }
+      return awaitsInSnapshot(devTools, marker, builtin!('v8').getHeapStatistics().heap_size_limit / ROOM_NEEDED)
     },
   }
 }

@@ -1,13 +1,12 @@
 // A page's heap snapshot is taken and read in Vitest's process. The page gets only what was found in it.
-import { Page, PageServer } from '../vitest/browser/channel-server.js'
+import { PageServer } from '../vitest/browser/channel-server.js'
 import { allowsDevTools } from '../vitest/browser/inspector-server.js'
 import { connectionOf } from '../vitest/browser/provider.js'
-import { type DevTools, readSnapshot, takeSnapshot } from './snapshot.js'
+import { awaitsInSnapshot, type DevTools } from './snapshot.js'
 
 export function serveSnapshots(server: PageServer, addLookTime: (ms: number) => number): void {
-  const taken = new WeakMap<Page, { devTools: DevTools; chunks: string[] }>()
   server.handle('addLookTime', ({ ms }) => addLookTime(ms))
-  server.handle('takeSnapshot', async (_, page) => {
+  server.handle('findAwaits', async ({ marker }, page) => {
     const connection = allowsDevTools(page.project) ? await connectionOf(page.project, page.session) : undefined
     if (!connection) return undefined
     const devTools: DevTools = {
@@ -18,13 +17,6 @@ export function serveSnapshots(server: PageServer, addLookTime: (ms: number) => 
         return () => connection.off('HeapProfiler.addHeapSnapshotChunk', onChunk)
       },
     }
-    const chunks = await takeSnapshot(devTools)
-    if (chunks) taken.set(page, { devTools, chunks })
-    return chunks ? 'taken' : 'too large'
-  })
-  server.handle('readSnapshot', ({ marker }, page) => {
-    const snapshot = taken.get(page)
-    taken.delete(page)
-    return snapshot && readSnapshot(snapshot.devTools, snapshot.chunks, marker)
+    return awaitsInSnapshot(devTools, marker)
   })
 }

@@ -15,19 +15,6 @@ export interface DevTools {
   onSnapshotChunk(this: void, listener: (chunk: string) => void): () => unknown
 }
 
-/** The thread is held up for as long as this takes. Undefined if the heap is too large. */
-export async function takeSnapshot(
-  { send, onSnapshotChunk }: DevTools,
-  room = Infinity,
-): Promise<string[] | undefined> {
-  const usage = await send<{ usedSize: number }>('Runtime.getHeapUsage')
-  if (usage && usage.usedSize > Math.min(LARGEST_HEAP, room)) return undefined
-  const chunks: string[] = []
-  const stop = onSnapshotChunk((chunk) => chunks.push(chunk))
-  await send('HeapProfiler.takeHeapSnapshot').finally(stop)
-  return chunks
-}
-
 async function positionOf({ send }: DevTools, id: number): Promise<{ line: number; column: number } | undefined> {
   const request = { objectId: String(id), objectGroup: 'compile-clock' }
   const found = await send<{ result: Runtime.RemoteObject }>('HeapProfiler.getObjectByHeapObjectId', request)
@@ -42,10 +29,24 @@ async function positionOf({ send }: DevTools, id: number): Promise<{ line: numbe
   return { line: location.lineNumber + 1, column: location.columnNumber + 1 }
 }
 
-/** Call it after each snapshot. Undefined if nothing can be said. */
-export async function readSnapshot(devTools: DevTools, chunks: string[], marker: string): Promise<Awaits | undefined> {
+async function takeSnapshot({ send, onSnapshotChunk }: DevTools): Promise<HeapSnapshot> {
+  const chunks: string[] = []
+  const stop = onSnapshotChunk((chunk) => chunks.push(chunk))
+  await send('HeapProfiler.takeHeapSnapshot').finally(stop)
+  return JSON.parse(chunks.join('')) as HeapSnapshot
+}
+
+/** Undefined if nothing can be said. `room` is the largest heap, in bytes, whose snapshot fits in memory. */
+export async function awaitsInSnapshot(
+  devTools: DevTools,
+  marker: string,
+  room = Infinity,
+): Promise<Awaits | 'too large' | undefined> {
+  const usage = await devTools.send<{ usedSize: number }>('Runtime.getHeapUsage')
+  if (!usage) return undefined
+  if (usage.usedSize > Math.min(LARGEST_HEAP, room)) return 'too large'
   try {
-    const chain = findChain(JSON.parse(chunks.splice(0).join('')) as HeapSnapshot, marker)
+    const chain = findChain(await takeSnapshot(devTools), marker)
     if (!chain) return undefined
     const { suspended, ...rest } = chain
     const users = suspended.filter(({ script }) => hasSource(script) && !isLibrary(script))

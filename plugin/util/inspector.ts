@@ -6,8 +6,7 @@ export interface Inspector {
   send<T>(method: string, parameters?: object): Promise<T | undefined>
   /** The global object in which expressions are evaluated. */
   mainRealm(): object
-  /** The function that `onPause` returns is called once the snapshot holds the thread up no longer. */
-  findAwaits(marker: string, onPause: () => () => void): Promise<Awaits | 'too large' | undefined>
+  findAwaits(marker: string): Promise<Awaits | 'too large' | undefined>
   /** Adds to the ms that the whole run has spent looking at timeouts, and returns them. */
   addLookTime(ms: number): number
 }

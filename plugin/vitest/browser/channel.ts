@@ -43,8 +43,7 @@ export interface HostCalls {
   /** The page has just made its mark at `markedAt`, unless it has had an answer before. */
   readTrace(data: { markedAt?: number }): ThreadCompiles[] | undefined
   progress(data: ProgressMessage): void
-  takeSnapshot(data: object): 'taken' | 'too large' | undefined
-  readSnapshot(data: { marker: string }): Awaits | undefined
+  findAwaits(data: { marker: string }): Awaits | 'too large' | undefined
   addLookTime(data: { ms: number }): number
   inspect(data: { method: string; parameters?: object }): unknown
 }
@@ -92,8 +91,7 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
   },
   watchTrace: { isOn: 'boolean' },
   readTrace: { markedAt: 'number?' },
-  takeSnapshot: {},
-  readSnapshot: { marker: 'string' },
+  findAwaits: { marker: 'string' },
   addLookTime: { ms: 'number' },
   inspect: { method: 'string', parameters: 'object?' },
 }

@@ -189,9 +189,6 @@ export function pageInspector(host: HostChannel): Inspector {
       host.call('inspect', { method, parameters }) as Promise<T | undefined>,
     mainRealm: () => window.top!,
     addLookTime: (ms) => host.callBlocking('addLookTime', { ms }) ?? Infinity,
-    async findAwaits(marker, onPause) {
-      const outcome = await host.call('takeSnapshot', {}).finally(onPause())
-      return outcome === 'taken' ? host.call('readSnapshot', { marker }) : outcome
-    },
+    findAwaits: (marker) => host.call('findAwaits', { marker }),
   }
 }
