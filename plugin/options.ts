@@ -98,8 +98,8 @@ export interface CompileClockOptions {
    */
   eager?: boolean | 'auto' | undefined
   /**
-   * `false` prints nothing. `top` is the number of rows in each part of the summary.
-   * @default { top: 5 }
+   * `false` prints nothing. `top` is the number of rows in each part of the summary, and shows all its tables.
+   * @default true
    */
   reporter?: boolean | { top?: number | undefined } | undefined
   /** Paths, from Vitest's root, for the JSON report, the Chrome trace, and the Markdown and HTML reports. */
@@ -196,7 +196,7 @@ export interface Settings extends Omit<WorkerSettings, keyof ProjectFacts> {
   baseline: BaselineSettings | undefined
   baselineMode: (typeof BASELINE_MODES)[number] | undefined
   prints: boolean
-  top: number
+  top: number | undefined
   outputFile: NonNullable<CompileClockOptions['outputFile']>
 }
 
@@ -221,7 +221,7 @@ export function resolveOptions(options: CompileClockOptions): Settings {
     excuseCpuWait: options.excuseCpuWait ?? true,
     eager: options.eager ?? 'auto',
     prints: reporter !== false,
-    top: (typeof reporter === 'object' ? reporter.top : undefined) ?? 5,
+    top: typeof reporter === 'object' ? reporter.top : undefined,
     outputFile: options.outputFile ?? {},
   }
 }
@@ -234,4 +234,13 @@ export function mergeOptions<T extends object>(earlier: T, later: T): T {
     if (value !== undefined) merged[key] = isRecord(value) ? mergeOptions(isRecord(before) ? before : {}, value) : value
   }
   return merged as T
+}
+
+/** These are read once for a whole run. Any other belongs to the project that lists the plugin. */
+const FOR_THE_RUN = new Set(['baseline', 'reporter', 'outputFile'])
+
+/** Those that the root config sets, and that do not reach a project with a listing of its own. */
+export function optionsLostBy(project: CompileClockOptions, root: CompileClockOptions): string[] {
+  const isSet = (options: object, name: string): boolean => Reflect.get(options, name) !== undefined
+  return Object.keys(root).filter((name) => !FOR_THE_RUN.has(name) && isSet(root, name) && !isSet(project, name))
 }

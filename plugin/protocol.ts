@@ -220,6 +220,8 @@ export interface TaskDetail {
   savedFromLoad?: true
   /** It missed a timeout or a budget with its own thread mostly at work. */
   failedBusy?: true
+  /** The run time, less CPU wait, and the timeout of its slowest hook. A file's also stands for the quick hooks in it. */
+  slowestHook?: { ms: number; timeout: number }
   /** The breaches of budgets that were not enforced. */
   warnings?: string[]
   tally?: Tally

@@ -3,7 +3,7 @@ import { rulesOf } from '../clock/kinds.js'
 import { type Budget, lessCpuWait, type Site, type TaskDetail, type Timing } from '../protocol.js'
 import { formatLine, plain } from '../util/format.js'
 import type { BaselineStatus, Comparison, FileReport, Report, TaskReport } from './model.js'
-import { adviseTimeout, type Candidate, type TimeoutAdvice } from './timeout-advice.js'
+import { adviseTimeout, type Candidate, isTimeout, type TimeoutAdvice } from './timeout-advice.js'
 
 /** The least wait for a CPU, in ms and as a share of the tests' run time, that is called an overload. */
 const OVERLOAD = { ms: 100, share: 0.2 }
@@ -48,11 +48,13 @@ export interface TimedTask {
 export interface Findings {
   tests: { passed: number; failed: number; skipped: number }
   /** Files, suites and errors outside any test come first. */
-  failures: { title: string; error: string; isTest: boolean }[]
+  failures: { title: string; error: string; site?: Site; isTest: boolean }[]
   failedFiles: number
   interrupted: boolean
   /** Its run time leaves out the loading of the files, as Vitest's time for the tests does. */
   total: { compile: number; run: number; count: number; compiledOnImport: number }
+  /** More than the routine transforms of any suite. */
+  hasCompiled: boolean
   kinds: { kind: string; ms: number; count: number }[]
   /** The GPU kinds with many compiles and almost no time. */
   unseen: Findings['kinds']
@@ -71,9 +73,8 @@ export interface Findings {
   tightBudgets: { title: string; budget: Budget; of: 'run' | 'compile' }[]
   /** The breaches that were not enforced. */
   warnings: { title: string; text: string }[]
-  /** Of the tests that passed, by run time less the wait for a CPU. */
   slowest: TimedTask[]
-  timeout: TimeoutAdvice | undefined
+  timeouts: TimeoutAdvice[]
   baseline: Comparison | undefined
   baselineStatus: BaselineStatus | undefined
   omittedSpans: number
@@ -186,11 +187,22 @@ function tightBudgets(tests: TimedTask[]): Findings['tightBudgets'] {
   return budgets.filter(isTight).toSorted((a, b) => shareOf(b.budget) - shareOf(a.budget))
 }
 
-export const workOf = ({ timing }: TimedTask): number => lessCpuWait(timing)
-
-function timeoutCandidates({ tests, testTimeout }: FileReport): Candidate[] {
-  const passed = tests.filter(({ state, timeout }) => state === 'passed' && timeout === undefined)
-  return timed(passed).map((test) => ({ title: test.title, ms: workOf(test), limit: testTimeout || Infinity }))
+function adviseTimeouts({ files, interrupted }: Report): TimeoutAdvice[] {
+  const tasksOf = (file: FileReport): (FileReport | TaskReport)[] => [file, ...file.suites, ...file.tests]
+  // Nobody knows how long such a task would have taken.
+  if (interrupted || files.flatMap(tasksOf).some(({ error }) => isTimeout(error))) return []
+  const tests = files.flatMap(({ tests: own, testTimeout }) =>
+    own.flatMap(({ id, state, timing, timeout }): Candidate[] => {
+      const limit = timeout === undefined ? testTimeout || Infinity : undefined
+      return timing && state !== 'skipped' ? [{ title: id, ms: lessCpuWait(timing), limit }] : []
+    }),
+  )
+  const hooks = files.flatMap((file) =>
+    tasksOf(file).flatMap(({ id, slowestHook: hook }): Candidate[] =>
+      hook ? [{ title: id, ms: hook.ms, limit: hook.timeout === file.hookTimeout ? hook.timeout : undefined }] : [],
+    ),
+  )
+  return [adviseTimeout('testTimeout', tests), adviseTimeout('hookTimeout', hooks)].flatMap((advice) => advice ?? [])
 }
 
 function failuresIn({ files, unhandledErrors = [] }: Report): Findings['failures'] {
@@ -204,7 +216,7 @@ function failuresIn({ files, unhandledErrors = [] }: Report): Findings['failures
   return [
     ...outsideTests.flatMap(({ id, error }) => (error === undefined ? [] : [{ title: id, error, isTest: false }])),
     ...unhandledErrors.map((error) => ({ title: 'Unhandled error', error, isTest: false })),
-    ...tests.map(({ id, error = '' }) => ({ title: id, error, isTest: true })),
+    ...tests.map(({ id, error = '', errorSite }) => ({ title: id, error, site: errorSite, isTest: true })),
   ]
 }
 
@@ -221,7 +233,7 @@ export function analyse(report: Report): Findings {
   const cpuWait = sumOf(tests, ({ timing }) => timing.cpuWait ?? 0)
   const run = sumOf(tests, ({ timing }) => timing.run)
   const notFailed = timed(allTests.filter(({ state }) => state !== 'failed'))
-  const slowest = notFailed.toSorted((a, b) => workOf(b) - workOf(a))
+  const slowest = tests.toSorted((a, b) => b.timing.run - a.timing.run)
   const kinds = Object.entries(total.byKind).map(([kind, figures]) => ({ kind, ...figures }))
   const countOf = (wanted: string): number => allTests.filter(({ state }) => state === wanted).length
   return {
@@ -235,6 +247,7 @@ export function analyse(report: Report): Findings {
       count: total.count,
       compiledOnImport: sumOf(files, ({ loading }) => loading?.compile ?? 0),
     },
+    hasCompiled: files.some((file) => [file, ...file.tests].some(({ timing }) => timing && compiled(timing))),
     kinds: kinds.toSorted((a, b) => b.ms - a.ms),
     unseen: kinds.filter(
       ({ kind, ms, count }) => rulesOf(kind).onGpu && count >= MANY && ms < count * QUICKEST_COMPILE,
@@ -255,7 +268,7 @@ export function analyse(report: Report): Findings {
     tightBudgets: tightBudgets(notFailed),
     warnings: details.flatMap(({ task }) => (task.warnings ?? []).map((text) => ({ title: task.id, text }))),
     slowest,
-    timeout: adviseTimeout(files.flatMap(timeoutCandidates)),
+    timeouts: adviseTimeouts(report),
     baseline,
     baselineStatus,
     omittedSpans: sumOf(details, ({ task }) => sumOf(task.omitted, ({ spans }) => spans)),

@@ -10,8 +10,9 @@ import {
   type Timing,
   type WaitedSplit,
 } from '../protocol.js'
+import { isLibrary } from '../util/call-site.js'
 import { isRecord, show } from '../util/check.js'
-import { errorText, roundMs } from '../util/format.js'
+import { errorText, relativeSite, roundMs } from '../util/format.js'
 import { blobLabelOf } from '../vitest/host/reporters.js'
 
 /** In characters. The reports only say why a test failed; Vitest prints the rest. */
@@ -31,6 +32,8 @@ export interface TaskReport extends TaskDetail {
   timeout?: number
   /** The message of the first error of a task that failed, cut short. */
   error?: string
+  /** Where that error was thrown. */
+  errorSite?: Site
 }
 
 export interface FileReport extends TaskDetail {
@@ -47,8 +50,9 @@ export interface FileReport extends TaskDetail {
   loading?: WaitedSplit
   /** With `keepSources`: the text of what it compiled, by fingerprint. */
   sources?: Record<string, string>
-  /** That of its project. */
+  /** Those of its project. */
   testTimeout?: number
+  hookTimeout?: number
   /** The same for a file that did not load, whose hook failed, or that is over the baseline. */
   error?: string
   suites: TaskReport[]
@@ -216,7 +220,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
   const tests: TaskReport[] = []
   const { relativeModuleId: file, project } = module
   const uniqueName = nameNumberer(module)
-  const { testTimeout } = project.config
+  const { testTimeout, hookTimeout, root } = project.config
 
   for (const [task, index] of indexesOf(module)) {
     const { name, fullName } = task
@@ -225,14 +229,16 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
     const start = detail?.starts[index] ?? undefined
     const list = task.type === 'test' ? tests : suites
     const { timeout = testTimeout } = task.type === 'test' ? task.options : {}
-    const error = firstMessageOf(task.type === 'test' ? task.result().errors : task.errors())
+    const errors = task.type === 'test' ? task.result().errors : task.errors()
+    const frame = errors?.[0]?.stacks?.find((each) => !isLibrary(each.file))
     list.push({
       ...names,
       state,
       start,
       timing: timingOf(task),
       ...(timeout !== testTimeout && { timeout }),
-      error,
+      error: firstMessageOf(errors),
+      errorSite: frame && relativeSite(root, { file: frame.file, line: frame.line, column: frame.column }),
       ...taskDetail(index),
     })
   }
@@ -246,6 +252,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
     state: module.state(),
     error: firstMessageOf(module.errors()),
     testTimeout,
+    hookTimeout,
     ...times,
     ...taskDetail(0),
     suites,

@@ -1,7 +1,7 @@
 // What the reports say, in their order. The terminal, Markdown and HTML each draw this one list.
-import type { Eager } from '../protocol.js'
-import { formatMs, percent, plain, plural } from '../util/format.js'
-import { type Findings, type Group, type TimedTask, workOf } from './analysis.js'
+import type { Eager, Site } from '../protocol.js'
+import { brief, formatMs, percent, plain, plural } from '../util/format.js'
+import type { Findings, Group, TimedTask } from './analysis.js'
 import type { Change } from './model.js'
 import { describeBudget } from './outputs/words.js'
 import { TIMEOUT_MARGIN, type TimeoutAdvice } from './timeout-advice.js'
@@ -12,6 +12,7 @@ export interface TaskRow {
   text?: string
   /** What `text` is sorted by, if it is a figure. */
   value?: number
+  site?: Site
   /** The tests' own table has it. */
   isTest?: boolean
 }
@@ -32,9 +33,10 @@ export type Section = Rows & {
   lead?: string
   /** It lists every test, in an order of its own. */
   isRanking?: boolean
+  /** It tells of a test that was saved, or of something to fix, so even a short summary has it. */
+  isNews?: boolean
   /** What its figures are. */
   legend?: string
-  advice?: string
 }
 
 /** All of its sentences are plain text, for each output to escape. */
@@ -47,10 +49,15 @@ export interface Outline {
   total: string
   adapters: string[]
   sections: Section[]
+  /** On timeouts, with the tasks that need more. */
+  advice: { text: string; items: TaskRow[] }[]
   /** About the run as a whole. */
   notes: { text: string; isWarning: boolean }[]
 }
 
+/** The rows of each section, unless the user says. */
+export const USUAL_TOP = 5
+const MOST_NAMED = 10
 const CHANGE_LEGEND =
   'A time here leaves out the wait for a CPU, and is scaled to the machine that recorded the baseline. One that is over ' +
   "is the median of further runs, with its file alone. So it can differ from the test's time in this run."
@@ -62,10 +69,23 @@ function describeResult({ tests, failedFiles, failures, interrupted }: Findings)
   return `${parts.join(', ') || 'No test ran'}.${interrupted ? ' The run was interrupted.' : ''}`
 }
 
-function describeTimeout({ ms, outliers }: TimeoutAdvice): string {
-  const enough = `testTimeout: ${ms} is enough: ${TIMEOUT_MARGIN} or more times the slowest run time`
-  const named = outliers.map((test) => `${plain(test.title)} (${formatMs(test.ms)})`)
-  return named.length ? `${enough}, if these get a timeout of their own: ${named.join(', ')}.` : `${enough}.`
+function adviceOf({ option, ms, outliers }: TimeoutAdvice): Outline['advice'][number] {
+  const enough = `${option}: ${ms} is enough`
+  return {
+    text: outliers.length
+      ? `${enough}, if these have a timeout of their own:`
+      : `${enough}: ${TIMEOUT_MARGIN} or more times the slowest run time.`,
+    items: outliers.map((task) => ({ title: task.title, text: formatMs(task.ms) })),
+  }
+}
+
+/** For an output that has no list under a sentence. */
+export function adviceSentences({ advice }: Pick<Outline, 'advice'>): string[] {
+  return advice.map(({ text, items }) => {
+    const named = items.slice(0, MOST_NAMED).map((task) => `${brief(task.title)} (${task.text})`)
+    if (items.length > named.length) named.push(`and ${items.length - named.length} more`)
+    return named.length ? `${text} ${named.join(', ')}.` : text
+  })
 }
 
 function verdictSections({ failures, warnings, baseline, baselineStatus: status }: Findings): Section[] {
@@ -77,7 +97,7 @@ function verdictSections({ failures, warnings, baseline, baselineStatus: status 
       role: 'detail',
       shape: 'tasks',
       column: 'error',
-      items: failures.map(({ title, error, isTest }) => ({ title, text: error, isTest })),
+      items: failures.map(({ title, error, site, isTest }) => ({ title, text: error, site, isTest })),
     },
     {
       id: 'over',
@@ -131,7 +151,7 @@ function summarySections(findings: Findings): Section[] {
     return { id, heading, role, shape: 'compiles', counts, items }
   }
   function tasks(id: string, heading: string, column: string, items: TaskRow[]): Section {
-    return { id, heading, role, shape: 'tasks', column, items }
+    return { id, heading, role, shape: 'tasks', column, items, isNews: id !== 'slowest' }
   }
   const wasted = findings.recompiles.reduce((sum, { ms }) => sum + ms, 0)
   const savedFromTimeout = findings.savedFromTimeout.map(({ title, savedFromTimeout: value }) => ({
@@ -149,10 +169,10 @@ function summarySections(findings: Findings): Section[] {
     text: `${of === 'compile' ? 'compile ' : ''}${describeBudget(budget)}`,
     value: budget.used / budget.limit,
   }))
-  const slowest = findings.slowest.map((task) => ({
-    title: task.title,
-    text: formatMs(workOf(task)),
-    value: workOf(task),
+  const slowest = findings.slowest.map(({ title, timing: { run, cpuWait } }) => ({
+    title,
+    text: formatMs(run) + (cpuWait ? ` with ${formatMs(cpuWait)} CPU wait` : ''),
+    value: run,
   }))
   return [
     { id: 'kinds', heading: 'Compile time by kind', role, shape: 'kinds', items: findings.kinds },
@@ -165,7 +185,7 @@ function summarySections(findings: Findings): Section[] {
       items: findings.byCompileTime,
     },
     compiles('compiles', 'Costliest compiles', findings.costliest),
-    compiles('recompiles', `Recompiles wasted ${formatMs(wasted)}`, findings.recompiles),
+    { ...compiles('recompiles', `Recompiles wasted ${formatMs(wasted)}`, findings.recompiles), isNews: true },
     compiles('several', 'Compiled in several files', findings.inSeveralFiles, 'files'),
     tasks('saved', 'Saved from a timeout', 'limit', savedFromTimeout),
     tasks('busy', 'Saved from a busy machine', 'CPU wait', savedFromLoad),
@@ -173,7 +193,6 @@ function summarySections(findings: Findings): Section[] {
     {
       ...tasks('slowest', 'Slowest tests by run time', 'run time', slowest),
       isRanking: true,
-      advice: findings.timeout && describeTimeout(findings.timeout),
     },
   ]
 }
@@ -204,6 +223,7 @@ export function outlineOf(findings: Findings, eager: Eager): Outline {
     total: `Compile time is ${formatMs(total.compile)} in ${plural(total.count, 'compile')}, and run time is ${formatMs(total.run)}.`,
     adapters: findings.adapters.map((name) => `GPU: ${plain(name)}`),
     sections: [...verdictSections(findings), ...summarySections(findings)].filter(({ items }) => items.length),
+    advice: findings.timeouts.map(adviceOf),
     notes: notesOf(findings, eager),
   }
 }

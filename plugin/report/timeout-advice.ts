@@ -1,38 +1,42 @@
-// What `testTimeout` a suite needs.
+// What `testTimeout` and `hookTimeout` a suite needs.
 
-/** The timeout that is advised is at least this many times the slowest test's run time. */
+/** The timeout that is advised is at least this many times the slowest run time. */
 export const TIMEOUT_MARGIN = 3
-/** Tests are outliers if they took this many times as long as any other, and are this small a share of all. */
-const OUTLIERS = { gap: 4, share: 0.1, most: 5 }
+/** So few may be told to take a timeout of their own, if the next step up would not do for them either. */
+const OUTLIERS = { share: 0.1, most: 5, step: 2.5 }
 
 export interface Candidate {
   title: string
   ms: number
-  /** The `testTimeout` under which it passed. */
-  limit: number
+  /** The project's timeout. Undefined if it has one of its own. */
+  limit: number | undefined
 }
 
 export interface TimeoutAdvice {
+  option: 'testTimeout' | 'hookTimeout'
   ms: number
-  /** These need a timeout of their own. */
+  /** These need a timeout of their own, whether or not they have one. */
   outliers: Candidate[]
 }
 
-/** The next of 100, 200, 500, 1000 and so on that leaves a test of `ms` its margin. */
-function enoughFor(ms: number): number {
+/** The next of 100, 200, 500, 1000 and so on that leaves a task its margin. */
+function enoughFor({ ms }: Candidate): number {
   const needed = Math.max(100, TIMEOUT_MARGIN * ms)
   const decade = 10 ** Math.floor(Math.log10(needed))
   return decade * [1, 2, 5, 10].find((step) => step * decade >= needed)!
 }
 
-/** `tests` passed under the suite's timeout. Undefined if no tighter one would do. */
-export function adviseTimeout(tests: Candidate[]): TimeoutAdvice | undefined {
-  const slowest = tests.toSorted((a, b) => b.ms - a.ms)
-  if (!slowest.length) return undefined
-  let count = Math.min(OUTLIERS.most, Math.floor(OUTLIERS.share * slowest.length))
-  const standsOut = ({ ms }: Candidate, next: Candidate): boolean =>
-    ms >= OUTLIERS.gap * next.ms && ms > enoughFor(next.ms)
-  while (count && !standsOut(slowest[count - 1]!, slowest[count]!)) count--
-  const ms = enoughFor(slowest[count]!.ms)
-  return tests.every(({ limit }) => ms <= limit) ? { ms, outliers: slowest.slice(0, count) } : undefined
+/** Undefined if no tighter one would do. */
+export function adviseTimeout(option: TimeoutAdvice['option'], tasks: Candidate[]): TimeoutAdvice | undefined {
+  const slowest = tasks.toSorted((a, b) => b.ms - a.ms)
+  const bound = slowest.filter(({ limit }) => limit !== undefined)
+  if (!bound.length) return undefined
+  const usual = enoughFor(bound[Math.min(OUTLIERS.most, Math.floor(OUTLIERS.share * bound.length))]!)
+  const ms = bound.map(enoughFor).find((needed) => needed <= OUTLIERS.step * usual)!
+  const outliers = slowest.filter((task) => enoughFor(task) > ms)
+  return bound.every(({ limit }) => ms <= limit!) ? { option, ms, outliers } : undefined
 }
+
+/** The same for a test and a hook, and for one whose thread was blocked. */
+export const isTimeout = (error: string | undefined): boolean =>
+  /^(?:Test|Hook|The \w+ phase).* timed out/.test(error ?? '')

@@ -9,6 +9,9 @@ import type { Attempt } from './attempt.js'
 
 /** What the errors of polls and browser actions say, unless they pass on the last error of their own callback. */
 const OF_A_WAIT = /Timeout \d+ms exceeded|Timed out in wait|Matcher did not succeed in time|didn't resolve in time/
+/** What a failed comparison of numbers says, or a deadline of the test's own. */
+const MAY_BE_ABOUT_TIME =
+  /\d\S* to (?:not )?be (?:less|greater|below|above|at |close to|within)|timed? ?out|deadline|too (?:slow|long)|\btook\b|elapsed|duration|\d ?ms\b/i
 /** In ms. A wait that expired longer before the test failed did not fail it. */
 const JUST_NOW = 50
 /** The least time off the clock that may have upset a test's own stopwatch: in ms, and as a share of the test's time. */
@@ -103,6 +106,7 @@ export async function explainFailure(thrown: unknown, attempt: Attempt, split: W
   attempt.explainedErrors.add(task.result?.errors?.length ?? 0)
   if (explainTimeout(error, attempt) || isOwnError(error) || task.type !== 'test') return
   if (task.fails || error.code === 'VITEST_PENDING' || explainExpiredWait(error, attempt)) return
+  if (!MAY_BE_ABOUT_TIME.test(String(error.message))) return
   const offTheClock = split.compile + (split.cpuWait ?? 0)
   if (offTheClock < Math.max(MUCH.ms, MUCH.share * split.wall)) return
   await annotate(task, describeOwnClock(split))

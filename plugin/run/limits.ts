@@ -2,8 +2,9 @@
 import { Deadline, type DeadlineResult, judgeNow, type Limits } from '../clock/deadline.js'
 import type { WorkerContext } from '../context.js'
 import type { Diagnosis, Look } from '../explain/cause.js'
-import type { LimitFacts } from '../protocol.js'
+import { lessCpuWait, type LimitFacts } from '../protocol.js'
 import type { Started } from '../sources/activity/activity.js'
+import { roundMs } from '../util/format.js'
 import type { Undo } from '../util/patch.js'
 import { type TimerHandle, timers } from '../util/realm.js'
 import type { Limit } from '../vitest/timeouts.js'
@@ -14,6 +15,9 @@ import type { Owners } from './owners.js'
 
 /** In ms. A closer look at a timeout holds Vitest's error back for no longer. A page's may never answer. */
 const LONGEST_LOOK = 6000
+
+/** In ms. Any timeout that is advised will do for such a hook, so it need not be named. */
+const QUICK_HOOK = 33
 
 function limitsOf(owner: Attempt | undefined, timeout: number): Limits {
   const compileTimeout = owner ? compileTimeoutOf(owner.task, owner.settings, timeout) : Infinity
@@ -48,6 +52,8 @@ class TaskLimit implements Limit {
   readonly #owner: Attempt | undefined
   readonly #deadline: Deadline
   readonly #onExpire: () => void
+  /** False where concurrent tests in a page leave it in doubt. */
+  readonly #isHook: boolean
   readonly #unlist: Undo | undefined
   #state: 'running' | 'held back' | 'over' = 'running'
   #heldBack: TimerHandle | undefined
@@ -56,6 +62,7 @@ class TaskLimit implements Limit {
     this.#owners = owners
     this.#owner = owners.find()
     this.#onExpire = onExpire
+    this.#isHook = !this.#owner?.budgets.readBody && !(this.#owner?.shared && this.#owner.parent!.running.size)
     this.#deadline = startDeadline(owners.file.context, this.#owner, timeout, () => this.#expire())
     this.#unlist = this.#owner?.context.progress.addLimit({
       facts: factsOf(this.#owner, this.#deadline),
@@ -94,10 +101,15 @@ class TaskLimit implements Limit {
     looking.then(letThrough, letThrough)
   }
 
+  #noteHook(owner: Attempt, ms: number): void {
+    const { saved } = (ms < QUICK_HOOK || owner.shared ? this.#owners.file : owner).getLog()
+    if (ms >= (saved.slowestHook?.ms ?? 0)) saved.slowestHook = { ms, timeout: this.#deadline.timeout }
+  }
+
   #look({ left }: DeadlineResult): Look {
-    const { task, budgets } = this.#owner!
+    const { task } = this.#owner!
     const isExpected = task.type === 'test' && task.fails === true
-    return { lateBy: -left, goal: isExpected ? undefined : this.#onExpire, isTest: budgets.readBody !== undefined }
+    return { lateBy: -left, goal: isExpected ? undefined : this.#onExpire, isTest: !this.#isHook }
   }
 
   #letErrorThrough(): void {
@@ -123,6 +135,7 @@ class TaskLimit implements Limit {
       })
       return found?.diagnosis
     }
+    if (this.#isHook) this.#noteHook(owner, roundMs(lessCpuWait(result)))
     if (!owner.shared && result.wall >= timeout) {
       owner.getLog().saved.savedFromTimeout = timeout
       owner.noteHeld(result, timeout)

@@ -46,7 +46,7 @@ function keep(span: SpanSnapshot, time: number): Kept {
 
 /** One task's spans for the reports, in bounded memory. */
 export class SpanLog {
-  saved: Pick<TaskDetail, 'savedFromTimeout' | 'savedFromLoad' | 'failedBusy'> = {}
+  saved: Pick<TaskDetail, 'savedFromTimeout' | 'savedFromLoad' | 'failedBusy' | 'slowestHook'> = {}
   warnings: string[] = []
   /** That of each attempt. */
   readonly #tallies: Tally[] = [{ compiles: 0, recompiles: 0, ms: 0 }]

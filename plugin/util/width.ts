@@ -44,3 +44,21 @@ export function truncateTitle(title: string, size: number): string {
   const file = truncatePath(title.slice(0, at), Math.max((size - 3) >> 1, size - 3 - width(name)))
   return `${file} > ${truncate(name, size - 3 - width(file), name.includes(' > ') ? 0.25 : 0.5)}`
 }
+
+/** In characters: how much of what two texts share is kept before the place where they differ. */
+const LEAD = 6
+
+/** Cuts each text to `size`. Those that `cut` would make equal are shown from where they differ. */
+export function cutApart(texts: string[], size: number, cut: (text: string, size: number) => string): string[] {
+  const short = texts.map((text) => cut(text, size))
+  return texts.map((text, at) => {
+    const own = Array.from(text)
+    const likes = texts
+      .filter((other, place) => short[place] === short[at] && other !== text)
+      .map((other) => Array.from(other))
+    if (!likes.length) return short[at]!
+    const differsAt = Math.min(...likes.map((other) => [...own, ''].findIndex((char, place) => char !== other[place])))
+    const from = Math.max(0, differsAt - LEAD)
+    return truncate(`${from ? '…' : ''}${own.slice(from).join('')}`, size, 1)
+  })
+}

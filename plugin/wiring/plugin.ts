@@ -8,10 +8,12 @@ import {
   checkPluginOptions,
   type CompileClockOptions,
   mergeOptions,
+  optionsLostBy,
   resolveOptions,
   type Settings,
 } from '../options.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
+import { PREFIX, show } from '../util/check.js'
 import { relativePath } from '../util/format.js'
 import { isPlaywrightChromium, launchWithEagerWasm, whenProviderIsMade } from '../vitest/browser/provider.js'
 import { adapterFor, type HostAdapter, refuseAncientVitest, rerunForEachFile } from '../vitest/host/adapter.js'
@@ -179,6 +181,13 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       if (adapter.runsNoTests?.(vitest) || !isFirstToWire(project.config)) return
       const merged = optionsIn(project.vite.config)
       const settings = resolveOptions(merged)
+      const lost = optionsLostBy(merged, optionsIn(vitest.vite.config))
+      if (lost.length) {
+        vitest.logger.warn(
+          `${PREFIX} The project ${show(project.name)} lists the plugin itself, so the root config's ${lost.join(', ')} ` +
+            `${lost.length > 1 ? 'do' : 'does'} not apply to its tests. Repeat that in its own compileClock().`,
+        )
+      }
       const run = host.runs.get(vitest.config) ?? startRun(vitest)
       run.options = mergeOptions(run.options, merged)
       project.provide(WORKER_OPTIONS as never, workerSettings(settings, project, adapter, run) as never)

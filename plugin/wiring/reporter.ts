@@ -116,7 +116,7 @@ export class CompileClockReporter implements Reporter {
     const findings = analyse(report)
     const outline = outlineOf(findings, settings.eager)
     if (settings.prints && report.files.some(({ startTime }) => startTime)) {
-      this.#printSummary(findings, outline, isNews)
+      this.#printSummary(findings, outline)
     }
     const verdicts = formatVerdicts(outline)
     if (verdicts.length) vitest.logger.error(verdicts.join('\n'))
@@ -130,15 +130,14 @@ export class CompileClockReporter implements Reporter {
     )
   }
 
-  #printSummary(findings: Findings, outline: Outline, isNews: boolean): void {
+  #printSummary(findings: Findings, outline: Outline): void {
     const stream = streamForPeople(this.#vitest, this)
     if (!stream) return
     const { top } = this.#settings()
     const columns = Math.min(this.#terminalColumns ?? SUMMARY_COLUMNS, 120)
-    const lines =
-      isNews && !wantsTotalsOnly(this.#vitest)
-        ? formatSummary(findings, outline, { top, columns, withRows: !this.#columnShown })
-        : [formatTotal(findings, !isNews), '']
+    const lines = wantsTotalsOnly(this.#vitest)
+      ? [formatTotal(findings), '']
+      : formatSummary(findings, outline, { top, columns, withRows: !this.#columnShown })
     this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
   }
 

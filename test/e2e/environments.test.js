@@ -88,6 +88,17 @@ describe('with projects', () => {
     expect([count(output, 'Compile time by kind'), count(output, 'does not reach')]).toEqual([1, 0])
   })
 
+  test("one that lists the plugin itself is told of the root's options that it loses", async () => {
+    const config = `import { compileClock } from 'vitest-compile-clock/plugin'
+export default { plugins: [compileClock({ runBudget: 50, reporter: false })], test: { projects: [
+  { extends: false, plugins: [compileClock()], test: { name: 'own' } }, { extends: true, test: { name: 'heir' } }] } }`
+    const files = { 'vitest.config.js': config, 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" }
+    const { stderr } = await makeProject({ files }).run()
+    expect(stderr.match(/The project .* apply/g)).toEqual([
+      expect.stringMatching(/own.*root config's runBudget does not/),
+    ])
+  })
+
   test('one that the plugin does not reach is named', async () => {
     const files = { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" }
     const { stderr } = await makeProject({

@@ -63,7 +63,7 @@ describe('the summary', () => {
       /Recompiles wasted \S+\n +small +1× /,
       /Compiled in several files\n +heavy +2 files +\S+\n +from reports\/blur.test.js:5\n +from reports\/odd-names.test.js:\d+\n/,
       /Saved from a timeout\n +timeout 400ms +reports\/blur.test.js > saved\n/,
-      /Slowest tests by run time.*\n( +\S+ +reports.*\n)+ +testTimeout: \d+00 is enough/,
+      /Slowest tests by run time.*\n( +\S+ +.*reports.*\n)+ testTimeout: \d+00 is enough/,
       /800 spans omitted/,
       /Compile +\S+ \(\d+%\) in 1010 compiles, run /,
     ]) {
@@ -106,8 +106,31 @@ test('tight', () => sleep(700).then(() => expectWithin(currentTiming().run * 1.2
     }).run()
     expect(output).toMatch('1 passed')
     expect(withoutRoot(output).match(/.*compile.*/gi)).toEqual([
-      expect.stringMatching(/^ +Compile +0ms .* in 0 compiles, run \S+; testTimeout: \d+ is enough$/),
+      expect.stringMatching(/^ +Compile +0ms .* in 0 compiles, run \S+$/),
     ])
+  })
+
+  const summaryFor = async (source, config) => {
+    const head = `import { beforeAll, test } from 'vitest'
+import { blockingCompile } from './support/cases.js'
+import { sleep } from './support/time.js'\n`
+    const { stdout } = await makeProject({ files: { 'a.test.js': head + source }, test: config }).run()
+    return stdout.replace(/^.*Duration[^\n]*/s, '')
+  }
+
+  test('has no tables for a suite that hardly compiles, and names what needs a longer timeout', async () => {
+    const summary = await summaryFor(`beforeAll(() => sleep(200))
+test('quick', () => blockingCompile(2))
+test('start-up', { timeout: 30_000 }, () => sleep(1500))`)
+    expect(summary).toMatch(
+      /testTimeout: \d+ is enough, if .*\n +\S+ +a.test.js > start-up\n hookTimeout: [12]000 is enough/,
+    )
+    expect(summary).not.toMatch(/Costliest|Slowest/)
+  })
+
+  test('has no advice after a timeout', async () => {
+    const summary = await summaryFor("test('quick', () => {})\ntest('slow', () => sleep(2000))", { testTimeout: 500 })
+    expect(summary).toMatch(/^\s+Compile +/)
   })
 
   test('is absent, with the column, under reporter: false', async () => {

@@ -164,6 +164,9 @@ test('a blob of a later version is refused, and a notice is given once', () => {
 test('the advice on testTimeout sets outliers aside, and never raises the timeout', () => {
   const tests = (times, limit) => times.map((ms, at) => ({ title: `test ${at}`, ms, limit }))
   const quick = Array.from({ length: 20 }, () => 50)
-  expect(adviseTimeout(tests([4000, ...quick], 5000))).toMatchObject({ ms: 200, outliers: [{ title: 'test 0' }] })
-  expect(adviseTimeout(tests([4000, 3000], 5000))).toBeUndefined()
+  expect(adviseTimeout('testTimeout', tests([4000, ...quick], 5000))).toMatchObject({
+    ms: 200,
+    outliers: [{ title: 'test 0' }],
+  })
+  expect(adviseTimeout('testTimeout', tests([4000, 3000], 5000))).toBeUndefined()
 })

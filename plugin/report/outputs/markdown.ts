@@ -1,6 +1,6 @@
 // A report that is short enough for a comment on a pull request.
 import { truncate, truncateTitle } from '../../util/width.js'
-import type { Outline, Section } from '../sections.js'
+import { adviceSentences, type Outline, type Section, USUAL_TOP } from '../sections.js'
 import { type Cell, type Column, tableOf } from './table.js'
 
 /** These keep the report within what a comment may hold. */
@@ -29,7 +29,7 @@ function formatCell({ text, lines = [] }: Cell, { holds }: Column): string {
 }
 
 function formatSection(section: Section, top: number): string[] {
-  const { id, heading, items, legend, advice } = section
+  const { id, heading, items, legend } = section
   const most = ['failed', 'over', 'loosened', 'dropped'].includes(id) ? MOST_IN_A_VERDICT : top
   if (!most) return []
   const { columns, rows } = tableOf(section, most)
@@ -41,13 +41,13 @@ function formatSection(section: Section, top: number): string[] {
   return [
     `### ${heading}${items.length > most ? ` (${most} of ${items.length})` : ''}`,
     lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n'),
-    ...[legend, advice].flatMap((text) => (text ? escape(text) : [])),
+    ...(legend ? [escape(legend)] : []),
   ]
 }
 
 export function formatMarkdown(
-  { hasFailed, result, baseline, total, adapters, sections, notes }: Outline,
-  top: number,
+  { hasFailed, result, baseline, total, adapters, sections, advice, notes }: Outline,
+  top = USUAL_TOP,
 ): string {
   const ofBaseline = baseline ? [[baseline.status, baseline.advice ?? ''].join(' ').trim(), ...baseline.notices] : []
   const blocks = [
@@ -55,6 +55,7 @@ export function formatMarkdown(
     `**${hasFailed ? 'Failed' : 'Passed'}.** ${result}`,
     ...[...ofBaseline, [total, ...adapters].join(' '), ...notes.map(({ text }) => text)].map(escape),
     ...sections.flatMap((section) => formatSection(section, top)),
+    ...adviceSentences({ advice }).map(escape),
   ]
   return `${blocks.join('\n\n')}\n`
 }

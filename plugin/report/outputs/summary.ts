@@ -1,12 +1,13 @@
 import colors from 'tinyrainbow'
 import { brief, formatLine, formatMs, percent, plain, plural } from '../../util/format.js'
-import { padEnd, truncate, truncatePath, truncateTitle, widest, width } from '../../util/width.js'
+import { cutApart, padEnd, truncate, truncatePath, truncateTitle, widest, width } from '../../util/width.js'
 import type { Findings, Group, TimedTask } from '../analysis.js'
-import type { Outline, Section } from '../sections.js'
+import { type Outline, type Section, type TaskRow, USUAL_TOP } from '../sections.js'
 import { formatColumn } from './column.js'
 
 export interface SummaryOptions {
-  top: number
+  /** Undefined if the user has not set it. */
+  top: number | undefined
   columns: number
   /** No reporter took the column, so the summary starts with the tests' rows. */
   withRows: boolean
@@ -16,6 +17,8 @@ const INDENT = '   '
 const BAR = 16
 const MOST_ROWS = 100
 const MOST_CALLERS = 3
+/** With a smaller share of the time, compiling gets no tables. */
+const REAL_SHARE = 0.1
 /** With less room than this, a title gets a line of its own. */
 const NARROWEST_TITLE = 30
 
@@ -23,10 +26,22 @@ const NARROWEST_TITLE = 30
 function titled(rows: [figures: string, title: string][], columns: number): string[] {
   const size = rows.reduce((most, [figures]) => Math.max(most, width(figures)), 0)
   const room = columns - INDENT.length - size - 2
-  if (room < NARROWEST_TITLE) {
-    return rows.flatMap(([figures, title]) => [truncateTitle(plain(title), columns - INDENT.length), `  ${figures}`])
-  }
-  return rows.map(([figures, title]) => `${padEnd(figures, size)}  ${truncateTitle(plain(title), room)}`)
+  const isStacked = room < NARROWEST_TITLE
+  const titles = cutApart(
+    rows.map(([, title]) => plain(title)),
+    isStacked ? columns - INDENT.length : room,
+    truncateTitle,
+  )
+  return rows.flatMap(([figures], at) =>
+    isStacked ? [titles[at]!, `  ${figures}`] : [`${padEnd(figures, size)}  ${titles[at]}`],
+  )
+}
+
+function taskLines(tasks: TaskRow[], columns: number): string[] {
+  return titled(
+    tasks.map(({ text = '', title }) => [colors.cyan(text.padStart(6)), title]),
+    columns,
+  )
 }
 
 function bars(tests: TimedTask[], columns: number): string[] {
@@ -44,12 +59,13 @@ function bars(tests: TimedTask[], columns: number): string[] {
   return titled(rows, columns)
 }
 
-function groupLines(groups: Group[], columns: number, countOf: (count: number) => string): string[] {
+/** `said` holds the callers that the summary has named. */
+function groupLines(groups: Group[], columns: number, countOf: (count: number) => string, said: Set<string>): string[] {
   const rows = groups.map(({ label, count, ms, site, from }) => ({
     label: brief(label),
     figures: `${countOf(count)} ${formatMs(ms).padStart(7)}`,
     site: formatLine(site),
-    from,
+    from: from.filter((caller) => !said.has(caller) && said.add(caller)),
   }))
   const figuresSize = widest(rows.map(({ figures }) => figures))
   const room = Math.max(24, columns - INDENT.length - figuresSize - 4)
@@ -57,9 +73,14 @@ function groupLines(groups: Group[], columns: number, countOf: (count: number) =
     widest(rows.map(({ label }) => label)),
     Math.max(room >> 1, room - widest(rows.map(({ site }) => site))),
   )
-  return rows.flatMap(({ label, figures, site, from }) => {
+  const labels = cutApart(
+    rows.map(({ label }) => label),
+    labelSize,
+    truncate,
+  )
+  return rows.flatMap(({ figures, site, from }, at) => {
     const place = site && `  ${colors.dim(truncatePath(site, room - labelSize))}`
-    const line = `${padEnd(truncate(label, labelSize), labelSize)}  ${colors.magenta(figures.padStart(figuresSize))}${place}`
+    const line = `${padEnd(labels[at]!, labelSize)}  ${colors.magenta(figures.padStart(figuresSize))}${place}`
     const callers = from
       .slice(0, MOST_CALLERS)
       .map((caller) => `  from ${truncatePath(caller, columns - INDENT.length - 7)}`)
@@ -79,21 +100,14 @@ function wrap(items: string[], columns: number): string[] {
   return lines
 }
 
-/** `withAdvice`: it stands alone, so it also says what timeout would do. */
-export function formatTotal({ total, timeout }: Findings, withAdvice = false): string {
+export function formatTotal({ total }: Findings): string {
   const { compile, run, count, compiledOnImport } = total
-  const advice =
-    withAdvice && timeout?.ms
-      ? colors.dim(
-          `; testTimeout: ${timeout.ms} is enough${timeout.outliers.length ? ` for all but ${plural(timeout.outliers.length, 'test')}` : ''}`,
-        )
-      : ''
   const figures = `${colors.magenta(formatMs(compile))} ${colors.dim(`(${percent(compile, compile + run)})`)} in ${plural(count, 'compile')}`
   const early = compiledOnImport >= 1 ? colors.dim(`; ${formatMs(compiledOnImport)} compiled on import`) : ''
-  return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}${advice}`
+  return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}`
 }
 
-function rowsOf(section: Section, most: number, columns: number, adapters: string[]): string[] {
+function rowsOf(section: Section, most: number, columns: number, adapters: string[], said: Set<string>): string[] {
   switch (section.shape) {
     case 'kinds': {
       const kinds = section.items.map(({ kind, ms, count }) => `${brief(kind)} ${formatMs(ms)} (${count})`)
@@ -103,13 +117,10 @@ function rowsOf(section: Section, most: number, columns: number, adapters: strin
       return bars(section.items.slice(0, most), columns)
     case 'compiles': {
       const unit = section.counts === 'files' ? ' files' : '×'
-      return groupLines(section.items.slice(0, most), columns, (count) => (count ? count + unit : 'step'))
+      return groupLines(section.items.slice(0, most), columns, (count) => (count ? count + unit : 'step'), said)
     }
     case 'tasks':
-      return titled(
-        section.items.slice(0, most).map(({ text = '', title }) => [colors.cyan(text.padStart(6)), title]),
-        columns,
-      )
+      return taskLines(section.items.slice(0, most), columns)
     case 'changes':
       return []
   }
@@ -118,26 +129,45 @@ function rowsOf(section: Section, most: number, columns: number, adapters: strin
 export function formatSummary(
   findings: Findings,
   outline: Outline,
-  { top, columns, withRows }: SummaryOptions,
+  { top: given, columns, withRows }: SummaryOptions,
 ): string[] {
+  const { compile, run } = findings.total
+  const top = given ?? USUAL_TOP
+  const hasTables = given !== undefined || (findings.hasCompiled && compile >= REAL_SHARE * (compile + run))
   const lines: string[] = []
   function add(heading: string, count: number, most: number, rows: string[]): void {
     if (!count || !most) return
     const cut = count > most ? colors.dim(` (${most} of ${count})`) : ''
     lines.push(` ${colors.bold(heading)}${cut}`, ...rows.map((row) => INDENT + row))
   }
-  if (withRows) {
+  if (withRows && hasTables) {
     const rows = findings.notable
       .slice(0, MOST_ROWS)
       .map(({ timing, title }): [string, string] => [formatColumn(timing)!, title])
     add('Compile and run time', findings.notable.length, MOST_ROWS, titled(rows, columns))
   }
-  for (const section of outline.sections.filter(({ role }) => role === 'summary')) {
-    const { heading, shape, items, advice } = section
-    const most = shape === 'kinds' ? Infinity : top
-    const rows = [...rowsOf(section, most, columns, outline.adapters), ...(advice ? [advice] : [])]
-    add(shape === 'splits' ? `${heading}: █ compile + ░ run` : heading, items.length, most, rows)
+  const sections = outline.sections.filter(({ role, isNews }) => role === 'summary' && (hasTables || isNews))
+  const mostOf = ({ shape }: Section): number => (shape === 'kinds' ? Infinity : top)
+  const said = new Set<string>()
+  // The later sections are about where a compile came from, so they get to name its callers.
+  const drawn = new Map(
+    sections.toReversed().map((each) => [each, rowsOf(each, mostOf(each), columns, outline.adapters, said)]),
+  )
+  for (const section of sections) {
+    const { heading, shape, items } = section
+    add(
+      shape === 'splits' ? `${heading}: █ compile + ░ run` : heading,
+      items.length,
+      mostOf(section),
+      drawn.get(section)!,
+    )
   }
-  for (const { text, isWarning } of outline.notes) lines.push((isWarning ? colors.yellow : colors.dim)(` ${text}`))
+  for (const { text, items } of top ? outline.advice : []) {
+    if (!items.length) lines.push(colors.dim(` ${text}`))
+    add(text, items.length, top, taskLines(items.slice(0, top), columns))
+  }
+  for (const { text, isWarning } of outline.notes) {
+    if (isWarning || hasTables) lines.push((isWarning ? colors.yellow : colors.dim)(` ${text}`))
+  }
   return [...lines, ...(lines.length ? [''] : []), formatTotal(findings), '']
 }

@@ -42,8 +42,12 @@ export const timeCell = (ms: number | undefined): Cell =>
   ms === undefined ? { text: '' } : { text: formatMs(ms), value: ms }
 export const countCell = (count: number | undefined): Cell => ({ text: String(count ?? ''), value: count })
 
-function taskRow({ title, text, value, isTest }: TaskRow): Row {
-  const name: Cell = { text: plain(title), link: isTest ? { to: 'tests', words: plain(title) } : undefined }
+function taskRow({ title, text, value, site, isTest }: TaskRow): Row {
+  const name: Cell = {
+    text: plain(title),
+    link: isTest ? { to: 'tests', words: plain(title) } : undefined,
+    lines: site && [formatLine(site)],
+  }
   if (text === undefined) return { cells: [name] }
   const [first, ...lines] = text.trim().split(/\r?\n/).map(plain)
   return { cells: [name, { text: first!, value, lines: lines.length ? lines : undefined }] }

@@ -57,6 +57,9 @@ export async function runUnreported<T>(
   const patches = new Patches()
   try {
     for (const collection of [state.filesMap, state.idMap, state.errorsSet]) patches.add(remember(collection))
+    // Vitest's own figures, such as the number of workers that it has started.
+    const figures = Object.entries(state).filter(([, value]) => typeof value === 'number')
+    patches.add(() => Object.assign(state, Object.fromEntries(figures)))
     patches.add(replace(vitest, 'reporters', []))
     // A failure here must not bail out, but the user may.
     patches.method(

@@ -2,7 +2,7 @@
 import { lessCpuWait } from '../../../protocol.js'
 import { brief, plain, roundMs } from '../../../util/format.js'
 import type { FileReport, Report, TaskReport } from '../../model.js'
-import type { Outline } from '../../sections.js'
+import { adviceSentences, type Outline } from '../../sections.js'
 import { type Cell, column, countCell, type Row, type Table, tableOf, timeCell } from '../table.js'
 import { describeBudget } from '../words.js'
 
@@ -14,12 +14,16 @@ export interface PageTable extends Table {
   heading: string
   /** Sentences that go under the heading. */
   notes: string[]
+  /** It has only the first rows of a ranking, so no other order would be true. */
+  isCut?: boolean
 }
 
 export interface Bar {
   name: string
   start: number
   ms: number
+  /** Why it stands out. */
+  mark?: 'failed' | 'recompile'
 }
 
 export interface Timeline {
@@ -29,8 +33,11 @@ export interface Timeline {
   tasks: (Bar & { isTest: boolean; compiles: Bar[]; omitted: number })[]
 }
 
-export interface PageData extends Omit<Outline, 'sections'> {
+export interface PageData extends Omit<Outline, 'sections' | 'advice'> {
   title: string
+  /** Since the Unix epoch. */
+  startTime: number | undefined
+  advice: string[]
   tables: PageTable[]
   timelines: Timeline[]
 }
@@ -41,10 +48,12 @@ function timelineOf(file: FileReport): Timeline {
       name: brief(span.label),
       start: span.start,
       ms: roundMs(span.end - span.start),
+      mark: span.recompile && ('recompile' as const),
     }))
     const omitted = task.omitted.reduce((sum, { spans }) => sum + spans, 0)
     if (start === undefined || !task.timing || (!isTest && !compiles.length)) return []
-    return [{ name: brief(name), start, ms: task.timing.wall, isTest, compiles, omitted }]
+    const mark = isTest && task.state === 'failed' ? ('failed' as const) : undefined
+    return [{ name: brief(name), start, ms: task.timing.wall, mark, isTest, compiles, omitted }]
   }
   const tasks = [
     ...asTask(file, "The file's imports and hooks", 0, false),
@@ -63,11 +72,12 @@ function budgetCell({ timing }: TaskReport): Cell {
   return { text: budget ? describeBudget(budget) : '', lines, value, isBad: value > 1 }
 }
 
-function testRow(test: TaskReport): Row {
+function testRow(test: TaskReport, isOver: boolean): Row {
   const { id, state, savedFromTimeout, savedFromLoad, warnings } = test
   const timing = state === 'skipped' ? undefined : test.timing
   const work = timing && roundMs(lessCpuWait(timing))
   const marks = [
+    isOver && 'over the baseline',
     (savedFromTimeout !== undefined || savedFromLoad) && 'saved',
     warnings && 'warned',
     test.tally?.recompiles && 'recompiles',
@@ -75,7 +85,7 @@ function testRow(test: TaskReport): Row {
   return {
     cells: [
       { text: plain(id) },
-      { text: [state, ...marks].filter(Boolean).join(', '), isBad: state === 'failed' || undefined },
+      { text: [state, ...marks].filter(Boolean).join(', '), isBad: state === 'failed' || isOver || undefined },
       countCell(timing?.count),
       timeCell(timing?.compile),
       timeCell(work),
@@ -87,9 +97,10 @@ function testRow(test: TaskReport): Row {
   }
 }
 
-function tableOfTests({ files }: Report): PageTable {
+function tableOfTests({ files, baseline }: Report): PageTable {
+  const over = new Set(baseline?.grown.map(({ id }) => id))
   const rank = ({ state, timing }: TaskReport): number => (state === 'skipped' ? -1 : (timing?.wall ?? -1))
-  const hasFailed = ({ state }: TaskReport): number => Number(state === 'failed')
+  const hasFailed = ({ id, state }: TaskReport): number => Number(state === 'failed' || over.has(id))
   const tests = files.flatMap((file) => file.tests).toSorted((a, b) => hasFailed(b) - hasFailed(a) || rank(b) - rank(a))
   const figures = ['compiles', 'compile', 'run', 'GPU wait', 'CPU wait', 'budget', 'split'].map((name) => column(name))
   return {
@@ -99,7 +110,7 @@ function tableOfTests({ files }: Report): PageTable {
       'These times are as measured in this run, on this machine. Run leaves out the CPU wait, and includes the GPU wait.',
     ],
     columns: [column('test', 'name'), column('state', 'text'), ...figures],
-    rows: tests.map(testRow),
+    rows: tests.map((test) => testRow(test, over.has(test.id))),
   }
 }
 
@@ -116,13 +127,22 @@ function withoutEmptyColumns(table: PageTable): PageTable {
 
 export function pageDataOf(report: Report, { sections, ...outline }: Outline, title: string): PageData {
   const tables = sections.map((section): PageTable => {
-    const { id, heading, legend, advice, isRanking } = section
-    const notes = [legend, advice].flatMap((text) => text ?? [])
-    return { id, heading, notes, ...tableOf(section, isRanking ? MOST_RANKED : Infinity) }
+    const { id, heading, legend, items, isRanking } = section
+    const isCut = isRanking && items.length > MOST_RANKED
+    const cut = isCut ? [`The first ${MOST_RANKED} of ${items.length}. The table of tests has them all.`] : []
+    return {
+      id,
+      heading,
+      isCut,
+      notes: legend ? [legend] : cut,
+      ...tableOf(section, isRanking ? MOST_RANKED : Infinity),
+    }
   })
   return {
     ...outline,
     title: plain(title),
+    startTime: report.files.flatMap(({ startTime }) => startTime ?? []).toSorted((a, b) => a - b)[0],
+    advice: adviceSentences(outline),
     tables: [...tables, tableOfTests(report)].filter(({ rows }) => rows.length).map(withoutEmptyColumns),
     timelines: report.files.map(timelineOf).filter(({ tasks }) => tasks.length),
   }

@@ -27,25 +27,26 @@ pre { max-height: 24rem; overflow: auto; white-space: pre-wrap; padding: .5rem; 
 table { width: 100%; border-collapse: collapse }
 th, td { padding: .3rem .5rem; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top }
 th { white-space: nowrap } td.name { min-width: 9rem } td.text { overflow-wrap: break-word }
-th button { padding: 0; border: 0; color: inherit; background: none } th button::first-letter { text-transform: uppercase }
+th button { padding: 0; border: 0; color: inherit; background: none } th > *::first-letter { text-transform: uppercase }
 [aria-sort=descending] button::after { content: ' ↓' } [aria-sort=ascending] button::after { content: ' ↑' }
 .figure { width: 1%; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .more-text { white-space: pre-wrap; overflow-wrap: anywhere } .figure .more-text { white-space: nowrap }
 td.name:has(details[open]) { width: 60% } #timelines td.name { width: 100% }
 
 .compile { background: var(--compile) } .run { background: var(--run) } .wait { background: var(--wait) }
-.hooks { background: var(--line) }
-.key { margin-right: 1rem } .key span { display: inline-block; width: .8em; height: .8em; margin-right: .35em }
+.hooks { background: var(--line) } .failed-bar { background: var(--bad) }
+.recompile-bar { background: repeating-linear-gradient(135deg, var(--compile) 0 3px, var(--wait) 3px 6px) }
+.key { margin-right: 1rem; white-space: nowrap; display: inline-block } .key span { display: inline-block; width: .8em; height: .8em; margin-right: .35em }
 .bars { display: flex; width: 9rem; height: .8rem; margin-top: .25rem }
 
 .line { display: grid; grid-template-columns: 2fr 3fr; gap: 0 1rem; align-items: center; padding: .15rem 0 }
 .inner { padding-left: 1.2rem } .lane { position: relative; height: .8rem; border-bottom: 1px dotted var(--line) }
-.lane span { position: absolute; height: 100%; min-width: 2px }
+.lane span { position: absolute; height: 100%; min-width: 2px; scroll-margin-top: 5rem }
 .axis { position: sticky; top: 0; z-index: 1; background: var(--page) } .axis .lane { height: 1.3rem }
 .axis .lane span { padding-left: .2rem; border-left: 1px solid var(--quiet); white-space: nowrap; font-size: 12px }
 
 /* On a narrow screen each row is a card, whose figures carry their columns' names. */
-@media (max-width: 900px) {
+@media (max-width: 1100px) {
   table, thead, tbody { display: block }
   tr { display: flex; flex-wrap: wrap; gap: .1rem 1rem; padding: .4rem 0; border-bottom: 1px solid var(--line) }
   th, td, .figure { width: auto; padding: 0; border: 0; text-align: left }

@@ -14,6 +14,14 @@ export function foldOut(summary: string, content: () => Child[]): HTMLElement {
   return details
 }
 
+export function drawKey(parts: { className: string; name: string }[]): HTMLElement {
+  return element(
+    'p',
+    'quiet',
+    ...parts.map(({ className, name }) => element('span', 'key', element('span', className), name)),
+  )
+}
+
 const FIRST_PAGE = 100
 const NEXT_PAGE = 500
 
@@ -31,15 +39,16 @@ export class Pages<T extends object> {
     this.#draw = draw
   }
 
-  show(items: T[]): void {
+  /** `total`: how many there are without a filter. */
+  show(items: T[], total = items.length): void {
     const shown = items.slice(0, this.#most)
     for (const item of shown) if (!this.#drawn.has(item)) this.#drawn.set(item, this.#draw(item))
     this.#parent.replaceChildren(...shown.map((item) => this.#drawn.get(item)!))
-    this.status.textContent = `${shown.length} of ${items.length}`
+    this.status.textContent = `${shown.length} of ${total}${items.length > shown.length && items.length < total ? `; ${items.length} match` : ''}`
     this.button.hidden = shown.length === items.length
     this.button.onclick = () => {
       this.#most += NEXT_PAGE
-      this.show(items)
+      this.show(items, total)
       // The button may be gone now, and the reader goes on at the first new item.
       Object.assign(this.#drawn.get(items[shown.length]!)!, { tabIndex: -1 }).focus()
     }

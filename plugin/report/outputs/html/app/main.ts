@@ -2,7 +2,7 @@
 import { formatMs } from '../../../../util/format.js'
 import type { Cell, Row } from '../../table.js'
 import type { PageData, PageTable } from '../data.js'
-import { type Child, element, foldOut } from './dom.js'
+import { type Child, drawKey, element, foldOut } from './dom.js'
 import { SortedTable } from './table.js'
 import { drawTimeline } from './timeline.js'
 
@@ -40,8 +40,7 @@ function drawTable(table: PageTable): SortedTable {
       ? [drawBar(cell.bar, longest)]
       : [...drawText(cell), ...(cell.lines ?? []).map((line) => element('div', 'more-text', line))],
   )
-  const keys = BAR_PARTS.map(({ className, name }) => element('span', 'key', element('span', className), name))
-  if (withBars.length) drawn.section.querySelector('table')!.before(element('p', 'quiet', ...keys))
+  if (withBars.length) drawn.section.querySelector('table')!.before(drawKey(BAR_PARTS))
   return drawn
 }
 
@@ -79,8 +78,17 @@ document
   .querySelector('main')!
   .append(
     element('h1', '', data.title, element('span', 'quiet', ' · compile clock')),
+    ...(data.startTime
+      ? [
+          element(
+            'p',
+            'quiet',
+            `Run on ${new Date(data.startTime).toLocaleString(undefined, { dateStyle: 'long', timeStyle: 'long' })}`,
+          ),
+        ]
+      : []),
     drawVerdict(data),
-    ...[data.total, ...data.adapters].map((line) => element('p', '', line)),
+    ...[data.total, ...data.adapters, ...data.advice].map((line) => element('p', '', line)),
     ...data.notes.map(({ text, isWarning }) => element('p', isWarning ? 'warning' : 'quiet', text)),
     element('nav', 'tools', ...links),
     ...sections,

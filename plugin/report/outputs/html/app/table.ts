@@ -7,8 +7,10 @@ import { type Child, element, Pages } from './dom.js'
 const FEWEST_TO_FILTER = 6
 const ALWAYS_FILTERED = new Set(['tests', 'compiles', 'timelines'])
 
-function searchTextOf({ cells, keywords = '' }: Row): string {
-  return [keywords, ...cells.flatMap(({ text, lines = [], source = '' }) => [text, ...lines, source])]
+/** Without the figures, whose digits would match any number in a name. */
+function searchTextOf({ cells, keywords = '' }: Row, columns: Column[]): string {
+  const worded = cells.filter((_, at) => columns[at]!.holds !== 'figure')
+  return [keywords, ...worded.flatMap(({ text, lines = [], source = '' }) => [text, ...lines, source])]
     .join('\n')
     .toLowerCase()
 }
@@ -56,6 +58,7 @@ export class SortedTable {
   }
 
   #drawHead({ name, holds }: Column, at: number): HTMLElement {
+    if (this.#table.isCut) return element('th', holds, element('div', '', name))
     const button = element('button', '', name)
     button.onclick = () => {
       this.#order = { at, descending: this.#order?.at === at ? !this.#order.descending : holds === 'figure' }
@@ -83,8 +86,11 @@ export class SortedTable {
   #show(): void {
     const words = this.#filter.value.toLowerCase().split(/\s+/).filter(Boolean)
     const matches = (text: string): boolean => words.every((word) => text.includes(word))
-    const { rows } = this.#table
-    this.#pages.show(this.#sorted(words.length ? rows.filter((row) => matches(searchTextOf(row))) : rows))
+    const { rows, columns } = this.#table
+    this.#pages.show(
+      this.#sorted(words.length ? rows.filter((row) => matches(searchTextOf(row, columns))) : rows),
+      rows.length,
+    )
     for (const [at, head] of this.#heads.entries()) {
       const direction = this.#order?.descending ? 'descending' : 'ascending'
       head.ariaSort = this.#order?.at === at ? direction : null

@@ -1,9 +1,16 @@
 // One file's tests, each with its compiles, on one axis. Every bar has a line of its own, so no name is cut.
 import { formatMs, plural } from '../../../../util/format.js'
 import type { Bar, Timeline } from '../data.js'
-import { type Child, element, Pages } from './dom.js'
+import { type Child, drawKey, element, Pages } from './dom.js'
 
 const MOST_TICKS = 5
+const KEY = [
+  { className: 'run', name: 'test' },
+  { className: 'failed-bar', name: 'failed test' },
+  { className: 'hooks', name: 'imports and hooks' },
+  { className: 'compile', name: 'compile' },
+  { className: 'recompile-bar', name: 'recompile' },
+]
 
 interface Line extends Bar {
   kind: 'run' | 'compile' | 'hooks'
@@ -23,9 +30,9 @@ function drawAxis(wall: number): HTMLElement {
   return element('div', 'line axis quiet', element('span', ''), element('div', 'lane', ...ticks))
 }
 
-function drawLine({ name, start, ms, kind, owner, omitted }: Line, wall: number): HTMLElement {
-  const when = `${formatMs(ms)} from ${formatMs(start)}${owner === undefined ? '' : `, in ${owner}`}`
-  const bar = Object.assign(element('span', kind), {
+function drawLine({ name, start, ms, kind, mark, owner, omitted }: Line, wall: number): HTMLElement {
+  const when = `${formatMs(ms)} from ${formatMs(start)}${owner === undefined ? '' : `, in ${owner}`}${mark ? ` (${mark})` : ''}`
+  const bar = Object.assign(element('span', mark ? `${mark}-bar` : kind), {
     tabIndex: 0,
     role: 'img',
     ariaLabel: `${name}: ${when}`,
@@ -48,5 +55,5 @@ export function drawTimeline({ wall: given, tasks }: Timeline): Child[] {
   const list = element('div', '')
   const pages = new Pages(list, (line: Line) => drawLine(line, wall))
   pages.show(lines)
-  return [drawAxis(wall), list, pages.button]
+  return [drawKey(KEY), drawAxis(wall), list, pages.button]
 }
