@@ -65,7 +65,7 @@ function bundle(input: string, file: string, plugins: Plugin[] = [], output: Out
 }
 
 /** It is parsed for every test file, which takes about 1 ms for each 20 kB. */
-const COMPACT: OutputOptions = { minify: true }
+const COMPACT: OutputOptions = { minify: { compress: { dropDebugger: false } } }
 
 export default defineConfig([
   bundle('index', 'index.js'),

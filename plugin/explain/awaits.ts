@@ -29,11 +29,9 @@ export async function findAwaits(
   const marker: Record<string, unknown> = { [name]: goal, goal, ...makeControl() }
   for (const [place, callback] of callbacks.entries()) marker[`callback${place}`] = callback ?? makeControl
   markers.add(marker)
-  const endPause = clock.leaveOut()
   try {
-    return await inspector.findAwaits(name)
+    return await inspector.findAwaits(name, () => clock.leaveOut())
   } finally {
-    endPause()
     markers.delete(marker)
   }
 }

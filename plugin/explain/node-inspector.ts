@@ -30,9 +30,12 @@ export function nodeInspector(addLookTime: Inspector['addLookTime']): Inspector 
     send: devTools.send,
     mainRealm: () => builtin!('vm').runInThisContext('globalThis') as object,
     addLookTime,
-    async findAwaits(marker) {
+    async findAwaits(marker, beginPause) {
       if (runtimeName() !== 'Node') return undefined
-      return awaitsInSnapshot(devTools, marker, builtin!('v8').getHeapStatistics().heap_size_limit / ROOM_NEEDED)
+      const endPause = beginPause()
+      const room = builtin!('v8').getHeapStatistics().heap_size_limit / ROOM_NEEDED
+      // The inspector answers at once, so the event loop does not turn.
+      return awaitsInSnapshot(devTools, marker, room).finally(endPause)
     },
   }
 }

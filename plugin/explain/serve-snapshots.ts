@@ -1,22 +1,40 @@
-// A page's heap snapshot is taken and read in Vitest's process. The page gets only what was found in it.
-import { PageServer } from '../vitest/browser/channel-server.js'
+// A page's heap snapshot is taken and read in Vitest's process. The page stands at a breakpoint meanwhile, so that no
+// test runs in time that is left out. It gets only what was found.
+import type { Awaits } from '../protocol.js'
+import { Page, PageServer } from '../vitest/browser/channel-server.js'
 import { allowsDevTools } from '../vitest/browser/inspector-server.js'
-import { connectionOf } from '../vitest/browser/provider.js'
+import { type Connection, connectionOf } from '../vitest/browser/provider.js'
 import { awaitsInSnapshot, type DevTools } from './snapshot.js'
 
+function devToolsOver(connection: Connection): DevTools {
+  return {
+    send: <T>(method: string, parameters?: object) => connection.send<T>(method, parameters).catch(() => undefined),
+    onSnapshotChunk(listener) {
+      const onChunk = ({ chunk }: { chunk: string }): void => listener(chunk)
+      connection.on('HeapProfiler.addHeapSnapshotChunk', onChunk)
+      return () => connection.off('HeapProfiler.addHeapSnapshotChunk', onChunk)
+    },
+  }
+}
+
 export function serveSnapshots(server: PageServer, addLookTime: (ms: number) => number): void {
+  const finishers = new WeakMap<Page, () => Promise<Awaits | 'too large' | undefined>>()
   server.handle('addLookTime', ({ ms }) => addLookTime(ms))
-  server.handle('findAwaits', async ({ marker }, page) => {
+  server.handle('expectBreakpoint', async ({ marker }, page) => {
     const connection = allowsDevTools(page.project) ? await connectionOf(page.project, page.session) : undefined
-    if (!connection) return undefined
-    const devTools: DevTools = {
-      send: <T>(method: string, parameters?: object) => connection.send<T>(method, parameters).catch(() => undefined),
-      onSnapshotChunk(listener) {
-        const onChunk = ({ chunk }: { chunk: string }): void => listener(chunk)
-        connection.on('HeapProfiler.addHeapSnapshotChunk', onChunk)
-        return () => connection.off('HeapProfiler.addHeapSnapshotChunk', onChunk)
-      },
-    }
-    return awaitsInSnapshot(devTools, marker)
+    if (!connection) return false
+    const devTools = devToolsOver(connection)
+    let found: ReturnType<typeof awaitsInSnapshot> | undefined
+    // Switching the debugger off lets the page go on.
+    const onPause = (): unknown =>
+      (found = awaitsInSnapshot(devTools, marker).finally(() => devTools.send('Debugger.disable')))
+    connection.on('Debugger.paused', onPause)
+    finishers.set(page, async () => {
+      connection.off('Debugger.paused', onPause)
+      await devTools.send('Debugger.disable')
+      return found
+    })
+    return (await devTools.send('Debugger.enable')) !== undefined
   })
+  server.handle('readAwaits', (_, page) => finishers.get(page)?.())
 }

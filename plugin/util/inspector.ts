@@ -6,7 +6,8 @@ export interface Inspector {
   send<T>(method: string, parameters?: object): Promise<T | undefined>
   /** The global object in which expressions are evaluated. */
   mainRealm(): object
-  findAwaits(marker: string): Promise<Awaits | 'too large' | undefined>
+  /** The function that `beginPause` returns ends the pause. No other code runs in between. */
+  findAwaits(marker: string, beginPause: () => () => void): Promise<Awaits | 'too large' | undefined>
   /** Adds to the ms that the whole run has spent looking at timeouts, and returns them. */
   addLookTime(ms: number): number
 }

@@ -43,7 +43,9 @@ export interface HostCalls {
   /** The page has just made its mark at `markedAt`, unless it has had an answer before. */
   readTrace(data: { markedAt?: number }): ThreadCompiles[] | undefined
   progress(data: ProgressMessage): void
-  findAwaits(data: { marker: string }): Awaits | 'too large' | undefined
+  /** True if the host will take a heap snapshot as the page next stops. */
+  expectBreakpoint(data: { marker: string }): boolean
+  readAwaits(data: object): Awaits | 'too large' | undefined
   addLookTime(data: { ms: number }): number
   inspect(data: { method: string; parameters?: object }): unknown
 }
@@ -91,7 +93,8 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
   },
   watchTrace: { isOn: 'boolean' },
   readTrace: { markedAt: 'number?' },
-  findAwaits: { marker: 'string' },
+  expectBreakpoint: { marker: 'string' },
+  readAwaits: {},
   addLookTime: { ms: 'number' },
   inspect: { method: 'string', parameters: 'object?' },
 }

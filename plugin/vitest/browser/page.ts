@@ -189,6 +189,14 @@ export function pageInspector(host: HostChannel): Inspector {
       host.call('inspect', { method, parameters }) as Promise<T | undefined>,
     mainRealm: () => window.top!,
     addLookTime: (ms) => host.callBlocking('addLookTime', { ms }) ?? Infinity,
-    findAwaits: (marker) => host.call('findAwaits', { marker }),
+    async findAwaits(marker, beginPause) {
+      if (await host.call('expectBreakpoint', { marker })) {
+        const endPause = beginPause()
+        // oxlint-disable-next-line no-debugger
+        debugger
+        endPause()
+      }
+      return host.call('readAwaits', {})
+    },
   }
 }

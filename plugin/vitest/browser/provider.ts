@@ -54,7 +54,7 @@ export function launchWithEagerWasm(project: TestProject): void {
 
 export type Send = <T>(method: string, parameters?: object) => Promise<T>
 
-interface Connection {
+export interface Connection {
   send: Send
   on(event: string, listener: (data: never) => void): unknown
   off(event: string, listener: (data: never) => void): unknown
