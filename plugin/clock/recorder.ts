@@ -1,6 +1,6 @@
 import type { Clock, Subscriber } from './clock.js'
 import { Gauge, type Stretch } from './ledger.js'
-import type { LiveSpan } from './span.js'
+import type { LiveSpan, SpanSnapshot } from './span.js'
 
 type SpanFilter = (span: LiveSpan) => boolean
 
@@ -39,6 +39,11 @@ export class Recorder implements Subscriber {
 
   onStart(span: LiveSpan): void {
     if (this.#rules.lists?.(span)) this.listed.add(span)
+  }
+
+  /** Late evidence may be of a time before this. */
+  onEnd(span: LiveSpan, { end }: SpanSnapshot): void {
+    if (span.late && end! <= this.start) this.listed.delete(span)
   }
 
   close(): void {

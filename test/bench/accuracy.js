@@ -22,19 +22,20 @@ const PLACES = [
 
 const LIBRARIES = [
   '@jax-js/jax',
+  '@duckdb/duckdb-wasm',
   'three',
   'three/webgpu',
   ...['core', 'backend-webgl', 'backend-webgpu'].map((part) => `@tensorflow/tfjs-${part}`),
 ]
 
-async function measure({ browser, env, load = 0, args = filters }, eager) {
+async function measure({ browser, env, load = 0, args = filters }, options) {
   const exclude = ['node_modules/**', browser ? '**/*.node.*' : '**/*.browser.*']
   const test = { fileParallelism: false, testTimeout: 300_000, exclude }
   const project = workloadProject({
     copy: ['workloads/accuracy'],
     libraries: LIBRARIES,
     browser,
-    options: { eager, compileTimeout: 0 },
+    options: { ...options, compileTimeout: 0 },
     test,
   })
   try {
@@ -47,13 +48,23 @@ async function measure({ browser, env, load = 0, args = filters }, eager) {
 
 prepareWorkloads()
 const rows = new Map()
+const witnessed = new Map()
 for (let round = 1; round <= Number(flags.rounds); round++) {
   for (const place of PLACES) {
     console.error(`round ${round}: ${place.name}`)
-    for (const { name, meta } of await measure(place, flags.eager ?? 'auto')) {
+    for (const { name, meta } of await measure(place, { eager: flags.eager ?? 'auto' })) {
       const key = `${name} | ${place.name}`
       if (!rows.has(key)) rows.set(key, { wrong: Boolean(meta.wrong), samples: [] })
       rows.get(key).samples.push(meta.seen ?? meta.wrong)
+    }
+    if (place.args || !filters.every((filter) => filter.includes('wasm'))) continue
+    const witness = { ...place, args: filters.length ? filters : ['.wasm.'], env: { VITE_WITNESS: '1' } }
+    for (const { name, meta } of await measure(witness, { sources: { wasm: false } })) {
+      const key = `${name} | ${place.name}`
+      const { cold, credited } = rows.get(key).samples.at(-1)
+      // As shares of their own runs, since the machine's speed changes between the two.
+      const ratio = credited / cold / (meta.witness.traced / meta.witness.wall)
+      witnessed.set(key, [...(witnessed.get(key) ?? []), { cold, credited, traced: meta.witness.traced, ratio }])
     }
   }
 }
@@ -71,6 +82,15 @@ printTable(
   'Share of cold minus warm that is credited',
   ['workload', 'where', 'cold ms', 'warm ms', 'credited'],
   sorted.filter(([, row]) => !row.wrong).map(([key, { samples }]) => [key, ...seen(samples)]),
+)
+printTable(
+  "Wasm compiles that are credited, against V8's trace",
+  ['workload', 'where', 'cold ms', 'credited ms', 'traced ms', 'credited share of traced'],
+  Array.from(witnessed, ([key, samples]) => [
+    key,
+    ...['cold', 'credited', 'traced'].map((figure) => middle(samples, (s) => s[figure])),
+    `${middle(samples, (s) => 100 * s.ratio)}%`,
+  ]),
 )
 printTable(
   'Run time wrongly credited',

@@ -27,7 +27,7 @@ export function prepareWorkloads(lines = [LINE]) {
 
 /** A project that can import the third-party workloads. A page gets `libraries` bundled beforehand, or it would reload. */
 export function workloadProject({ copy = [], libraries = [], ...settings }) {
-  const optimizeDeps = { exclude: ['webgpu', 'onnxruntime-web', '@swc/wasm-web'], include: libraries }
+  const optimizeDeps = { exclude: ['webgpu', 'onnxruntime-web', '@swc/wasm-web', 'esbuild-wasm'], include: libraries }
   const vite = { cacheDir: '.vite', server: { fs: { allow: [ROOT] } }, optimizeDeps }
   const project = new Project({ copy: ['workloads/jax-sweep.js', ...copy], vite, ...settings })
   symlinkSync(join(WORKLOADS, 'node_modules'), project.path('node_modules'), 'junction')

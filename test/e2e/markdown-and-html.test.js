@@ -86,8 +86,9 @@ describe.runIf(hasGpu)('HTML', () => {
     )
     expect([await page.locator('h2').first().innerText(), await firstCells('Failed')]).toEqual([
       'Failed',
-      ['broken.test.js', 'a.test.js > fails'],
+      ['broken.test.js', 'a.test.js > failsa.test.js:6'],
     ])
+    expect(await page.locator('main').innerText()).toMatch(/Run on .*20\d\d/)
     expect(await firstCells('Broken budgets that are not enforced')).toEqual(['a.test.js > warned'])
     expect(await section('Tests').innerText()).toMatch(/warned.*\d+\/10ms/)
     await section('Costliest compiles').getByLabel('Filter').fill('recompile')
@@ -147,6 +148,14 @@ describe.runIf(hasGpu)('HTML', () => {
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(390)
   })
 
+  test('marks failures and recompiles in a timeline, and fits a small laptop', async () => {
+    const { page, section } = await open(project.path('out/report.html'), { viewport: { width: 960, height: 800 } })
+    for (const summary of await section('Timelines').locator('summary').all()) await summary.click()
+    for (const mark of ['failed', 'recompile']) await page.locator(`.lane .${mark}-bar`).first().waitFor()
+    expect(await section('Timelines').locator('.key').first().innerText()).toBe('test')
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(960)
+  })
+
   test('follows the colour scheme', async () => {
     const { page } = await open(project.path('out/report.html'), { colorScheme: 'dark' })
     const background = () => page.evaluate('getComputedStyle(document.body).backgroundColor')
@@ -166,6 +175,10 @@ describe.runIf(hasGpu)('HTML', () => {
     expect(await page.locator('tr:focus').count()).toBe(1)
     await section('Tests').getByLabel('Filter').fill('test 549')
     expect(await firstCells('Tests')).toEqual(['a.test.js > test 549'])
+    expect(await section('Tests').getByRole('status').innerText()).toBe('1 of 550')
+    await section('Tests').getByLabel('Filter').fill('0ms')
+    expect(await firstCells('Tests')).toEqual([])
+    expect(await section('Slowest tests by run time').locator('th button').count()).toBe(0)
     expect(large.read('out/report.md').length).toBeLessThan(2000)
   })
 })

@@ -7,7 +7,8 @@ import { installOnce, ROOT } from '../support/project.js'
 
 const PAGE = readFileSync(join(ROOT, 'docs/troubleshooting.md'), 'utf8')
 const WORKLOADS = join(ROOT, 'fixtures/workloads')
-const recipeUnder = (heading) => /```\w+\n([^]*?)```/.exec(PAGE.split(`\n## ${heading}\n`)[1])[1]
+const recipeUnder = (heading, place = 0) =>
+  [...PAGE.split(`\n## ${heading}\n`)[1].matchAll(/```\w+\n([^]*?)```/g)][place][1]
 
 async function runWithSetup(heading, files) {
   installOnce(WORKLOADS)
@@ -51,6 +52,19 @@ test('starts', { timeout: 500 }, () => new Server().start())`,
   expectMostlyWarmUp((await runWithSetup('A child process', files)).test('starts'))
 })
 
+test("esbuild-wasm's first call is made before the tests", async () => {
+  installOnce(WORKLOADS)
+  const source = `import { transform } from 'esbuild-wasm'
+import { beforeAll, test } from 'vitest'
+import { precompile } from 'vitest-compile-clock'
+${recipeUnder('A slow first call')}
+test('transforms', () => transform('let b = 2'))`
+  const project = makeProject({ files: { 'a.test.js': source } })
+  symlinkSync(join(WORKLOADS, 'node_modules'), project.path('node_modules'), 'junction')
+  const { files, tests } = expectVerdicts(await project.run())
+  expect(files[0].meta.compileClock.compile).toBeGreaterThan(3 * tests[0].meta.compileClock.run)
+})
+
 test("TypeScript's first program is built before the tests", async () => {
   const source = `import ts from 'typescript'
 import { expect, test } from 'vitest'
@@ -81,7 +95,7 @@ let calls = 0
 test('cold', () => spin(calls++ ? 0 : 600))
 test('hangs', hang)
 test('wrong', () => expect(1).toBe(2))`
-  const files = { 'a.test.js': source, 'vitest.config.js': recipeUnder('A slow first call') }
+  const files = { 'a.test.js': source, 'vitest.config.js': recipeUnder('A slow first call', 1) }
   const { tests } = await makeProject({ files }).run(['--testTimeout=300'])
   expect(tests.map(({ state, retryCount }) => `${state} ${retryCount}`)).toEqual(['passed 1', 'failed 0', 'failed 0'])
 })

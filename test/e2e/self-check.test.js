@@ -41,7 +41,7 @@ test.for([
 
 test.runIf(hasGpu)('in a page too, a failed set-up gives its own error and no other', async () => {
   const plugins = `{ name: 'moved', transform: (code, id) =>
-    id.includes('/dist/page.js') ? code.replace('__vitest_browser_runner__', 'moved') : undefined }`
+    id.includes('/dist/page.js') ? code.replaceAll('__vitest_browser_runner__', 'moved') : undefined }`
   const run = await makeProject({ files: { 'a.test.js': A_TEST }, browser: true, plugins }).run()
   expect([run.code, run.errors]).toEqual([1, []])
   expect(run.output).toMatch("the page's session was not found")

@@ -63,7 +63,7 @@ describe('the summary', () => {
       /Recompiles wasted \S+\n +small +1× /,
       /Compiled in several files\n +heavy +2 files +\S+\n +from reports\/blur.test.js:5\n +from reports\/odd-names.test.js:\d+\n/,
       /Saved from a timeout\n +timeout 400ms +reports\/blur.test.js > saved\n/,
-      /Slowest tests by run time.*\n( +\S+ +.*reports.*\n)+ testTimeout: \d+00 is enough/,
+      /Slowest tests by run time.*\n(   .*\n)+ testTimeout: \d+00 is enough/,
       /800 spans omitted/,
       /Compile +\S+ \(\d+%\) in 1010 compiles, run /,
     ]) {

@@ -7,6 +7,7 @@ import {
   relativeSite,
   formatMsAgainst,
 } from '../../plugin/util/format.ts'
+import { cutApart, truncate } from '../../plugin/util/width.ts'
 
 test.for([
   ['/app', '/app/test/a.ts', 'test/a.ts'],
@@ -35,4 +36,10 @@ test.for([
   [49.9, 50, '50ms'],
 ])('%d ms beside a limit of %d ms reads %s', ([ms, limit, text]) => {
   expect(formatMsAgainst(ms, limit)).toBe(text)
+})
+
+test('two names are never cut to the same text', () => {
+  const names = ['left', 'right'].map((side) => `a very long name of the ${side} kernel with a very long ending`)
+  const cut = cutApart([...names, names[0], 'short'], 20, truncate)
+  expect(cut).toEqual([expect.stringMatching('left'), expect.stringMatching('right'), cut[0], 'short'])
 })

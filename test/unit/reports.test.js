@@ -168,5 +168,6 @@ test('the advice on testTimeout sets outliers aside, and never raises the timeou
     ms: 200,
     outliers: [{ title: 'test 0' }],
   })
+  expect(adviseTimeout('testTimeout', tests([3000, 900, ...quick.map(() => 300)], 30_000)).ms).toBe(1000)
   expect(adviseTimeout('testTimeout', tests([4000, 3000], 5000))).toBeUndefined()
 })
