@@ -45,8 +45,9 @@ function packageOf(script: string): string | undefined {
   return name && !OWN_PACKAGES.test(name) ? name : undefined
 }
 
-/** Innermost first. A run of a dependency's functions is the outermost of them, which the user has called. */
+/** Innermost first. A run of dependencies' functions is the outermost of them, which the user has called. */
 export function describeAwaits({ frames, runnerScript }: Awaits, { clock, settings }: WorkerContext): string[] {
+  const isDependency = (script: string): boolean => script !== runnerScript && packageOf(script) !== undefined
   const lines = frames.flatMap(({ name, script, position }, at) => {
     if (script === runnerScript || LINKED_PLUGIN.test(script)) return []
     if (position) {
@@ -54,7 +55,7 @@ export function describeAwaits({ frames, runnerScript }: Awaits, { clock, settin
       return [name ? `${brief(name)} at ${site}` : site]
     }
     const dependency = packageOf(script)
-    if (!dependency || dependency === packageOf(frames[at + 1]?.script ?? '')) return []
+    if (!dependency || isDependency(frames[at + 1]?.script ?? '')) return []
     return [`${name ? brief(name) : 'a function'} in ${plain(dependency)}`]
   })
   return [...new Set(lines)]

@@ -1,7 +1,7 @@
 import type { Session } from 'node:inspector'
 import type { Inspector } from '../util/inspector.js'
 import { builtin, runtimeName } from '../util/realm.js'
-import { awaitsInSnapshot, type DevTools } from './snapshot.js'
+import { awaitsInSnapshot, type DevTools, isHeapTooLarge } from './snapshot.js'
 
 /** A snapshot's text and its parsed form take about this many times the heap that it shows. */
 const ROOM_NEEDED = 4
@@ -32,10 +32,11 @@ export function nodeInspector(addLookTime: Inspector['addLookTime']): Inspector 
     addLookTime,
     async findAwaits(marker, beginPause) {
       if (runtimeName() !== 'Node') return undefined
-      const endPause = beginPause()
       const room = builtin!('v8').getHeapStatistics().heap_size_limit / ROOM_NEEDED
+      if (await isHeapTooLarge(devTools, room)) return 'too large'
+      const endPause = beginPause()
       // The inspector answers at once, so the event loop does not turn.
-      return awaitsInSnapshot(devTools, marker, room).finally(endPause)
+      return awaitsInSnapshot(devTools, marker).finally(endPause)
     },
   }
 }

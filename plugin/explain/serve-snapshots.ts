@@ -4,7 +4,7 @@ import type { Awaits } from '../protocol.js'
 import { Page, PageServer } from '../vitest/browser/channel-server.js'
 import { allowsDevTools } from '../vitest/browser/inspector-server.js'
 import { type Connection, connectionOf } from '../vitest/browser/provider.js'
-import { awaitsInSnapshot, type DevTools } from './snapshot.js'
+import { awaitsInSnapshot, type DevTools, isHeapTooLarge } from './snapshot.js'
 
 function devToolsOver(connection: Connection): DevTools {
   return {
@@ -18,12 +18,13 @@ function devToolsOver(connection: Connection): DevTools {
 }
 
 export function serveSnapshots(server: PageServer, addLookTime: (ms: number) => number): void {
-  const finishers = new WeakMap<Page, () => Promise<Awaits | 'too large' | undefined>>()
+  const finishers = new WeakMap<Page, () => Promise<Awaits | undefined>>()
   server.handle('addLookTime', ({ ms }) => addLookTime(ms))
   server.handle('expectBreakpoint', async ({ marker }, page) => {
     const connection = allowsDevTools(page.project) ? await connectionOf(page.project, page.session) : undefined
     if (!connection) return false
     const devTools = devToolsOver(connection)
+    if (await isHeapTooLarge(devTools)) return 'too large'
     let found: ReturnType<typeof awaitsInSnapshot> | undefined
     // Switching the debugger off lets the page go on.
     const onPause = (): unknown =>

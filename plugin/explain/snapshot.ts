@@ -5,7 +5,7 @@ import { hasSource, isLibrary } from '../util/call-site.js'
 import { findChain, type HeapSnapshot } from './heap-graph.js'
 
 /** In bytes. Taking and reading a snapshot of this much takes about 3 s. */
-const LARGEST_HEAP = 150e6
+const LARGEST_HEAP = 100e6
 /** Each costs a page 30 ms. */
 const MOST_LOOKED_UP = 8
 
@@ -36,15 +36,15 @@ async function takeSnapshot({ send, onSnapshotChunk }: DevTools): Promise<HeapSn
   return JSON.parse(chunks.join('')) as HeapSnapshot
 }
 
-/** Undefined if nothing can be said. `room` is the largest heap, in bytes, whose snapshot fits in memory. */
-export async function awaitsInSnapshot(
-  devTools: DevTools,
-  marker: string,
-  room = Infinity,
-): Promise<Awaits | 'too large' | undefined> {
-  const usage = await devTools.send<{ usedSize: number }>('Runtime.getHeapUsage')
-  if (!usage) return undefined
-  if (usage.usedSize > Math.min(LARGEST_HEAP, room)) return 'too large'
+/** `room` is the largest heap, in bytes, whose snapshot fits in memory. The event loop may turn meanwhile. */
+export async function isHeapTooLarge({ send }: DevTools, room = Infinity): Promise<boolean> {
+  const isOver = async (): Promise<boolean> =>
+    ((await send<{ usedSize: number }>('Runtime.getHeapUsage'))?.usedSize ?? 0) > Math.min(LARGEST_HEAP, room)
+  return (await isOver()) && (await send('HeapProfiler.collectGarbage').then(isOver))
+}
+
+/** Undefined if nothing can be said. */
+export async function awaitsInSnapshot(devTools: DevTools, marker: string): Promise<Awaits | undefined> {
   try {
     const chain = findChain(await takeSnapshot(devTools), marker)
     if (!chain) return undefined

@@ -44,8 +44,8 @@ export interface HostCalls {
   readTrace(data: { markedAt?: number }): ThreadCompiles[] | undefined
   progress(data: ProgressMessage): void
   /** True if the host will take a heap snapshot as the page next stops. */
-  expectBreakpoint(data: { marker: string }): boolean
-  readAwaits(data: object): Awaits | 'too large' | undefined
+  expectBreakpoint(data: { marker: string }): boolean | 'too large'
+  readAwaits(data: object): Awaits | undefined
   addLookTime(data: { ms: number }): number
   inspect(data: { method: string; parameters?: object }): unknown
 }

@@ -190,12 +190,12 @@ export function pageInspector(host: HostChannel): Inspector {
     mainRealm: () => window.top!,
     addLookTime: (ms) => host.callBlocking('addLookTime', { ms }) ?? Infinity,
     async findAwaits(marker, beginPause) {
-      if (await host.call('expectBreakpoint', { marker })) {
-        const endPause = beginPause()
-        // oxlint-disable-next-line no-debugger
-        debugger
-        endPause()
-      }
+      const isExpected = await host.call('expectBreakpoint', { marker })
+      if (isExpected !== true) return isExpected || undefined
+      const endPause = beginPause()
+      // oxlint-disable-next-line no-debugger
+      debugger
+      endPause()
       return host.call('readAwaits', {})
     },
   }
