@@ -142,7 +142,11 @@ class Graph {
 
   scriptOf(fn: number | undefined): string {
     const shared = this.follow(fn, 'shared')
-    return this.nameOf(this.follow(shared, 'script', 'name') ?? this.follow(shared, 'script_or_debug_info', 'name'))
+    const script = this.follow(shared, 'script') ?? this.follow(shared, 'script_or_debug_info')
+    // Its `name` field may be a string in pieces, which a snapshot does not spell out.
+    return this.follow(script, 'name') === undefined
+      ? ''
+      : this.nameOf(script).replace(/^system \/ Script(?: \/ )?/, '')
   }
 }
 
