@@ -133,11 +133,17 @@ class Graph {
     const kind = this.kindOf(node)
     if (!kind) return []
     return [...this.edgesOf(node)].flatMap(({ type, name, to }) => {
-      // A callback of the user's may call a `resolve` that it can see. Such a function has no script.
-      if (type === 'context') return this.kindOf(to) === 'function' && !this.scriptOf(to) ? [to] : []
+      if (type === 'context') return this.#canBeSettled(to) ? [to] : []
       const isOwnField = (type === 'internal' || type === 'hidden') && name !== 'receiver'
       return isOwnField && WAKES[kind].includes(this.kindOf(to)!) ? [to] : []
     })
+  }
+
+  /** A callback may call a `resolve` that it can see, which has no script, or that of a deferred, as in Vitest's fixtures. */
+  #canBeSettled(variable: number): boolean {
+    const kind = this.kindOf(variable)
+    if (kind === 'promise') return this.follow(variable, 'resolve') !== undefined
+    return kind === 'function' && !this.scriptOf(variable)
   }
 
   scriptOf(fn: number | undefined): string {

@@ -62,8 +62,10 @@ export function retimeAroundHook(hook: AroundHook, name: 'aroundEach' | 'aroundA
         if (context) abortSignal(context, error, timeouts)
         reject(error)
       }
+      // In this scope, like the function below that hears of the hook's end: a heap snapshot finds one by the other.
+      const expire = (): void => fail(running!.phase)
       function begin(phase: Phase): void {
-        running = { phase, limit: timeouts.start(timeout, () => fail(phase)) }
+        running = { phase, limit: timeouts.start(timeout, expire) }
         running.limit.unref()
       }
       function end(): void {
@@ -89,7 +91,7 @@ export function retimeAroundHook(hook: AroundHook, name: 'aroundEach' | 'aroundA
       }
 
       begin('setup')
-      call().then(resolve, reject)
+      call().then(() => resolve(undefined), reject)
     })
   }
   return Object.assign(retimed, { [AROUND_TIMEOUT]: 0, [AROUND_STACK]: hook[AROUND_STACK] })

@@ -76,6 +76,15 @@ test('a missing or unreadable one is an error, and no failed or interrupted upda
   expect(project.read(FILE)).toBe(`<<<<<<< HEAD\n${text}`)
 })
 
+test("further runs are not in Vitest's own figures", async () => {
+  const reporter =
+    'export default class { onInit(vitest) { this.state = vitest.state } onTestRunEnd(files) { console.log(`${this.state.workersSpawned ?? files.length} for ${files.length}`) } }'
+  const project = guarded({ options: { baseline: true } })
+  project.write({ 'figures.js': reporter })
+  const { stdout, stderr } = await project.run(['--update', '--reporter=./figures.js'])
+  expect([stdout, stderr]).toEqual([expect.stringMatching(/^(\d+) for \1$/m), expect.stringMatching('Measuring')])
+})
+
 test('each shard measures its suspects again, and the merge gives their verdict', async () => {
   const project = await recorded()
   const shard = (number, env) =>

@@ -1,5 +1,5 @@
 // A failure says where the time went.
-import { expect, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { hasGpu, makeProject, runCases } from '../support/cases.js'
 
 const NEVER =
@@ -16,11 +16,11 @@ test.runIf(hasGpu).for([['why'], ['why-page', ...onGpu]])('in a page: %s', (name
   runCases(names, { browser: true, plugins: NEVER }),
 )
 
-test('a timeout names its awaits in Node', () => runCases(['where']))
-
-test.runIf(hasGpu).for(['^(?!side by side)', 'side by side|a hook'])('and in a page: %s', (pattern) =>
-  runCases(['where'], { browser: true, args: ['-t', pattern], filtered: true }),
-)
+describe.for(hasGpu ? ['Node', 'a page'] : ['Node'])('a timeout names its awaits in %s', (place) => {
+  test.for(['^a (deadlock|generator|long)', '^a (promise|hook|test)', '^side by side', '^after'])('%s', (pattern) =>
+    runCases(['where'], { browser: place !== 'Node', args: ['-t', pattern], filtered: true }),
+  )
+})
 
 test('a run spends a bounded time on snapshots, and takes none of a large heap', async () => {
   const header = "import { test } from 'vitest'\nconst held = new Promise(() => {})\n"

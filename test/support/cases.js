@@ -62,7 +62,10 @@ export function expectVerdicts(run, { stock = false, filtered = false } = {}) {
         ? []
         : mismatch(test, test.meta.failsWith, test.meta.suiteFailsWith ? ['passed', 'skipped'] : ['passed']),
     ),
-    ...run.files.flatMap(({ suites }) => suites).flatMap((suite) => mismatch(suite, suite.meta.suiteFailsWith)),
+    ...run.files
+      .flatMap(({ suites }) => suites)
+      .filter(({ isSkipped }) => !filtered || !isSkipped)
+      .flatMap((suite) => mismatch(suite, suite.meta.suiteFailsWith)),
     ...[...run.errors, ...run.files.flatMap(({ errors }) => errors)].map(({ message }) => message),
   ]
   expect(wrong).toEqual([])

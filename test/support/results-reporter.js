@@ -43,6 +43,7 @@ export default class ResultsReporter {
       errors: errorsOf(module.errors()),
       suites: [...module.children.allSuites()].map((suite) => ({
         name: suite.name,
+        isSkipped: suite.state() === 'skipped',
         meta: suite.meta(),
         errors: errorsOf(suite.errors()),
       })),
