@@ -8,7 +8,7 @@ import type { Activity, TimerNote } from '../sources/activity/activity.js'
 import { now } from '../util/realm.js'
 import { type CpuReader, History, type Occupied, OWN_THREAD } from './counts.js'
 import { NO_IDLE_CORE } from './readers/estimate.js'
-import { type Evidence, LEAST_WAIT, lenientReading, strictReading, type StrictReading } from './readings.js'
+import { type Evidence, LEAST_WAIT, lenientReading, strictReading, type StrictReading, type Wait } from './readings.js'
 import { WaitLog, type WatchWaits } from './waits.js'
 
 export interface CpuParts {
@@ -120,10 +120,10 @@ export class CpuWait {
   }
 
   /** The strict reading of a stretch whose lenient one is in `split`. */
-  strict(start: number, { wall, run, cpuWait = 0 }: WaitedSplit): StrictReading {
+  strict(start: number, { wall, run, cpuWait = 0 }: WaitedSplit, waits?: Wait[]): StrictReading {
     if (!cpuWait) return { ms: 0 }
     const period = { from: start, to: start + wall }
-    const { ms, heldBackBy } = strictReading(period, this.#evidence(period), this.waits.since(start))
+    const { ms, heldBackBy } = strictReading(period, this.#evidence(period), waits ?? this.waits.since(start))
     return { ms: significant(Math.min(ms, cpuWait), run), heldBackBy }
   }
 

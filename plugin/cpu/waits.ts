@@ -110,7 +110,7 @@ export class WaitLog {
     const unwatched = { on: 'time in which no budget had been stated', from: time, to: unwatchedUntil }
     // A wait that has grown by merging may stand far back in the history.
     const waits = new Set([...this.#waits.since(-Infinity), unwatched])
-    return [...waits].filter(({ to }) => to > time)
+    return [...waits].filter(({ to }) => to > time).map((wait) => ({ ...wait }))
   }
 
   readonly onClockRead = (): void => {

@@ -4,6 +4,7 @@ import type { Stretch } from '../../clock/ledger.js'
 import { encloses } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import type { SpanFacts } from '../../clock/span.js'
+import type { Wait } from '../../cpu/readings.js'
 import { type BudgetReading, describeBudget } from '../../explain/messages.js'
 import type { Split, Timing, WaitedSplit } from '../../protocol.js'
 import { type ScopeWatcher, scopeWatchers } from '../../toolkit/provider/scopes.js'
@@ -60,13 +61,15 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
     const split = this.settle()
     const fetching = cpu?.fetch(split)
     if (!fetching) return this.#strictly(split)
+    // The code was not waiting for what arrives only now, such as the next tick of an interval.
+    const waits = cpu!.waits.since(this.stretch.start)
     await fetching
-    return this.#strictly(cpu!.withLenient(this.stretch.start, split, this.owner))
+    return this.#strictly(cpu!.withLenient(this.stretch.start, split, this.owner), waits)
   }
 
-  #strictly(split: WaitedSplit): BudgetReading {
+  #strictly(split: WaitedSplit, waits?: Wait[]): BudgetReading {
     const { cpu, settings } = this.owner.context
-    const strict = settings.excuseCpuWait ? cpu?.strict(this.stretch.start, split) : undefined
+    const strict = settings.excuseCpuWait ? cpu?.strict(this.stretch.start, split, waits) : undefined
     return { ...split, used: split.run - (strict?.ms ?? 0), heldBackBy: strict?.heldBackBy }
   }
 
