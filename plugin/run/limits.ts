@@ -13,8 +13,8 @@ import { diagnose } from './failures.js'
 import { compileTimeoutOf, limitOf } from './meta.js'
 import type { Owners } from './owners.js'
 
-/** In ms. A closer look at a timeout holds Vitest's error back for no longer. A page's may never answer. */
-const LONGEST_LOOK = 6000
+/** In ms. A closer look holds Vitest's error back for no longer. It is a whole run's time for looks, as concurrent ones queue. */
+const LONGEST_LOOK = 15_000
 
 /** In ms. Any timeout that is advised will do for such a hook, so it need not be named. */
 const QUICK_HOOK = 33

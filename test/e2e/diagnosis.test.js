@@ -17,9 +17,13 @@ test.runIf(hasGpu).for([['why'], ['why-page', ...onGpu]])('in a page: %s', (name
 )
 
 describe.for(hasGpu ? ['Node', 'a page'] : ['Node'])('a timeout names its awaits in %s', (place) => {
-  test.for(['^a (deadlock|generator|long)', '^a (promise|hook|test)', '^side by side', '^after'])('%s', (pattern) =>
-    runCases(['where'], { browser: place !== 'Node', args: ['-t', pattern], filtered: true }),
-  )
+  test.for([
+    '^a (deadlock|generator|long)',
+    '^a (promise|hook|test)',
+    '^side by side (?!with)',
+    '^side by side with',
+    '^after',
+  ])('%s', (pattern) => runCases(['where'], { browser: place !== 'Node', args: ['-t', pattern], filtered: true }))
 })
 
 test('a run spends a bounded time on snapshots, and takes none of a large heap', async () => {
