@@ -48,8 +48,8 @@ export class Ledger<S> {
   readonly #kinds = new Map<string, Gauge>()
   readonly #watches = new Set<Gauge<S>>()
   readonly #active = new Set<Gauge>()
-  /** The run time spent waiting for GPU work, and when a GPU was last used. */
-  readonly #gpu = { waits: 0, wait: 0, usedAt: -Infinity }
+  /** The run time spent waiting for GPU work, and how often a GPU has been used. */
+  readonly #gpu = { waits: 0, wait: 0, uses: 0 }
   #bookedUntil = 0
   #nextExpiry = Infinity
   #kindTotals: ReadonlyMap<string, number> | undefined
@@ -127,7 +127,7 @@ export class Ledger<S> {
   }
 
   noteGpuUse(): void {
-    this.#gpu.usedAt = this.now()
+    this.#gpu.uses++
   }
 
   shareOf(entry: Entry<S>): number {
@@ -169,7 +169,7 @@ export class Ledger<S> {
   stretch(gauge: Gauge<S> = this.#all, { withGpuWait = false, owner = this.findOwner() } = {}): Stretch {
     const start = this.advance()
     const before = gauge.total
-    const gpuWaitBefore = this.#gpu.wait
+    const { wait: gpuWaitBefore, uses: gpuUsesBefore } = this.#gpu
     const read = (afterReading?: () => void): WaitedSplit => {
       const end = this.advance()
       const wall = end - start - this.pauses.lostIn({ from: start, to: end }, owner)
@@ -181,7 +181,7 @@ export class Ledger<S> {
       const compile = Math.min(wall, live + late)
       const split: WaitedSplit = { wall, compile, run: wall - compile }
       // The wait may have been inside a late span.
-      if (withGpuWait && (gpuWait || this.#gpu.usedAt >= start)) {
+      if (withGpuWait && (gpuWait || this.#gpu.uses > gpuUsesBefore)) {
         split.gpuWait = Math.max(0, Math.min(split.run, gpuWait - late))
       }
       return split

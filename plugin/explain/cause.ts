@@ -34,6 +34,8 @@ export interface Look {
   /** Vitest's callback for the timeout. Undefined if the test is meant to fail. */
   goal: (() => void) | undefined
   isTest: boolean
+  /** The code has finished by now, so there is nothing left to see. */
+  isOver: () => boolean
 }
 
 /** In ms: up to how much of a run's time for looks one may still start. A snapshot takes 3 s at most, so 15 s is the limit. */
@@ -97,8 +99,17 @@ export class Diagnosis {
 
   /** Looks at what is still going on. Undefined if there is nothing to look at. */
   lookCloser(look: Look): Promise<unknown> | undefined {
-    if (this.wasBusy) return look.lateBy < LONGEST_TURN ? this.#inTurn('sample', () => this.#sample()) : undefined
-    return this.#findLastErrors().then(() => look.goal && this.#inTurn('snapshot', () => this.#findAwaits(look)))
+    if (!this.wasBusy) return this.#lookAtWaits(look)
+    if (look.lateBy >= LONGEST_TURN) return undefined
+    // It may have got stuck after its work.
+    return this.#inTurn('sample', () => this.#sample()).then(() =>
+      this.#running.length ? undefined : this.#lookAtWaits(look),
+    )
+  }
+
+  async #lookAtWaits(look: Look): Promise<void> {
+    await this.#findLastErrors()
+    if (look.goal) await this.#inTurn('snapshot', () => this.#findAwaits(look))
   }
 
   /** The inspector serves one look at a time. */
@@ -175,7 +186,8 @@ export class Diagnosis {
     }
   }
 
-  async #findAwaits({ goal, isTest }: Look): Promise<void> {
+  async #findAwaits({ goal, isTest, isOver }: Look): Promise<void> {
+    if (isOver()) return
     const callbacks = this.#sleeps.map(({ callback }) => callback)
     const found = await findAwaits(this.#failure.context, goal!, callbacks)
     if (found === 'too large') this.#skipped = 'the heap is too large for a quick snapshot'
@@ -219,11 +231,14 @@ export class Diagnosis {
         ...this.#running.map((each) => `  - ${formatHotFunction(each)}`),
       ]
     }
-    if (this.wasBusy) return [lead!]
+    if (this.wasBusy && !this.#awaits) return [lead!]
     const awaits = this.#awaits ? describeAwaits(this.#awaits, this.#failure.context) : []
-    const heading = !cause
-      ? '- It was waiting at:'
-      : `- It was mostly ${cause.is}, ${cause.is === 'idle' ? 'waiting ' : ''}at:`
+    const headings: Record<Cause, string> = {
+      'idle': '- It was mostly idle, waiting at:',
+      'waiting for the GPU': '- It was mostly waiting for the GPU, at:',
+      'busy': `${lead} When it was stopped, it was waiting at:`,
+    }
+    const heading = cause ? headings[cause.is] : '- It was waiting at:'
     return [
       ...(awaits.length ? [heading, ...awaits.map((line) => `    ${line}`)] : lead ? [lead] : []),
       ...(this.#willNeverSettle ? ['- It awaits a promise that nothing holds, so that will never settle.'] : []),

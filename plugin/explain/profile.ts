@@ -45,6 +45,8 @@ function hotFunctionsIn(nodes: Node[], hitsOf: Map<number, number>, siteOf: (pos
     })
   }
 
+  // A thread that is idle still runs a few chores.
+  if (allHits < LEAST_SHARE * [...hitsOf.values()].reduce((sum, hits) => sum + hits, 0)) return []
   const top = [...totals.values()].toSorted((a, b) => b.hits - a.hits).slice(0, MOST_LISTED)
   return top
     .filter(({ hits }, rank) => !rank || hits >= LEAST_SHARE * allHits)

@@ -109,7 +109,12 @@ class TaskLimit implements Limit {
   #look({ left }: DeadlineResult): Look {
     const { task } = this.#owner!
     const isExpected = task.type === 'test' && task.fails === true
-    return { lateBy: -left, goal: isExpected ? undefined : this.#onExpire, isTest: !this.#isHook }
+    return {
+      lateBy: -left,
+      goal: isExpected ? undefined : this.#onExpire,
+      isTest: !this.#isHook,
+      isOver: () => this.#state === 'over',
+    }
   }
 
   #letErrorThrough(): void {

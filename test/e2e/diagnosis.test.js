@@ -29,9 +29,9 @@ describe.for(hasGpu ? ['Node', 'a page'] : ['Node'])('a timeout names its awaits
 test('a run spends a bounded time on snapshots, and takes none of a large heap', async () => {
   const header = "import { test } from 'vitest'\nconst held = new Promise(() => {})\n"
   const files = {
-    'a.test.js': `${header}test('large', { timeout: 50 }, async () => { await held })
+    'a.test.js': `${header}test('large', { timeout: 500 }, async () => { await held })
 globalThis.ballast = Array.from({ length: 4e6 }, (_, id) => ({ id, name: 'row' + id }))`,
-    'b.test.js': `${header}for (let i = 0; i < 150; i++) test('many ' + i, { timeout: 20 }, async () => { await held })`,
+    'b.test.js': `${header}for (let i = 0; i < 150; i++) test('many ' + i, { timeout: i % 149 ? 20 : 500 }, async () => { await held })`,
   }
   const run = await makeProject({ files }).run()
   const messageOf = (name) => run.test(name).errors[0].message

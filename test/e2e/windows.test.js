@@ -47,6 +47,19 @@ describe.runIf(windowsNode)('on Windows', () => {
     }
   })
 
+  test.for(['forks', 'threads'])('in %s, an endless loop is ended with its line', async (pool) => {
+    const files = {
+      'a.test.js': `const end = Date.now() + 120_000
+function parseRows() { for (let i = 0; i % 1e8 || Date.now() < end; i++); }
+test('loads', { timeout: 500 }, () => parseRows())`,
+      'b.test.js': "test('other', () => {})",
+    }
+    const options = { blockedTimeout: 1000 }
+    const run = await makeWindowsProject({ files, options, test: { globals: true, maxWorkers: 1, pool } }).run()
+    expect([run.code, run.test('other')?.state, run.errors], run.output).toEqual([1, 'passed', []])
+    expect(run.test('loads').errors[0].message).toMatch('It was running parseRows at a.test.js:2')
+  })
+
   test('a busy machine excuses work, and no blocking wait', async () => {
     const project = makeWindowsProject({ copy: ['cases/estimate.test.js'] })
     expectVerdicts(await underLoad(2 * availableParallelism(), () => project.run()))

@@ -48,6 +48,7 @@ function hookCalls(clock: Clock, patches: Patches, owner: object): void {
     patches.method('webgl', owner, name, function (original, args) {
       const context = contexts.get(this)
       if (!context) return original.apply(this, args)
+      clock.noteGpuUse()
       clock.gpuWork.add(context)
       const states = context.program?.drawnIn
       const state = context.drawState.hashFor(args[0])

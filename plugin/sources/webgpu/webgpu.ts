@@ -84,6 +84,7 @@ function hookUse(clock: Clock, patches: Patches, globals: WebGpuGlobals): void {
     const result = original.apply(this, args)
     let work = queues.get(this)
     if (!work) queues.set(this, (work = queueWork(clock, new WeakRef(this))))
+    clock.noteGpuUse()
     clock.gpuWork.add(work)
     locks.get(this)?.onSubmit(this)
     return result
