@@ -72,6 +72,7 @@ export class LinuxPages implements PageFeed {
       // All of the browser descends from one child, which is no helper of a test's.
       const usage = { ...sampled, helper: undefined }
       const isMain = usage.thread === String(pid)
+      if (isOwn(pid) && this.#workers.has(usage.thread)) return [{ ...usage, helper: workerName(usage.thread) }]
       if (isOwn(pid)) return [{ ...usage, thread: isMain ? OWN_THREAD : usage.thread }]
       if (this.#renderers.has(pid)) return isUnplaced ? [{ ...usage, wait: 0, doubt: 'unknown' }] : []
       // Beside its main thread, Vitest's process mostly collects garbage.
