@@ -299,7 +299,8 @@ export interface LimitFacts {
 export interface ProgressState {
   /** It changes with each message. */
   count: number
-  isImporting?: true
+  /** Absent between two files. */
+  stage?: 'import' | 'tests'
   limit?: LimitFacts & { left: number }
   /** Describes the child process on which the thread is about to block. */
   child?: string

@@ -1,7 +1,7 @@
 // A thread that is blocked can say nothing, so a worker tells Vitest's process of each limit before the code under it runs.
 import type { Progress, RunningLimit, WorkerContext } from '../context.js'
 import { describePending } from '../explain/pending.js'
-import type { ProgressMessage, Site, TaskOutcome } from '../protocol.js'
+import type { LimitFacts, ProgressMessage, Site, TaskOutcome } from '../protocol.js'
 import type { Command } from '../sources/activity/activity.js'
 import { captureStack } from '../util/call-site.js'
 import { relativeSite } from '../util/format.js'
@@ -22,6 +22,8 @@ export interface Answer {
   left: number
   /** The test whose code is running, if that is known. */
   taskId?: string
+  /** That test's limit, as a concurrent one's may be the last to end. */
+  limit?: LimitFacts
   frames: { name: string; site: Site }[]
 }
 
@@ -34,7 +36,7 @@ export class WorkerProgress implements Progress {
   readonly #untimed = new Set<Task>()
   #unsent: TaskOutcome[] = []
   #hasFlushed = false
-  #isImporting = false
+  #stage: ProgressMessage['stage']
   #count = 0
   #heartbeat: TimerHandle | undefined
 
@@ -46,18 +48,20 @@ export class WorkerProgress implements Progress {
     this.#unsent = []
     this.#limits.clear()
     this.#untimed.clear()
-    this.#isImporting = this.#hasFlushed = true
+    this.#stage = 'import'
+    this.#hasFlushed = true
     this.#publish({ file })
   }
 
   endImport(): void {
-    this.#isImporting = false
+    this.#stage = 'tests'
     this.#publish()
     this.#beatSoon()
   }
 
   endFile(): void {
     timers.clearTimeout(this.#heartbeat)
+    this.#stage = undefined
     this.#limits.clear()
     this.#publish()
   }
@@ -102,16 +106,18 @@ export class WorkerProgress implements Progress {
   answer({ clock, settings }: WorkerContext): Answer {
     const frames = clock.sites.usersFrames(captureStack())
     const shown = frames.length > MOST_FRAMES ? [...frames.slice(0, MOST_FRAMES - 1), frames.at(-1)!] : frames
+    const taskId = (clock.findOwner()?.task as Task | undefined)?.id
     return {
       left: Math.max(...Array.from(this.#limits, (limit) => limit.left())),
-      taskId: (clock.findOwner()?.task as Task | undefined)?.id,
+      taskId,
+      limit: [...this.#limits].findLast(({ facts }) => facts.taskId === taskId)?.facts,
       frames: shown.map(({ name, site }) => ({ name, site: relativeSite(settings.root, site) })),
     }
   }
 
   #beatSoon(): void {
     this.#heartbeat = timers.setTimeout(() => {
-      if (this.#limits.size) this.#publish()
+      this.#publish()
       this.#beatSoon()
     }, HEARTBEAT)
     this.#heartbeat.unref?.()
@@ -144,7 +150,7 @@ export class WorkerProgress implements Progress {
       isReset,
       limit,
       child,
-      isImporting: this.#isImporting || undefined,
+      stage: this.#stage,
     })
   }
 }

@@ -1,6 +1,6 @@
 // Watches all workers and pages from Vitest's process. It names one that has not answered, and in the end ends it.
 import type { Vitest } from 'vitest/node'
-import type { ProgressState, TaskOutcome } from '../protocol.js'
+import type { LimitFacts, ProgressState, TaskOutcome } from '../protocol.js'
 import { PREFIX } from '../util/check.js'
 import { brief, errorText, formatLine, plain } from '../util/format.js'
 import { finishFile, titleOf } from '../vitest/host/ended-file.js'
@@ -10,7 +10,8 @@ import type { Answer } from './progress.js'
 export const STEP = 250
 /** In ms after the timeout. By then a thread that is free has sent a heartbeat. */
 const NAME_AFTER = 2000
-const NAME_IMPORT_AFTER = 30_000
+/** In ms. Code that has no timeout, as an import has none, is only named. */
+const NAME_UNTIMED_AFTER = 30_000
 
 /** A worker or a page, as it has last told of itself. */
 export interface Watched {
@@ -43,15 +44,16 @@ const seconds = (ms: number): string => `${Math.round(ms / 1000)}s`
 
 function describeEnd(
   { what, state: { child } }: Watched,
-  limit: Limit,
+  limit: LimitFacts,
   ms: number,
   answer: Answer | undefined,
 ): string[] {
-  const [first, ...callers] = answer?.frames ?? []
-  const way = callers.map(({ site }) => `, called from ${formatLine(site)}`).join('')
+  const frames = answer?.frames ?? []
+  const lines = [...new Set(frames.map(({ site }) => formatLine(site)))].join(', called from ')
+  const name = frames[0]?.name ? `${brief(frames[0].name)} ` : ''
   return [
     `${limit.subject} timed out in ${limit.timeout}ms, and never gave its thread back, so its ${what} was ended after ${seconds(ms)}.`,
-    ...(first ? [`- It was running ${first.name && `${brief(first.name)} `}at ${formatLine(first.site)}${way}`] : []),
+    ...(lines ? [`- It was running ${name}at ${lines}`] : []),
     ...(child ? [`- It was blocked on a ${child}`] : []),
   ]
 }
@@ -84,16 +86,19 @@ export class Watchdog {
     const before = this.#silences
     this.#silences = new Map()
     for (const watched of this.#sources.flatMap((source) => source())) {
-      const { count, isImporting, limit } = watched.state
+      const { count, stage, limit } = watched.state
       const last = before.get(watched.key)
       const silence = last?.count === count ? last : { count, ms: 0, importMs: 0, isNamed: false, nextLook: 0 }
       this.#silences.set(watched.key, silence)
       if (silence === last) silence.ms += STEP
-      silence.importMs = isImporting ? (last?.importMs ?? 0) + STEP : 0
-      if (silence.importMs === NAME_IMPORT_AFTER) {
-        this.#say(watched.fileId, `has been importing for ${seconds(NAME_IMPORT_AFTER)}`)
+      silence.importMs = stage === 'import' ? (last?.importMs ?? 0) + STEP : 0
+      if (silence.importMs === NAME_UNTIMED_AFTER) {
+        this.#say(watched.fileId, `has been importing for ${seconds(NAME_UNTIMED_AFTER)}`)
       }
       if (limit) this.#judge(watched, limit, silence)
+      else if (stage === 'tests' && silence.ms === NAME_UNTIMED_AFTER) {
+        this.#say(watched.fileId, `has not answered for ${seconds(silence.ms)}, in code that has no timeout`)
+      }
     }
   }
 
@@ -131,7 +136,7 @@ export class Watchdog {
     }
     const release = await watched.stop()
     if (!release) return
-    const lines = describeEnd(watched, limit, silence.ms, answer)
+    const lines = describeEnd(watched, answer?.limit ?? limit, silence.ms, answer)
     await finishFile(this.#vitest, watched.fileId, watched.outcomes(), [answer?.taskId, limit.taskId], lines)
     await release()
   }

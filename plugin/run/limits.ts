@@ -64,7 +64,12 @@ class TaskLimit implements Limit {
     this.#onExpire = onExpire
     this.#isHook = !this.#owner?.budgets.readBody && !(this.#owner?.shared && this.#owner.parent!.running.size)
     this.#deadline = startDeadline(owners.file.context, this.#owner, timeout, () => this.#expire())
-    this.#unlist = this.#owner?.context.progress.addLimit({
+    this.#unlist = this.#list()
+  }
+
+  /** The watchdog holds the thread to this limit until the undo. */
+  #list(): Undo | undefined {
+    return this.#owner?.context.progress.addLimit({
       facts: factsOf(this.#owner, this.#deadline),
       left: () => this.#deadline.peek(),
     })
@@ -121,7 +126,10 @@ class TaskLimit implements Limit {
     if (this.#state !== 'held back') return
     this.#state = 'over'
     timers.clearTimeout(this.#heldBack)
+    // Vitest calls the listeners of the abort signal, which may block too.
+    const unlist = this.#list()
     this.#onExpire()
+    unlist?.()
   }
 
   #judge(result: DeadlineResult, wasStopped: boolean): Diagnosis | undefined {

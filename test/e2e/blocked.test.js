@@ -87,6 +87,21 @@ test("a hook's chain of microtasks is ended, and reports, blobs and coverage are
   expect(existsSync(project.path('coverage/coverage-final.json'))).toBe(true)
 })
 
+test.for([
+  [
+    'in a listener of the abort signal',
+    "test('loads', ({ signal }) => new Promise(() => signal.addEventListener('abort', parseRows)))",
+  ],
+  [
+    'beside a test that has a longer timeout',
+    `test.concurrent('waits', { timeout: 1500 }, () => new Promise(() => {}))
+test.concurrent('loads', () => new Promise((resolve) => setTimeout(resolve, 50)).then(parseRows))`,
+  ],
+])('a loop %s fails its own test, with its own timeout', async ([, source]) => {
+  const run = await projectWith(source).run()
+  expect(run.test('loads').errors[0].message).toMatch(/^Test timed out in 500ms, and never .*\n.* running parseRows/)
+})
+
 test('watch mode goes on', async () => {
   const project = projectWith("test('loads', () => parseRows())")
   const runs = watch(project)

@@ -44,5 +44,11 @@ test.for([
 
 test('a long import is named once, and never ended', async () => {
   const said = ['[compile-clock] a.test.js has been importing for 30s.']
-  expect(await watchFor(120, { state: { isImporting: true } })).toEqual({ stoppedAt: undefined, said })
+  expect(await watchFor(120, { state: { stage: 'import' } })).toEqual({ stoppedAt: undefined, said })
+})
+
+test("so is blocked code that has no timeout, such as a fixture's teardown, but not a worker between files", async () => {
+  const said = ['[compile-clock] a.test.js has not answered for 30s, in code that has no timeout.']
+  expect(await watchFor(120, { state: { stage: 'tests' } })).toEqual({ stoppedAt: undefined, said })
+  expect(await watchFor(120, { state: {} })).toEqual({ stoppedAt: undefined, said: [] })
 })

@@ -89,7 +89,7 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
     file: 'object?',
     limit: 'object?',
     child: 'string?',
-    isImporting: 'boolean?',
+    stage: 'string?',
   },
   watchTrace: { isOn: 'boolean' },
   readTrace: { markedAt: 'number?' },
