@@ -2,7 +2,8 @@
 // every pool and on every system. Each worker has a part: a line on its file, the results that Vitest has not sent
 // yet, and a line on what is running now.
 import type { ProgressMessage, ProgressState, TaskOutcome } from '../protocol.js'
-import { builtin, files } from '../util/realm.js'
+import { files } from '../util/files.js'
+import { builtin } from '../util/realm.js'
 import type { SendProgress } from './progress.js'
 
 /** In bytes. The file is sparse, and the results of a tenth of a second take far less. */
@@ -32,7 +33,7 @@ export function boardWriter(file: number, place: number): SendProgress {
       if (at - start + text.length < PART) files!.writeSync(file, text, at)
       stateAt = at + (lines ? Buffer.byteLength(lines) : 0)
     } catch {
-      // A test has put another file system in place, as mock-fs does.
+      // The disk may be full.
     }
   }
 }
@@ -64,7 +65,7 @@ export function lookTimeCounter(file: number | undefined, place: number): (ms: n
       times[at]! += ms
       if (file !== undefined) files!.writeSync(file, times, at * size, size, at * size)
     } catch {
-      return Infinity // a test has put another file system in place
+      return Infinity // the run's time is not known, so no more is spent
     }
     return times.reduce((sum, time) => sum + time)
   }

@@ -108,7 +108,8 @@ export class WorkerProgress implements Progress {
     const shown = frames.length > MOST_FRAMES ? [...frames.slice(0, MOST_FRAMES - 1), frames.at(-1)!] : frames
     const taskId = (clock.findOwner()?.task as Task | undefined)?.id
     return {
-      left: Math.max(...Array.from(this.#limits, (limit) => limit.left())),
+      // With no limit, what Vitest's process has read is out of date, as when the disk is full.
+      left: this.#limits.size ? Math.max(...Array.from(this.#limits, (limit) => limit.left())) : HEARTBEAT,
       taskId,
       limit: [...this.#limits].findLast(({ facts }) => facts.taskId === taskId)?.facts,
       frames: shown.map(({ name, site }) => ({ name, site: relativeSite(settings.root, site) })),

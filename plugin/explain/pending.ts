@@ -4,7 +4,8 @@ import { INSPECTED } from '../protocol.js'
 import type { Pending } from '../sources/activity/activity.js'
 import { brief, errorText, formatLine, formatMs, plain, relativePath, relativeSite } from '../util/format.js'
 import type { Inspector } from '../util/inspector.js'
-import { builtin, files } from '../util/realm.js'
+import { files } from '../util/files.js'
+import { builtin } from '../util/realm.js'
 
 /** The first argument that is no flag, if it is a file of the project. `fork` puts Vitest's own flags first. */
 function scriptAmong(args: string[], root: string): string | undefined {

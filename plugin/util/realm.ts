@@ -52,36 +52,6 @@ export const immediates = nodeTimers && {
 /** Warnings that hold for a whole run. The test worker collects them, as its host prints each once for all files. */
 export const notices = { texts: new Set<string>(), collected: false }
 
-function captureFiles() {
-  const {
-    closeSync,
-    existsSync,
-    fstatSync,
-    openSync,
-    readdirSync,
-    readFileSync,
-    readSync,
-    realpathSync,
-    unlinkSync,
-    writeSync,
-  } = builtin!('fs')
-  return {
-    closeSync,
-    existsSync,
-    fstatSync,
-    openSync,
-    readdirSync,
-    readFileSync,
-    readSync,
-    realpathSync,
-    unlinkSync,
-    writeSync,
-  }
-}
-
-/** Node's `fs` as it was before a test could spy on it. Undefined outside Node. */
-export const files = builtin && captureFiles()
-
 function captureClock(): { now: () => number; timeOrigin: number } {
   const clock = builtin?.('perf_hooks').performance ?? globalThis.performance
   // The prototype's method: neither fake timers nor the preload for Vitest 4.1 replace it.

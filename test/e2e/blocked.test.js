@@ -160,6 +160,16 @@ test('has no timeout', { timeout: 0 }, () => spin(3000))`
     ])
   })
 
+  test('or named, under mock-fs', async () => {
+    const source = `import mock from 'mock-fs'
+import { mustFail } from './support/cases.js'
+import { sleep } from './support/time.js'
+beforeAll(() => (mock({}), mock.restore))
+test('long', { timeout: 9000 }, () => sleep(3500))
+test('stuck', mustFail(/waiting at:\\n +a.test.js/), async () => { await sleep(2000) })`
+    expect(expectVerdicts(await projectWith(source).run()).output).not.toMatch('has not answered')
+  })
+
   test.runIf(process.platform === 'linux')('that is starved', async () => {
     const run = await underLoad(6 * availableParallelism(), () =>
       projectWith("test('starved', { timeout: 1200 }, () => spin(900))").run(),

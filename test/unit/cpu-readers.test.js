@@ -7,7 +7,7 @@ import { PortableReader } from '../../plugin/cpu/readers/portable.ts'
 import { processTimes, Tail } from '../../plugin/cpu/readers/proc.ts'
 import { countCpuWaitInNode } from '../../plugin/cpu/node.ts'
 import { Patches } from '../../plugin/util/patch.ts'
-import { files } from '../../plugin/util/realm.ts'
+import { files } from '../../plugin/util/files.ts'
 import { Activity } from '../../plugin/sources/activity/activity.ts'
 import { clock } from '../support/fake-clock.js'
 

@@ -1,7 +1,8 @@
 // A child's counts vanish with it, and the test's thread may be blocked all that time. So a thread in Vitest's own
 // process samples the children, and writes their counts to a file that the worker reads.
 import type { Usage } from '../../protocol.js'
-import { builtin, files, MONOTONIC_OFFSET, now } from '../../util/realm.js'
+import { files } from '../../util/files.js'
+import { builtin, MONOTONIC_OFFSET, now } from '../../util/realm.js'
 import { close, newestId, openNameless, readOnce, Tail } from './proc.js'
 
 /** A line of the file to which workers add what they want followed. `lastId` is that of the newest process so far. */

@@ -1,5 +1,6 @@
 // Linux's counts, from /proc. What is hidden or gone reads as undefined, and so stays run time.
-import { builtin, files, now } from '../../util/realm.js'
+import { files } from '../../util/files.js'
+import { builtin, now } from '../../util/realm.js'
 
 /** In ms, since the thread began. */
 export interface ThreadTimes {

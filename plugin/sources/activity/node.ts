@@ -1,26 +1,13 @@
 // Follows the Workers, processes, connections and timers that tests start in Node.
 import type { ChildProcess } from 'node:child_process'
 import type { Worker } from 'node:worker_threads'
+import { nativesOf } from '../../util/files.js'
 import type { Method, Patches } from '../../util/patch.js'
 import { builtin, now, runtimeName } from '../../util/realm.js'
 import { noteSign } from '../sightings.js'
 import { type Activity, type Command, originOf, type Started } from './activity.js'
 import { watchNodeTimers } from './node-timers.js'
 import { watchSockets } from './sockets.js'
-
-/** The binding behind `spawnSync` and `execSync`. Their exports cannot be wrapped for those who import them by name. */
-function syncSpawner(): object {
-  const process = builtin!('process') as NodeJS.Process & { binding(name: string): object }
-  try {
-    // With that flag, asking prints a warning.
-    const warns =
-      /pending.deprecation/i.test(`${process.execArgv.join()} ${process.env.NODE_OPTIONS}`) ||
-      process.env.NODE_PENDING_DEPRECATION
-    return warns || runtimeName() !== 'Node' ? {} : process.binding('spawn_sync')
-  } catch {
-    return {}
-  }
-}
 
 function lookAtChild({ pid, spawnfile: program, spawnargs, exitCode, signalCode }: ChildProcess): Started | undefined {
   // One that a test has made as a mock has no program.
@@ -52,7 +39,8 @@ function watchBlockingCalls(activity: Activity, patches: Patches): void {
       for (const end of ends) end?.(result)
     }
   }
-  patches.method('blockingCalls', syncSpawner(), 'spawn', function (original, args) {
+  // The exports `spawnSync` and `execSync` cannot be wrapped for those who import them by name.
+  patches.method('blockingCalls', nativesOf('spawn_sync'), 'spawn', function (original, args) {
     noteSign('child process')
     const start = now()
     const { file: program, args: given } = args[0] as { file: string; args: string[] }

@@ -5,7 +5,8 @@ import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
 import type { CallSite } from '../../util/call-site.js'
 import { decodePath } from '../../util/format.js'
-import { builtin, files, immediates } from '../../util/realm.js'
+import { files } from '../../util/files.js'
+import { builtin, immediates } from '../../util/realm.js'
 
 export interface Load {
   span: LiveSpan
