@@ -49,7 +49,7 @@ export class CpuWait {
     clock.subscribe({ onShift: () => this.#read(), onEnd: () => this.#read() })
     activity.listen({
       onTimer: (timer) => timer.isSleep && timer.to - timer.from >= LEAST_WAIT.ms && this.#sleeps.add(timer),
-      onWait: (on) => (on === 'action' || on === 'software GPU' ? this.#beginRequest() : undefined),
+      onWait: (on) => (['action', 'command', 'software GPU'].includes(on) ? this.#beginRequest() : undefined),
     })
   }
 

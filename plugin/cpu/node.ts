@@ -4,7 +4,8 @@ import type { Worker } from 'node:worker_threads'
 import type { Clock } from '../clock/clock.js'
 import type { CpuSettings, Period } from '../protocol.js'
 import type { Activity } from '../sources/activity/activity.js'
-import type { Patches } from '../util/patch.js'
+import { nativesOf } from '../util/files.js'
+import { type Patches, prototypeOf } from '../util/patch.js'
 import { afterThisCode, builtin, now, runtimeName, type TimerHandle, timers } from '../util/realm.js'
 import { childName, type CpuReader, History, workerName } from './counts.js'
 import { CpuWait } from './cpu-wait.js'
@@ -106,10 +107,28 @@ function watchEvents(log: WaitLog, patches: Patches): void {
   onEvents(builtin!('dgram').Socket.prototype, ['message'], () => REQUEST)
 }
 
+/** Every way to watch a file comes down to one of two natives, which call their `onchange`. */
+function watchFiles(log: WaitLog, patches: Patches): void {
+  for (const prototype of [
+    prototypeOf(nativesOf('fs_event_wrap'), 'FSEvent'),
+    prototypeOf(nativesOf('fs'), 'StatWatcher'),
+  ]) {
+    patches.method('asyncWaits', prototype ?? {}, 'start', function (original, args) {
+      log.sent(this)
+      patches.method('asyncWaits', this, 'onchange', function (onChange, change) {
+        log.delivered(this, { on: "a file's change" })
+        return onChange.apply(this, change)
+      })
+      return original.apply(this, args)
+    })
+  }
+}
+
 function watchNodeWaits(log: WaitLog, patches: Patches, activity: Activity, helpers: Helpers): void {
   watchStreams(log, patches, helpers)
   watchPorts(log, patches, helpers)
   watchEvents(log, patches)
+  watchFiles(log, patches)
   const process = builtin!('process')
   log.watchClock(process.hrtime, 'bigint')
   log.watchClock(process, 'hrtime')

@@ -1,7 +1,7 @@
 // CPU wait in a page, which cannot read the system's counts and is sent them, and the waits that only a page has.
 import type { Clock } from '../clock/clock.js'
 import type { CpuSettings, Period } from '../protocol.js'
-import type { Activity, Awaitable } from '../sources/activity/activity.js'
+import type { Activity } from '../sources/activity/activity.js'
 import { unspied } from '../util/originals.js'
 import { whenDone } from '../util/outcome.js'
 import { type Method, type Patches, prototypeOf } from '../util/patch.js'
@@ -15,10 +15,7 @@ import { REQUEST, type Subject, TIMER, type WaitLog } from './waits.js'
 
 const WORKER = { on: 'a Worker', helper: ANY_WORKER }
 const ANIMATION = { on: 'an animation' }
-const WAITS: Partial<Record<Awaitable, Subject>> = {
-  'request': REQUEST,
-  'animation frame': { on: 'an animation frame' },
-}
+const MESSAGE = { on: 'a message' }
 
 class PageReader implements CpuReader {
   seesWaits = true
@@ -98,7 +95,18 @@ function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void
     if (!followed.has(target)) follow(target, target instanceof Worker ? WORKER : REQUEST)
     followed.add(target)
   }
-  patches.add(activity.listen({ onConnect: followOnce, onWait: (on) => WAITS[on] && log.begin(WAITS[on]) }))
+  patches.add(activity.listen({ onConnect: followOnce }))
+  for (const name of ['BroadcastChannel', 'SharedWorker']) {
+    patches.construction('pageWaits', globalThis, name, (construct) => {
+      const made = construct() as EventTarget & { port?: MessagePort }
+      follow(made.port ?? made, MESSAGE)
+      return made
+    })
+  }
+  // The parent frame is Vitest's.
+  const onMessage = ({ source }: MessageEvent): unknown => source && source !== parent && log.delivered(source, MESSAGE)
+  unspied(globalThis).addEventListener('message', onMessage, true)
+  patches.add(() => unspied(globalThis).removeEventListener('message', onMessage, true))
   patches.method('pageWaits', prototypeOf(globalThis, 'Worker') ?? {}, 'postMessage', function (original, args) {
     followOnce(this as Worker)
     log.sent(this)
@@ -114,6 +122,8 @@ function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void
 function watchAnimations(log: WaitLog, patches: Patches): void {
   const { getComputedStyle } = globalThis
   function onEnd(event: Event): void {
+    // That of an SVG animation, a sound or a video does not say how long it took.
+    if (!('elapsedTime' in event)) return log.delivered(event.target!, ANIMATION)
     const { elapsedTime, pseudoElement, target } = event as AnimationEvent
     const style = target instanceof Element ? getComputedStyle(target, pseudoElement) : undefined
     const delays = style?.[event.type === 'transitionend' ? 'transitionDelay' : 'animationDelay'] ?? ''
@@ -121,7 +131,7 @@ function watchAnimations(log: WaitLog, patches: Patches): void {
     log.add(ANIMATION, now() - 1000 * (delay + elapsedTime))
   }
   function listenIn(root: EventTarget): void {
-    for (const type of ['animationend', 'animationiteration', 'transitionend']) {
+    for (const type of ['animationend', 'animationiteration', 'transitionend', 'endEvent', 'ended']) {
       unspied(root).addEventListener(type, onEnd, true)
       if (root === globalThis) patches.add(() => unspied(root).removeEventListener(type, onEnd, true))
     }
@@ -141,6 +151,10 @@ function watchAnimations(log: WaitLog, patches: Patches): void {
   }
   Reflect.defineProperty(Animation.prototype, 'finished', { get })
   patches.add(() => Reflect.defineProperty(Animation.prototype, 'finished', finished))
+  patches.method('pageWaits', Animation.prototype, 'play', function (original, args) {
+    original.apply(this, args)
+    void this.finished
+  })
   patches.method('pageWaits', Element.prototype, 'animate', function (original, args) {
     const animation = original.apply(this, args) as Animation
     void animation.finished

@@ -1,6 +1,6 @@
 // What the code under test may have been waiting for, which only the strict reading needs. It is watched only in a file
 // that has a budget or a baseline, since that wraps the clocks.
-import type { Activity } from '../sources/activity/activity.js'
+import type { Activity, Awaitable } from '../sources/activity/activity.js'
 import { Patches, prototypeOf } from '../util/patch.js'
 import { dateNow, immediates, now, timers } from '../util/realm.js'
 import { History } from './counts.js'
@@ -20,6 +20,15 @@ export const BLOCKING_WAIT = { on: 'Atomics.wait' }
 const CLOCK = { on: 'code that kept reading the clock' }
 
 export type Subject = Pick<Wait, 'on' | 'helper'>
+
+/** A poll may wait for a change anywhere, and a user's browser command may do anything. */
+const WAITS: Partial<Record<Awaitable, Subject>> = {
+  'request': REQUEST,
+  'poll': { on: 'a poll' },
+  'command': { on: 'a browser command' },
+  'animation frame': { on: 'an animation frame' },
+  'hardware GPU': { on: "a hardware GPU's work" },
+}
 
 /** Code may keep a reference to a clock as it loads, so such a file is watched from its start. */
 export const namesBudget = (source: string): boolean => /\b(?:expectWithin|runBudget)\b/.test(source)
@@ -52,10 +61,11 @@ export class WaitLog {
     this.#patches.add(
       this.#activity.listen({
         onTimer: ({ from, to, isChore }) => isChore || this.add(TIMER, from, to),
-        onWait: (on) => (on === 'hardware GPU' ? this.begin({ on: "a hardware GPU's work" }) : undefined),
+        onWait: (on) => WAITS[on] && this.begin(WAITS[on]),
       }),
     )
     this.#watchClocks()
+    this.#watchAtomics()
     this.#watchPlace(this, this.#patches)
   }
 
@@ -147,6 +157,16 @@ export class WaitLog {
     this.#patches.method('clocks', target, name, function (original, args) {
       const result = original.apply(this, args)
       if (isRead(result)) onClockRead()
+      return result
+    })
+  }
+
+  #watchAtomics(): void {
+    if (!globalThis.Atomics || Object.isFrozen(globalThis.Atomics)) return
+    const begin = (): (() => void) => this.begin(BLOCKING_WAIT)
+    this.#patches.method('asyncWaits', globalThis.Atomics, 'waitAsync', function (original, args) {
+      const result = original.apply(this, args) as { value: unknown }
+      void Promise.resolve(result.value).then(begin())
       return result
     })
   }

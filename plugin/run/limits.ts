@@ -161,7 +161,9 @@ function startPoll(context: WorkerContext, owner: Attempt | undefined, timeout: 
   const poll: Started = { is: 'poll', callback }
   const forget = context.activity.noteStarted(() => poll, context.clock.sites.here())
   const stopWatching = context.watchPollErrors((error) => (poll.lastError = error))
+  const endWait = context.activity.beginWait('poll')
   function stop(): DeadlineResult {
+    endWait()
     forget()
     stopWatching()
     return deadline.stop()

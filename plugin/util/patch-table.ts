@@ -57,7 +57,10 @@ const PATCHED = {
   webgl: ifPresent("WebGL's compiles, queries, draws and draw state"),
   gpuReads: ifPresent('getContext, and the calls that wait for the GPU process'),
   pageActivity: ifPresent('Worker, WebSocket, EventSource, XMLHttpRequest, fetch, animation frames and postTask'),
-  pageWaits: ifPresent('under a budget: animations, intervals, signals and readers of streams'),
+  pageWaits: ifPresent(
+    'under a budget: animations, channels, shared Workers, intervals, signals and readers of streams',
+  ),
+  asyncWaits: ifPresent("under a budget: Atomics.waitAsync, and the bindings behind Node's file watchers"),
   clocks: ifPresent('under a budget: Date, performance.now and process.hrtime'),
   globalTimers: ifPresent('setTimeout and clearTimeout, where there is a DOM'),
 } satisfies Record<string, { what: string; job?: string; loss?: string }>

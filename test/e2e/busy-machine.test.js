@@ -15,6 +15,8 @@ import {
 import { underLoad } from '../support/load.js'
 import { ROOT } from '../support/project.js'
 
+const NAP = `{ name: 'nap', config: () => ({ test: { browser: { commands: { nap: (_, ms) => new Promise((done) => setTimeout(done, ms)) } } } }) }`
+
 const whileBusy = (work) => underLoad(3 * availableParallelism(), work)
 const WORK = `import { test } from 'vitest'
 import { spin } from './support/time.js'
@@ -46,7 +48,9 @@ describe.runIf(process.platform === 'linux')('on a busy machine', () => {
   )
 
   test.for(NODE_AND_CHROMIUM)('in $where, a budget excuses no wait that takes as long on an idle one', ({ browser }) =>
-    whileBusy(() => runCases(['doubt'], { browser, head: SLOW_SERVER, test: '{ provide }' })),
+    whileBusy(() =>
+      runCases(['doubt'], { browser, plugins: browser ? NAP : '', head: SLOW_SERVER, test: '{ provide }' }),
+    ),
   )
 
   test.runIf(hasGpu)("a page under MSW's service worker is excused, and does not deadlock", () => {

@@ -20,7 +20,7 @@ export interface TimerNote extends Period {
   callback?: unknown
 }
 
-export type Awaitable = 'action' | 'request' | 'animation frame' | 'software GPU' | 'hardware GPU'
+export type Awaitable = 'action' | 'command' | 'poll' | 'request' | 'animation frame' | 'software GPU' | 'hardware GPU'
 
 export interface Command {
   program: string

@@ -16,7 +16,7 @@ export function pauseBrowserActions(host: HostChannel, activity: Activity, start
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
     const forget = activity.noteStarted(() => ({ is: 'action', name: command }))
-    const endWait = activity.beginWait('action')
+    const endWait = activity.beginWait(command.startsWith('__vitest_') ? 'action' : 'command')
     return whenDone(
       () => original.apply(this, args),
       () => {
