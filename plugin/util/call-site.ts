@@ -52,7 +52,9 @@ export class Sites {
   }
 
   sourceOf(position: Site): Site {
-    return this.#maps?.(position) ?? mapInNode(position) ?? withPath(position)
+    const site = this.#maps?.(position) ?? mapInNode(position) ?? withPath(position)
+    // A module's query may hold a secret.
+    return { ...site, file: site.file.replace(/(?<=\.\w+)\?.*/s, '') }
   }
 
   /** Those of `trace` that lie in the user's code, innermost first. */

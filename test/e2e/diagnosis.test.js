@@ -22,7 +22,8 @@ describe.for(hasGpu ? ['Node', 'a page'] : ['Node'])('a timeout names its awaits
     '^a (promise|hook|test)',
     '^side by side (?!with)',
     '^side by side with',
-    '^after',
+    '^after a (test|stuck)',
+    '^after an? (import|long)',
   ])('%s', (pattern) => runCases(['where'], { browser: place !== 'Node', args: ['-t', pattern], filtered: true }))
 })
 

@@ -122,8 +122,8 @@ export class CompileTracer {
   #workerSpans({ worker, threadId, functions, modules }: ThreadCompiles): LateSpan[] {
     const since = Math.min(functions[0]?.[0] ?? Infinity, modules[0]?.[0] ?? Infinity)
     if (since === Infinity) return []
-    // A thread that has no id, as none in a page has, is taken for that of the newest Worker.
-    const isIt = (starter: Starter): boolean => (threadId ? starter.threadId === threadId : starter.time <= since)
+    // A Worker's own Worker, and a thread with no id, as in a page, is taken for the newest one that came before it.
+    const isIt = (starter: Starter): boolean => (threadId ? starter.threadId! <= threadId : starter.time <= since)
     if (!this.#starterOf.has(worker!)) this.#starterOf.set(worker!, this.#starters.findLast(isIt))
     const starter = this.#starterOf.get(worker!)
     // Such as the thread of a module loader's hooks.
