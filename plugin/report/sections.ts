@@ -74,7 +74,7 @@ function adviceOf({ option, ms, outliers }: TimeoutAdvice): Outline['advice'][nu
   return {
     text: outliers.length
       ? `${enough}, if these have a timeout of their own:`
-      : `${enough}: ${TIMEOUT_MARGIN} or more times the slowest run time.`,
+      : `${enough}: at least ${TIMEOUT_MARGIN}× the slowest run time less CPU wait.`,
     items: outliers.map((task) => ({ title: task.title, text: formatMs(task.ms) })),
   }
 }

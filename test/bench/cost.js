@@ -7,6 +7,19 @@ const emptyTests = (count) =>
 const manyFiles = Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`${index}.test.js`, emptyTests(5)]))
 const copy = (name) => [`workloads/cost/${name}.test.js`, 'workloads/cost/measure.js']
 const byFile = { files: manyFiles, copy: ['workloads/cost/turn-reporter.js'] }
+const WASM_TESTS = `import { test } from 'vitest'
+import { wasmWorker } from './support/wasm-worker.js'
+import { wasmModule } from './support/wasm.js'
+const inWorker = wasmWorker()
+for (let i = 0; i < 5; i++) test('test ' + i, async () => {
+  await (i % 2 ? inWorker(wasmModule(500)) : WebAssembly.instantiate(wasmModule(500)).then(({ instance }) => instance.exports.answer(0)))
+})`
+const someWasm = {
+  ...byFile,
+  files: Object.fromEntries(
+    Object.entries(manyFiles).map(([name, text], index) => [name, index % 5 ? text : WASM_TESTS]),
+  ),
+}
 const TURN_REPORTER = ['--reporter=default', '--reporter=./workloads/cost/turn-reporter.js', '--maxWorkers=1']
 
 /** Those with a `name` are timed as a whole process. In the others each test times itself. */
@@ -15,6 +28,14 @@ const WORKLOADS = [
   { name: '10,000 empty tests in one file', files: { 'many.test.js': emptyTests(10_000) }, weight: 5 },
   { name: '100 files of 5 tests, Node', ...byFile, args: TURN_REPORTER, weight: 0.6 },
   { name: '100 files of 5 tests, Chromium', ...byFile, args: TURN_REPORTER, weight: 0.6, browser: true },
+  { name: '100 files, 20 with Wasm and a Worker, Node', ...someWasm, args: TURN_REPORTER, weight: 0.6 },
+  {
+    name: '100 files, 20 with Wasm and a Worker, Chromium',
+    ...someWasm,
+    args: TURN_REPORTER,
+    weight: 0.6,
+    browser: true,
+  },
   { copy: copy('jax') },
   { copy: copy('jax'), browser: true, libraries: ['@jax-js/jax'], note: 'Chromium' },
   { copy: copy('cold-js') },
