@@ -16,11 +16,17 @@ export function isGuarded(project: TestProject): boolean {
 export function askWorkers(
   vitest: Vitest,
   { reference, explain }: Pick<WorkerSettings, 'reference' | 'explain'>,
+  isFurther = false,
 ): void {
   for (const project of vitest.projects.filter(isGuarded)) {
     const settings = Reflect.get(project.getProvidedContext(), WORKER_OPTIONS) as WorkerSettings | undefined
-    if (settings) project.provide(WORKER_OPTIONS as never, { ...settings, reference, explain } as never)
+    if (!settings) continue
+    project.provide(WORKER_OPTIONS as never, { ...settings, reference, explain, isRerun: isFurther } as never)
   }
+}
+
+export function isRerun(project: TestProject): boolean {
+  return (Reflect.get(project.getProvidedContext(), WORKER_OPTIONS) as WorkerSettings).isRerun === true
 }
 
 export interface RerunPlan {
@@ -43,7 +49,7 @@ export async function measureAgain(vitest: Vitest, specification: TestSpecificat
   const wasSet = NO_SHADER_CACHE in process.env
   if (!wasSet && plan.startsCold(run)) process.env[NO_SHADER_CACHE] = 'true'
   try {
-    askWorkers(vitest, { reference: 'long' })
+    askWorkers(vitest, { reference: 'long' }, true)
     detail.reruns = run.reruns
     while (!plan.isCancelled() && plan.needsAnother(run)) {
       const again = await runOnce()
@@ -52,7 +58,7 @@ export async function measureAgain(vitest: Vitest, specification: TestSpecificat
     }
     const explain = plan.toExplain(run).map((id) => run.taskIds.get(id)!)
     if (!explain.length || plan.isCancelled()) return
-    askWorkers(vitest, { reference: 'short', explain })
+    askWorkers(vitest, { reference: 'short', explain }, true)
     detail.explanations = (await runOnce())?.explanations
   } finally {
     if (!wasSet) delete process.env[NO_SHADER_CACHE]

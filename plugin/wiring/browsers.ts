@@ -1,6 +1,7 @@
 // Sets up all that Vitest's process does for a browser project's pages.
 import { readFile } from 'node:fs/promises'
 import type { TestProject } from 'vitest/node'
+import { isRerun } from '../baseline/reruns.js'
 import { lookTimeCounter } from '../blocked/board.js'
 import { watchPages } from '../blocked/pages.js'
 import { Watchdog } from '../blocked/watchdog.js'
@@ -60,6 +61,8 @@ export class Browsers {
     const prepareTrace = sources.wasm ? serveTraces(server) : undefined
     server.handle('startFile', async ({ file }, page) => {
       await prepareTrace?.(page)
+      // The baseline runs a file again by itself, in a new session. The earlier ones no longer share the browser with it.
+      if (isRerun(page.project)) this.#counts!.rest()
       this.#counts!.resume(page)
       const isTestFile = page.project.vitest.state.getPaths().includes(file)
       return { namesBudget: isTestFile && namesBudget(await readFile(file, 'utf8')) }
