@@ -63,20 +63,24 @@ test('bystander', async () => {
   expect(run.test('bystander').meta.compileClock.run).toBeGreaterThan(490)
 })
 
-test.runIf(hasGpu)('where pages cannot be told apart, one warning says so and no transform is credited', async () => {
-  const dropCookies = `{
+test.runIf(hasGpu)(
+  "where pages cannot be told apart, one warning says so, and a transform is an import's wait",
+  async () => {
+    const dropCookies = `{
     name: 'drop-cookies',
     configureServer: ({ httpServer }) => void httpServer?.prependListener('request', ({ headers }) => delete headers.cookie),
   }`
-  const source = "import { test } from 'vitest'\ntest('imports', () => import('./support/shaders.js'))"
-  const files = { 'a.test.js': source, 'b.test.js': source }
-  const run = await makeProject({ browser: true, files, plugins: dropCookies }).run()
-  expect(run.output.match(/Cannot tell which page.*sources: { transform: false }/g), run.output).toHaveLength(1)
-  expect(run.tests.map(({ state, meta }) => [state, meta.compileClock.compile])).toEqual([
-    ['passed', 0],
-    ['passed', 0],
-  ])
-})
+    const source = "import { test } from 'vitest'\ntest('imports', () => import('./support/shaders.js?slow'), 60_000)"
+    const files = { 'a.test.js': source, 'b.test.js': source }
+    const run = await makeProject({ browser: true, files, plugins: `${dropCookies}, ${SLOW_TRANSFORM}` }).run()
+    expect(run.output.match(/Cannot tell which page.*sources: { transform: false }/g), run.output).toHaveLength(1)
+    expect(run.tests.map(({ state, meta }) => [state, meta.compileClock.byKind.transform])).toEqual([
+      ['passed', undefined],
+      ['passed', undefined],
+    ])
+    expect(Math.max(...run.tests.map(({ meta }) => meta.compileClock.byKind.import?.ms ?? 0))).toBeGreaterThan(750)
+  },
+)
 
 test("a dependency's import of a Wasm module counts", async () => {
   const files = {

@@ -19,11 +19,11 @@ const VITESTS_OWN = /^\/(?:@vite\/|__vitest|@id\/(?:__x00__)?@?vitest)|\/node_mo
 const ORCHESTRATOR = /^[^?]*\/__vitest_test__\/\?(?:.*&)?sessionId=([\w-]+)/
 
 const UNKNOWN_VITE =
-  `${PREFIX} Cannot follow this Vite's transforms, so they count as run time in the browser. ` +
+  `${PREFIX} Cannot follow this Vite's transforms, so a page's are seen only as a dynamic import's wait. ` +
   'Update vitest-compile-clock, or set sources: { transform: false } to accept that.'
 
 const UNKNOWN_PAGE =
-  `${PREFIX} Cannot tell which page asks for a module, so transforms count as run time in the browser. ` +
+  `${PREFIX} Cannot tell which page asks for a module, so its transforms are seen only as a dynamic import's wait. ` +
   'Let the browser keep cookies, update vitest-compile-clock, or set sources: { transform: false } to accept that.'
 
 /** Vite drops parts of the query, and unwraps virtual ids, between the request and the transform. */
