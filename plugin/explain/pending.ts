@@ -44,7 +44,7 @@ function nameOf(pending: Pending, root: string): string {
     case 'request':
       return `request: ${plain(pending.method)} ${plain(pending.origin)}`
     case 'action':
-      return `browser action: ${plain(pending.name.replace('__vitest_', ''))}`
+      return `browser action: ${plain(pending.name)}`
     case 'GPU call':
       return `the GPU process's answer to ${pending.name}()`
     case 'poll':

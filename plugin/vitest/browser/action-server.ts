@@ -7,7 +7,7 @@ import { errorText } from '../../util/format.js'
 import { reportMissing } from '../../util/patch-table.js'
 import { Patches } from '../../util/patch.js'
 import type { PageServer } from './channel-server.js'
-import { actionKey, type PageEvents } from './channel.js'
+import { actionKey, actionName, type PageEvents } from './channel.js'
 
 /** In ms. A page that is still loading misses a question, so it is repeated. */
 const ASK_AGAIN_AFTER = 500
@@ -96,7 +96,7 @@ export function pauseActionTimers({ browser }: TestProject, server: PageServer):
   new Patches().method('commands', browser, 'triggerCommand', function (original, args) {
     const [command, { sessionId: session }, ...given] = args as [string, { sessionId: string }, ...unknown[]]
     // The user's own commands are left alone.
-    if (!command.startsWith('__vitest_')) return original.apply(this, args)
+    if (!actionName(command)) return original.apply(this, args)
     const action = actionKey(command, given)
     const askPage = (timeout: number): Promise<number> => ask(server, session, { id: ++lastId, action, timeout })
     return new Action(askPage).run(() => original.apply(this, args))

@@ -3,7 +3,7 @@ import type { Activity } from '../../sources/activity/activity.js'
 import { whenDone } from '../../util/outcome.js'
 import { Patches } from '../../util/patch.js'
 import type { HostChannel } from './channel-page.js'
-import { actionKey } from './channel.js'
+import { actionKey, actionName } from './channel.js'
 
 /** Called as an action starts. The function returned says in how many ms to ask again, or 0 if time is up. */
 export type StartAction = () => (timeout: number) => number
@@ -15,8 +15,9 @@ export function pauseBrowserActions(host: HostChannel, activity: Activity, start
     const [command, given = []] = args as [string, unknown[]?]
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
-    const forget = activity.noteStarted(() => ({ is: 'action', name: command }))
-    const endWait = activity.beginWait(command.startsWith('__vitest_') ? 'action' : 'command')
+    const name = actionName(command)
+    const forget = activity.noteStarted(() => ({ is: 'action', name: name ?? command }))
+    const endWait = activity.beginWait(name ? 'action' : 'command')
     return whenDone(
       () => original.apply(this, args),
       () => {

@@ -99,6 +99,11 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
   inspect: { method: 'string', parameters: 'object?' },
 }
 
+/** The name of one of Vitest's own commands, such as `click`. Undefined for a user's. */
+export function actionName(command: string): string | undefined {
+  return /^__vitest_(.*)/.exec(command)?.[1]
+}
+
 /** Tells apart the commands that a page has sent side by side. The first argument is the element. */
 export function actionKey(command: string, [target]: unknown[]): string {
   const selector = (target as { selector?: unknown } | undefined)?.selector ?? target
