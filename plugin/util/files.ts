@@ -1,5 +1,5 @@
 // Node's `fs` as it was before a test could spy on it or mock it.
-import { builtin, runtimeName } from './realm.js'
+import { builtin, nativesOf } from './realm.js'
 
 const NAMES = [
   'closeSync',
@@ -15,21 +15,6 @@ const NAMES = [
 ] as const
 
 type Files = Pick<typeof import('node:fs'), (typeof NAMES)[number]>
-
-/** The native functions behind a module of Node's. Empty where they cannot be had. */
-export function nativesOf(name: string): Record<string, unknown> {
-  if (runtimeName() !== 'Node') return {}
-  const process = builtin!('process') as NodeJS.Process & { binding(name: string): Record<string, unknown> }
-  try {
-    // With that flag, asking prints a warning.
-    const warns =
-      /pending.deprecation/i.test(`${process.execArgv.join()} ${process.env.NODE_OPTIONS}`) ||
-      process.env.NODE_PENDING_DEPRECATION
-    return warns ? {} : process.binding(name)
-  } catch {
-    return {}
-  }
-}
 
 function captureFiles(): Files {
   const natives = nativesOf('fs')

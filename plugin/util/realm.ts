@@ -103,3 +103,18 @@ export function createAsyncStorage<T>(): AsyncLocalStorage<T> | undefined {
     return undefined
   }
 }
+
+/** The native functions behind a module of Node's. Empty where they cannot be had. */
+export function nativesOf(name: string): Record<string, unknown> {
+  if (runtimeName() !== 'Node') return {}
+  const node = builtin!('process') as NodeJS.Process & { binding(name: string): Record<string, unknown> }
+  try {
+    // With that flag, asking prints a warning.
+    const warns =
+      /pending.deprecation/i.test(`${node.execArgv.join()} ${node.env.NODE_OPTIONS}`) ||
+      node.env.NODE_PENDING_DEPRECATION
+    return warns ? {} : node.binding(name)
+  } catch {
+    return {}
+  }
+}

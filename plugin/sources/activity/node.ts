@@ -1,9 +1,8 @@
 // Follows the Workers, processes, connections and timers that tests start in Node.
 import type { ChildProcess } from 'node:child_process'
 import type { Worker } from 'node:worker_threads'
-import { nativesOf } from '../../util/files.js'
 import type { Method, Patches } from '../../util/patch.js'
-import { builtin, now, runtimeName } from '../../util/realm.js'
+import { builtin, nativesOf, now, runtimeName } from '../../util/realm.js'
 import { noteSign } from '../sightings.js'
 import { type Activity, type Command, originOf, type Started } from './activity.js'
 import { watchNodeTimers } from './node-timers.js'
