@@ -95,8 +95,6 @@ export interface WorkerSettings {
   reference?: 'short' | 'long'
   /** Vitest's ids of the tasks whose time the baseline wants explained. The file then runs under a profiler. */
   explain?: string[]
-  /** The baseline is running one file again. */
-  isRerun?: boolean
   budgetScale: number
   enforceBudgets: boolean
   isDebugging: boolean

@@ -16,17 +16,12 @@ export function isGuarded(project: TestProject): boolean {
 export function askWorkers(
   vitest: Vitest,
   { reference, explain }: Pick<WorkerSettings, 'reference' | 'explain'>,
-  isFurther = false,
 ): void {
   for (const project of vitest.projects.filter(isGuarded)) {
     const settings = Reflect.get(project.getProvidedContext(), WORKER_OPTIONS) as WorkerSettings | undefined
     if (!settings) continue
-    project.provide(WORKER_OPTIONS as never, { ...settings, reference, explain, isRerun: isFurther } as never)
+    project.provide(WORKER_OPTIONS as never, { ...settings, reference, explain } as never)
   }
-}
-
-export function isRerun(project: TestProject): boolean {
-  return (Reflect.get(project.getProvidedContext(), WORKER_OPTIONS) as WorkerSettings).isRerun === true
 }
 
 export interface RerunPlan {
@@ -49,7 +44,7 @@ export async function measureAgain(vitest: Vitest, specification: TestSpecificat
   const wasSet = NO_SHADER_CACHE in process.env
   if (!wasSet && plan.startsCold(run)) process.env[NO_SHADER_CACHE] = 'true'
   try {
-    askWorkers(vitest, { reference: 'long' }, true)
+    askWorkers(vitest, { reference: 'long' })
     detail.reruns = run.reruns
     while (!plan.isCancelled() && plan.needsAnother(run)) {
       const again = await runOnce()
@@ -58,7 +53,7 @@ export async function measureAgain(vitest: Vitest, specification: TestSpecificat
     }
     const explain = plan.toExplain(run).map((id) => run.taskIds.get(id)!)
     if (!explain.length || plan.isCancelled()) return
-    askWorkers(vitest, { reference: 'short', explain }, true)
+    askWorkers(vitest, { reference: 'short', explain })
     detail.explanations = (await runOnce())?.explanations
   } finally {
     if (!wasSet) delete process.env[NO_SHADER_CACHE]

@@ -1,7 +1,6 @@
 // Sets up all that Vitest's process does for a browser project's pages.
 import { readFile } from 'node:fs/promises'
-import type { TestProject } from 'vitest/node'
-import { isRerun } from '../baseline/reruns.js'
+import type { TestProject, Vitest } from 'vitest/node'
 import { lookTimeCounter } from '../blocked/board.js'
 import { watchPages } from '../blocked/pages.js'
 import { Watchdog } from '../blocked/watchdog.js'
@@ -18,6 +17,12 @@ import { relayGpuCompiles } from '../vitest/browser/gpu-server.js'
 import { serveInspector } from '../vitest/browser/inspector-server.js'
 import { serveTraces } from '../vitest/browser/trace-server.js'
 import { announceTransforms } from '../vitest/browser/transform-server.js'
+
+function countFilesLeft({ state }: Vitest): number {
+  return state
+    .getTestModules()
+    .filter((module) => module.project.config.browser.enabled && ['queued', 'pending'].includes(module.state())).length
+}
 
 /** One for a run. */
 export class Browsers {
@@ -37,7 +42,7 @@ export class Browsers {
   /** Call it once the project's browser server exists. */
   serve(project: TestProject, settings: Settings): void {
     const { vite } = project.browser!
-    const server = this.#servers.get(vite) ?? this.#start(new PageServer(vite), settings)
+    const server = this.#servers.get(vite) ?? this.#start(project.vitest, new PageServer(vite), settings)
     this.#servers.set(vite, server)
     server.admit(project)
     if (project.config.browser.provider?.name === 'playwright') pauseActionTimers(project, server)
@@ -47,10 +52,10 @@ export class Browsers {
     this.#counts?.rest()
   }
 
-  #start(server: PageServer, { sources }: Settings): PageServer {
+  #start(vitest: Vitest, server: PageServer, { sources }: Settings): PageServer {
     const { thread } = this.#sampler
     this.#counts ??= new PageCountServer((...args) =>
-      thread ? new LinuxPages(thread, ...args) : new EstimatedPages(...args),
+      thread ? new LinuxPages(thread, () => countFilesLeft(vitest), ...args) : new EstimatedPages(...args),
     )
     this.#counts.serve(server)
     if (sources.transform) announceTransforms(server)
@@ -61,8 +66,6 @@ export class Browsers {
     const prepareTrace = sources.wasm ? serveTraces(server) : undefined
     server.handle('startFile', async ({ file }, page) => {
       await prepareTrace?.(page)
-      // The baseline runs a file again by itself, in a new session. The earlier ones no longer share the browser with it.
-      if (isRerun(page.project)) this.#counts!.rest()
       this.#counts!.resume(page)
       const isTestFile = page.project.vitest.state.getPaths().includes(file)
       return { namesBudget: isTestFile && namesBudget(await readFile(file, 'utf8')) }

@@ -17,6 +17,9 @@ import { ROOT } from '../support/project.js'
 
 const NAP = `{ name: 'nap', config: () => ({ test: { browser: { commands: { nap: (_, ms) => new Promise((done) => setTimeout(done, ms)) } } } }) }`
 
+/** `/meet` is answered once two pages have asked for it. */
+const MEET = `{ name: 'meet', configureServer(server, waiting = []) { server.middlewares.use('/meet', (_, response) => waiting.push(response) > 1 && waiting.forEach((each) => each.end())) } }`
+
 const whileBusy = (work) => underLoad(3 * availableParallelism(), work)
 const WORK = `import { test } from 'vitest'
 import { spin } from './support/time.js'
@@ -43,9 +46,13 @@ describe.runIf(process.platform === 'linux')('on a busy machine', () => {
     expect(readdirSync(project.path('tmp')).filter((name) => name.startsWith('compile-clock'))).toEqual([])
   })
 
-  test.runIf(hasGpu)("so is a page's", () =>
-    whileBusy(() => runCases(['busy-page'], { browser: true, plugins: `${SLOW_TRANSFORM}, ${CHORES}` })),
-  )
+  test.runIf(hasGpu)("so is a page's, and a budget excuses its Worker", async () => {
+    const results = await whileBusy(() =>
+      runCases(['busy-page'], { browser: true, plugins: `${SLOW_TRANSFORM}, ${CHORES}` }),
+    )
+    const { run, budget } = results.test('for a Worker').meta.compileClock
+    expect(budget.used).toBeLessThan(0.75 * run)
+  })
 
   test.for(NODE_AND_CHROMIUM)('in $where, a budget excuses no wait that takes as long on an idle one', ({ browser }) =>
     whileBusy(() =>
@@ -135,6 +142,30 @@ describe.runIf(process.platform === 'linux')('on an idle machine', () => {
   test('nor is a child that the sampler cannot report on', () => {
     const files = { 'no-temp.js': "process.env.TMPDIR = '/proc/none'" }
     return runCases(['own-work'], { files, test: { setupFiles: ['no-temp.js'] } })
+  })
+
+  test.runIf(hasGpu)("nor is a page's GPU work, once the other pages have run out of files", async () => {
+    const files = {
+      'ends.test.js': "import { test } from 'vitest'\ntest('ends', () => fetch('/meet'))",
+      'last.test.js': `import { test } from 'vitest'
+import { sleep } from './support/time.js'
+import { computeDescriptor, computeShader, dispatch, getDevice, lapsFor } from './support/webgpu.js'
+const device = await getDevice()
+const pipeline = device.createComputePipeline(computeDescriptor(device, computeShader(1)))
+const laps = await lapsFor(500, (count) => dispatch(device, pipeline, count)())
+test('outlasts the other', () => fetch('/meet').then(() => sleep(1500)))
+test.for([1, 2])('works %i', async () => {
+  const script = URL.createObjectURL(new Blob(['for (;;);']))
+  const workers = Array.from({ length: ${availableParallelism()} }, () => new Worker(script))
+  await dispatch(device, pipeline, 3 * laps)()
+  for (const worker of workers) worker.terminate()
+})`,
+    }
+    const project = makeProject({ files, browser: true, plugins: MEET, test: { maxWorkers: 2, testTimeout: 60_000 } })
+    const results = expectVerdicts(await project.run())
+    // Real load may pass by during one of them.
+    const timings = ['works 1', 'works 2'].map((name) => results.test(name).meta.compileClock)
+    expect(Math.min(...timings.map(({ run, cpuWait }) => cpuWait / run))).toBeLessThan(1 / 8)
   })
 
   test("in threads, another file's use of the thread pool is excused by a timeout and not by a budget", async () => {

@@ -17,6 +17,7 @@ const WORKER_THREAD = /^(?:DedicatedWorker|DOM Worker)/
 export class LinuxPages implements PageFeed {
   readonly #thread: Worker
   readonly #pages: () => Page[]
+  readonly #filesLeft: () => number
   readonly #waiting: (() => void)[] = []
   readonly #renderers = new Set<number>()
   /** The process of each Worker's thread. */
@@ -26,12 +27,15 @@ export class LinuxPages implements PageFeed {
   readonly #sessions = new Set<string>()
   #hasStopped = false
 
-  constructor(thread: Worker, onSample: OnSample, pages: () => Page[]) {
+  /** `filesLeft` counts the browsers' files that are running or have yet to. */
+  constructor(thread: Worker, filesLeft: () => number, onSample: OnSample, pages: () => Page[]) {
     this.#thread = thread
+    this.#filesLeft = filesLeft
     this.#pages = pages
     thread.on('message', (sample: BrowserSample) => {
       this.#noteRoles(sample)
-      onSample(sample.machine, (page) => this.#teamOf(page, sample))
+      const isAlone = this.#isAlone()
+      onSample(sample.machine, (page) => this.#teamOf(page, sample, isAlone))
       if (sample.wasAskedFor) this.#waiting.shift()?.()
     })
     thread.once('exit', () => {
@@ -47,7 +51,8 @@ export class LinuxPages implements PageFeed {
 
   follow({ session }: Page): void {
     void this.sampleNow()
-    if (this.#sessions.add(session).size > 1) for (const page of this.#pages()) void this.#findRenderer(page)
+    this.#sessions.add(session)
+    if (!this.#isAlone()) for (const page of this.#pages()) void this.#findRenderer(page)
   }
 
   rest(): void {
@@ -64,9 +69,15 @@ export class LinuxPages implements PageFeed {
     })
   }
 
-  #teamOf({ session }: Page, { threads, machine: { from, to } }: BrowserSample): Usage[] {
-    const isAlone = this.#sessions.size < 2
-    const isOwn = (pid: number): boolean => (isAlone ? this.#renderers.has(pid) : pid === this.#rendererOf.get(session))
+  /** A session that has run out of files stays open, but asks nothing more of the browser. */
+  #isAlone(): boolean {
+    return this.#sessions.size < 2 || this.#filesLeft() < 2
+  }
+
+  #teamOf({ session }: Page, { threads, machine: { from, to } }: BrowserSample, isAlone: boolean): Usage[] {
+    const placed = [...this.#rendererOf.values()]
+    const isOwn = (pid: number): boolean =>
+      pid === this.#rendererOf.get(session) || (isAlone && this.#renderers.has(pid) && !placed.includes(pid))
     const isUnplaced = !isAlone && this.#rendererOf.get(session) === undefined
     const team = threads.flatMap(({ pid, ...sampled }): Usage[] => {
       // All of the browser descends from one child, which is no helper of a test's.
