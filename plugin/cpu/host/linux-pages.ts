@@ -37,6 +37,7 @@ export class LinuxPages implements PageFeed {
       const isAlone = this.#isAlone()
       onSample(sample.machine, (page) => this.#teamOf(page, sample, isAlone))
       if (sample.wasAskedFor) this.#waiting.shift()?.()
+      else if (this.#renderers.size) this.#findRenderers()
     })
     thread.once('exit', () => {
       this.#hasStopped = true
@@ -52,7 +53,7 @@ export class LinuxPages implements PageFeed {
   follow({ session }: Page): void {
     void this.sampleNow()
     this.#sessions.add(session)
-    if (!this.#isAlone()) for (const page of this.#pages()) void this.#findRenderer(page)
+    this.#findRenderers()
   }
 
   rest(): void {
@@ -111,6 +112,10 @@ export class LinuxPages implements PageFeed {
     }
   }
 
+  #findRenderers(): void {
+    if (!this.#isAlone()) for (const page of this.#pages()) void this.#findRenderer(page)
+  }
+
   async #findRenderer(page: Page): Promise<void> {
     const { session } = page
     if (this.#rendererOf.has(session)) return
@@ -121,23 +126,23 @@ export class LinuxPages implements PageFeed {
       await this.sampleNow()
       return [...this.#renderers].filter((each) => existsSync(`/proc/${each}`))
     })
-    // The page's next file tries again.
+    // The next sample that comes by itself starts another search.
     if (pid === undefined) this.#rendererOf.delete(session)
     else this.#rendererOf.set(session, pid)
   }
 }
 
-/** Two renderers rarely have the same CPU time for more than a few looks. */
+/** Two renderers that have done the same work have the same CPU time, so a search can fail. */
 const MOST_TRIES = 20
 const cpuOf = (pid: number): number => processTimes(readOnce(`/proc/${pid}/stat`))?.own ?? NaN
 
-export function isRenderer(pid: number): boolean {
+function isRenderer(pid: number): boolean {
   // Those of Chromium, Firefox and WebKit.
   return /--type=renderer|-isForBrowser|WebProcess/.test(readOnce(`/proc/${pid}/cmdline`) ?? '')
 }
 
 /** Chromium does not give a page's process id, but it does give that process's CPU time. */
-export async function findRenderer(send: Send, renderers: () => Promise<number[]>): Promise<number | undefined> {
+async function findRenderer(send: Send, renderers: () => Promise<number[]>): Promise<number | undefined> {
   let candidates: number[] = []
   for (let tries = 0; tries < MOST_TRIES; tries++) {
     if (!candidates.length) candidates = await renderers()
