@@ -17,12 +17,7 @@ import { relayGpuCompiles } from '../vitest/browser/gpu-server.js'
 import { serveInspector } from '../vitest/browser/inspector-server.js'
 import { serveTraces } from '../vitest/browser/trace-server.js'
 import { announceTransforms } from '../vitest/browser/transform-server.js'
-
-function countFilesLeft({ state }: Vitest): number {
-  return state
-    .getTestModules()
-    .filter((module) => module.project.config.browser.enabled && ['queued', 'pending'].includes(module.state())).length
-}
+import { countFilesLeft, isTestFile } from '../vitest/host/run-files.js'
 
 /** One for a run. */
 export class Browsers {
@@ -67,8 +62,7 @@ export class Browsers {
     server.handle('startFile', async ({ file }, page) => {
       await prepareTrace?.(page)
       this.#counts!.resume(page)
-      const isTestFile = page.project.vitest.state.getPaths().includes(file)
-      return { namesBudget: isTestFile && namesBudget(await readFile(file, 'utf8')) }
+      return { namesBudget: isTestFile(vitest, file) && namesBudget(await readFile(file, 'utf8')) }
     })
     return server
   }
