@@ -17,9 +17,6 @@ import { ROOT } from '../support/project.js'
 
 const NAP = `{ name: 'nap', config: () => ({ test: { browser: { commands: { nap: (_, ms) => new Promise((done) => setTimeout(done, ms)) } } } }) }`
 
-/** `/meet` is answered once two pages have asked for it. */
-const MEET = `{ name: 'meet', configureServer(server, waiting = []) { server.middlewares.use('/meet', (_, response) => waiting.push(response) > 1 && waiting.forEach((each) => each.end())) } }`
-
 const whileBusy = (work) => underLoad(3 * availableParallelism(), work)
 const WORK = `import { test } from 'vitest'
 import { spin } from './support/time.js'
@@ -146,14 +143,15 @@ describe.runIf(process.platform === 'linux')('on an idle machine', () => {
 
   test.runIf(hasGpu)("nor is a page's GPU work, once the other pages have run out of files", async () => {
     const files = {
-      'ends.test.js': "import { test } from 'vitest'\ntest('ends', () => fetch('/meet'))",
+      'ends.test.js': `import { test } from 'vitest'
+test('ends', () => fetch('/signal/next').then(() => fetch('/signal/compiling')))`,
       'last.test.js': `import { test } from 'vitest'
 import { sleep } from './support/time.js'
 import { computeDescriptor, computeShader, dispatch, getDevice, lapsFor } from './support/webgpu.js'
 const device = await getDevice()
 const pipeline = device.createComputePipeline(computeDescriptor(device, computeShader(1)))
 const laps = await lapsFor(500, (count) => dispatch(device, pipeline, count)())
-test('outlasts the other', () => fetch('/meet').then(() => sleep(1500)))
+test('outlasts the other', () => fetch('/signal/compile').then(() => sleep(1500)))
 test.for([1, 2])('works %i', async () => {
   const script = URL.createObjectURL(new Blob(['for (;;);']))
   const workers = Array.from({ length: ${availableParallelism()} }, () => new Worker(script))
@@ -161,7 +159,12 @@ test.for([1, 2])('works %i', async () => {
   for (const worker of workers) worker.terminate()
 })`,
     }
-    const project = makeProject({ files, browser: true, plugins: MEET, test: { maxWorkers: 2, testTimeout: 60_000 } })
+    const project = makeProject({
+      files,
+      browser: true,
+      plugins: SIGNALS,
+      test: { maxWorkers: 2, testTimeout: 60_000 },
+    })
     const results = expectVerdicts(await project.run())
     // Real load may pass by during one of them.
     const timings = ['works 1', 'works 2'].map((name) => results.test(name).meta.compileClock)
