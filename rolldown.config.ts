@@ -2,16 +2,14 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { defineConfig, type OutputOptions, type Plugin, type RolldownOptions } from 'rolldown'
+import * as builtins from './plugin/util/builtins.ts'
 
 const BUNDLED = ['fast-string-width', 'fast-string-truncated-width', 'stacktrace-parser']
 
 /** In these bundles `Math` and the like are the copies in builtins.ts, so that no spy hears the plugin. */
 const BESIDE_TESTS = ['index.js', 'core.js', 'node.js', 'page.js']
 const CAPTURED = Object.fromEntries(
-  ['Array', 'Atomics', 'Error', 'JSON', 'Math', 'Number', 'Object', 'Promise', 'Reflect'].map((name) => [
-    name,
-    [resolve('plugin/util/builtins.ts'), name] as [string, string],
-  ]),
+  Object.keys(builtins).map((name) => [name, [resolve('plugin/util/builtins.ts'), name] as [string, string]]),
 )
 
 function licenceOf(name: string): string {

@@ -8,6 +8,8 @@ import type { Task, Test } from './vitest/types.js'
 
 export interface RunningLimit {
   facts: LimitFacts
+  /** When it started, on a clock that stops for compiles as all timeouts do. That keeps limits in the order of their ends. */
+  startedAt: number
   /** The ms of the timeout that are left. */
   left(): number
 }
@@ -17,6 +19,8 @@ export interface Progress {
   endImport(): void
   endFile(): void
   addLimit(limit: RunningLimit): Undo
+  /** Code that has timed out may still be running. It stays under its limit until the next one starts. */
+  expectLeftover(facts: LimitFacts): void
   onTestStart(test: Test): void
   onTaskEnd(task: Task): void
 }
@@ -32,6 +36,4 @@ export interface WorkerContext {
   seesWorkers: boolean
   inspector: Inspector
   progress: Progress
-  /** The listener hears of each assertion of an `expect.poll` that fails, until the undo. */
-  watchPollErrors(listener: (error: unknown) => void): Undo
 }

@@ -71,6 +71,8 @@ export interface CpuSettings {
   reader: 'linux' | 'estimate'
   /** May be a fraction, under a container's quota. */
   cores: number
+  /** The numbers of the cores that the tests may run on. Absent where the system does not say. */
+  allowedCores?: number[]
   /** Where a worker asks the sampler to follow its child processes. */
   requestFile?: string
   /** The threads of Vitest's process that serve every test file in a pool of threads, such as libuv's. */
@@ -249,6 +251,8 @@ export interface FileDetail {
   sources?: Record<string, string>
   reference?: Reference
   coverage?: boolean
+  /** A debugger may have held it at a breakpoint, so its times say nothing. */
+  wasDebugged?: boolean
   /** Another file ran before it in its worker or page, and may have filled the caches. */
   warmStart?: boolean
   /** A part of its team waits for a CPU where this system does not say so. */
@@ -272,9 +276,6 @@ export interface HotFunction {
   /** For a dependency's function: the user's code that called it. */
   calledFrom?: Site
 }
-
-/** The name under which a function is left on the main realm's global object, for the inspector to find. */
-export const INSPECTED = '__compileClockInspected'
 
 /** The run time by the lenient reading. */
 export function lessCpuWait({ run, cpuWait = 0 }: WaitedSplit): number {
@@ -302,8 +303,12 @@ export interface ProgressState {
   /** Absent between two files. */
   stage?: 'import' | 'tests'
   limit?: LimitFacts & { left: number }
-  /** Describes the child process on which the thread is about to block. */
-  child?: string
+  /** The child process on which the thread is about to block. `position` is in the code as it ran. */
+  child?: { command: string; position: Site | undefined }
+  /** Its inspector is open, so a debugger may be holding it. */
+  mayBeDebugged?: boolean
+  /** A test has listened for SIGUSR1, so that signal no longer opens the inspector, and may kill the process. */
+  hasLostSignal?: boolean
 }
 
 export interface TaskOutcome {

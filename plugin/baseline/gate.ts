@@ -25,17 +25,15 @@ const skipped = (why: string): Result => ({
 export class BaselineGate {
   readonly #vitest: Vitest
   readonly #settings: Settings
-  readonly #rules: BaselineRules
+  #rules: BaselineRules
   readonly #path: string
   #result: Result = {}
 
   constructor(vitest: Vitest, settings: Settings) {
-    const { file, ...rules } = settings.baseline!
     this.#vitest = vitest
     this.#settings = settings
-    // Breakpoints stretch any time.
-    this.#rules = { ...rules, times: rules.times && !vitest.config.inspector.enabled }
-    this.#path = resolve(vitest.config.root, file)
+    this.#rules = settings.baseline!
+    this.#path = resolve(vitest.config.root, settings.baseline!.file)
     beforeRunEnds(vitest, async (specifications) => {
       this.#result = await this.#finish(specifications).catch((error: unknown) => ({
         baselineStatus: { outcome: 'error' as const, text: errorText(error) },
@@ -69,6 +67,9 @@ export class BaselineGate {
     const measured = specifications.filter(({ testModule }) => testModule && detailOf(testModule)?.reference)
     if (!measured.length) return skipped('no test file ran')
 
+    const rules = this.#settings.baseline!
+    // Breakpoints stretch any time.
+    this.#rules = { ...rules, times: rules.times && !modules.some((module) => detailOf(module)?.wasDebugged) }
     const baseline = await readBaseline(this.#path)
     if (baseline || this.#mode === 'update') await this.#measureAgain(measured, baseline)
     if (isInterrupted(this.#vitest)) return skipped('the run was interrupted')

@@ -18,6 +18,8 @@ export interface FileRun {
   warmStart: boolean
   /** The names of all its tests in their order, whether they ran or not. Undefined if the file did not load. */
   names: string[] | undefined
+  /** Those of `names` that end in a number only because an earlier test has the same name. */
+  numbered: Set<string>
   failed: string[]
   /** Those that passed only on a retry. */
   retried: string[]
@@ -126,6 +128,7 @@ export function measure(module: TestModule): FileRun | undefined {
     reruns: detail.reruns ?? (measuredAgain ? [measuredAgain] : []),
     warmStart,
     names: module.errors().length && !file.tests.length ? undefined : file.tests.map(nameOf),
+    numbered: new Set(file.tests.map(nameOf).filter((name, at) => name !== cases[at]!.fullName)),
     failed: inState('failed').map(nameOf),
     retried: file.tests.filter(wasRetried).map(nameOf),
     taskIds: new Map([[file.id, module.id], ...file.tests.map(({ id }, at) => [id, cases[at]!.id] as const)]),

@@ -6,8 +6,8 @@ import { adapterFor } from '../vitest/host/adapter.js'
 import { runUnreported } from '../vitest/host/rerun.js'
 import { type FileRun, measure } from './measure.js'
 
-/** The first run has filled Mesa's shader cache on disk, which would hide a slower compile from the next. */
-const NO_SHADER_CACHE = 'MESA_SHADER_CACHE_DISABLE'
+/** The first run has filled the driver's shader cache on disk, which would hide a slower compile from the next. */
+const NO_SHADER_CACHE = { MESA_SHADER_CACHE_DISABLE: 'true', __GL_SHADER_DISK_CACHE: '0' }
 
 export function isGuarded(project: TestProject): boolean {
   return !adapterFor(project.vitest.version).holdsBenchmarks?.(project)
@@ -41,8 +41,10 @@ export async function measureAgain(vitest: Vitest, specification: TestSpecificat
   // If that fails, the verdict says that the file could not be measured again.
   const runOnce = (): Promise<FileRun | undefined> =>
     runUnreported(vitest, specification, measure).catch(() => undefined)
-  const wasSet = NO_SHADER_CACHE in process.env
-  if (!wasSet && plan.startsCold(run)) process.env[NO_SHADER_CACHE] = 'true'
+  const switches = plan.startsCold(run)
+    ? Object.entries(NO_SHADER_CACHE).filter(([name]) => !(name in process.env))
+    : []
+  for (const [name, value] of switches) process.env[name] = value
   try {
     askWorkers(vitest, { reference: 'long' })
     detail.reruns = run.reruns
@@ -56,6 +58,6 @@ export async function measureAgain(vitest: Vitest, specification: TestSpecificat
     askWorkers(vitest, { reference: 'short', explain })
     detail.explanations = (await runOnce())?.explanations
   } finally {
-    if (!wasSet) delete process.env[NO_SHADER_CACHE]
+    for (const [name] of switches) delete process.env[name]
   }
 }

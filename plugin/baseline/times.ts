@@ -44,8 +44,8 @@ export function isComparable({ conditions }: Measured, entry: FileEntry): boolea
 }
 
 /** Tests of one name are told apart by their order, so a new one among them makes all of them new. */
-export function recordedTests({ first }: FileRun, { tests }: FileEntry): Set<string> {
-  const withoutNumber = (name: string): string => name.replace(/ #\d+$/, '')
+export function recordedTests({ first, numbered }: FileRun, { tests }: FileEntry): Set<string> {
+  const withoutNumber = (name: string): string => (numbered.has(name) ? name.replace(/ #\d+$/, '') : name)
   const joined = new Set(first.tests.flatMap(({ name }) => (tests.has(name) ? [] : withoutNumber(name))))
   return new Set([...tests.keys()].filter((name) => !joined.has(withoutNumber(name))))
 }

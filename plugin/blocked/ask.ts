@@ -8,8 +8,12 @@ import { type Answer, ASK } from './progress.js'
 
 /** In ms. A thread that runs JS answers in a few, or on a busy machine in a few hundred. */
 const LONGEST_ANSWER = 2000
+/** In ms. */
+const RETRY_AFTER = 100
 /** A loop of microtasks is often caught between two of them, with no frame. */
 const MOST_TRIES = 20
+
+const CLOSE_PORT = "process.getBuiltinModule('inspector').close()"
 
 type Evaluate = (expression: string) => Promise<unknown>
 
@@ -75,42 +79,85 @@ export async function askThread({ threadId }: Worker): Promise<Answer | undefine
   }
 }
 
-const asked = new WeakSet<ChildProcess>()
-
-/** Its inspector may be open because of `askFork`. One that does not answer opens it only once it is free again. */
-export const isBeingAsked = (child: ChildProcess): boolean => asked.has(child)
-
-/** Any local process can connect to the port that this opens, so it is closed again at once. */
-export async function askFork(child: ChildProcess, errors: NodeJS.WritableStream): Promise<Answer | undefined> {
-  const { stderr } = child
-  if (!stderr || asked.has(child)) return undefined
-  asked.add(child)
-  // The user need not see the inspector's banner.
-  stderr.unpipe(errors).resume()
+/** Calls `talk` with a connection to the inspector at `url`, and closes that again. Undefined if nothing is there. */
+async function talkTo<T>(url: string, talk: (evaluate: Evaluate, closed: Promise<unknown>) => Promise<T>) {
   const { WebSocket } = await import('ws')
-
-  async function askAndClose(): Promise<Answer | undefined> {
-    let url: string | undefined
-    while (!url) url = /ws:\/\/\S+/.exec(String(await once(stderr!, 'data')))?.[0]
-    const socket = new WebSocket(url).on('error', () => {})
+  const socket = new WebSocket(url, { handshakeTimeout: LONGEST_ANSWER }).on('error', () => {})
+  try {
     await once(socket, 'open')
     const { evaluate, onMessage } = connect((text) => socket.send(text))
     socket.on('message', (data: Buffer) => onMessage(data.toString()))
-    const answer = await askBy(evaluate)
-    void evaluate("process.getBuiltinModule('inspector').close()")
-    await inTime(once(socket, 'close'))
-    socket.terminate()
-    asked.delete(child)
-    return answer
-  }
-
-  try {
-    const asking = askAndClose().catch(() => undefined)
-    ;(process as NodeJS.Process & { _debugProcess(pid: number): void })._debugProcess(child.pid!)
-    return await Promise.race([asking, setTimeout(3 * LONGEST_ANSWER, undefined, { ref: false })])
+    return await talk(evaluate, new Promise((resolve) => socket.once('close', resolve)))
   } catch {
     return undefined
   } finally {
-    stderr.pipe(errors, { end: false })
+    socket.terminate()
+  }
+}
+
+/** Node prints this as a process opens its inspector. A test's own children may write it to the fork's stderr too. */
+const BANNER = /Debugger listening on (ws:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+\/[\w-]+)/g
+/** Of the inspectors that have been announced, the latest few are looked at. */
+const MOST_BANNERS = 8
+
+/** The inspector of one of Vitest's forks, which is reached through a port. */
+export class ForkInspector {
+  readonly #child: ChildProcess
+  /** Those that someone else has opened, in the fork or in a child of it. */
+  #announced: string[] = []
+  /** Set from the signal until the port that it opens has been closed again. */
+  #onOwnBanner: ((url: string) => void) | undefined
+
+  constructor(child: ChildProcess) {
+    this.#child = child
+    child.stderr?.on('data', (text: Buffer) => {
+      for (const [, url] of String(text).matchAll(BANNER)) {
+        if (this.#onOwnBanner) this.#onOwnBanner(url!)
+        else this.#announced = [...this.#announced.slice(1 - MOST_BANNERS), url!]
+      }
+    })
+  }
+
+  /** A debugger can be attached to a fork that is blocked, which then cannot say so itself. */
+  async wasOpenedByUser(): Promise<boolean> {
+    const { pid } = this.#child
+    // One that takes the connection and does not answer may be this fork's.
+    const isOwn = async (evaluate: Evaluate): Promise<boolean> =>
+      ((await inTime(evaluate('process.pid'))) ?? pid) === pid
+    return (await Promise.all(this.#announced.map((url) => talkTo(url, isOwn)))).includes(true)
+  }
+
+  /** Any local process can connect to the port that this opens, so the fork is told to close it again at once. */
+  async ask(errors: NodeJS.WritableStream): Promise<Answer | undefined> {
+    const { stderr, pid } = this.#child
+    // A fork that is in a native call opens the port only once it is free again, and the first call still waits for that.
+    if (!stderr || this.#onOwnBanner) return undefined
+    const asking = new Promise<string>((resolve) => (this.#onOwnBanner = resolve))
+      .then(async (url) => {
+        let answer: Answer | undefined
+        // The port must not stay open because one attempt to connect has failed.
+        for (let tries = 0; tries < MOST_TRIES; tries++) {
+          const isClosed = await talkTo(url, async (evaluate, closed) => {
+            answer = await askBy(evaluate)
+            void evaluate(CLOSE_PORT)
+            return inTime(closed.then(() => true))
+          })
+          if (isClosed) break
+          await setTimeout(RETRY_AFTER, undefined, { ref: false })
+        }
+        return answer
+      })
+      .finally(() => (this.#onOwnBanner = undefined))
+
+    // The user need not see the inspector's banner.
+    stderr.unpipe(errors).resume()
+    try {
+      ;(process as NodeJS.Process & { _debugProcess(pid: number): void })._debugProcess(pid!)
+      return await Promise.race([asking, setTimeout(3 * LONGEST_ANSWER, undefined, { ref: false })])
+    } catch {
+      return undefined
+    } finally {
+      stderr.pipe(errors, { end: false })
+    }
   }
 }

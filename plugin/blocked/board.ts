@@ -3,11 +3,12 @@
 // yet, and a line on what is running now.
 import type { ProgressMessage, ProgressState, TaskOutcome } from '../protocol.js'
 import { files } from '../util/files.js'
-import { builtin } from '../util/realm.js'
+import { nodeApi } from '../util/node-api.js'
 import type { SendProgress } from './progress.js'
 
 /** In bytes. The file is sparse, and the results of a tenth of a second take far less. */
 const PART = 2 ** 20
+const ROOM_FOR_STATE = 2 ** 16
 const MOST_PLACES = 256
 const END = '\0'
 
@@ -22,16 +23,17 @@ export function boardWriter(file: number, place: number): SendProgress {
   const start = place * PART
   let outcomesAt = start
   let stateAt = start
-  const { Buffer } = builtin!('buffer')
+  const { byteLength } = nodeApi!
   return ({ file: testFile, outcomes, isReset, ...state }) => {
     const head = testFile ? `${JSON.stringify(testFile)}\n` : ''
-    if (head) outcomesAt = start + Buffer.byteLength(head)
+    if (head) outcomesAt = start + byteLength(head)
     const at = head ? start : isReset ? outcomesAt : stateAt
-    const lines = head + (outcomes.length && at - start < PART / 2 ? `${JSON.stringify(outcomes)}\n` : '')
-    const text = `${lines}${JSON.stringify(state)}${END}`
+    const results = outcomes.length ? `${JSON.stringify(outcomes)}\n` : ''
+    // The line on what is running must always find room, so results that do not fit are left out.
+    const lines = head + (at - start + byteLength(results) < PART - ROOM_FOR_STATE ? results : '')
     try {
-      if (at - start + text.length < PART) files!.writeSync(file, text, at)
-      stateAt = at + (lines ? Buffer.byteLength(lines) : 0)
+      files!.writeSync(file, `${lines}${JSON.stringify(state)}${END}`, at)
+      stateAt = at + byteLength(lines)
     } catch {
       // The disk may be full.
     }

@@ -31,7 +31,10 @@ export function watchPages(server: PageServer, cpuWaitIn: (page: Page, ms: numbe
   server.handle('progress', ({ file, outcomes, isReset, ...state }, page) => {
     const before = pages.get(page)
     const fileId = file?.id ?? before?.fileId
-    if (fileId) pages.set(page, { fileId, state, outcomes: isReset ? outcomes : [...before!.outcomes, ...outcomes] })
+    if (!fileId) return
+    const unsent = isReset ? [] : before!.outcomes
+    for (const outcome of outcomes) unsent.push(outcome)
+    pages.set(page, { fileId, state, outcomes: unsent })
   })
 
   async function stop(page: Page): Promise<(() => unknown) | undefined> {

@@ -1,12 +1,13 @@
 // A thread that is blocked can say nothing, so a worker tells Vitest's process of each limit before the code under it runs.
 import type { Progress, RunningLimit, WorkerContext } from '../context.js'
-import { describePending } from '../explain/pending.js'
+import { describeCommand } from '../explain/pending.js'
 import type { LimitFacts, ProgressMessage, Site, TaskOutcome } from '../protocol.js'
 import type { Command } from '../sources/activity/activity.js'
 import { captureStack } from '../util/call-site.js'
 import { relativeSite } from '../util/format.js'
+import { nodeApi } from '../util/node-api.js'
 import { Patches, replace, type Undo } from '../util/patch.js'
-import { builtin, type TimerHandle, timers } from '../util/realm.js'
+import { type TimerHandle, timers } from '../util/realm.js'
 import type { Task, Test } from '../vitest/types.js'
 
 /** In ms. A thread that is free says so this often, also while its test's timeout is paused. */
@@ -15,6 +16,8 @@ const HEARTBEAT = 1000
 export const ASK = 'vitest-compile-clock.ask'
 /** A message names the innermost of the user's functions, and the way there from the test. */
 const MOST_FRAMES = 3
+/** Of a result that is kept in case Vitest never sends it: its errors, and the characters of each of their texts. */
+const MOST_KEPT = { errors: 10, characters: 10_000 }
 
 /** What a blocked thread says when it is interrupted. */
 export interface Answer {
@@ -30,9 +33,22 @@ export interface Answer {
 /** Gets each message to Vitest's process at once, with no help from the event loop. */
 export type SendProgress = (progress: ProgressMessage) => void
 
+/** What only a worker in Node can say of itself. */
+export type Flags = Pick<ProgressMessage, 'mayBeDebugged' | 'hasLostSignal'>
+
+interface Listed extends RunningLimit {
+  isOver: boolean
+}
+
+const endOf = ({ startedAt, facts }: RunningLimit): number =>
+  startedAt + facts.timeout + (facts.blockedTimeout || Infinity)
+
 export class WorkerProgress implements Progress {
   readonly #send: SendProgress
-  readonly #limits = new Set<RunningLimit>()
+  readonly #readFlags: () => Flags
+  /** In the order of their ends. One that is over stays until it is the last, so that no test's end needs a search. */
+  #limits: Listed[] = []
+  #leftover: LimitFacts | undefined
   readonly #untimed = new Set<Task>()
   #unsent: TaskOutcome[] = []
   #hasFlushed = false
@@ -40,13 +56,16 @@ export class WorkerProgress implements Progress {
   #count = 0
   #heartbeat: TimerHandle | undefined
 
-  constructor(send: SendProgress) {
+  constructor(send: SendProgress, readFlags = (): Flags => ({})) {
     this.#send = send
+    this.#readFlags = readFlags
   }
 
   startFile(file: ProgressMessage['file']): void {
+    timers.clearTimeout(this.#heartbeat)
     this.#unsent = []
-    this.#limits.clear()
+    this.#limits = []
+    this.#leftover = undefined
     this.#untimed.clear()
     this.#stage = 'import'
     this.#hasFlushed = true
@@ -60,16 +79,28 @@ export class WorkerProgress implements Progress {
   }
 
   endFile(): void {
-    timers.clearTimeout(this.#heartbeat)
+    if (!this.#leftover) timers.clearTimeout(this.#heartbeat)
     this.#stage = undefined
-    this.#limits.clear()
+    this.#limits = []
     this.#publish()
   }
 
   addLimit(limit: RunningLimit): Undo {
-    this.#limits.add(limit)
-    this.#publish({ fresh: limit })
-    return () => this.#limits.delete(limit) && this.#publish()
+    const listed = { ...limit, isOver: false }
+    const limits = this.#limits
+    limits.splice(limits.findLastIndex((other) => endOf(other) <= endOf(limit)) + 1, 0, listed)
+    this.#leftover = undefined
+    this.#publish()
+    return () => {
+      listed.isOver = true
+      while (limits.at(-1)?.isOver) limits.pop()
+      this.#publish()
+    }
+  }
+
+  expectLeftover(facts: LimitFacts): void {
+    this.#leftover = facts
+    this.#publish()
   }
 
   /** A test with no timeout may block for as long as it likes, also beside one that has a timeout. */
@@ -83,7 +114,11 @@ export class WorkerProgress implements Progress {
   onTaskEnd(task: Task): void {
     this.#untimed.delete(task)
     const { state = 'skip', duration, startTime, retryCount, errors } = task.result ?? {}
-    const plainErrors = errors?.map(({ name, message, stack, diff }) => ({ name, message, stack, diff }))
+    const cut = (text: unknown): string | undefined =>
+      typeof text === 'string' ? text.slice(0, MOST_KEPT.characters) : undefined
+    const plainErrors = errors
+      ?.slice(0, MOST_KEPT.errors)
+      .map(({ name, message, stack, diff }) => ({ name, message: cut(message), stack: cut(stack), diff: cut(diff) }))
     this.#unsent.push({
       id: task.id,
       result: { state, duration, startTime, retryCount, errors: plainErrors },
@@ -97,7 +132,7 @@ export class WorkerProgress implements Progress {
   }
 
   /** The thread cannot be asked while it waits for a child. Call the function returned once that has ended. */
-  beginBlockingChild(child: string): Undo {
+  beginBlockingChild(child: ProgressMessage['child']): Undo {
     this.#publish({ child })
     return () => this.#publish()
   }
@@ -107,11 +142,13 @@ export class WorkerProgress implements Progress {
     const frames = clock.sites.usersFrames(captureStack())
     const shown = frames.length > MOST_FRAMES ? [...frames.slice(0, MOST_FRAMES - 1), frames.at(-1)!] : frames
     const taskId = (clock.findOwner()?.task as Task | undefined)?.id
+    const running = this.#limits.filter(({ isOver }) => !isOver)
+    // With no limit, what Vitest's process has read is out of date, as when the disk is full.
+    const withoutLimit = this.#leftover ? -this.#leftover.blockedTimeout : HEARTBEAT
     return {
-      // With no limit, what Vitest's process has read is out of date, as when the disk is full.
-      left: this.#limits.size ? Math.max(...Array.from(this.#limits, (limit) => limit.left())) : HEARTBEAT,
+      left: running.length ? running.reduce((most, limit) => Math.max(most, limit.left()), -Infinity) : withoutLimit,
       taskId,
-      limit: [...this.#limits].findLast(({ facts }) => facts.taskId === taskId)?.facts,
+      limit: running.findLast(({ facts }) => facts.taskId === taskId)?.facts,
       frames: shown.map(({ name, site }) => ({ name, site: relativeSite(settings.root, site) })),
     }
   }
@@ -125,22 +162,14 @@ export class WorkerProgress implements Progress {
   }
 
   /** Of several limits, the one that may run for longest has the last word. */
-  #lastToEnd(fresh: RunningLimit | undefined): ProgressMessage['limit'] {
-    let last: ProgressMessage['limit']
-    for (const limit of this.#limits) {
-      const { facts } = limit
-      const left = limit === fresh ? facts.timeout : limit.left()
-      if (!last || left + facts.blockedTimeout >= last.left + last.blockedTimeout) last = { ...facts, left }
-    }
-    return last
+  #lastToEnd(): ProgressMessage['limit'] {
+    const last = this.#limits.at(-1)
+    if (!last) return this.#leftover && { ...this.#leftover, left: 0 }
+    return { ...last.facts, left: last.left() }
   }
 
-  #publish({
-    file,
-    child,
-    fresh,
-  }: { file?: ProgressMessage['file']; child?: string; fresh?: RunningLimit } = {}): void {
-    const limit = this.#untimed.size ? undefined : this.#lastToEnd(fresh)
+  #publish({ file, child }: Pick<ProgressMessage, 'file' | 'child'> = {}): void {
+    const limit = this.#untimed.size ? undefined : this.#lastToEnd()
     const [outcomes, isReset] = [this.#unsent, this.#hasFlushed]
     this.#unsent = []
     this.#hasFlushed = false
@@ -152,6 +181,7 @@ export class WorkerProgress implements Progress {
       limit,
       child,
       stage: this.#stage,
+      ...this.#readFlags(),
     })
   }
 }
@@ -162,11 +192,27 @@ export function answerWhenBlocked(progress: WorkerProgress, context: WorkerConte
   const patches = new Patches()
   function onBlock(child: Command | undefined): Undo {
     if (!child) return () => {}
-    return progress.beginBlockingChild(
-      describePending({ is: 'child process', ...child, callSite: clock.sites.here() }, settings.root),
-    )
+    const command = describeCommand(child.program, child.args, settings.root)
+    return progress.beginBlockingChild({ command, position: clock.sites.here().unmapped })
   }
   patches.add(activity.listen({ onBlock }))
-  patches.add(replace(builtin!('process'), Symbol.for(ASK), () => progress.answer(context)))
+  patches.add(replace(nodeApi!.process, Symbol.for(ASK), () => progress.answer(context)))
   return patches.undo
+}
+
+/**
+ * A listener of SIGUSR1 replaces the handler with which Node opens its inspector, and once it is removed the signal kills
+ * the process. The function returned tells whether there has been one.
+ */
+export function watchInspectorSignal(patches: Patches): () => boolean {
+  const process = nodeApi!.process as NodeJS.Process & { _events: { newListener?: unknown } }
+  let hasListened = process.listenerCount('SIGUSR1') > 0
+  // Node's own listener of `newListener` is wrapped, as one more would show. Only a process's main thread has it.
+  const { newListener } = process._events
+  const [holder, key] = Array.isArray(newListener) ? [newListener, 0] : [process._events, 'newListener']
+  patches.method<object>('signals', holder, key, (proceed, [event]) => {
+    hasListened ||= event === 'SIGUSR1'
+    return proceed()
+  })
+  return () => hasListened
 }

@@ -3,7 +3,8 @@ import type { Vitest } from 'vitest/node'
 import type { LimitFacts, ProgressState, TaskOutcome } from '../protocol.js'
 import { PREFIX } from '../util/check.js'
 import { brief, errorText, formatLine, plain } from '../util/format.js'
-import { finishFile, titleOf } from '../vitest/host/ended-file.js'
+import { bailIfDue, finishFile, titleOf } from '../vitest/host/ended-file.js'
+import { mapToSource } from '../vitest/host/source-maps.js'
 import type { Answer } from './progress.js'
 
 /** In ms. Silence is counted in these steps, so that a run that is suspended adds none. */
@@ -43,7 +44,8 @@ type Limit = NonNullable<ProgressState['limit']>
 const seconds = (ms: number): string => `${Math.round(ms / 1000)}s`
 
 function describeEnd(
-  { what, state: { child } }: Watched,
+  vitest: Vitest,
+  { what, fileId, state: { child } }: Watched,
   limit: LimitFacts,
   ms: number,
   answer: Answer | undefined,
@@ -51,10 +53,11 @@ function describeEnd(
   const frames = answer?.frames ?? []
   const lines = [...new Set(frames.map(({ site }) => formatLine(site)))].join(', called from ')
   const name = frames[0]?.name ? `${brief(frames[0].name)} ` : ''
+  const childSite = child?.position && ` at ${formatLine(mapToSource(vitest, fileId, child.position))}`
   return [
     `${limit.subject} timed out in ${limit.timeout}ms, and never gave its thread back, so its ${what} was ended after ${seconds(ms)}.`,
     ...(lines ? [`- It was running ${name}at ${lines}`] : []),
-    ...(child ? [`- It was blocked on a ${child}`] : []),
+    ...(child ? [`- It was blocked on a child process: ${child.command}${childSite ?? ''}`] : []),
   ]
 }
 
@@ -123,7 +126,7 @@ export class Watchdog {
   }
 
   async #look(watched: Watched, limit: Limit, silence: Silence): Promise<void> {
-    const answer = watched.state.child ? undefined : await watched.ask()
+    const answer = await watched.ask()
     if (answer === 'paused' || this.#silences.get(watched.key) !== silence) return
     // A thread that cannot be asked may be compiling.
     const left =
@@ -136,8 +139,13 @@ export class Watchdog {
     }
     const release = await watched.stop()
     if (!release) return
-    const lines = describeEnd(watched, answer?.limit ?? limit, silence.ms, answer)
-    await finishFile(this.#vitest, watched.fileId, watched.outcomes(), [answer?.taskId, limit.taskId], lines)
-    await release()
+    const lines = describeEnd(this.#vitest, watched, answer?.limit ?? limit, silence.ms, answer)
+    // A reporter may throw, and the thread must be ended all the same.
+    try {
+      await finishFile(this.#vitest, watched.fileId, watched.outcomes(), [answer?.taskId, limit.taskId], lines)
+      bailIfDue(this.#vitest)
+    } finally {
+      await release()
+    }
   }
 }

@@ -1,64 +1,50 @@
 // The workers in Node, as the watchdog sees them.
 import type { ChildProcess } from 'node:child_process'
-import { randomUUID } from 'node:crypto'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { once } from 'node:events'
-import { closeSync, ftruncateSync, openSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { ftruncateSync } from 'node:fs'
 import type { Worker } from 'node:worker_threads'
 import type { Vitest } from 'vitest/node'
-import { openNameless } from '../cpu/readers/proc.js'
+import { onceClosed } from '../vitest/host/closing.js'
 import { survivePoolErrors } from '../vitest/host/ended-file.js'
-import { askFork, askThread, hasDebugger, isBeingAsked } from './ask.js'
+import { openSharedFile, type SharedFile } from '../vitest/host/shared-file.js'
+import { askThread, ForkInspector, hasDebugger } from './ask.js'
 import { type BoardPart, boardReader } from './board.js'
-import { childrenOfThread, killWithDescendants } from './processes.js'
+import { childrenOfThread, followNewChildren, killWithDescendants } from './processes.js'
 import type { Watched } from './watchdog.js'
 
 /** In ms. A thread inside a native call that never returns cannot be ended, and is left behind after this long. */
 const LONGEST_END = 3000
-const DEBUGGER = 'Debugger listening on'
-
-function openBoard(vitest: Vitest, hasProc: boolean): { file: number; path: string } | undefined {
-  if (hasProc) return openNameless()
-  const path = join(tmpdir(), `compile-clock-${randomUUID()}`)
-  try {
-    const file = openSync(path, 'wx+', 0o600)
-    const remove = (): void => rmSync(path, { force: true })
-    process.once('exit', remove)
-    vitest.onClose(() => (process.off('exit', remove), remove()))
-    return { file, path }
-  } catch {
-    return undefined
-  }
-}
 
 export class NodeWorkers {
-  /** Undefined if no temporary file can be made. */
-  readonly board: { file: number; path: string } | undefined
+  readonly board: SharedFile | undefined
   readonly #vitest: Vitest
   readonly #read: () => BoardPart[]
   readonly #children = new Set<ChildProcess>()
   readonly #threads = new Set<Worker>()
-  /** The forks whose inspector someone else has opened. */
-  readonly #debugged = new WeakSet<ChildProcess>()
+  readonly #inspectors = new WeakMap<ChildProcess, ForkInspector>()
   readonly #ending = new WeakSet<object>()
+  /** Set if a project runs in a pool of threads, whose tests' children are children of this process. */
+  #listNewChildren: (() => number[]) | undefined
   readonly #onEnded: (laterFiles: string[], fileId: string) => void
 
   constructor(vitest: Vitest, hasProc: boolean) {
     this.#vitest = vitest
-    this.board = openBoard(vitest, hasProc)
+    this.board = openSharedFile(vitest, hasProc)
     this.#read = this.board ? boardReader(this.board.file) : () => []
     this.#onEnded = survivePoolErrors(vitest)
     const listeners = { child_process: this.#onChild, worker_threads: this.#onThread }
     for (const [name, listener] of Object.entries(listeners)) subscribe(name, listener)
-    vitest.onClose(() => {
+    onceClosed(vitest, () => {
       for (const [name, listener] of Object.entries(listeners)) unsubscribe(name, listener)
-      if (this.board) closeSync(this.board.file)
     })
   }
 
   startRun(): void {
+    const hasThreads = this.#vitest.projects.some(
+      ({ config }) => !/forks$/i.test(config.pool) && !config.browser.enabled,
+    )
+    if (hasThreads) this.#listNewChildren ??= followNewChildren()
     if (this.board) ftruncateSync(this.board.file)
   }
 
@@ -78,11 +64,7 @@ export class NodeWorkers {
     this.#children.add(child)
     child.once('exit', () => this.#children.delete(child))
     child.once('spawn', () => {
-      if (!/vitest.dist.workers/.test(child.spawnargs.join())) return
-      child.stderr?.on(
-        'data',
-        (text: Buffer) => text.includes(DEBUGGER) && !isBeingAsked(child) && this.#debugged.add(child),
-      )
+      if (/vitest.dist.workers/.test(child.spawnargs.join())) this.#inspectors.set(child, new ForkInspector(child))
     })
   }
 
@@ -94,17 +76,21 @@ export class NodeWorkers {
 
   #watched({ file, state, readOutcomes }: BoardPart, handle: ChildProcess | Worker): Watched {
     const isFork = 'kill' in handle
-    const isDebugged = (): boolean => (isFork ? this.#debugged.has(handle) : hasDebugger())
+    const inspector = isFork ? this.#inspectors.get(handle) : undefined
+    const ask = async (): ReturnType<Watched['ask']> => {
+      if (isFork ? state.mayBeDebugged || (await inspector?.wasOpenedByUser()) : hasDebugger()) return 'paused'
+      if (state.child) return undefined
+      if (!isFork) return askThread(handle)
+      return state.hasLostSignal ? undefined : inspector?.ask(this.#vitest.logger.errorStream)
+    }
     return {
       key: `${file.pid} ${file.threadId} ${file.id}`,
       what: 'worker',
       fileId: file.id,
       state,
       outcomes: readOutcomes,
-      ask: async () =>
-        isDebugged() ? 'paused' : isFork ? askFork(handle, this.#vitest.logger.errorStream) : askThread(handle),
+      ask,
       stop: async () => {
-        if (isDebugged()) return undefined
         this.#ending.add(handle)
         // Its results must be in before the pool takes it for gone, and it must send no more.
         handle.removeAllListeners('message')
@@ -122,7 +108,8 @@ export class NodeWorkers {
     const place = this.#read().find(({ file }) => file.pid === process.pid && file.threadId === threadId)
     void thread.terminate()
     const known = [...this.#children].map(({ pid }) => pid)
-    for (const pid of childrenOfThread(place?.file.systemThread, known, isBlockedOnChild)) killWithDescendants(pid)
+    const candidates = (): number[] => this.#listNewChildren!().filter((pid) => !known.includes(pid))
+    for (const pid of childrenOfThread(place?.file.systemThread, candidates, isBlockedOnChild)) killWithDescendants(pid)
     await exited.catch(() => {
       // Node would wait for the thread for ever, in the pool and as the process exits.
       thread.terminate = async () => 1

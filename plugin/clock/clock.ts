@@ -72,9 +72,9 @@ export class Clock extends Ledger<LiveSpan> {
     return this.#currentFile()
   }
 
-  /** Who is running now. */
-  override findOwner(): Owner | undefined {
-    return this.file?.rules.findOwner()
+  /** Who is running now, or has set one of Node's timers. */
+  findOwner(timer?: object): Owner | undefined {
+    return this.file?.rules.findOwner(timer)
   }
 
   addLateSource(source: LateSource): Undo {
@@ -138,6 +138,11 @@ export class Clock extends Ledger<LiveSpan> {
     const end = this.setMode(span.entry, 'queued')
     beforeSubscribers?.()
     this.#end(span, end, error)
+  }
+
+  /** For a source whose hook has failed, and so may never close what it has opened. */
+  closeSpansOf(kinds: readonly string[]): void {
+    for (const { span } of this.live) if (!span.declared && kinds.includes(span.kind)) this.close(span)
   }
 
   /** The test is waiting for GPU work until the function returned is called. */

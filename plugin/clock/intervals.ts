@@ -25,10 +25,22 @@ export function extend(intervals: Interval[], start: number, end: number): void 
   else if (end > start) intervals.push([start, end])
 }
 
-/** Both must be sorted, with no overlap of their own. */
+/** The place of the first of some sorted intervals that ends after `time`. */
+export function firstEndingAfter(intervals: readonly Interval[], time: number): number {
+  let [low, high] = [0, intervals.length]
+  while (low < high) {
+    const middle = (low + high) >> 1
+    if (intervals[middle]![1] > time) high = middle
+    else low = middle + 1
+  }
+  return low
+}
+
+/** Both must be sorted, with no overlap of their own. Only the part of each that lies within the other's range is read. */
 export function intersection(a: readonly Interval[], b: readonly Interval[]): Interval[] {
   const both: Interval[] = []
-  for (let i = 0, j = 0; i < a.length && j < b.length;) {
+  if (!a.length || !b.length) return both
+  for (let i = firstEndingAfter(a, b[0]![0]), j = firstEndingAfter(b, a[0]![0]); i < a.length && j < b.length;) {
     extend(both, Math.max(a[i]![0], b[j]![0]), Math.min(a[i]![1], b[j]![1]))
     if (a[i]![1] < b[j]![1]) i++
     else j++

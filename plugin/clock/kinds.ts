@@ -33,6 +33,9 @@ export function isAsserted(span: SpanFacts, kind?: string): boolean {
   )
 }
 
+/** Whether an assertion that names no kind sees what the source of this name compiles. */
+export const isAssertedByDefault = (kind: string): boolean => kind === 'wasm' || rulesOf(kind).onGpu === true
+
 export function isChargedToCompileBudget(span: SpanFacts): boolean {
   return isAsserted(span) && !span.warm && !span.inWorker
 }

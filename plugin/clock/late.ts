@@ -1,5 +1,5 @@
 // Compile time that is learnt of after it has passed.
-import { extend, intersection, type Interval, totalOf, union } from './intervals.js'
+import { extend, firstEndingAfter, intersection, type Interval, totalOf, union } from './intervals.js'
 
 /** Past this many stretches of credited time, the older half is forgotten, and no evidence from then is taken. */
 const LONGEST_HISTORY = 20_000
@@ -32,15 +32,29 @@ export class LateBook<S> {
 
   /** Gives the part of `intervals` that nothing else has credited, and that is not in the future. */
   unclaimed(intervals: readonly Interval[], now: number): Interval[] {
-    const edges = [this.#horizon, ...this.#taken.flat(), now]
     const gaps: Interval[] = []
-    for (let at = 0; at < edges.length; at += 2) extend(gaps, Math.max(edges[at]!, this.#horizon), edges[at + 1]!)
-    return intersection(union(intervals), gaps)
+    for (const [start, end] of intersection(union(intervals), [[this.#horizon, Math.max(this.#horizon, now)]])) {
+      let from = start
+      for (const taken of intersection(this.#taken, [[start, end]])) {
+        extend(gaps, from, taken[0])
+        from = taken[1]
+      }
+      extend(gaps, from, end)
+    }
+    return gaps
   }
 
+  /** The intervals of `credit` must be unclaimed. */
   claim(credit: LateCredit<S>, now: number): void {
-    this.#taken = union([...this.#taken, ...credit.intervals])
-    this.#credits.push({ ...credit, learntAt: now })
+    for (const [start, end] of credit.intervals) {
+      this.#taken.splice(firstEndingAfter(this.#taken, start), 0, [start, end])
+    }
+    if (credit.intervals.length) this.#credits.push({ ...credit, learntAt: now })
+  }
+
+  /** Call it as a test file starts, since no stretch reaches back beyond that. */
+  forgetCredits(): void {
+    this.#credits.length = 0
   }
 
   /** The ms of each late span that fall between `start` and `end`. */

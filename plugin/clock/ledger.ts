@@ -112,8 +112,8 @@ export class Ledger<S> {
 
   /** No stretch has the time from now until the function returned is called. */
   leaveOut(): () => void {
-    this.pauses.begin(this.advance())
-    return () => this.pauses.end(this.advance())
+    const pause = this.pauses.begin(this.advance())
+    return () => void (pause.to = Math.min(pause.to, this.advance()))
   }
 
   protected bookGpuWait(): () => void {
@@ -166,13 +166,13 @@ export class Ledger<S> {
   }
 
   /** Starts a stretch whose compile time is by `gauge`, or else by every span. */
-  stretch(gauge: Gauge<S> = this.#all, { withGpuWait = false, owner = this.findOwner() } = {}): Stretch {
+  stretch(gauge: Gauge<S> = this.#all, { withGpuWait = false } = {}): Stretch {
     const start = this.advance()
     const before = gauge.total
     const { wait: gpuWaitBefore, uses: gpuUsesBefore } = this.#gpu
     const read = (afterReading?: () => void): WaitedSplit => {
       const end = this.advance()
-      const wall = end - start - this.pauses.lostIn({ from: start, to: end }, owner)
+      const wall = end - start - this.pauses.lostIn({ from: start, to: end })
       const live = gauge.total - before
       const gpuWait = this.#gpu.wait - gpuWaitBefore
       // The time that fetching late evidence takes is not the stretch's.
@@ -187,11 +187,6 @@ export class Ledger<S> {
       return split
     }
     return { start, read: () => read(), settle: (need) => read(() => this.fetchLateEvidence(need)) }
-  }
-
-  /** A ledger alone has no owners. */
-  findOwner(): unknown {
-    return undefined
   }
 
   /** A ledger alone has no late sources. */

@@ -1,5 +1,5 @@
-import type { AsyncLocalStorage } from 'node:async_hooks'
-import { afterThisCode, createAsyncStorage, immediates } from '../util/realm.js'
+import { type AsyncContext, createAsyncContext } from '../util/async-context.js'
+import { afterThisCode, immediates } from '../util/realm.js'
 
 export interface Nested<T> {
   parent: T | undefined
@@ -19,11 +19,11 @@ interface Context<T> {
 
 /** Exact. On Node 20 a store slows every promise, so it is on only while something is open. */
 class NodeContext<T> implements Context<T> {
-  readonly #storage: AsyncLocalStorage<T>
+  readonly #storage: AsyncContext<T>
   #open = 0
   #closing = false
 
-  constructor(storage: AsyncLocalStorage<T>) {
+  constructor(storage: AsyncContext<T>) {
     this.#storage = storage
   }
 
@@ -129,7 +129,7 @@ export class Nesting<T extends Nested<T>> {
   /** It is chosen when the first item opens, so that loading the package switches nothing on. */
   get context(): Context<T> {
     if (this.#context) return this.#context
-    const storage = createAsyncStorage<T>()
+    const storage = createAsyncContext<T>()
     return (this.#context = storage ? new NodeContext(storage) : new PageContext())
   }
 }

@@ -1,4 +1,5 @@
 // What the clock keeps of the test file that is running. Outside Vitest nobody asks, so nothing is kept.
+import { timers } from '../util/realm.js'
 import { isLaterAttempt, type Owner } from './owner.js'
 import { durationOf, type FirstCompile, type SpanFacts, type SpanInit, type SpanSnapshot } from './span.js'
 
@@ -7,17 +8,29 @@ const MOST_LONGER = 8
 /** These bound the memory, and the lines of a message. */
 const MOST_KEPT = 200
 const MOST_LISTED = 3
+const FORGOTTEN = { data: undefined, error: undefined }
 
 /** Keeps the spans that may be among the longest of some stretch that ends now, to explain a failure. */
 export class LongestSpans {
   #kept: { span: SpanSnapshot; ms: number; longer: number }[] = []
+  #willRelease = false
 
-  add(span: SpanSnapshot): void {
+  add(ended: SpanSnapshot): void {
+    // What the test has handed over with a span must not be kept alive.
+    const span = ended.data === undefined && ended.error === undefined ? ended : { ...ended, ...FORGOTTEN }
     const ms = durationOf(span, 0)
     for (const earlier of this.#kept) if (earlier.ms <= ms) earlier.longer++
     this.#kept = this.#kept.filter(({ longer }) => longer < MOST_LONGER)
     this.#kept.push({ span, ms, longer: 0 })
     if (this.#kept.length > MOST_KEPT) this.#kept.shift()
+    if (!this.#willRelease) timers.setTimeout(() => this.#releaseStacks(), 0).unref?.()
+    this.#willRelease = true
+  }
+
+  /** Reading a stack is slow, and most spans of a burst are dropped at once. So it waits until the burst is over. */
+  #releaseStacks(): void {
+    this.#willRelease = false
+    for (const { span } of this.#kept) span.callSite?.release()
   }
 
   /** Of those that ended after `time`, longest first. */
@@ -54,8 +67,8 @@ const FIRST_SITES = 20_000
 export interface TestFileRules {
   /** The end of its path. */
   path: string
-  /** Who is running now. */
-  findOwner(): Owner | undefined
+  /** Who is running now, or has set one of Node's timers. */
+  findOwner(timer?: object): Owner | undefined
   /** The option `ignore`. */
   isIgnored?(init: SpanInit): boolean
   keepSources: boolean

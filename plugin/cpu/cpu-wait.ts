@@ -70,6 +70,7 @@ export class CpuWait {
   /** Takes a reading, if one is due. */
   tick(): void {
     this.#read()
+    this.waits.checkpoint()
   }
 
   /** Brings the counts up to date. A page blocks for that. */
@@ -101,7 +102,7 @@ export class CpuWait {
       if (split.run >= LEAST_WAIT.ms) this.#read(forVerdict)
       return this.withLenient(start, split, owner)
     }
-    this.#read()
+    this.tick()
     return {
       start,
       read: () => withWait(read(), false),
@@ -114,7 +115,7 @@ export class CpuWait {
     const { wall, run } = split
     if (this.seesWaits) {
       split.cpuWait =
-        run < LEAST_WAIT.ms ? 0 : this.#lenient(this.#parts.clock.pauses.periodOf(start, wall, owner), run, owner)
+        run < LEAST_WAIT.ms ? 0 : this.#lenient(this.#parts.clock.pauses.periodOf(start, wall), run, owner)
     }
     return split
   }
@@ -123,7 +124,7 @@ export class CpuWait {
   strict(start: number, { wall, run, cpuWait = 0 }: WaitedSplit, waits?: Wait[]): StrictReading {
     if (!cpuWait) return { ms: 0 }
     const period = { from: start, to: start + wall }
-    const { ms, heldBackBy } = strictReading(period, this.#evidence(period), waits ?? this.waits.since(start))
+    const { ms, heldBackBy } = strictReading(period, this.#evidence(period), waits ?? this.waits.within(period))
     return { ms: significant(Math.min(ms, cpuWait), run), heldBackBy }
   }
 

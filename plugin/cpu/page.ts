@@ -2,10 +2,12 @@
 import type { Clock } from '../clock/clock.js'
 import type { CpuSettings, Period } from '../protocol.js'
 import type { Activity } from '../sources/activity/activity.js'
+import { observeResources } from '../sources/activity/resources.js'
+import { guard } from '../util/guard.js'
 import { unspied } from '../util/originals.js'
 import { whenDone } from '../util/outcome.js'
-import { type Method, type Patches, prototypeOf } from '../util/patch.js'
-import { dateNow, now } from '../util/realm.js'
+import { type Patches, precededBy, prototypeOf } from '../util/patch.js'
+import { dateNow, now, thenOf } from '../util/realm.js'
 import type { HostChannel } from '../vitest/browser/channel-page.js'
 import { CHANNEL_PATH, type PageCounts } from '../vitest/browser/channel.js'
 import { type Counts, type CpuReader, OWN_THREAD } from './counts.js'
@@ -15,6 +17,8 @@ import { REQUEST, type Subject, TIMER, type WaitLog } from './waits.js'
 
 const WORKER = { on: 'a Worker', helper: ANY_WORKER }
 const ANIMATION = { on: 'an animation' }
+const DATABASE = { on: 'IndexedDB' }
+const FRAME = { on: 'another frame' }
 const MESSAGE = { on: 'a message' }
 
 class PageReader implements CpuReader {
@@ -63,24 +67,15 @@ class PageReader implements CpuReader {
 }
 
 function watchRequests(log: WaitLog, patches: Patches): void {
-  function noteResources(entries: PerformanceEntry[]): void {
-    for (const { name, startTime, duration } of entries) {
-      if (!name.includes(CHANNEL_PATH)) log.add(REQUEST, startTime, startTime + duration)
-    }
-  }
-  const observer = new PerformanceObserver((list) => noteResources(list.getEntries()))
-  observer.observe({ type: 'resource' })
-  log.beforeReading(() => noteResources(observer.takeRecords()))
-  patches.add(() => observer.disconnect())
-  // A body has no entry until its end.
-  patches.method(
-    'pageWaits',
-    prototypeOf(globalThis, 'ReadableStreamDefaultReader') ?? {},
-    'read',
-    function (original, args) {
-      return whenDone(() => original.apply(this, args), log.begin(REQUEST))
-    },
+  const observer = observeResources(
+    ({ name, startTime, duration }) => name.includes(CHANNEL_PATH) || log.add(REQUEST, startTime, startTime + duration),
   )
+  log.atEachCheckpoint(observer.flush)
+  patches.add(observer.stop)
+  // A body has no entry until its end.
+  patches.method('pageWaits', prototypeOf(globalThis, 'ReadableStreamDefaultReader') ?? {}, 'read', function (proceed) {
+    return whenDone(proceed, log.begin(REQUEST))
+  })
 }
 
 function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void {
@@ -107,7 +102,7 @@ function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void
   const onMessage = ({ source }: MessageEvent): unknown => source && source !== parent && log.delivered(source, MESSAGE)
   unspied(globalThis).addEventListener('message', onMessage, true)
   patches.add(() => unspied(globalThis).removeEventListener('message', onMessage, true))
-  patches.method('pageWaits', prototypeOf(globalThis, 'Worker') ?? {}, 'postMessage', function (original, args) {
+  patches.method('pageWaits', prototypeOf(globalThis, 'Worker') ?? {}, 'postMessage', function (proceed, args) {
     followOnce(this as Worker)
     log.sent(this)
     // It may answer on a port that it is handed, where nobody sees it.
@@ -115,13 +110,13 @@ function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void
     if (Array.isArray(transfer) && transfer.some((item) => item instanceof MessagePort)) {
       log.add(WORKER, now(), Infinity)
     }
-    return original.apply(this, args)
+    return proceed()
   })
 }
 
 function watchAnimations(log: WaitLog, patches: Patches): void {
   const { getComputedStyle } = globalThis
-  function onEnd(event: Event): void {
+  const onEnd = guard('pageWaits', (event: Event) => {
     // That of an SVG animation, a sound or a video does not say how long it took.
     if (!('elapsedTime' in event)) return log.delivered(event.target!, ANIMATION)
     const { elapsedTime, pseudoElement, target } = event as AnimationEvent
@@ -129,7 +124,7 @@ function watchAnimations(log: WaitLog, patches: Patches): void {
     const delays = style?.[event.type === 'transitionend' ? 'transitionDelay' : 'animationDelay'] ?? ''
     const delay = Math.max(0, ...delays.split(',').map((seconds) => Number.parseFloat(seconds) || 0))
     log.add(ANIMATION, now() - 1000 * (delay + elapsedTime))
-  }
+  })
   function listenIn(root: EventTarget): void {
     for (const type of ['animationend', 'animationiteration', 'transitionend', 'endEvent', 'ended']) {
       unspied(root).addEventListener(type, onEnd, true)
@@ -137,45 +132,69 @@ function watchAnimations(log: WaitLog, patches: Patches): void {
     }
   }
   listenIn(globalThis)
-  patches.method('pageWaits', Element.prototype, 'attachShadow', function (original, args) {
-    const root = original.apply(this, args) as ShadowRoot
+  patches.method('pageWaits', Element.prototype, 'attachShadow', function (proceed) {
+    const root = proceed() as ShadowRoot
     listenIn(root)
     return root
   })
   // A test that awaits `finished` goes on before any event is sent, and may have ended the animation by then.
-  const finished = Reflect.getOwnPropertyDescriptor(Animation.prototype, 'finished')!
-  function get(this: Animation): Promise<unknown> {
-    const promise = finished.get!.call(this) as Promise<unknown>
-    promise.then(log.begin(ANIMATION), () => {})
+  patches.getter('pageWaits', Animation.prototype, 'finished', (proceed) => {
+    const promise = proceed() as Promise<unknown>
+    void thenOf(promise, log.begin(ANIMATION), () => {})
     return promise
-  }
-  Reflect.defineProperty(Animation.prototype, 'finished', { get })
-  patches.add(() => Reflect.defineProperty(Animation.prototype, 'finished', finished))
-  patches.method('pageWaits', Animation.prototype, 'play', function (original, args) {
-    original.apply(this, args)
+  })
+  patches.method('pageWaits', Animation.prototype, 'play', function (proceed) {
+    proceed()
     void this.finished
   })
-  patches.method('pageWaits', Element.prototype, 'animate', function (original, args) {
-    const animation = original.apply(this, args) as Animation
+  patches.method('pageWaits', Element.prototype, 'animate', function (proceed) {
+    const animation = proceed() as Animation
     void animation.finished
     return animation
   })
 }
 
+/** Another page, or a Worker, can hold a database's transaction up for as long as it likes. */
+function watchDatabases(log: WaitLog, patches: Patches): void {
+  function waitFor(target: unknown, types: string[]): unknown {
+    const noteWait = log.begin(DATABASE)
+    for (const type of types) unspied(target as EventTarget).addEventListener(type, noteWait, true)
+    return target
+  }
+  for (const name of ['open', 'deleteDatabase']) {
+    patches.method('pageWaits', prototypeOf(globalThis, 'IDBFactory') ?? {}, name, (proceed) =>
+      waitFor(proceed(), ['upgradeneeded', 'success', 'error']),
+    )
+  }
+  // The events of its requests pass through it first.
+  patches.method('pageWaits', prototypeOf(globalThis, 'IDBDatabase') ?? {}, 'transaction', (proceed) =>
+    waitFor(proceed(), ['success', 'error', 'complete', 'abort']),
+  )
+}
+
+/** A frame has timers and requests of its own, which no hook sees. So all the time in which there is one may be a wait. */
+function watchFrames(log: WaitLog, patches: Patches): void {
+  let frameSince: number | undefined
+  function update(): void {
+    if (frameSince !== undefined) log.add(FRAME, frameSince)
+    frameSince = window.length ? now() : undefined
+  }
+  // A blank frame has its `load` as it is added, and any other is a request until then.
+  const onLoad = guard('pageWaits', update)
+  unspied(document).addEventListener('load', onLoad, true)
+  patches.add(() => unspied(document).removeEventListener('load', onLoad, true))
+  log.atEachCheckpoint(update)
+}
+
 function watchCallbacks(log: WaitLog, patches: Patches): void {
   for (const name of ['requestIdleCallback', 'setInterval']) {
-    patches.method<object>('pageWaits', globalThis, name, function (original, [callback, ...rest]) {
-      if (typeof callback !== 'function') return original.call(this, callback, ...rest)
-      const noteWait = log.begin(TIMER)
-      function noted(this: unknown, ...args: unknown[]): unknown {
-        noteWait()
-        return (callback as Method).apply(this, args)
-      }
-      return original.call(this, noted, ...rest)
+    patches.method<object>('pageWaits', globalThis, name, (proceed, args) => {
+      if (typeof args[0] === 'function') args[0] = precededBy(args[0], log.begin(TIMER))
+      return proceed()
     })
   }
-  patches.method('pageWaits', AbortSignal, 'timeout', function (original, args) {
-    const signal = original.apply(this, args) as AbortSignal
+  patches.method('pageWaits', AbortSignal, 'timeout', (proceed) => {
+    const signal = proceed() as AbortSignal
     unspied(signal).addEventListener('abort', log.begin(TIMER))
     return signal
   })
@@ -192,6 +211,8 @@ export function countCpuWaitInPage(
     watchMessages(log, patches, activity)
     watchAnimations(log, patches)
     watchCallbacks(log, patches)
+    watchDatabases(log, patches)
+    watchFrames(log, patches)
   }
   return new CpuWait({ clock, activity, reader: new PageReader(host, reader === 'linux'), cores, watchWaits })
 }

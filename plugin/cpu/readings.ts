@@ -43,7 +43,7 @@ interface Slice extends Period {
 const sumOf = <T>(items: T[], read: (item: T) => number): number => items.reduce((sum, item) => sum + read(item), 0)
 
 /** Counts are spread evenly over the time between two readings, and the part within compile time is dropped. */
-function cutIntoSlices(period: Period, { threads, machine, excusable }: Evidence): Slice[] {
+function cutIntoSlices(period: Period, { threads, machine, cores, excusable }: Evidence): Slice[] {
   const first = Math.floor(period.from / SLICE)
   const slices = Array.from({ length: Math.ceil(period.to / SLICE) - first }, (_, at): Slice => {
     const part = clip({ from: (first + at) * SLICE, to: (first + at + 1) * SLICE }, period)
@@ -63,6 +63,8 @@ function cutIntoSlices(period: Period, { threads, machine, excusable }: Evidence
       slice.threads.set(usage.thread, { ...usage, cpu: cpu + share * usage.cpu, wait: wait + share * usage.wait })
     })
   }
+  // Under a quota the machine has cores to spare that the tests cannot use, and their load holds nobody up.
+  for (const slice of slices) slice.busy = Math.min(slice.busy, cores * slice.length)
   return slices
 }
 
@@ -85,6 +87,10 @@ function outsideLoad({ busy, threads }: Slice, reading: Reading): number {
   return busy - sumOf([...threads.values()], (usage) => (isOutside(usage) ? 0 : usage.cpu))
 }
 
+/** A team uses its quota in bursts, so a slice on its own can show cores taken by others where the whole stretch has none. */
+const heldByOthers = (slices: Slice[], cores: number, reading: Reading): number =>
+  sumOf(slices, (slice) => outsideLoad(slice, reading)) / cores
+
 function wasIdle(slices: Slice[], cores: number, reading: Reading): boolean {
   // Under a quota of half a core, each ms of another's work holds the team up for two.
   const outside = sumOf(slices, (slice) => outsideLoad(slice, reading)) / Math.min(1, cores)
@@ -105,7 +111,11 @@ function mostExcused(slice: Slice, cores: number, reading: Reading): number {
 export function lenientReading(period: Period, evidence: Evidence): number {
   const { cores } = evidence
   const slices = cutIntoSlices(period, evidence)
-  return wasIdle(slices, cores, 'lenient') ? 0 : sumOf(slices, (slice) => mostExcused(slice, cores, 'lenient'))
+  if (wasIdle(slices, cores, 'lenient')) return 0
+  return Math.min(
+    sumOf(slices, (slice) => mostExcused(slice, cores, 'lenient')),
+    heldByOthers(slices, cores, 'lenient'),
+  )
 }
 
 function waitOfHelper(team: Usage[], helper: string | undefined): number {
@@ -149,5 +159,5 @@ export function strictReading(period: Period, evidence: Evidence, waits: Wait[])
     }
   }
   const [costliest] = [...withheld].filter(([, lost]) => lost > 0).toSorted(([, a], [, b]) => b - a)
-  return { ms: Math.max(0, ms), heldBackBy: costliest?.[0] }
+  return { ms: Math.max(0, Math.min(ms, heldByOthers(slices, cores, 'strict'))), heldBackBy: costliest?.[0] }
 }

@@ -1,23 +1,46 @@
 // What the code under test may have been waiting for, which only the strict reading needs. It is watched only in a file
 // that has a budget or a baseline, since that wraps the clocks.
+import type { Period } from '../protocol.js'
 import type { Activity, Awaitable } from '../sources/activity/activity.js'
-import { Patches, prototypeOf } from '../util/patch.js'
-import { dateNow, immediates, now, timers } from '../util/realm.js'
+import { isCalledByVitest } from '../util/call-site.js'
+import { isSwitchedOff } from '../util/guard.js'
+import type { Patched } from '../util/patch-table.js'
+import { type Method, Patches, precededBy, prototypeOf } from '../util/patch.js'
+import { dateNow, now, thenOf } from '../util/realm.js'
 import { History } from './counts.js'
 import type { Wait } from './readings.js'
 
 /** Adds the hooks of Node, or of a page. */
 export type WatchWaits = (log: WaitLog, patches: Patches) => void
 
-/** One more than a stopwatch needs. */
+/** Timing something reads the clock twice. A third read suggests a loop that waits for the clock. */
 const KEEPS_READING = 3
 /** In ms. A date this close to the present was read from the clock. */
 const JUST_READ = 2
 
 export const TIMER = { on: 'a timer' }
 export const REQUEST = { on: 'a request or connection' }
+const LOCK = { on: 'a lock' }
 export const BLOCKING_WAIT = { on: 'Atomics.wait' }
+export const UNWATCHED = { on: 'time in which the plugin was not watching for waits' }
 const CLOCK = { on: 'code that kept reading the clock' }
+
+/** If the hook on one of these has failed, waits go unseen. */
+const NEEDED: Patched[] = [
+  'nodeCallbacks',
+  'nodeTimers',
+  'blockingCalls',
+  'globalTimers',
+  'pageActivity',
+  'pageWaits',
+  'asyncWaits',
+  'clocks',
+]
+
+/** The reads of a clock between two checkpoints. */
+interface ClockReads extends Period {
+  count: number
+}
 
 export type Subject = Pick<Wait, 'on' | 'helper'>
 
@@ -41,9 +64,10 @@ export class WaitLog {
   /** Of each subject, so that a run of waits takes the room of one. */
   readonly #latest = new Map<string, Wait>()
   readonly #connections = new WeakMap<object, { since: number; awaitsReply: boolean }>()
-  readonly #flushes: (() => void)[] = []
+  readonly #checks: (() => void)[] = []
   #watchedSince = Infinity
-  #clockReads: { from: number; to: number; count: number } | undefined
+  readonly #clockReads = new History<ClockReads>()
+  #latestReads: ClockReads | undefined
 
   constructor(activity: Activity, watchPlace: WatchWaits) {
     this.#activity = activity
@@ -60,19 +84,22 @@ export class WaitLog {
     this.#watchedSince = now()
     this.#patches.add(
       this.#activity.listen({
-        onTimer: ({ from, to, isChore }) => isChore || this.add(TIMER, from, to),
+        onTimer: ({ from, to }) => this.add(TIMER, from, to),
         onWait: (on) => WAITS[on] && this.begin(WAITS[on]),
       }),
     )
     this.#watchClocks()
-    this.#watchAtomics()
+    this.#watchAsyncWaits()
     this.#watchPlace(this, this.#patches)
+    this.checkpoint()
   }
 
   stop(): void {
     this.#patches.undo()
     this.#watchedSince = Infinity
-    this.#flushes.length = 0
+    this.#checks.length = 0
+    this.#clockReads.clear()
+    this.#latestReads = undefined
     this.#waits.clear()
     this.#latest.clear()
   }
@@ -108,66 +135,64 @@ export class WaitLog {
     this.#connections.set(connection, { since: now(), awaitsReply: false })
   }
 
-  /** For waits that the platform hands over in batches. */
-  beforeReading(flush: () => void): void {
-    this.#flushes.push(flush)
+  atEachCheckpoint(check: () => void): void {
+    this.#checks.push(check)
   }
 
-  since(time: number): Wait[] {
-    for (const flush of this.#flushes) flush()
-    this.#noteClockReads()
-    const unwatchedUntil = Math.max(this.#watchedSince, this.#waits.keptSince)
-    const unwatched = { on: 'time in which no budget had been stated', from: time, to: unwatchedUntil }
+  /** Brings the log up to date. There is one as each stretch starts and as it is judged, so no reads straddle either. */
+  checkpoint(): void {
+    for (const check of this.#checks) check()
+    this.#latestReads = undefined
+  }
+
+  within(period: Period): Wait[] {
+    this.checkpoint()
+    const watchedSince = NEEDED.some(isSwitchedOff) ? Infinity : Math.max(this.#watchedSince, this.#waits.keptSince)
+    const unwatched = { on: 'time in which no budget had been stated', from: period.from, to: watchedSince }
     // A wait that has grown by merging may stand far back in the history.
-    const waits = new Set([...this.#waits.since(-Infinity), unwatched])
-    return [...waits].filter(({ to }) => to > time).map((wait) => ({ ...wait }))
+    const waits = [...this.#waits.since(-Infinity), unwatched, ...this.#clockWaitWithin(period)]
+    return waits.filter(({ to }) => to > period.from).map((wait) => ({ ...wait }))
   }
 
-  readonly onClockRead = (): void => {
+  /** Code that keeps reading a clock may be waiting for it from its first read to its last, whatever it does between. */
+  #clockWaitWithin({ from, to }: Period): Wait[] {
+    const reads = this.#clockReads.since(from).filter((each) => each.from < to)
+    const count = reads.reduce((sum, each) => sum + each.count, 0)
+    return count < KEEPS_READING ? [] : [{ ...CLOCK, from: reads[0]!.from, to: reads.at(-1)!.to }]
+  }
+
+  #onClockRead(): void {
+    // Vitest reads the clock for each `console.log`. Finding the caller is slow, so that stops once it no longer matters.
+    if ((this.#latestReads?.count ?? 0) < KEEPS_READING && isCalledByVitest()) return
     const time = now()
-    if (!this.#clockReads) {
-      this.#clockReads = { from: time, to: time, count: 0 }
-      this.#endClockReadsSoon(0)
-    }
-    this.#clockReads.to = time
-    this.#clockReads.count++
-  }
-
-  /** A run of reads ends with a turn of the event loop that has none. */
-  #endClockReadsSoon(countSoFar: number): void {
-    const check = (): void => {
-      const { count } = this.#clockReads!
-      if (count > countSoFar) return this.#endClockReadsSoon(count)
-      this.#noteClockReads()
-      this.#clockReads = undefined
-    }
-    if (immediates) immediates.setImmediate(check)
-    else timers.setTimeout(check, 0)
-  }
-
-  #noteClockReads(): void {
-    const reads = this.#clockReads
-    if (reads && reads.count >= KEEPS_READING && this.isWatching) this.add(CLOCK, reads.from, reads.to)
+    if (!this.#latestReads) this.#clockReads.add((this.#latestReads = { from: time, to: time, count: 0 }))
+    this.#latestReads.to = time
+    this.#latestReads.count++
   }
 
   /** Wraps a function that gives the time, unless it is frozen or faked. */
   watchClock(target: object | null | undefined, name: string, isRead = (_result: unknown) => true): void {
     if (!target || 'clock' in target || !Reflect.getOwnPropertyDescriptor(target, name)?.writable) return
-    const { onClockRead } = this
-    this.#patches.method('clocks', target, name, function (original, args) {
-      const result = original.apply(this, args)
-      if (isRead(result)) onClockRead()
+    this.#patches.method('clocks', target, name, (proceed) => {
+      const result = proceed()
+      if (isRead(result)) this.#onClockRead()
       return result
     })
   }
 
-  #watchAtomics(): void {
-    if (!globalThis.Atomics || Object.isFrozen(globalThis.Atomics)) return
-    const begin = (): (() => void) => this.begin(BLOCKING_WAIT)
-    this.#patches.method('asyncWaits', globalThis.Atomics, 'waitAsync', function (original, args) {
-      const result = original.apply(this, args) as { value: unknown }
-      void Promise.resolve(result.value).then(begin())
+  /** Neither has a callback that Node's hooks would tell of, and another thread or frame can hold either up. */
+  #watchAsyncWaits(): void {
+    const atomics = Object.isFrozen(globalThis.Atomics) ? {} : globalThis.Atomics
+    this.#patches.method('asyncWaits', atomics, 'waitAsync', (proceed) => {
+      const result = proceed() as { value: unknown }
+      void thenOf(Promise.resolve(result.value), this.begin(BLOCKING_WAIT))
       return result
+    })
+    const locks = Reflect.getPrototypeOf(Object(globalThis.navigator?.locks) as object)!
+    this.#patches.method('asyncWaits', locks, 'request', (proceed, args) => {
+      const callback: unknown = args.at(-1)
+      if (typeof callback === 'function') args[args.length - 1] = precededBy(callback as Method, this.begin(LOCK))
+      return proceed()
     })
   }
 

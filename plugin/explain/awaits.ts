@@ -2,6 +2,7 @@
 import type { WorkerContext } from '../context.js'
 import type { Awaits } from '../protocol.js'
 import { brief, formatLine, plain, relativeSite } from '../util/format.js'
+import type { Inspector } from '../util/inspector.js'
 
 const OWN_PACKAGES = /^(?:@?vitest|vite$)/
 /** Vite names a chunk that several packages share by its hash. */
@@ -21,16 +22,17 @@ function makeControl(): { held: Promise<unknown>; control: () => unknown } {
 
 /** `goal` is Vitest's callback for the timeout. Its scope is also that of the functions that hear of the test's end. */
 export async function findAwaits(
-  { inspector, clock }: WorkerContext,
+  inspector: Inspector,
   goal: () => void,
   callbacks: unknown[],
+  isWanted: () => boolean,
 ): Promise<Awaits | 'too large' | undefined> {
   const name = `marker${Math.random()}`
   const marker: Record<string, unknown> = { [name]: goal, goal, ...makeControl() }
   for (const [place, callback] of callbacks.entries()) marker[`callback${place}`] = callback ?? makeControl
   markers.add(marker)
   try {
-    return await inspector.findAwaits(name, () => clock.leaveOut())
+    return await inspector.findAwaits(name, isWanted)
   } finally {
     markers.delete(marker)
   }

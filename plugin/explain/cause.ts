@@ -15,7 +15,7 @@ import { seenSince, type Sign } from '../sources/sightings.js'
 import { formatHotFunction, formatMs, plural } from '../util/format.js'
 import { now, timers } from '../util/realm.js'
 import { describeAwaits, findAwaits } from './awaits.js'
-import { describePending, findLastError } from './pending.js'
+import { describePending } from './pending.js'
 import { startProfiler } from './profile.js'
 
 export interface Failure {
@@ -34,8 +34,12 @@ export interface Look {
   /** Vitest's callback for the timeout. Undefined if the test is meant to fail. */
   goal: (() => void) | undefined
   isTest: boolean
+  /** Other tests are running, which a look would hold up. */
+  isBesideOthers: boolean
   /** The code has finished by now, so there is nothing left to see. */
   isOver: () => boolean
+  /** Called before a snapshot, which blocks the thread. */
+  onSnapshot: () => void
 }
 
 /** In ms: up to how much of a run's time for looks one may still start. A snapshot takes 3 s at most, so 15 s is the limit. */
@@ -47,8 +51,6 @@ const LONGEST_TURN = 250
 const MOST_PENDING = 8
 /** A smaller share of the time explains nothing. */
 const WORTH_A_MENTION = 0.2
-
-let lastLook: Promise<unknown> = Promise.resolve()
 
 /** `ownWork` is the CPU time of the test's thread, if that is known. */
 export function largestPartOf(split: WaitedSplit, ownWork: number | undefined): { is: Cause; ms: number } | undefined {
@@ -76,7 +78,7 @@ export class Diagnosis {
   #running: HotFunction[] = []
   #awaits: Awaits | undefined
   #willNeverSettle = false
-  /** Why there is no snapshot. */
+  /** Why there is no snapshot or profile. */
   #skipped: string | undefined
 
   constructor(failure: Failure) {
@@ -99,31 +101,26 @@ export class Diagnosis {
 
   /** Looks at what is still going on. Undefined if there is nothing to look at. */
   lookCloser(look: Look): Promise<unknown> | undefined {
-    if (!this.wasBusy) return this.#lookAtWaits(look)
+    if (look.isBesideOthers) {
+      this.#skipped = 'other tests were running, and a closer look would hold them up. Run this test alone to see it'
+      return undefined
+    }
+    if (!this.wasBusy) return look.goal && this.#withLookTime('snapshot', () => this.#findAwaits(look))
     if (look.lateBy >= LONGEST_TURN) return undefined
-    // It may have got stuck after its work.
-    return this.#inTurn('sample', () => this.#sample()).then(() =>
-      this.#running.length ? undefined : this.#lookAtWaits(look),
+    // The test may have got stuck after its work.
+    return this.#withLookTime('sample', () => this.#sample()).then(
+      () => this.#running.length || !look.goal || this.#withLookTime('snapshot', () => this.#findAwaits(look)),
     )
   }
 
-  async #lookAtWaits(look: Look): Promise<void> {
-    await this.#findLastErrors()
-    if (look.goal) await this.#inTurn('snapshot', () => this.#findAwaits(look))
-  }
-
-  /** The inspector serves one look at a time. */
-  #inTurn(sort: keyof typeof LOOK_TIME, look: () => Promise<void>): Promise<unknown> {
+  async #withLookTime(sort: keyof typeof LOOK_TIME, look: () => Promise<void>): Promise<unknown> {
     const { inspector } = this.#failure.context
-    const turn = async (): Promise<void> => {
-      if (inspector.addLookTime(0) >= LOOK_TIME[sort]) {
-        this.#skipped = 'this run has spent its time for looking at timeouts'
-        return
-      }
-      const start = now()
-      await look().finally(() => inspector.addLookTime(now() - start))
+    if (inspector.addLookTime(0) >= LOOK_TIME[sort]) {
+      this.#skipped = 'this run has spent its time for looking at timeouts'
+      return undefined
     }
-    return (lastLook = lastLook.then(turn, turn))
+    const start = now()
+    return look().finally(() => inspector.addLookTime(now() - start))
   }
 
   get lines(): string[] {
@@ -180,18 +177,15 @@ export class Diagnosis {
     this.#running = profile()
   }
 
-  async #findLastErrors(): Promise<void> {
-    for (const poll of this.#pending.filter((each) => each.is === 'poll').slice(0, MOST_PENDING)) {
-      poll.lastError ??= await findLastError(this.#failure.context.inspector, poll.callback)
-    }
-  }
-
-  async #findAwaits({ goal, isTest, isOver }: Look): Promise<void> {
+  async #findAwaits({ goal, isTest, isOver, onSnapshot }: Look): Promise<void> {
+    this.#skipped = 'it finished just after its timeout'
     if (isOver()) return
+    onSnapshot()
     const callbacks = this.#sleeps.map(({ callback }) => callback)
-    const found = await findAwaits(this.#failure.context, goal!, callbacks)
-    if (found === 'too large') this.#skipped = 'the heap is too large for a quick snapshot'
-    else this.#awaits = found
+    const found = await findAwaits(this.#failure.context.inspector, goal!, callbacks, () => !isOver())
+    if (isOver()) return
+    this.#skipped = found === 'too large' ? 'the heap is too large for a quick snapshot' : undefined
+    this.#awaits = found === 'too large' ? undefined : found
     // Vitest awaits a test's promise in a function of its own, which is collected with it.
     if (this.#awaits) this.#willNeverSettle = !this.#awaits.frames.length && (isTest || !this.#awaits.isResolveHeld)
   }
@@ -231,7 +225,10 @@ export class Diagnosis {
         ...this.#running.map((each) => `  - ${formatHotFunction(each)}`),
       ]
     }
-    if (this.wasBusy && !this.#awaits) return [lead!]
+    const skipped = this.#skipped
+      ? [`- Where it was ${this.wasBusy ? 'running' : 'waiting'} is not shown, as ${this.#skipped}.`]
+      : []
+    if (this.wasBusy && !this.#awaits) return [lead!, ...skipped]
     const awaits = this.#awaits ? describeAwaits(this.#awaits, this.#failure.context) : []
     const headings: Record<Cause, string> = {
       'idle': '- It was mostly idle, waiting at:',
@@ -242,7 +239,7 @@ export class Diagnosis {
     return [
       ...(awaits.length ? [heading, ...awaits.map((line) => `    ${line}`)] : lead ? [lead] : []),
       ...(this.#willNeverSettle ? ['- It awaits a promise that nothing holds, so that will never settle.'] : []),
-      ...(this.#skipped ? [`- Where it was waiting is not shown, as ${this.#skipped}.`] : []),
+      ...skipped,
       ...this.#describePending(),
     ]
   }

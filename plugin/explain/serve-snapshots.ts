@@ -1,19 +1,16 @@
-// A page's heap snapshot is taken and read in Vitest's process. The page stands at a breakpoint meanwhile, so that no
-// test runs in time that is left out. It gets only what was found.
+// A page's heap snapshot is taken and read in Vitest's process. The page stands at a breakpoint meanwhile, so that the
+// test does not move on. The page gets only what was found.
 import type { Awaits } from '../protocol.js'
+import type { DevTools } from '../util/inspector.js'
 import { Page, PageServer } from '../vitest/browser/channel-server.js'
 import { allowsDevTools } from '../vitest/browser/inspector-server.js'
 import { type Connection, connectionOf } from '../vitest/browser/provider.js'
-import { awaitsInSnapshot, type DevTools, isHeapTooLarge } from './snapshot.js'
+import { awaitsInSnapshot, isHeapTooLarge } from './snapshot.js'
 
 function devToolsOver(connection: Connection): DevTools {
   return {
     send: <T>(method: string, parameters?: object) => connection.send<T>(method, parameters).catch(() => undefined),
-    onSnapshotChunk(listener) {
-      const onChunk = ({ chunk }: { chunk: string }): void => listener(chunk)
-      connection.on('HeapProfiler.addHeapSnapshotChunk', onChunk)
-      return () => connection.off('HeapProfiler.addHeapSnapshotChunk', onChunk)
-    },
+    on: (event, listener) => (connection.on(event, listener), () => connection.off(event, listener)),
   }
 }
 

@@ -2,18 +2,19 @@
 import type { Runtime } from 'node:inspector'
 import type { Awaits } from '../protocol.js'
 import { hasSource, isLibrary } from '../util/call-site.js'
+import type { DevTools } from '../util/inspector.js'
+import { Patches } from '../util/patch.js'
+import { timers } from '../util/realm.js'
 import { findChain, type HeapSnapshot } from './heap-graph.js'
 
-/** In bytes. Taking and reading a snapshot of this much takes about 3 s. */
-const LARGEST_HEAP = 100e6
+/** Taking and reading a snapshot of this many bytes, or of this many objects, takes up to 3 s. */
+const LARGEST_HEAP = { bytes: 100e6, objects: 750_000 }
+/** In bytes. Few objects are smaller, so those of a heap under this times the most objects need no counting. */
+const SMALL_OBJECT = 32
+/** In ms. V8 sends its count within some 50, and an engine that has no such event never does. */
+const LONGEST_COUNT = 2000
 /** Each costs a page 30 ms. */
 const MOST_LOOKED_UP = 8
-
-export interface DevTools {
-  send<T>(this: void, method: string, parameters?: object): Promise<T | undefined>
-  /** The function returned stops the listening. */
-  onSnapshotChunk(this: void, listener: (chunk: string) => void): () => unknown
-}
 
 async function positionOf({ send }: DevTools, id: number): Promise<{ line: number; column: number } | undefined> {
   const request = { objectId: String(id), objectGroup: 'compile-clock' }
@@ -29,18 +30,43 @@ async function positionOf({ send }: DevTools, id: number): Promise<{ line: numbe
   return { line: location.lineNumber + 1, column: location.columnNumber + 1 }
 }
 
-async function takeSnapshot({ send, onSnapshotChunk }: DevTools): Promise<HeapSnapshot> {
+async function takeSnapshot({ send, on }: DevTools): Promise<HeapSnapshot> {
   const chunks: string[] = []
-  const stop = onSnapshotChunk((chunk) => chunks.push(chunk))
+  const stop = on<{ chunk: string }>('HeapProfiler.addHeapSnapshotChunk', ({ chunk }) => chunks.push(chunk))
   await send('HeapProfiler.takeHeapSnapshot').finally(stop)
-  return JSON.parse(chunks.join('')) as HeapSnapshot
+  return JSON.parse(chunks.splice(0).join('')) as HeapSnapshot
+}
+
+/** A snapshot cannot be cancelled, and its time grows with the objects. Counting them takes a tenth as long. */
+async function countObjects({ send, on }: DevTools): Promise<number> {
+  const patches = new Patches()
+  try {
+    await send('HeapProfiler.startTrackingHeapObjects')
+    return await new Promise((resolve) => {
+      const timer = timers.setTimeout(() => resolve(Infinity), LONGEST_COUNT)
+      patches.add(() => timers.clearTimeout(timer))
+      // Each triple is a period's index, its objects and their bytes, and the first period has the whole heap.
+      patches.add(
+        on<{ statsUpdate: number[] }>('HeapProfiler.heapStatsUpdate', (data) => resolve(data.statsUpdate[1]!)),
+      )
+    })
+  } finally {
+    patches.undo()
+    await send('HeapProfiler.disable')
+  }
 }
 
 /** `room` is the largest heap, in bytes, whose snapshot fits in memory. The event loop may turn meanwhile. */
-export async function isHeapTooLarge({ send }: DevTools, room = Infinity): Promise<boolean> {
-  const isOver = async (): Promise<boolean> =>
-    ((await send<{ usedSize: number }>('Runtime.getHeapUsage'))?.usedSize ?? 0) > Math.min(LARGEST_HEAP, room)
-  return (await isOver()) && (await send('HeapProfiler.collectGarbage').then(isOver))
+export async function isHeapTooLarge(devTools: DevTools, room = Infinity): Promise<boolean> {
+  const { send } = devTools
+  const readBytes = async (): Promise<number> =>
+    (await send<{ usedSize: number }>('Runtime.getHeapUsage'))?.usedSize ?? 0
+  const surelySmall = Math.min(room, SMALL_OBJECT * LARGEST_HEAP.objects)
+  if ((await readBytes()) < surelySmall) return false
+  await send('HeapProfiler.collectGarbage')
+  const bytes = await readBytes()
+  if (bytes < surelySmall) return false
+  return bytes > Math.min(room, LARGEST_HEAP.bytes) || (await countObjects(devTools)) > LARGEST_HEAP.objects
 }
 
 /** Undefined if nothing can be said. */

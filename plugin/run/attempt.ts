@@ -4,7 +4,7 @@ import type { Need, Stretch } from '../clock/ledger.js'
 import type { Owner } from '../clock/owner.js'
 import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
 import type { WorkerContext } from '../context.js'
-import type { Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
+import type { LimitFacts, Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
 import { roundMs } from '../util/format.js'
 import type { Task } from '../vitest/types.js'
 import { BudgetState } from './budgets/state.js'
@@ -13,11 +13,14 @@ import { SpanLog } from './span-log.js'
 
 /** A timeout whose error has not been seen yet. */
 export interface Expiry {
+  subject: LimitFacts['subject']
   timeout: number
   /** Set if the limit reached was this and not the timeout. */
   compileTimeout: number | undefined
   lines: () => string[]
   wasBusy?: boolean
+  /** The code ended during the look at it. If it threw, Vitest 5 keeps that error in the place of the timeout's. */
+  mayBeReplaced?: boolean
 }
 
 /** In ms. With less run time, a task is not worth the cost of late evidence. Loading any file takes some 20. */
@@ -112,7 +115,7 @@ export class Attempt implements Owner {
 
   /** A stretch from now on whose splits have its waits for a CPU and for the GPU. A page may block to settle it. */
   startStretch({ mayBlock = true } = {}): Stretch {
-    const stretch = this.clock.stretch(undefined, { withGpuWait: true, owner: this })
+    const stretch = this.clock.stretch(undefined, { withGpuWait: true })
     return this.context.cpu?.follow(stretch, this, mayBlock) ?? stretch
   }
 
@@ -121,9 +124,14 @@ export class Attempt implements Owner {
     if (run > limit && !this.shared) this.getLog().saved.savedFromLoad = true
   }
 
+  /** A breakpoint stretches any time, so no time budget fails while a debugger may be attached. */
+  get isEnforcing(): boolean {
+    return this.settings.enforceBudgets && !this.context.inspector.isOpen()
+  }
+
   /** For a broken time budget. True if that fails the test; otherwise the reports get the first of `lines`. */
   enforces(lines: () => string[]): boolean {
-    if (this.settings.enforceBudgets) return true
+    if (this.isEnforcing) return true
     const { warnings } = (this.shared ? this.parent! : this).getLog()
     if (warnings.length < MOST_WARNINGS) warnings.push(lines()[0]!)
     return false
@@ -166,6 +174,11 @@ export class Attempt implements Owner {
   noteExpiry(expiry: Expiry): void {
     this.#expiries ??= []
     this.#expiries.push(expiry)
+  }
+
+  /** A timeout that has been decided, and whose error has not been seen yet. */
+  get pendingExpiry(): Expiry | undefined {
+    return this.#expiries?.at(-1)
   }
 
   /** Where several tests were running, an expiry lies with the stand-in of a suite around them. */

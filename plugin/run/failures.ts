@@ -3,6 +3,7 @@ import type { DeadlineResult } from '../clock/deadline.js'
 import { Diagnosis } from '../explain/cause.js'
 import { describeExpiry, describeOwnClock, isOwnError } from '../explain/messages.js'
 import type { WaitedSplit } from '../protocol.js'
+import { errorText } from '../util/format.js'
 import { annotate } from '../vitest/runner.js'
 import { readTimeoutMessage } from '../vitest/timeouts.js'
 import type { Attempt } from './attempt.js'
@@ -31,7 +32,7 @@ export function diagnose(
 ): { diagnosis: Diagnosis; lines: () => string[] } | undefined {
   try {
     const { context } = owner
-    const period = context.clock.pauses.periodOf(result.start, result.wall, owner)
+    const period = context.clock.pauses.periodOf(result.start, result.wall)
     const diagnosis = new Diagnosis({ context, owner, period, split: result, limit: 'timeout', wasStopped })
     const describe = describeExpiry(context, result, diagnosis)
     return { diagnosis, lines: () => orNothing(describe) }
@@ -80,10 +81,20 @@ function explainTimeout(error: ErrorLike, attempt: Attempt): boolean {
   return true
 }
 
+/** The error of a timeout that `thrown` has taken the place of. Undefined if it has not. */
+export function findReplacedTimeout(thrown: unknown, { pendingExpiry: expiry }: Attempt): Error | undefined {
+  if (!expiry?.mayBeReplaced || readTimeoutMessage(errorText(thrown))) return undefined
+  return new Error(`${expiry.subject} timed out in ${expiry.timeout}ms.`)
+}
+
 /** The errors of hooks reach the task's result without passing the plugin. */
 export function explainHookTimeouts(attempt: Attempt): void {
-  for (const [index, error] of (attempt.task.result?.errors ?? []).entries()) {
-    if (!attempt.explainedErrors.has(index)) explainTimeout(Object(error) as ErrorLike, attempt)
+  const errors = attempt.task.result?.errors ?? []
+  for (const [index, error] of errors.entries()) {
+    if (attempt.explainedErrors.has(index)) continue
+    const { name, message, stack } = findReplacedTimeout(error, attempt) ?? {}
+    if (message) errors[index] = { name, message, stack }
+    explainTimeout(Object(errors[index]) as ErrorLike, attempt)
     attempt.explainedErrors.add(index)
   }
 }

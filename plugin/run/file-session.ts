@@ -4,9 +4,11 @@ import { TestFile } from '../clock/test-file.js'
 import type { WorkerContext } from '../context.js'
 import { FILE_DETAIL, type FileDetail, type WaitedSplit, type WorkerSettings } from '../protocol.js'
 import { adapters } from '../sources/sightings.js'
+import { createAsyncContext } from '../util/async-context.js'
 import { PREFIX, show } from '../util/check.js'
 import { formatSite, relativePath, relativeSite, roundMs } from '../util/format.js'
-import { createAsyncStorage, notices, timeOrigin } from '../util/realm.js'
+import { notices } from '../util/notices.js'
+import { timeOrigin } from '../util/realm.js'
 import { hostPathOf } from '../vitest/browser/page.js'
 import { type File, type Task, tasksInOrder } from '../vitest/types.js'
 import type { Attempt } from './attempt.js'
@@ -38,12 +40,12 @@ export class FileSession {
     this.#warmStart = warmStart
     this.testFile = new TestFile({
       path: `/${relativePath(settings.root, file.filepath).replace(/^(?:\.\.\/)+/, '')}`,
-      findOwner: () => this.owners.find(),
+      findOwner: (timer) => this.owners.find(timer),
       isIgnored: settings.ignore.length ? (init) => isIgnored(init, settings) : undefined,
       keepSources: settings.keepSources,
     })
     const onEnd = this.#onAttemptEnd.bind(this)
-    this.owners = new Owners(file, { context, onEnd, createStorage: createAsyncStorage })
+    this.owners = new Owners(file, { context, onEnd, createStorage: createAsyncContext })
   }
 
   /** The file has been collected, and its hooks and tests come next. */
@@ -104,6 +106,7 @@ export class FileSession {
       tasks: {},
       loading: this.#loading,
       coverage: this.settings.coverage || undefined,
+      wasDebugged: this.owners.file.context.inspector.isOpen() || this.settings.isDebugging || undefined,
       warmStart: this.#warmStart || undefined,
       sources: this.testFile.sourceTexts?.byFingerprint,
       ...(notices.texts.size > 0 && { notices: [...notices.texts] }),

@@ -6,15 +6,13 @@ import { lessCpuWait, type LimitFacts } from '../protocol.js'
 import type { Started } from '../sources/activity/activity.js'
 import { roundMs } from '../util/format.js'
 import type { Undo } from '../util/patch.js'
-import { type TimerHandle, timers } from '../util/realm.js'
+import { now } from '../util/realm.js'
 import type { Limit } from '../vitest/timeouts.js'
-import type { Attempt } from './attempt.js'
+import type { Attempt, Expiry } from './attempt.js'
 import { diagnose } from './failures.js'
+import { LONGEST_LOOK } from './look.js'
 import { compileTimeoutOf, limitOf } from './meta.js'
 import type { Owners } from './owners.js'
-
-/** In ms. A closer look holds Vitest's error back for no longer. It is a whole run's time for looks, as concurrent ones queue. */
-const LONGEST_LOOK = 15_000
 
 /** In ms. Any timeout that is advised will do for such a hook, so it need not be named. */
 const QUICK_HOOK = 33
@@ -54,25 +52,33 @@ class TaskLimit implements Limit {
   readonly #onExpire: () => void
   /** False where concurrent tests in a page leave it in doubt. */
   readonly #isHook: boolean
-  readonly #unlist: Undo | undefined
+  #unlist: Undo | undefined
   #state: 'running' | 'held back' | 'over' = 'running'
-  #heldBack: TimerHandle | undefined
+  #expiry: Expiry | undefined
 
   constructor(owners: Owners, timeout: number, onExpire: () => void) {
     this.#owners = owners
     this.#owner = owners.find()
     this.#onExpire = onExpire
     this.#isHook = !this.#owner?.budgets.readBody && !(this.#owner?.shared && this.#owner.parent!.running.size)
+    owners.looks.onLimitStart()
     this.#deadline = startDeadline(owners.file.context, this.#owner, timeout, () => this.#expire())
-    this.#unlist = this.#list()
+    this.#list(() => this.#deadline.peek())
   }
 
-  /** The watchdog holds the thread to this limit until the undo. */
-  #list(): Undo | undefined {
-    return this.#owner?.context.progress.addLimit({
-      facts: factsOf(this.#owner, this.#deadline),
-      left: () => this.#deadline.peek(),
-    })
+  /** The watchdog holds the thread to the ms that `left` gives, until this is called again or the limit is over. */
+  #list(left: () => number): void {
+    const unlistEarlier = this.#unlist
+    const { clock, progress } = this.#owners.file.context
+    const startedAt = clock.now() - clock.compile
+    this.#unlist = this.#owner && progress.addLimit({ facts: factsOf(this.#owner, this.#deadline), startedAt, left })
+    unlistEarlier?.()
+  }
+
+  /** By the wall's time, as the test's clock stands still during a look. */
+  #listFor(ms: number): void {
+    const end = now() + ms
+    this.#list(() => end - now())
   }
 
   read(): DeadlineResult {
@@ -85,25 +91,27 @@ class TaskLimit implements Limit {
 
   stop(): DeadlineResult {
     const result = this.#deadline.stop()
-    this.#unlist?.()
-    if (this.#state === 'running') this.#judge(result, false)
-    // The code has finished while it was being looked at, which changes nothing.
-    this.#letErrorThrough()
-    this.#state = 'over'
+    if (this.#state === 'running') {
+      this.#state = 'over'
+      this.#unlist?.()
+      this.#judge(result, false)
+    } else if (this.#state === 'held back') {
+      // The code has ended while it was being looked at, which must change nothing.
+      if (this.#expiry) this.#expiry.mayBeReplaced = true
+      this.#letErrorThrough()
+    }
     return result
   }
 
   /** The verdict is taken. The code still runs until Vitest aborts it, so this is the time to see what it does. */
   #expire(): void {
-    this.#unlist?.()
     const result = this.#deadline.stop()
     const diagnosis = this.#judge(result, true)
-    const looking = result.overrun === 'run' ? diagnosis?.lookCloser(this.#look(result)) : undefined
     this.#state = 'held back'
-    if (!looking) return this.#letErrorThrough()
-    const letThrough = (): void => this.#letErrorThrough()
-    this.#heldBack = timers.setTimeout(letThrough, LONGEST_LOOK)
-    looking.then(letThrough, letThrough)
+    this.#listFor(0)
+    const looking = result.overrun === 'run' && this.#owners.looks.take(() => diagnosis?.lookCloser(this.#look(result)))
+    if (looking) void looking.then(() => this.#letErrorThrough())
+    else this.#letErrorThrough()
   }
 
   #noteHook(owner: Attempt, ms: number): void {
@@ -118,18 +126,19 @@ class TaskLimit implements Limit {
       lateBy: -left,
       goal: isExpected ? undefined : this.#onExpire,
       isTest: !this.#isHook,
+      isBesideOthers: !this.#owners.hasOneRunning,
       isOver: () => this.#state === 'over',
+      onSnapshot: () => this.#listFor(LONGEST_LOOK),
     }
   }
 
   #letErrorThrough(): void {
     if (this.#state !== 'held back') return
     this.#state = 'over'
-    timers.clearTimeout(this.#heldBack)
-    // Vitest calls the listeners of the abort signal, which may block too.
-    const unlist = this.#list()
+    this.#unlist?.()
+    // The listeners of the abort signal may block too, and so may the code, which nothing can stop.
+    if (this.#owner) this.#owner.context.progress.expectLeftover(factsOf(this.#owner, this.#deadline))
     this.#onExpire()
-    unlist?.()
   }
 
   #judge(result: DeadlineResult, wasStopped: boolean): Diagnosis | undefined {
@@ -140,12 +149,14 @@ class TaskLimit implements Limit {
       this.#owners.expectLeftovers()
       const found = diagnose(owner, result, wasStopped)
       const lines = found?.lines ?? (() => [])
-      owner.noteExpiry({
+      this.#expiry = {
+        subject: this.#isHook ? 'Hook' : 'Test',
         timeout,
         compileTimeout: result.overrun === 'compile' ? compileTimeout : undefined,
         lines,
         wasBusy: found?.diagnosis.wasBusy,
-      })
+      }
+      owner.noteExpiry(this.#expiry)
       return found?.diagnosis
     }
     if (this.#isHook) this.#noteHook(owner, roundMs(lessCpuWait(result)))
@@ -159,13 +170,11 @@ class TaskLimit implements Limit {
 
 function startPoll(context: WorkerContext, owner: Attempt | undefined, timeout: number, callback: () => void): Limit {
   const poll: Started = { is: 'poll', callback }
-  const forget = context.activity.noteStarted(() => poll, context.clock.sites.here())
-  const stopWatching = context.watchPollErrors((error) => (poll.lastError = error))
+  const forget = context.activity.noteStarted(() => poll)
   const endWait = context.activity.beginWait('poll')
   function stop(): DeadlineResult {
     endWait()
     forget()
-    stopWatching()
     return deadline.stop()
   }
   function onExpire(): void {

@@ -1,7 +1,8 @@
-import type { AsyncLocalStorage } from 'node:async_hooks'
 import type { WorkerContext } from '../context.js'
+import type { AsyncContext } from '../util/async-context.js'
 import type { Task } from '../vitest/types.js'
 import { Attempt } from './attempt.js'
+import { Looks } from './look.js'
 
 const MOST_SEARCHED = 100
 
@@ -24,21 +25,23 @@ export interface OwnerRules {
   context: WorkerContext
   /** Called just before an attempt ends. `isLast` is false if another attempt at its test follows. */
   onEnd(attempt: Attempt, isLast: boolean): void
-  createStorage(): AsyncLocalStorage<Attempt> | undefined
+  createStorage(): AsyncContext<Attempt> | undefined
 }
 
 /** Knows which attempts of one file are running, and which of them the running code belongs to. */
 export class Owners {
   readonly file: Attempt
+  readonly looks: Looks
   readonly #rules: OwnerRules
   readonly #latest = new Map<Task, Attempt>()
   /** It slows every promise on Node 20, so it is on only while some attempt is followed. */
-  #storage: AsyncLocalStorage<Attempt> | undefined
+  #storage: AsyncContext<Attempt> | undefined
   readonly #followed = new Set<Attempt>()
   #hasLeftovers = false
 
   constructor(file: Task, rules: OwnerRules) {
     this.#rules = rules
+    this.looks = new Looks(rules.context.clock)
     this.file = this.start(file)
   }
 
@@ -46,9 +49,20 @@ export class Owners {
     return this.#latest.get(task)
   }
 
-  /** Who the running code belongs to. Undefined once the file is done. */
-  find(): Attempt | undefined {
-    const known = this.#followed.size ? this.#storage!.getStore() : undefined
+  /** No test or suite is running but one, and the suites around it. */
+  get hasOneRunning(): boolean {
+    for (let owner: Attempt | undefined = this.file; owner;) {
+      const [first, second] = firstTwoRunning(owner)
+      if (second) return false
+      owner = first
+    }
+    return true
+  }
+
+  /** Who the running code belongs to, or else one of Node's timers. Undefined once the file is done. */
+  find(timer?: object): Attempt | undefined {
+    const storage = this.#followed.size ? this.#storage : undefined
+    const known = timer ? storage?.storeOf?.(timer) : storage?.getStore()
     // What a finished task left behind is not the work of the test that is running now.
     const isLeftover = known ? known.ended : this.#hasLeftovers && this.#followed.size > 0
     let owner: Attempt | undefined = known ?? this.file

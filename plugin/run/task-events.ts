@@ -3,7 +3,7 @@ import type { Undo } from '../util/patch.js'
 import { failTest, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
 import { judgeBody, takeRecompiles } from './budgets/body.js'
-import { explainHookTimeouts } from './failures.js'
+import { explainHookTimeouts, findReplacedTimeout } from './failures.js'
 import type { FileSession } from './file-session.js'
 import { failsOnRecompile, hasTimeBudget, limitOf } from './meta.js'
 import type { Owners } from './owners.js'
@@ -40,6 +40,14 @@ export class FileEvents implements TaskEvents {
   onDeclare(context: TestContext): void {
     const test = context.task as Test
     context.expectWithin = ((...args: unknown[]) => this.#api.expectWithin(args, test)) as ExpectWithin
+    const { skip } = context
+    // Vitest would report a test as skipped if it got to its `skip()` while the plugin was looking at its timeout.
+    Reflect.set(context, 'skip', (...args: Parameters<typeof skip>) => {
+      if (this.pendingLook && this.#owners.find()?.task === test && args[0] !== false) {
+        throw new Error('skip() was called after the timeout.')
+      }
+      return skip(...args)
+    })
     const { settings } = this.#session
     if (limitOf(test, 'runBudget') < Infinity) this.#owners.file.context.cpu?.waits.watch()
     if (hasTimeBudget(test, settings) || failsOnRecompile(test, settings)) this.#declared.set(test, new Error())
@@ -81,9 +89,19 @@ export class FileEvents implements TaskEvents {
     this.#owners.latestOf(test)!.markTried()
   }
 
-  runBody(test: Test, body: () => unknown): Promise<void> {
+  get pendingLook(): Promise<void> | undefined {
+    return this.#owners.looks.pending
+  }
+
+  runBody(test: Test, body: () => unknown, abort: (reason: Error) => void): Promise<void> {
     const attempt = this.#owners.latestOf(test)!
-    return judgeBody(attempt, () => this.#owners.runAs(attempt, body), this.#declared.get(test))
+    const settleError = async (thrown: unknown): Promise<unknown> => {
+      await this.pendingLook
+      const timeout = findReplacedTimeout(thrown, attempt)
+      if (timeout) abort(timeout)
+      return timeout ?? thrown
+    }
+    return judgeBody(attempt, () => this.#owners.runAs(attempt, body), settleError, this.#declared.get(test))
   }
 
   onAttemptEnd(test: Test): void {

@@ -82,11 +82,6 @@ export function hookOnce(target: object, name: string, apply: (patches: Patches)
   }
 }
 
-/** The stack is let go at once, or it would keep the caller's GPU objects alive. */
-export function here(clock: Clock): CallSite {
-  return clock.sites.here().release()
-}
-
 /** A span from `ago` ms back, for a call that holds the thread and, if it returns a promise, goes on in the background. */
 export function timeCall<T>(clock: Clock, init: SpanInit, call: (span: LiveSpan) => T, ago = 0): T {
   const span = clock.open(init, 'queued')

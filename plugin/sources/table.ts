@@ -1,7 +1,7 @@
 // Every built-in source. The options of the plugin and of `installSources` come from here.
+import { notify } from '../util/notices.js'
 import type { Undo } from '../util/patch.js'
 import { inNode } from '../util/place.js'
-import { notify } from '../util/realm.js'
 import { watchNeighbours } from './gpu-process/neighbours.js'
 import { hookImports } from './imports/hooks.js'
 import type { Source, SourceContext } from './source.js'

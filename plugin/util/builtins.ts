@@ -23,3 +23,9 @@ export const Reflect = capture(globalThis.Reflect)
 export const Promise = capture(globalThis.Promise, true)
 /** The class itself, because the engine reads `stackTraceLimit` and `prepareStackTrace` from it. */
 export const { Error } = globalThis
+export const ArrayBuffer = capture(globalThis.ArrayBuffer)
+export const Symbol = capture(globalThis.Symbol)
+// The plugin calls no static member of these, so they need no copy.
+export const { Boolean, DataView, Float64Array, Function, Int32Array, Map, Proxy, RegExp, Set } = globalThis
+export const { SharedArrayBuffer, String, TypeError, Uint8Array, Uint32Array, WeakMap, WeakRef, WeakSet } = globalThis
+export const { decodeURIComponent } = globalThis

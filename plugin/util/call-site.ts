@@ -1,10 +1,13 @@
 import { parse } from 'stacktrace-parser'
 import type { Site } from '../protocol.js'
 import { decodePath } from './format.js'
-import { builtin } from './realm.js'
+import { nodeApi } from './node-api.js'
 
 /** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
 const FRAMES = 100
+/** Enough to get out of a hook, its guard and its wrapper. */
+const FRAMES_TO_CALLER = 12
+const VITESTS_OWN = /[\\/]node_modules[\\/]@?vitest[\\/]|\/__vitest/
 const LIBRARY = /[\\/]node_modules[\\/]|\/__vitest/
 const NO_SOURCE = /^(?:node:|ext:|wasm:|data:|$)/
 /** The libraries inside Node, such as its HTTP parser. Its other frames only pass on a call of the user's. */
@@ -21,17 +24,24 @@ interface Frame extends Site {
 export type SourceMaps = (position: Site) => Site
 
 /** Capturing costs a little for each frame, so call it in the function that the user called. */
-export function captureStack(): Error {
+export function captureStack(frames = FRAMES): Error {
   const limit = Error.stackTraceLimit
-  if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', FRAMES)
+  if (limit !== frames) Reflect.set(Error, 'stackTraceLimit', frames)
   const trace = new Error()
-  if (limit !== FRAMES) Reflect.set(Error, 'stackTraceLimit', limit)
+  if (limit !== frames) Reflect.set(Error, 'stackTraceLimit', limit)
   return trace
+}
+
+/** For a hook: whether the call that it watches came straight from Vitest's own code. */
+export function isCalledByVitest(): boolean {
+  const { caller } = pickFrames(framesOf(captureStack(FRAMES_TO_CALLER)), undefined)
+  return caller !== undefined && VITESTS_OWN.test(caller.file)
 }
 
 /** A place in the code as it ran. */
 interface Position {
   key: string
+  asItRan: Site
   site: () => Site
 }
 
@@ -47,7 +57,13 @@ export class Sites {
     this.#maps = maps
   }
 
-  here(trace = captureStack()): CallSite {
+  /** Where the running code was called from. The stack is let go at once, as it holds each caller's `this` alive. */
+  here(): CallSite {
+    return this.unread(captureStack()).release()
+  }
+
+  /** Puts off the cost of reading `trace`. The caller must `release` the site soon. */
+  unread(trace: Error): CallSite {
     return new CallSite(this, trace)
   }
 
@@ -72,7 +88,7 @@ export class Sites {
     if (!this.#positions.has(key)) {
       let mapped: Site | undefined
       const site = (): Site => (mapped ??= this.sourceOf({ file, line, column }))
-      this.#positions.set(key, { key, site })
+      this.#positions.set(key, { key, site, asItRan: { file, line, column } })
     }
     return this.#positions.get(key)!
   }
@@ -112,9 +128,9 @@ function frameAt({ file, line, column }: Site): NodeJS.CallSite {
 
 /** Vitest, and Node with --enable-source-maps, map stacks in the main realm's `prepareStackTrace`. */
 function mapInNode(position: Site): Site | undefined {
-  if (!builtin) return undefined
+  if (!nodeApi) return undefined
   try {
-    const format = builtin('vm').runInThisContext('Error.prepareStackTrace') as Formatter | undefined
+    const format = nodeApi.runInThisContext('Error.prepareStackTrace') as Formatter | undefined
     const [mapped] = parseStack(String(format?.(new Error('site'), [frameAt(withPath(position))])))
     return mapped && withPath(mapped)
   } catch {
@@ -123,9 +139,9 @@ function mapInNode(position: Site): Site | undefined {
 }
 
 function withPath(site: Site): Site {
-  if (!builtin || !site.file.startsWith('file:')) return site
+  if (!nodeApi || !site.file.startsWith('file:')) return site
   // A source map may leave a % in its URL unescaped.
-  return { ...site, file: builtin('url').fileURLToPath(site.file.replace(/%(?![\da-f]{2})/gi, '%25')) }
+  return { ...site, file: nodeApi.fileURLToPath(site.file.replace(/%(?![\da-f]{2})/gi, '%25')) }
 }
 
 function parseStack(stack: string): Frame[] {
@@ -176,6 +192,11 @@ export class CallSite {
   /** The first frame in the user's code, or else in a library's. */
   get site(): Site | undefined {
     return this.release().#position?.site()
+  }
+
+  /** The same place in the code as it ran, for Vitest's process to source-map. */
+  get unmapped(): Site | undefined {
+    return this.release().#position?.asItRan
   }
 
   /** The same for all calls from one site. It needs no source map. */

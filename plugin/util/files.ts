@@ -1,5 +1,7 @@
 // Node's `fs` as it was before a test could spy on it or mock it.
-import { builtin, nativesOf } from './realm.js'
+import { nativesOf } from './node-api.js'
+import { replace } from './patch.js'
+import { builtin, runtime } from './realm.js'
 
 const NAMES = [
   'closeSync',
@@ -9,12 +11,11 @@ const NAMES = [
   'readdirSync',
   'readFileSync',
   'readSync',
-  'realpathSync',
   'unlinkSync',
   'writeSync',
 ] as const
 
-type Files = Pick<typeof import('node:fs'), (typeof NAMES)[number]>
+type Files = Pick<typeof import('node:fs'), (typeof NAMES)[number]> & { realPath(this: void, path: string): string }
 
 function captureFiles(): Files {
   const natives = nativesOf('fs')
@@ -22,21 +23,29 @@ function captureFiles(): Files {
   function install(versions: Record<string, unknown>): void {
     for (const name in real) Reflect.set(natives, name, versions[name])
   }
+  // Node 20's `fs` passes each path through this export of `path`.
+  const path = builtin!('path')
+  const { toNamespacedPath } = path
   // mock-fs replaces the natives, so the real ones are put back for the length of a call.
   const unmocked =
     (fn: (...args: never[]) => unknown) =>
     (...args: never[]): unknown => {
-      if (natives.open === real.open) return fn(...args)
+      if (natives.open === real.open && path.toNamespacedPath === toNamespacedPath) return fn(...args)
       const mocked = { ...natives }
+      const restorePath = replace(path, 'toNamespacedPath', toNamespacedPath)
       install(real)
       try {
         return fn(...args)
       } finally {
         install(mocked)
+        restorePath()
       }
     }
-  return Object.fromEntries(NAMES.map((name) => [name, unmocked(builtin!('fs')[name])])) as unknown as Files
+  const fs = builtin!('fs')
+  const named = Object.fromEntries(NAMES.map((name) => [name, unmocked(fs[name])]))
+  // Node's other `realpathSync` is written in JS, and calls the `path.resolve` that a test may have mocked.
+  return { ...named, realPath: unmocked(fs.realpathSync.native) } as unknown as Files
 }
 
 /** Undefined outside Node. */
-export const files = builtin && captureFiles()
+export const files = runtime === 'Node' ? captureFiles() : undefined

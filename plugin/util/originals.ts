@@ -1,6 +1,12 @@
 // The plugin's own calls to the platform must not reach the spies of the code under test, or the plugin's own hooks.
 import { type Method, prototypeOf } from './patch.js'
 
+// oxlint-disable-next-line typescript/unbound-method -- it is called with a function as `this`
+const { toString } = Function.prototype
+
+/** A function's source text, whatever `toString` the test has given it. */
+export const sourceOf = (fn: Method): string => Reflect.apply(toString, fn, [])
+
 const captured = new WeakMap<object, Map<PropertyKey, unknown>>()
 
 /** Remembers these methods of a class as they are now. Call it before hooking them. */
@@ -38,3 +44,11 @@ const THROUGH_ORIGINALS: ProxyHandler<{ object: object }> = {
 export function unspied<T extends object>(object: T): T {
   return new Proxy({ object }, THROUGH_ORIGINALS) as T
 }
+
+/** A member of an argument of the test's, unless reading it would run a getter that the platform runs too. */
+export function plainMember(object: unknown, key: string): unknown {
+  return Object(object) === object ? Reflect.getOwnPropertyDescriptor(object as object, key)?.value : undefined
+}
+
+/** Converting any other argument to a number or a string would call the test's own `valueOf` or `toString` once more. */
+export const isPrimitive = (value: unknown): boolean => Object(value) !== value && typeof value !== 'symbol'

@@ -1,6 +1,7 @@
 import { isThenable } from './check.js'
+import { inheritGuard } from './guard.js'
 import { replace } from './patch.js'
-import { afterThisCode } from './realm.js'
+import { afterThisCode, thenOf } from './realm.js'
 
 type Callback = ((outcome: unknown) => unknown) | null
 
@@ -37,14 +38,15 @@ function watchThenable(thenable: PromiseLike<unknown>, finish: (error?: unknown)
 }
 
 /**
- * Calls `fn`, then `finish` once it has returned, thrown or settled. Returns what `fn` returns. `onPending` is
+ * Calls `fn`, then `onDone` once it has returned, thrown or settled. Returns what `fn` returns. `onPending` is
  * called if that is a promise.
  */
 export function whenDone<T>(
   fn: () => T,
-  finish: (error?: unknown, value?: unknown) => void,
+  onDone: (error?: unknown, value?: unknown) => void,
   onPending?: () => void,
 ): T {
+  const finish = inheritGuard(onDone)
   let result: T
   try {
     result = fn()
@@ -57,13 +59,14 @@ export function whenDone<T>(
     return result
   }
 
-  onPending?.()
+  if (onPending) inheritGuard(onPending)()
   if (Object.prototype.toString.call(result) !== '[object Promise]') {
     watchThenable(result, finish)
     return result
   }
   // Watching a promise marks it handled. The caller gets a derived one, so an unhandled rejection is still reported.
-  const derived = result.then(
+  const derived = thenOf(
+    result,
     (value) => {
       finish(undefined, value)
       return value

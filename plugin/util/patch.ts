@@ -1,10 +1,19 @@
+// The one way in which the plugin changes other people's objects. Each patch is guarded, and can be undone.
 import { PREFIX, show } from './check.js'
+import { inheritGuard, observe, type Proceed } from './guard.js'
 import { type Patched, reportMissing } from './patch-table.js'
 
 export type Undo = () => void
 // oxlint-disable-next-line typescript/no-explicit-any -- a wrapper fits any signature
 export type Method<Self = any> = (this: Self, ...args: any[]) => unknown
-export type Around<Self> = (this: Self, original: Method<Self>, args: Parameters<Method>) => unknown
+/** `proceed` makes the watched call. `original` is for calls of the plugin's own, which the guard does not take for that one. */
+export type Around<Self> = (this: Self, proceed: Proceed, args: Parameters<Method>, original: Method<Self>) => unknown
+
+/** Tests call these by the million, and a Proxy would slow each call. */
+const HOT_PARTS = new Set<Patched>(['webgl', 'webgpu', 'gpuReads', 'clocks'])
+
+const construct = (original: Method, newTarget: Method, args: unknown[]): unknown =>
+  Reflect.construct(original, args, newTarget)
 
 /** Replaces a property, keeping its attributes. The undo leaves alone what someone else has put there since. */
 export function replace(target: object, key: PropertyKey, value: unknown): Undo {
@@ -20,6 +29,19 @@ export function replace(target: object, key: PropertyKey, value: unknown): Undo 
   }
 }
 
+/** A plain function with the name, the length and the members of `original`, such as `hrtime.bigint`. */
+function copyOf<Self>(original: Method, apply: (target: Method, self: Self, args: unknown[]) => unknown): Method {
+  // A method, unlike a function expression, has no `prototype` and cannot be constructed, just as the platform's.
+  // oxlint-disable-next-line typescript/unbound-method -- it passes `this` on
+  const { copy } = {
+    copy(this: Self, ...args: unknown[]): unknown {
+      return apply(original, this, args)
+    },
+  }
+  Object.defineProperties(copy, { name: { value: original.name }, length: { value: original.length } })
+  return Object.assign(copy, original)
+}
+
 /** A set of changes to other people's objects, undone together. */
 export class Patches {
   readonly #undos: Undo[] = []
@@ -28,34 +50,43 @@ export class Patches {
     this.#undos.push(undo)
   }
 
-  /** Wraps a method. A plain function, as a Proxy is too slow for draw calls. */
+  /** Wraps a method. The undo also stills a wrapper that someone else has wrapped since, or has kept. */
   method<Self extends object>(part: Patched, target: Self, key: PropertyKey, around: Around<Self>): void {
-    const original: unknown = Reflect.get(target, key)
+    const original = Reflect.get(target, key) as Method | undefined
     if (typeof original !== 'function') return reportMissing(part)
-    function wrapper(this: Self, ...args: unknown[]): unknown {
-      return around.call(this, original as Method<Self>, args)
-    }
-    Object.defineProperties(wrapper, { name: { value: original.name }, length: { value: original.length } })
-    // Such as `hrtime.bigint`.
-    this.add(replace(target, key, Object.assign(wrapper, original)))
+    this.add(this.#wrap(part, original, around, (wrapper) => replace(target, key, wrapper)))
+  }
+
+  getter<Self extends object>(part: Patched, target: Self, key: PropertyKey, around: Around<Self>): void {
+    // oxlint-disable-next-line typescript/unbound-method -- the wrapper passes `this` on
+    const original = Reflect.getOwnPropertyDescriptor(target, key)?.get
+    if (!original) return reportMissing(part)
+    const setGetter = (get: Method): boolean => Reflect.defineProperty(target, key, { get })
+    this.add(this.#wrap(part, original, around, (wrapper) => (setGetter(wrapper), () => setGetter(original))))
   }
 
   /** Wraps a class's `new`. `instanceof` and `.constructor` stay true to it. */
-  construction(
-    part: Patched,
-    target: object,
-    key: string,
-    wrap: (construct: () => object, args: unknown[]) => object,
-  ): void {
-    const original: unknown = Reflect.get(target, key)
+  construction(part: Patched, target: object, key: string, around: Around<Method>): void {
+    const original = Reflect.get(target, key) as Method | undefined
     if (typeof original !== 'function') return reportMissing(part)
     const proxy = new Proxy(original, {
       construct: (base, args: unknown[], newTarget) =>
-        wrap(() => Reflect.construct(base, args, newTarget) as object, args),
+        observe(part, around, construct, base, newTarget as Method, args) as object,
     })
     this.add(replace(target, key, proxy))
     const prototype = original.prototype as object | undefined
     if (prototype?.constructor === original) this.add(replace(prototype, 'constructor', proxy))
+  }
+
+  #wrap<Self>(part: Patched, original: Method, around: Around<Self>, install: (wrapper: Method) => Undo): Undo {
+    let isOn = true
+    const apply = (target: Method, self: Self, args: unknown[]): unknown =>
+      isOn ? observe(part, around, Reflect.apply, target, self, args) : Reflect.apply(target, self, args)
+    const uninstall = install(HOT_PARTS.has(part) ? copyOf(original, apply) : new Proxy(original, { apply }))
+    return () => {
+      isOn = false
+      uninstall()
+    }
   }
 
   /** If `apply` throws, what it has changed so far is undone. */
@@ -78,24 +109,11 @@ export function prototypeOf(scope: object, className: string): object | undefine
   return (Reflect.get(scope, className) as { prototype?: object } | undefined)?.prototype
 }
 
-/** `call` goes on to the next wrapper, and in the end to the platform's function. */
-export type AroundTimer = (call: (...args: unknown[]) => unknown, args: unknown[]) => unknown
-
-const timerWrappers = new WeakMap<object, AroundTimer[]>()
-
-/** However many wrap it, the global becomes one Proxy, so that it still reads as the platform's own function. */
-export function wrapGlobalTimer(name: 'setTimeout' | 'clearTimeout', around: AroundTimer): void {
-  const current: unknown = Reflect.get(globalThis, name)
-  if (typeof current !== 'function') return reportMissing('globalTimers')
-  const wrappers = timerWrappers.get(current) ?? []
-  if (wrappers.includes(around) || wrappers.unshift(around) > 1) return
-  const proxy = new Proxy(current as Method, {
-    apply(real, self, args: unknown[]): unknown {
-      const callFrom = (at: number, given: unknown[]): unknown =>
-        wrappers[at] ? wrappers[at]((...next) => callFrom(at + 1, next), given) : Reflect.apply(real, self, given)
-      return callFrom(0, args)
-    },
-  })
-  timerWrappers.set(proxy, wrappers)
-  Reflect.set(globalThis, name, proxy)
+/** For a hook to hand the platform in the place of a callback of the test's. */
+export function precededBy(callback: Method, bookkeeping: () => void): Method {
+  const note = inheritGuard(bookkeeping)
+  return function (this: unknown, ...args: unknown[]) {
+    note()
+    return Reflect.apply(callback, this, args) as unknown
+  }
 }

@@ -1,5 +1,5 @@
-import type { AsyncLocalStorage } from 'node:async_hooks'
-import { PREFIX } from './check.js'
+// Which runtime this is, and its clock and timers as they were before a test could fake them.
+import { inheritGuard } from './guard.js'
 
 export interface TimerHandle {
   unref?(): unknown
@@ -13,44 +13,55 @@ export interface Timers {
   clearTimeout: (handle: TimerHandle | undefined) => void
 }
 
-const { process } = globalThis as { process?: Partial<NodeJS.Process> }
+const { process, navigator } = globalThis as { process?: Partial<NodeJS.Process>; navigator?: Navigator }
 
-/** Loads Node's built-in modules with no import, so that the same code loads in a page. Undefined outside Node. */
+/**
+ * Loads Node's built-in modules with no import, so that the same code loads in a page, where it is undefined. A test can
+ * mock what it gives, so use it only while setting up. Hooks call the copies in node-api.ts.
+ */
 export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = process?.getBuiltinModule?.bind(process)
 
-export const isChromium = !builtin && /Chrom(?:e|ium)\//.test(globalThis.navigator?.userAgent ?? '')
+function findRuntime(): 'Node' | 'Bun' | 'Deno' | 'workerd' | 'page' {
+  if (navigator?.userAgent === 'Cloudflare-Workers') return 'workerd'
+  if (!builtin) return 'page'
+  const { bun, deno } = builtin('process').versions
+  return bun ? 'Bun' : deno ? 'Deno' : 'Node'
+}
 
-// The timers are captured at load, before a test can fake them.
+/** Bun, Deno and workerd each have a part of Node's API, so what relies on Node's internals asks for `'Node'`. */
+export const runtime = findRuntime()
+export const isChromium = runtime === 'page' && /Chrom(?:e|ium)\//.test(navigator?.userAgent ?? '')
+
 const nodeTimers = builtin?.('timers')
 const { setTimeout, clearTimeout } = (nodeTimers ?? globalThis) as unknown as Timers
 
 let settingOwnTimer = false
+const ownTimers = new WeakSet<object>()
 
 /** A timer that `set` makes is the plugin's or Vitest's, and no sleep of a test's. */
 export function asOwnTimer<T>(set: () => T): T {
   settingOwnTimer = true
   try {
-    return set()
+    const timer = set()
+    if (typeof timer === 'object' && timer) ownTimers.add(timer)
+    return timer
   } finally {
     settingOwnTimer = false
   }
 }
 
-export function isSettingOwnTimer(): boolean {
-  return settingOwnTimer
-}
+/** A page's timer is only a number, so it is recognised as it is set. */
+export const isSettingOwnTimer = (): boolean => settingOwnTimer
+export const isOwnTimer = (timer: object): boolean => ownTimers.has(timer)
 
 export const timers: Timers = {
-  setTimeout: (callback, ms) => asOwnTimer(() => setTimeout(callback, ms)),
+  setTimeout: (callback, ms) => asOwnTimer(() => setTimeout(inheritGuard(callback), ms)),
   clearTimeout: (timer) => clearTimeout(timer),
 }
 export const immediates = nodeTimers && {
   setImmediate: nodeTimers.setImmediate,
   clearImmediate: nodeTimers.clearImmediate,
 }
-
-/** Warnings that hold for a whole run. The test worker collects them, as its host prints each once for all files. */
-export const notices = { texts: new Set<string>(), collected: false }
 
 function captureClock(): { now: () => number; timeOrigin: number } {
   const clock = builtin?.('perf_hooks').performance ?? globalThis.performance
@@ -72,49 +83,21 @@ function readMonotonicOffset(): number {
 export const MONOTONIC_OFFSET = readMonotonicOffset()
 export const monotonicNow = (): number => now() - MONOTONIC_OFFSET
 
-/** Gives a warning once. */
-export function notify(text: string): void {
-  if (notices.texts.has(text)) return
-  notices.texts.add(text)
-  if (!notices.collected) console.warn(`${PREFIX} ${text}`)
+// oxlint-disable-next-line typescript/unbound-method -- it is called with a promise as `this`
+const { then } = Promise.prototype
+
+/** `promise.then`, which no spy hears. */
+export function thenOf<T, R>(
+  promise: PromiseLike<T>,
+  onValue: (value: T) => R | PromiseLike<R>,
+  onError?: (error: unknown) => R | PromiseLike<R>,
+): Promise<R> {
+  return Reflect.apply(then, promise, [onValue, onError]) as Promise<R>
 }
+
+const settled = Promise.resolve()
 
 /** `queueMicrotask` that fake timers cannot hold back. */
 export function afterThisCode(callback: () => void): void {
-  void Promise.resolve().then(callback)
-}
-
-/** For messages. It is "Node", "Bun", "Deno" or "workerd". */
-export function runtimeName(): string {
-  const versions: Record<string, unknown> = builtin?.('process').versions ?? {}
-  if (globalThis.navigator?.userAgent === 'Cloudflare-Workers') return 'workerd'
-  return versions.bun ? 'Bun' : versions.deno ? 'Deno' : 'Node'
-}
-
-/** Undefined in a page, and where the runtime has only a part of the class, as workerd does. */
-export function createAsyncStorage<T>(): AsyncLocalStorage<T> | undefined {
-  if (!builtin) return undefined
-  try {
-    const storage = new (builtin('async_hooks').AsyncLocalStorage<T>)()
-    storage.enterWith(undefined as T)
-    storage.disable()
-    return storage
-  } catch {
-    return undefined
-  }
-}
-
-/** The native functions behind a module of Node's. Empty where they cannot be had. */
-export function nativesOf(name: string): Record<string, unknown> {
-  if (runtimeName() !== 'Node') return {}
-  const node = builtin!('process') as NodeJS.Process & { binding(name: string): Record<string, unknown> }
-  try {
-    // With that flag, asking prints a warning.
-    const warns =
-      /pending.deprecation/i.test(`${node.execArgv.join()} ${node.env.NODE_OPTIONS}`) ||
-      node.env.NODE_PENDING_DEPRECATION
-    return warns ? {} : node.binding(name)
-  } catch {
-    return {}
-  }
+  void thenOf(settled, inheritGuard(callback))
 }

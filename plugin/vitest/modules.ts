@@ -17,9 +17,9 @@ const importListeners = new Set<(id: string) => unknown>()
 function onEachImport(runner: object, listener: (id: string) => unknown): Undo {
   const moduleRunner = Object(Reflect.get(runner, 'moduleRunner')) as object
   const unhook = hookOnce(moduleRunner, 'imports', (patches) =>
-    patches.method('moduleRunner', moduleRunner, 'cachedModule', function (original, args) {
+    patches.method('moduleRunner', moduleRunner, 'cachedModule', function (proceed, args) {
       for (const each of importListeners) each(String(args[0]))
-      return original.apply(this, args)
+      return proceed()
     }),
   )
   importListeners.add(listener)
@@ -41,22 +41,22 @@ export function watchNodeLoads(clock: Clock, runner: object, watcher: LoadWatche
       watcher.onImport()
       const url = id.replace(/^\/@fs|\?.*/gs, '')
       if (packageOf(url) || !/^[./]/.test(url)) {
-        importedAt.set(packageOf(url) ?? packageOf(`/node_modules/${url}`)!, clock.sites.here().release())
+        importedAt.set(packageOf(url) ?? packageOf(`/node_modules/${url}`)!, clock.sites.here())
       }
     }),
   )
-  patches.method('moduleRunner', evaluator, 'runExternalModule', function (original, args) {
+  patches.method('moduleRunner', evaluator, 'runExternalModule', function (proceed, args) {
     const path = String(args[0])
-    return watcher.timeImport(path, () => original.apply(this, args), importedAt.get(packageOf(path) ?? ''))
+    return watcher.timeImport(path, proceed, importedAt.get(packageOf(path) ?? ''))
   })
 
   const { cjs = {}, esm = {} } = (evaluator as ModuleRunner['evaluator'])?.vm?.externalModulesExecutor ?? {}
   const uncached = ([, path]: unknown[]): string | undefined =>
     cjs.requireCache?.has(path as string) ? undefined : String(path)
   patches.method('vmLoaders', cjs, 'loadCommonJSModule', watcher.timeRequires(uncached))
-  patches.method('vmLoaders', esm, 'evaluateModule', function (original, args) {
+  patches.method('vmLoaders', esm, 'evaluateModule', function (proceed, args) {
     watcher.onImport()
-    return watcher.timeImport(String((args[0] as { identifier: string }).identifier), () => original.apply(this, args))
+    return watcher.timeImport(String((args[0] as { identifier: string }).identifier), proceed)
   })
   return patches.undo
 }
@@ -72,25 +72,25 @@ export function watchNodeTransforms(clock: Clock, runner: object, labelOf: (id: 
   // By the time of the fetch, the stack may have lost the user's import().
   const patches = new Patches()
   const importedAt = new Map<unknown, CallSite>()
-  patches.add(onEachImport(runner, (id) => importedAt.set(id, clock.sites.here())))
+  patches.add(onEachImport(runner, (id) => importedAt.has(id) || importedAt.set(id, clock.sites.here())))
 
   /** What Vite could not find, or left to Node. Asking for it again transforms nothing. */
   const untransformed = new Set<string>()
-  const fetch: Fetch = (...args) => {
-    const [id, , , options] = args
-    if (options?.cached || untransformed.has(id)) return rpc.fetch!(...args)
-    const callSite = (importedAt.get(id) ?? clock.sites.here()).release()
+  // Vitest's `rpc` is a Proxy that makes its methods up, so the patch goes on a stand-in.
+  const standIn = { fetch: ((...args) => rpc.fetch!(...args)) as Fetch }
+  patches.method('moduleFetch', standIn, 'fetch', (proceed, args) => {
+    const [id, , , options] = args as Parameters<Fetch>
+    if (options?.cached || untransformed.has(id)) return proceed()
+    const callSite = importedAt.get(id) ?? clock.sites.here()
     const span = clock.open({ kind: 'transform', label: labelOf(id), counting: 'leaf', callSite }, 'background')
-    async function call(): Promise<object> {
-      untransformed.add(id)
-      const result = await rpc!.fetch!(...args)
-      if ('externalize' in result) span.counting = 'never'
-      else untransformed.delete(id)
-      return result
-    }
-    return whenDone(call, (error) => clock.close(span, error))
-  }
-  worker.rpc = new Proxy(rpc, { get: (target, key): unknown => (key === 'fetch' ? fetch : Reflect.get(target, key)) })
+    untransformed.add(id)
+    return whenDone(proceed, (error, result) => {
+      if (result && 'externalize' in (result as object)) span.counting = 'never'
+      else if (result) untransformed.delete(id)
+      clock.close(span, error)
+    })
+  })
+  worker.rpc = new Proxy(rpc, { get: (target, key): unknown => Reflect.get(key === 'fetch' ? standIn : target, key) })
   patches.add(() => (worker.rpc = rpc))
   return patches.undo
 }

@@ -1,9 +1,9 @@
-// Polls that set their timers on the global `setTimeout` and not on Vitest's table of safe ones, and a poll's errors.
+// Polls that set their timers on the global `setTimeout` and not on Vitest's table of safe ones.
+import { plainMember, sourceOf } from '../util/originals.js'
 import { whenDone } from '../util/outcome.js'
-import { type AroundTimer, type Method, Patches, replace, type Undo, wrapGlobalTimer } from '../util/patch.js'
+import { type Around, type Method, Patches, replace } from '../util/patch.js'
 import { asOwnTimer, LONGEST_TIMER } from '../util/realm.js'
 import type { Limit } from './timeouts.js'
-import type { VitestApi } from './types.js'
 
 type SetTimeout = (callback: () => void, ms: number) => unknown
 type Pause = (timeout: number, onExpire: () => void) => Limit
@@ -16,8 +16,8 @@ const wrapped = new WeakSet<object>()
 function isTestingLibrarys(callback: unknown): callback is () => void {
   return (
     typeof callback === 'function' &&
-    callback.name.startsWith('handleTimeout') &&
-    String(callback).includes('Timed out in waitFor.')
+    String(plainMember(callback, 'name')).startsWith('handleTimeout') &&
+    sourceOf(callback as Method).includes('Timed out in waitFor.')
   )
 }
 
@@ -27,23 +27,26 @@ function isTestingLibrarys(callback: unknown): callback is () => void {
  */
 export function testingLibraryPauser(pause: Pause): () => void {
   const limits = new Map<unknown, Limit>()
-  const set: AroundTimer = (call, args) => {
+  const set: Around<object> = (proceed, args) => {
     const [callback, ms] = args
-    if (!isTimeout(ms) || !isTestingLibrarys(callback)) return call(...args)
+    if (!isTimeout(ms) || !isTestingLibrarys(callback)) return proceed()
     // A real timer supplies the id, which fake timers may be asked to clear.
-    const id = asOwnTimer(() => call(() => {}, ms))
+    args[0] = () => {}
+    const id = asOwnTimer(proceed)
     limits.set(id, pause(ms, callback))
     return id
   }
-  const clear: AroundTimer = (call, args) => {
-    limits.get(args[0])?.stop()
-    limits.delete(args[0])
-    return call(...args)
+  const clear: Around<object> = (proceed, [id]) => {
+    limits.get(id)?.stop()
+    limits.delete(id)
+    return proceed()
   }
   return () => {
-    if (!('document' in globalThis) || isFake(globalThis.setTimeout)) return
-    wrapGlobalTimer('setTimeout', set)
-    wrapGlobalTimer('clearTimeout', clear)
+    if (!('document' in globalThis) || isFake(globalThis.setTimeout) || wrapped.has(globalThis.setTimeout)) return
+    const patches = new Patches()
+    patches.method('globalTimers', globalThis, 'setTimeout', set)
+    patches.method('globalTimers', globalThis, 'clearTimeout', clear)
+    wrapped.add(globalThis.setTimeout)
   }
 }
 
@@ -52,9 +55,9 @@ export function pauseSnapshotPolls(runner: object, pause: Pause): void {
   const client = Object(Reflect.get(runner, 'snapshotClient')) as object
   if (wrapped.has(client)) return
   wrapped.add(client)
-  new Patches().method('snapshotPolls', client, 'pollMatchDomain', function (original, args) {
+  new Patches().method('snapshotPolls', client, 'pollMatchDomain', function (proceed, args) {
     const { timeout = 1000 } = args[0] as { timeout?: number }
-    if (isFake(globalThis.setTimeout) || !isTimeout(timeout)) return original.apply(this, args)
+    if (isFake(globalThis.setTimeout) || !isTimeout(timeout)) return proceed()
     let limit: Limit | undefined
     const divert: SetTimeout = (callback, ms) => {
       restore()
@@ -62,34 +65,9 @@ export function pauseSnapshotPolls(runner: object, pause: Pause): void {
     }
     const restore = replace(globalThis, 'setTimeout', divert)
     try {
-      return whenDone(
-        () => original.apply(this, args),
-        () => limit?.stop(),
-      )
+      return whenDone(proceed, () => limit?.stop())
     } finally {
       restore()
     }
   })
-}
-
-/** `expect.poll` keeps its last error to itself, so the assertions that it makes are watched as they fail. */
-export function pollErrorWatcher({ Assertion, util }: VitestApi['chai']): (listener: (error: unknown) => void) => Undo {
-  // The latest poll is the one that hears.
-  const listeners: ((error: unknown) => void)[] = []
-  const patches = new Patches()
-  function assert(this: object, original: Method, args: unknown[]): unknown {
-    try {
-      return original.apply(this, args)
-    } catch (error) {
-      if (util.flag(this, 'poll')) listeners.at(-1)?.(error)
-      throw error
-    }
-  }
-  return (listener) => {
-    if (listeners.push(listener) === 1) patches.method('pollErrors', Assertion.prototype as object, 'assert', assert)
-    return () => {
-      if (listeners.includes(listener)) listeners.splice(listeners.indexOf(listener), 1)
-      if (!listeners.length) patches.undo()
-    }
-  }
 }

@@ -1,7 +1,7 @@
 // Follows the life of each task. Browser mode loads no custom runner, so the running one is wrapped instead.
 import { isThenable } from '../util/check.js'
 import type { Method } from '../util/patch.js'
-import { type AroundHook, retimeAroundHook } from './around-hooks.js'
+import { abortSignal, type AroundHook, retimeAroundHook } from './around-hooks.js'
 import type { Timeouts } from './timeouts.js'
 import type { Suite, Task, Test, TestContext, VitestApi } from './types.js'
 
@@ -13,7 +13,10 @@ export interface TaskEvents {
   onTestStart(test: Test): void
   /** May come more than once for an attempt. */
   onAttemptStart(test: Test): void
-  runBody(test: Test, body: () => unknown): Promise<void>
+  /** The plugin's look at a timeout, which the next task must wait for. */
+  readonly pendingLook: Promise<void> | undefined
+  /** `abort` aborts the test's signal. */
+  runBody(test: Test, body: () => unknown, abort: (reason: Error) => void): Promise<void>
   onAttemptEnd(test: Test): void
   /** One of its `aroundEach` hooks has ended, so whatever starts next is a new attempt. */
   onAttemptOver(test: Test): void
@@ -85,8 +88,17 @@ export function followTasks(
   before('onAfterRetryTask', (test: Test) => events().onAttemptEnd(test))
   before('onAfterRunTask', (test: Test) => events().onTestEnd(test))
 
+  for (const name of ['onBeforeRunSuite', 'onAfterRunSuite', 'onAfterRunTask']) {
+    const step = runner[name]!
+    runner[name] = (task: Task) => events().pendingLook?.then(() => step(task)) ?? step(task)
+  }
+
   runner.runTask = (test: Test) =>
-    events().runBody(test, () => (runTask ? runTask.call(runner, test) : TestRunner.getTestFn(test)()))
+    events().runBody(
+      test,
+      () => (runTask ? runTask.call(runner, test) : TestRunner.getTestFn(test)()),
+      (reason) => abortSignal(test.context, reason, timeouts),
+    )
 }
 
 /** Fails a test whose hooks are over. Vitest reads the result afterwards, to decide on a retry. */

@@ -95,7 +95,7 @@ async function mustTimeOut(
 
 export async function selfCheck(vitest: VitestApi, timeouts: Timeouts): Promise<void> {
   const { aroundEach, expect, vi } = vitest
-  await mustTimeOut(timeouts, 'taskTimer', 'overrun', () => runProbe(vitest))
+  if (timeouts.answersLastCheck) await mustTimeOut(timeouts, 'taskTimer', 'overrun', () => runProbe(vitest))
 
   const around = withoutStacks(() => makeHook(vitest, () => aroundEach(async () => {}, PROBE_TIMEOUT))) as AroundHook
   if (around[AROUND_TIMEOUT] !== PROBE_TIMEOUT) throw missing('aroundTimeout')

@@ -57,6 +57,8 @@ export abstract class Timeouts {
   abstract readonly pollCallback: RegExp
   /** The watched runner that last started a task. */
   lastRunner: object | undefined
+  /** Vitest checks a task's time once more as it returns. Where the plugin cannot answer that, tasks keep their own timers. */
+  answersLastCheck = true
   #start: StartLimit
   readonly #swapped = new WeakSet<object>()
 

@@ -11,18 +11,18 @@ interface TaskDeadline {
 /** Makes Vitest's deadlines ask their timers. On the class, as an accessor on each would slow every test. */
 function followPausedTimers(prototype: TaskDeadline): void {
   const patches = new Patches()
-  patches.method('taskClock', prototype, 'exceeded', function (original) {
-    return this.timer instanceof PausedTimer ? Boolean(this.timer.limit.stop().overrun) : original.call(this)
+  patches.method('taskClock', prototype, 'exceeded', function (proceed) {
+    return this.timer instanceof PausedTimer ? Boolean(this.timer.limit.stop().overrun) : proceed()
   })
   // Polls and browser actions learn from these how long they may take.
   for (const name of ['remaining', 'settle']) {
-    patches.method('timeLeft', prototype, name, function (original, args) {
+    patches.method('timeLeft', prototype, name, function (proceed) {
       if (this.timer instanceof PausedTimer) {
         // The reading may take a while, which is not the task's time.
         const { left } = this.timer.limit.read()
         this.endTime = now() + left
       }
-      return original.apply(this, args)
+      return proceed()
     })
   }
 }

@@ -1,6 +1,6 @@
 // The bundle that a test worker loads in Node.
 import { boardWriter, lookTimeCounter } from '../blocked/board.js'
-import { answerWhenBlocked, type SendProgress, WorkerProgress } from '../blocked/progress.js'
+import { answerWhenBlocked, type SendProgress, watchInspectorSignal, WorkerProgress } from '../blocked/progress.js'
 import { countCpuWaitInNode, type NodeCpu } from '../cpu/node.js'
 import { close, ownThreadId } from '../cpu/readers/proc.js'
 import { namesBudget } from '../cpu/waits.js'
@@ -9,7 +9,8 @@ import type { WorkerSettings } from '../protocol.js'
 import { watchNodeActivity } from '../sources/activity/node.js'
 import { nodeTrace } from '../sources/v8/node-trace.js'
 import { files } from '../util/files.js'
-import { builtin, runtimeName } from '../util/realm.js'
+import { NO_INSPECTOR } from '../util/inspector.js'
+import { builtin, runtime } from '../util/realm.js'
 import { watchNodeLoads, watchNodeTransforms } from '../vitest/modules.js'
 import { type VitestApi, workerPlan } from '../vitest/types.js'
 import { install, type Place } from './worker.js'
@@ -25,7 +26,7 @@ function readSource(file: string): string {
 /** Undefined where the file cannot be reached, as under Node's permission model. The worker is not watched then. */
 function openBoard(path: string | undefined): number | undefined {
   try {
-    return path && runtimeName() === 'Node' ? files!.openSync(path, 'r+') : undefined
+    return path ? files!.openSync(path, 'r+') : undefined
   } catch {
     return undefined
   }
@@ -35,18 +36,24 @@ function nodePlace(settings: WorkerSettings): Place {
   const process = builtin!('process')
   const board = openBoard(settings.board)
   let write: SendProgress | undefined
-  const progress = new WorkerProgress((message) => write?.(message))
   let addLookTime = lookTimeCounter(undefined, 0)
+  const inspector = nodeInspector((ms) => addLookTime(ms))
+  let hasLostSignal = (): boolean => false
+  const progress = new WorkerProgress(
+    (message) => write?.(message),
+    () => ({ mayBeDebugged: inspector.isOpen() || undefined, hasLostSignal: hasLostSignal() || undefined }),
+  )
   let counted: NodeCpu | undefined
   return {
-    inspector: nodeInspector((ms) => addLookTime(ms)),
+    inspector,
     progress,
     openTrace: nodeTrace,
     prepare(clock, activity, hooks) {
       watchNodeActivity(activity, hooks)
       counted = countCpuWaitInNode(clock, activity, settings.cpu, hooks)
+      hasLostSignal = watchInspectorSignal(hooks)
       hooks.add(() => close(board))
-      return counted?.cpu
+      return counted.cpu
     },
     async startFile(file, context, _runner, forFile) {
       counted?.reader.setRunning(true)
@@ -65,7 +72,7 @@ function nodePlace(settings: WorkerSettings): Place {
         })
         forFile.add(answerWhenBlocked(progress, context))
         // So that a fork which is asked takes a free port.
-        if (isMainThread && !context.settings.isDebugging) process.debugPort = 0
+        if (isMainThread && !context.settings.isDebugging && !inspector.isOpen()) process.debugPort = 0
       }
       return { namesBudget: namesBudget(readSource(file.filepath)) }
     },
@@ -74,4 +81,17 @@ function nodePlace(settings: WorkerSettings): Place {
   }
 }
 
-export const installInNode = (vitest: VitestApi): Promise<void> => install(vitest, nodePlace)
+/** Bun, Deno and workerd get nothing that relies on Node's internals: no watchdog, trace, snapshot or CPU wait. */
+function otherRuntimePlace(): Place {
+  return {
+    inspector: NO_INSPECTOR,
+    progress: new WorkerProgress(() => {}),
+    openTrace: () => undefined,
+    prepare: () => undefined,
+    startFile: () => Promise.resolve(undefined),
+    watchTransforms: watchNodeTransforms,
+  }
+}
+
+export const installInNode = (vitest: VitestApi): Promise<void> =>
+  install(vitest, runtime === 'Node' ? nodePlace : otherRuntimePlace)

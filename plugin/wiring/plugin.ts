@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite, Vitest } from 'vitest/node'
+import { hasDebugger } from '../blocked/ask.js'
 import { Watchdog } from '../blocked/watchdog.js'
 import { NodeWorkers } from '../blocked/workers.js'
 import { type Sampler, startSampler } from '../cpu/host/sampler.js'
@@ -17,6 +18,7 @@ import { PREFIX, show } from '../util/check.js'
 import { relativePath } from '../util/format.js'
 import { isPlaywrightChromium, launchWithEagerWasm, whenProviderIsMade } from '../vitest/browser/provider.js'
 import { adapterFor, type HostAdapter, refuseAncientVitest, rerunForEachFile } from '../vitest/host/adapter.js'
+import { onceClosed } from '../vitest/host/closing.js'
 import { Browsers } from './browsers.js'
 import { CompileClockReporter } from './reporter.js'
 
@@ -68,7 +70,9 @@ function optionsIn({ plugins }: Vite.ResolvedConfig): CompileClockOptions {
 
 function workerSettings(settings: Settings, project: TestProject, adapter: HostAdapter, run: Run): WorkerSettings {
   const { config, vitest } = project
-  const isDebugging = Boolean(vitest.config.inspector.enabled || config.inspector?.enabled)
+  // A debugger on Vitest's process reaches its threads too, and a fork tells of its own.
+  const sharesDebugger = /threads$/i.test(config.pool) && !config.browser.enabled && hasDebugger()
+  const isDebugging = Boolean(vitest.config.inspector.enabled || config.inspector?.enabled) || sharesDebugger
   const unlimited = adapter.holdsBenchmarks?.(project) && {
     compileTimeout: 0,
     blockedTimeout: 0,
@@ -111,6 +115,8 @@ function startRun(vitest: Vitest): Run {
   const watchdog = new Watchdog(vitest)
   const workers = new NodeWorkers(vitest, sampler.thread !== undefined)
   watchdog.add(() => workers.list())
+  // A change of config closes Vitest in the middle of a run.
+  onceClosed(vitest, () => watchdog.stop())
   const run = { options: {}, sampler, workers, browsers: new Browsers(sampler, watchdog, workers.board?.file) }
   const lifetime = {
     onRunStart: () => (workers.startRun(), watchdog.start()),
@@ -130,17 +136,32 @@ function startRun(vitest: Vitest): Run {
   return run
 }
 
+/** Adds the scripts that must run in a test page before Vitest's own. */
+const PAGE_SCRIPTS: Plugin = {
+  name: `${NAME}:page`,
+  transformIndexHtml: {
+    order: 'pre',
+    handler() {
+      const scripts: Vite.HtmlTagDescriptor[] = [
+        { tag: 'script', children: host.adapter?.pageScript, injectTo: 'head-prepend' },
+        { tag: 'script', children: host.adapter?.letBrowserCache?.(PAGE_SETUP), injectTo: 'head' },
+      ]
+      return scripts.filter(({ children }) => children)
+    },
+  },
+}
+
 /**
  * Pauses Vitest's timeouts while code compiles, enforces budgets, and reports the split.
  * @throws TypeError if an option is unknown or ill-typed.
  */
 export function compileClock(options: CompileClockOptions = {}): Plugin {
   checkPluginOptions(options)
-  let underVitest = false
 
   return {
     name: NAME,
     api: { options },
+    apply: 'serve',
 
     config({ test }) {
       return {
@@ -152,28 +173,20 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
 
     configResolved(config) {
       // The same config may serve the user's app.
-      underVitest = config.plugins.some(({ name }) => name.startsWith('vitest:') || name === 'vitest')
-      if (!underVitest) return
+      if (!config.plugins.some(({ name }) => name.startsWith('vitest:') || name === 'vitest')) return
       refuseAncientVitest(config.root)
       config.server.fs.allow.push(DIST) // a linked install lies outside the root
+      // SvelteKit warns of any plugin that has a hook for HTML, so only a browser's server gets one.
+      const plugins = config.plugins as Plugin[]
+      if (plugins.some(({ name }) => name === 'vitest:browser:tests') && !plugins.includes(PAGE_SCRIPTS)) {
+        plugins.push(PAGE_SCRIPTS)
+      }
     },
 
     transform(code, id) {
       // Vite would inline a map five times the bundle's size, which a page would parse for each test file. It heeds
       // an empty map only with code that has changed.
       return id.startsWith(DIST) ? { code: `${code}\n`, map: { mappings: '' } } : undefined
-    },
-
-    transformIndexHtml: {
-      order: 'pre',
-      handler() {
-        const adapter = underVitest ? host.adapter : undefined
-        const scripts: Vite.HtmlTagDescriptor[] = [
-          { tag: 'script', children: adapter?.pageScript, injectTo: 'head-prepend' },
-          { tag: 'script', children: adapter?.letBrowserCache?.(PAGE_SETUP), injectTo: 'head' },
-        ]
-        return scripts.filter(({ children }) => children)
-      },
     },
 
     configureVitest({ project, vitest }) {

@@ -22,10 +22,11 @@ import type { SourceMaps } from '../util/call-site.js'
 import { PREFIX } from '../util/check.js'
 import { errorText, relativePath } from '../util/format.js'
 import type { Inspector } from '../util/inspector.js'
+import { notices } from '../util/notices.js'
 import { Patches, type Undo } from '../util/patch.js'
-import { builtin, notices } from '../util/realm.js'
+import { builtin } from '../util/realm.js'
 import { hostPathOf } from '../vitest/browser/page.js'
-import { pauseSnapshotPolls, pollErrorWatcher, testingLibraryPauser } from '../vitest/other-waits.js'
+import { pauseSnapshotPolls, testingLibraryPauser } from '../vitest/other-waits.js'
 import { followTasks, type Runner } from '../vitest/runner.js'
 import { findRunner, selfCheck } from '../vitest/self-check.js'
 import type { Limit, Timeouts } from '../vitest/timeouts.js'
@@ -134,6 +135,7 @@ class TestWorker {
   }
 
   async startFile(vitest: VitestApi, settings: WorkerSettings): Promise<void> {
+    notices.collected = true
     this.#timeouts.takeOverTimers(settings.pool)
     const runner = await findRunner(vitest, this.#timeouts)
     if (!this.#watched.has(runner)) this.#timeouts.watchRunner(runner)
@@ -147,6 +149,7 @@ class TestWorker {
     const { cpu } = context
     const forFile = new Patches()
     const source = await this.#place.startFile(file, context, runner, forFile)
+    this.#clock.late.forgetCredits()
     cpu?.startFile()
     if (source?.namesBudget || settings.reference || settings.runBudget !== undefined) cpu?.waits.watch()
     forFile.add(() => cpu?.waits.stop())
@@ -179,7 +182,6 @@ class TestWorker {
     await selfCheck(vitest, this.#timeouts)
     const clock = this.#clock
     const api = (): TestApi => this.#file!.api
-    notices.collected = true
     const activity = new Activity(clock)
     const cpu = this.#place.prepare(clock, activity, this.#hooks)
     clock.subscribe({
@@ -203,7 +205,6 @@ class TestWorker {
       inspector,
       progress,
       seesWorkers: trace !== undefined,
-      watchPollErrors: pollErrorWatcher(vitest.chai),
     }
   }
 }

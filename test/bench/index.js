@@ -3,12 +3,20 @@ import { parseArgs } from 'node:util'
 import { canRunVitest5 } from '../support/project.js'
 import { measureCost } from './cost.js'
 import { measureGate } from './gate.js'
+import { measureGrowth } from './growth.js'
 import { measureHtml } from './html.js'
 import { measureSpans } from './spans.js'
 import { prepareWorkloads } from './tools.js'
 import { measureWorth } from './worth.js'
 
-const PARTS = { cost: measureCost, spans: measureSpans, worth: measureWorth, gate: measureGate, html: measureHtml }
+const PARTS = {
+  cost: measureCost,
+  growth: measureGrowth,
+  spans: measureSpans,
+  worth: measureWorth,
+  gate: measureGate,
+  html: measureHtml,
+}
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,

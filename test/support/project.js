@@ -129,9 +129,12 @@ export class Project {
     return JSON.parse(this.read(path))
   }
 
-  vitest(args, env) {
+  /** For a user, a fault in one of the plugin's hooks is only a warning. Here it fails the test. */
+  async vitest(args, env) {
     const [command, ...flags] = this.runtime
-    return exec(command, [...flags, this.bin, ...args], { cwd: this.root, env })
+    const result = await exec(command, [...flags, this.bin, ...args], { cwd: this.root, env })
+    if (!this.hasFaultyHook && /Its hook on .* was switched off/.test(result.output)) throw new Error(result.output)
+    return result
   }
 
   /** Runs the tests, and gives the output with each test's result. */

@@ -29,7 +29,8 @@ function measured(tests, { speed = 1, load, conditions = [], hooks = 0, labels =
 
 function run(tests, { names = Object.keys(tests), reruns = [tests, tests], warmStart, retried = [], ...machine } = {}) {
   const runs = { first: measured(tests, machine), reruns: reruns.map((each) => measured(each, machine)) }
-  return { id: 'f', names, warmStart, failed: [], retried, taskIds: new Map(), explanations: {}, ...runs }
+  const numbered = new Set(names?.filter((name) => name.endsWith(' #2')))
+  return { id: 'f', names, numbered, warmStart, failed: [], retried, taskIds: new Map(), explanations: {}, ...runs }
 }
 
 const update = (runs, old = new Map(), isDeleted = () => false) => updateBaseline(runs, old, RULES, isDeleted)

@@ -9,6 +9,6 @@ test('a required part that is missing is an error that names it', () => {
 
 test('an optional one gives one warning, and one that varies by platform none', () => {
   const warn = vi.spyOn(console, 'warn').mockImplementation(() => {})
-  for (const part of ['pollErrors', 'pollErrors', 'webgl']) patchNothing(part)
-  expect(warn.mock.calls).toEqual([[expect.stringContaining("Chai's assert was not found, so")]])
+  for (const part of ['sockets', 'sockets', 'webgl']) patchNothing(part)
+  expect(warn.mock.calls).toEqual([[expect.stringContaining("A method of Node's sockets was not found, so")]])
 })

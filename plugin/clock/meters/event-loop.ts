@@ -1,8 +1,13 @@
-import { builtin, immediates, notify, now, runtimeName } from '../../util/realm.js'
+import { createAsyncHook } from '../../util/async-hooks.js'
+import { nodeApi } from '../../util/node-api.js'
+import { notify } from '../../util/notices.js'
+import { immediates, now, runtime } from '../../util/realm.js'
 import type { Meter } from './meter.js'
 
 /** In ms. It grows with the wait, so that it delays the result by about 1%. */
 const NAP = { shortest: 0.05, longest: 2, perTurn: 0.005 }
+/** A nap's usual oversleep may be this share of the wait so far. On Windows a nap lasts until the next 15.6 ms tick. */
+const MOST_OVERSLEEP = 0.1
 /** A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
 const LONGEST_EMPTY_TURN = 0.25
 
@@ -11,14 +16,16 @@ const LONGEST_EMPTY_TURN = 0.25
  * collector can keep the loop from ever waiting, so a turn that is too short to have run any JS is free as well.
  */
 function loopMeter(tick: () => void): Meter {
-  const { createHook, executionAsyncResource } = builtin!('async_hooks')
-  const { nodeTiming } = builtin!('perf_hooks').performance
+  const { executionAsyncResource } = nodeApi!
+  const { nodeTiming } = nodeApi!.performance
   const { wait } = Atomics
+  const oversleep = { total: 0, naps: 0 }
   const neverSet = new Int32Array(new SharedArrayBuffer(4))
   const emptyCallbacks = new Set<(resource: object) => boolean>()
   let marker: NodeJS.Immediate | undefined
   let emptyTurns = 0
   let turnStart = 0
+  let emptySince = 0
   let idleSoFar = 0
   let unbooked = 0
   let bookedUntil = 0
@@ -37,12 +44,21 @@ function loopMeter(tick: () => void): Meter {
     marker = immediates!.setImmediate(endTurn).unref()
   }
 
+  /** Each native poll leaves garbage with a finalizer, and collecting that is run time. So an empty loop is slowed. */
+  function nap(start: number): void {
+    if (oversleep.total > oversleep.naps * MOST_OVERSLEEP * (start - emptySince)) return
+    const ms = Math.min(NAP.longest, NAP.shortest + emptyTurns * NAP.perTurn)
+    wait(neverSet, 0, 0, ms)
+    oversleep.total += now() - start - ms
+    oversleep.naps++
+  }
+
   function endTurn(): void {
     const end = now()
     const idle = takeIdleTime()
     unbooked += emptyTurns && end - turnStart - idle < LONGEST_EMPTY_TURN ? end - turnStart : idle
-    // Each native poll leaves garbage with a finalizer, and collecting that is run time.
-    if (++emptyTurns > 2) wait(neverSet, 0, 0, Math.min(NAP.longest, NAP.shortest + emptyTurns * NAP.perTurn))
+    if (!emptyTurns) emptySince = end
+    if (++emptyTurns > 2) nap(end)
     markNextTurn()
     turnStart = now()
     unbooked += turnStart - end
@@ -58,7 +74,7 @@ function loopMeter(tick: () => void): Meter {
     unbooked += turnStart - bookedUntil
   }
 
-  const callbacks = createHook({
+  const callbacks = createAsyncHook({
     before() {
       const resource = executionAsyncResource()
       if (resource === marker) return
@@ -106,7 +122,7 @@ function loopMeter(tick: () => void): Meter {
 /** Bun, Deno and workerd have Node's API for this, but so far it throws or gives zeros. */
 function loopIsMeasured(): boolean {
   try {
-    return runtimeName() === 'Node' || builtin!('perf_hooks').performance.eventLoopUtilization().active > 0
+    return runtime === 'Node' || nodeApi!.performance.eventLoopUtilization().active > 0
   } catch {
     return false
   }
@@ -114,7 +130,7 @@ function loopIsMeasured(): boolean {
 
 function noMeter(): Meter {
   notify(
-    `${runtimeName()} does not say when its thread is free, so async compiles and transforms count as run time. ` +
+    `${runtime} does not say when its thread is free, so async compiles and transforms count as run time. ` +
       'Wrap them in compile() or precompile(), or use Node.',
   )
   return { start() {}, stop() {}, free: () => 0 }

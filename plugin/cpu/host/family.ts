@@ -1,7 +1,8 @@
-// Follows the processes that one process starts, theirs, and all their threads.
+// Follows the processes that one process starts, theirs, and all their threads. It keeps no file open, since a test may
+// start hundreds, and the descriptors would be those of Vitest's process.
 import type { Period, Usage } from '../../protocol.js'
 import { childName, UNSEEN, usageOf } from '../counts.js'
-import { close, open, processTimes, readOnce, reread, type ThreadTimes, threadTimes, TICK } from '../readers/proc.js'
+import { processTimes, readOnce, statFields, type ThreadTimes, threadTimes, TICK } from '../readers/proc.js'
 
 export type ProcessUsage = Usage & { pid: number }
 
@@ -17,13 +18,20 @@ export interface Newcomer {
 /** On a machine that starts more threads than this between two looks, the earlier ones are missed. */
 const MOST_NEW = 5000
 
-const sessionOf = (pid: string): string | undefined =>
-  readOnce(`/proc/${pid}/stat`)?.replace(/.*\) /s, '').split(' ')[3]
+const sessionOf = (pid: string): string | undefined => statFields(readOnce(`/proc/${pid}/stat`))[4]
 
-/** Linux hands an orphan to the first process, or to a supervisor in another session. A detached child leads its own. */
+/**
+ * Linux hands an orphan to the first process, or to a supervisor in another session. A detached child leads its own. In a
+ * container the first process may be Vitest's, whose forks are no orphans.
+ */
 function isOrphan(pid: string, parent: string): boolean {
   const session = sessionOf(pid)
-  return parent === '1' || (session !== pid && session !== sessionOf(parent))
+  if (parent === '1') return process.pid !== 1 || !isVitestsWorker(Number(pid))
+  return session !== pid && session !== sessionOf(parent)
+}
+
+export function isVitestsWorker(pid: number): boolean {
+  return /vitest.dist.workers/.test(readOnce(`/proc/${pid}/cmdline`) ?? '')
 }
 
 /** Not every kernel lists a process's children, but ids are handed out in order. */
@@ -46,14 +54,12 @@ export function newcomersBetween(last: number, newest: number): Newcomer[] {
 
 /** `helper` names the root's child that it descends from. An orphan has none. */
 interface Member {
-  file: number | undefined
   helper: string | undefined
 }
 
 interface Thread {
   pid: number
   marks: Pick<Usage, 'helper' | 'doubt'>
-  file: number | undefined
   text: string
   times: ThreadTimes
 }
@@ -63,7 +69,6 @@ export class Family {
   readonly #isOwnChild: (pid: number) => boolean
   readonly #processes = new Map<number, Member>()
   readonly #threads = new Map<number, Thread>()
-  readonly #rootFile: number | undefined
   #totalCpu: number
   /** A process's total comes in ticks, and lags behind its threads' counts. This is what it still has to make up. */
   #lag = 0
@@ -72,7 +77,6 @@ export class Family {
   constructor(root: number, isOwnChild: (pid: number) => boolean) {
     this.#root = root
     this.#isOwnChild = isOwnChild
-    this.#rootFile = open(`/proc/${root}/stat`)
     this.#totalCpu = this.#readTotalCpu()
   }
 
@@ -95,30 +99,26 @@ export class Family {
     const isChild = parent === this.#root && this.#isOwnChild(pid)
     if (!isChild && !hasNoParent && !this.#processes.has(parent)) return
     const helper = isChild ? childName(pid) : this.#processes.get(parent)?.helper
-    this.#processes.set(pid, { file: open(`/proc/${pid}/stat`), helper })
+    this.#processes.set(pid, { helper })
   }
 
   #addThread(pid: number, id: number, marks: Thread['marks'], text = '0 0 0'): void {
     if (this.#threads.has(id)) return
-    const file = open(`/proc/${pid}/task/${id}/schedstat`)
-    this.#threads.set(id, { pid, marks, file, text, times: threadTimes(text)! })
+    this.#threads.set(id, { pid, marks, text, times: threadTimes(text)! })
   }
 
   /** A process may live and die between two samples. At least its CPU time is counted. */
   sample(period: Period): ProcessUsage[] {
     const usages: ProcessUsage[] = []
     for (const [id, thread] of this.#threads) {
-      const text = reread(thread.file)
+      const text = readOnce(`/proc/${thread.pid}/task/${id}/schedstat`)
       if (text === thread.text) continue
       const times = threadTimes(text)
       if (times) {
         const usage = usageOf(String(id), period, times.cpu - thread.times.cpu, times.wait - thread.times.wait)
         usages.push({ ...usage, ...thread.marks, pid: thread.pid })
         Object.assign(thread, { text, times })
-      } else {
-        close(thread.file)
-        this.#threads.delete(id)
-      }
+      } else this.#threads.delete(id)
     }
     if (!this.#processes.size && !this.#hasNews) return usages
 
@@ -135,23 +135,14 @@ export class Family {
       : usages
   }
 
-  close(): void {
-    for (const { file } of this.#threads.values()) close(file)
-    for (const { file } of this.#processes.values()) close(file)
-    close(this.#rootFile)
-  }
-
   /** A process that has ended adds its time to its parent's. */
   #readTotalCpu(): number {
     let total = 0
-    for (const [pid, { file }] of this.#processes) {
-      const times = processTimes(reread(file))
+    for (const pid of this.#processes.keys()) {
+      const times = processTimes(readOnce(`/proc/${pid}/stat`))
       if (times) total += times.own + times.reaped
-      else {
-        close(file)
-        this.#processes.delete(pid)
-      }
+      else this.#processes.delete(pid)
     }
-    return total + (processTimes(reread(this.#rootFile))?.reaped ?? 0)
+    return total + (processTimes(readOnce(`/proc/${this.#root}/stat`))?.reaped ?? 0)
   }
 }

@@ -16,11 +16,12 @@ import {
   Tail,
   threadTimes,
 } from '../readers/proc.js'
-import { Family, newcomersBetween, type ProcessUsage } from './family.js'
+import { Family, isVitestsWorker, newcomersBetween, type ProcessUsage } from './family.js'
 
 export interface SamplerData {
   requestFile: string | undefined
   commonThreads: string[]
+  allowedCores: number[] | undefined
   threadTable: Int32Array
 }
 
@@ -40,7 +41,7 @@ const MOST_COST = 0.025
 /** The cost of a sample is averaged over about this many. */
 const SMOOTHING = 8
 
-const { requestFile, commonThreads, threadTable } = workerData as SamplerData
+const { requestFile, commonThreads, allowedCores, threadTable } = workerData as SamplerData
 const loadFile = open('/proc/loadavg')
 const machineFile = open('/proc/stat')
 const ownFile = open('/proc/thread-self/schedstat')
@@ -89,7 +90,6 @@ function addTeam({ pid, thread, lastId, log }: FollowRequest): void {
 /** In the vm pools a thread lives on, and its next file asks again. */
 function dropTeams(isOver: (team: Team) => boolean): void {
   for (const team of [...teams].filter(isOver)) {
-    team.family.close()
     close(team.log)
     teams.delete(team)
   }
@@ -129,11 +129,11 @@ let lastOrder: SamplerOrder | 'answered' = 'rest'
 /** The function returned takes a sample at once, and more follow. */
 function browserSampler(): () => void {
   // Vitest's own workers are its children too.
-  const family = new Family(process.pid, (pid) => !/vitest.dist.workers/.test(readOnce(`/proc/${pid}/cmdline`) ?? ''))
+  const family = new Family(process.pid, (pid) => !isVitestsWorker(pid))
   for (const id of [String(process.pid), ...commonThreads]) family.addOwnThread(Number(id))
   let lastId = process.pid
   let sampledAt = monotonicNow()
-  let machine = machineTimes(reread(machineFile))!
+  let machine = machineTimes(reread(machineFile), allowedCores)!
   return repeater(GAP.browsers, () => {
     if (lastOrder === 'rest') return 0
     const newest = newestId(reread(loadFile))
@@ -141,7 +141,7 @@ function browserSampler(): () => void {
     lastId = newest
     const period = { from: sampledAt, to: monotonicNow() }
     const before = machine
-    machine = machineTimes(reread(machineFile)) ?? before
+    machine = machineTimes(reread(machineFile), allowedCores) ?? before
     sampledAt = period.to
     const sample: BrowserSample = {
       threads: family.sample(period),

@@ -7,8 +7,10 @@ import type { Vitest } from 'vitest/node'
 import type { CpuSettings } from '../../protocol.js'
 import { PREFIX } from '../../util/check.js'
 import { errorText } from '../../util/format.js'
+import { onceClosed } from '../../vitest/host/closing.js'
+import { openSharedFile } from '../../vitest/host/shared-file.js'
 import { shareThreadTable } from '../readers/file-threads.js'
-import { close, openNameless, readOnce, threadIds, threadTimes } from '../readers/proc.js'
+import { readOnce, threadIds, threadTimes } from '../readers/proc.js'
 import type { SamplerData } from './sampler-thread.js'
 
 export interface Sampler {
@@ -34,8 +36,14 @@ export function startSampler(vitest: Vitest, dist: string): Sampler {
     return { settings: { reader: 'estimate', cores: availableParallelism(), commonThreads: [] } }
   }
   const commonThreads = threadIds(process.pid).filter((id) => id !== String(process.pid))
-  const requests = openNameless()
-  const workerData: SamplerData = { requestFile: requests?.path, commonThreads, threadTable: shareThreadTable() }
+  const requests = openSharedFile(vitest, true)
+  const allowedCores = listAllowedCores()
+  const workerData: SamplerData = {
+    requestFile: requests?.path,
+    commonThreads,
+    allowedCores,
+    threadTable: shareThreadTable(),
+  }
   // As text, because under Yarn PnP the file lies in an archive that only this thread can read.
   const thread = new Worker(readFileSync(`${dist}sampler.cjs`, 'utf8'), {
     eval: true,
@@ -49,14 +57,23 @@ export function startSampler(vitest: Vitest, dist: string): Sampler {
     ),
   )
   thread.unref()
-  vitest.onClose(async () => {
-    await thread.terminate()
-    close(requests?.file)
-  })
-  return { settings: { reader: 'linux', cores: countCores(), commonThreads, requestFile: requests?.path }, thread }
+  onceClosed(vitest, () => thread.terminate())
+  return {
+    settings: { reader: 'linux', cores: countCores(), allowedCores, commonThreads, requestFile: requests?.path },
+    thread,
+  }
 }
 
 type Read = (path: string) => string | undefined
+
+/** The cores of this process's cpuset and affinity, which Linux lists as "0-3,8". */
+export function listAllowedCores(read: Read = readOnce): number[] | undefined {
+  const ranges = /^Cpus_allowed_list:\s*(\S+)/m.exec(read('/proc/self/status') ?? '')?.[1]?.split(',')
+  return ranges?.flatMap((range) => {
+    const [first = 0, last = first] = range.split('-').map(Number)
+    return Array.from({ length: last - first + 1 }, (_, at) => first + at)
+  })
+}
 
 function quotaIn(folder: string, read: Read): number {
   const [quota, period] = read(`/sys/fs/cgroup${folder}/cpu.max`)?.split(' ') ?? [

@@ -23,16 +23,25 @@ export interface ChildSample {
 const SILENCE = 1000
 
 export class ChildLog {
+  /** It is opened before any test runs, so that none sees a descriptor come. */
   readonly #log = openNameless()
   readonly #tail = new Tail(this.#log?.file)
+  readonly #appending: number
   #sampledUntil = -Infinity
+  #hasAsked = false
+
+  constructor() {
+    const { O_APPEND, O_WRONLY } = builtin!('fs').constants
+    this.#appending = O_WRONLY | O_APPEND
+  }
 
   /** Asks the sampler to follow whatever the thread starts from now on. */
-  constructor(requestFile: string, pid: number, thread: string) {
-    if (!this.#log) return
+  follow(requestFile: string, pid: number, thread: string): void {
+    if (!this.#log || this.#hasAsked) return
+    this.#hasAsked = true
     const request: FollowRequest = { pid, thread, lastId: newestId(readOnce('/proc/loadavg')), log: this.#log.path }
     try {
-      const file = files!.openSync(requestFile, builtin!('fs').constants.O_WRONLY | builtin!('fs').constants.O_APPEND)
+      const file = files!.openSync(requestFile, this.#appending)
       files!.writeSync(file, `${JSON.stringify(request)}\n`)
       close(file)
     } catch {
@@ -45,6 +54,7 @@ export class ChildLog {
   }
 
   take(): Usage[] {
+    if (!this.#hasAsked) return []
     return this.#tail.read<ChildSample>().flatMap(({ until, usages }) => {
       this.#sampledUntil = until + MONOTONIC_OFFSET
       return usages.map((usage) => ({ ...usage, from: usage.from + MONOTONIC_OFFSET, to: usage.to + MONOTONIC_OFFSET }))

@@ -8,10 +8,12 @@ import { FileThreads } from './file-threads.js'
 import {
   close,
   machineTimes,
+  type MachineTimes,
   open,
   ownThreadId,
   readOnce,
   reread,
+  startOf,
   threadIds,
   type ThreadTimes,
   threadTimes,
@@ -38,9 +40,9 @@ export class LinuxReader {
   /** The name of each Worker's thread. */
   readonly #workers = new Map<string, string>()
   #others = this.#readOthers()
-  #children: ChildLog | undefined
+  readonly #children = new ChildLog()
   #own = threadTimes(reread(this.#ownFile))
-  #machine = machineTimes(reread(this.#machineFile))
+  #machine: MachineTimes | undefined
   #processCpu = this.#readProcessCpu()
   #readAt = now()
   #active: number
@@ -52,6 +54,7 @@ export class LinuxReader {
     this.#settings = settings
     this.#activeTime = activeTime
     this.#active = activeTime()
+    this.#machine = machineTimes(reread(this.#machineFile), settings.allowedCores)
   }
 
   /** False where `/proc` is missing, unreadable or gives zeros. */
@@ -60,7 +63,7 @@ export class LinuxReader {
   }
 
   get childrenSeenUntil(): number {
-    return this.#children?.seenUntil ?? -Infinity
+    return this.#children.seenUntil
   }
 
   read(forVerdict: boolean): Counts | undefined {
@@ -69,10 +72,10 @@ export class LinuxReader {
     if (period.to - period.from < gap) return undefined
     const cpuBefore = this.#readProcessCpu()
     const before = this.#machine!
-    const machine = machineTimes(reread(this.#machineFile)) ?? before
+    const machine = machineTimes(reread(this.#machineFile), this.#settings.allowedCores) ?? before
     const activeBefore = this.#active
     const own = this.#readOwn(period, machine.steal - before.steal)
-    const threads = [...(this.#children?.take() ?? []), own, ...this.#readRest(period, own.cpu)]
+    const threads = [...this.#children.take(), own, ...this.#readRest(period, own.cpu)]
     // By CPU time, as the wall's would count this thread's own wait.
     this.#lastCost = Math.min(this.#readProcessCpu() - cpuBefore, now() - period.to)
     this.#machine = machine
@@ -87,12 +90,15 @@ export class LinuxReader {
 
   followChildren(): void {
     const { requestFile } = this.#settings
-    if (requestFile) this.#children ??= new ChildLog(requestFile, this.#pid, this.#ownId)
+    if (requestFile) this.#children.follow(requestFile, this.#pid, this.#ownId)
   }
 
   /** Node tells of a Worker as soon as its thread is there, so that is the newest. */
   followWorker({ threadId }: Worker): void {
-    this.#workers.set(threadIds(this.#pid).at(-1)!, workerName(threadId))
+    const unknown = threadIds(this.#pid).filter((id) => id !== this.#ownId && !this.#workers.has(id))
+    const byAge = unknown.map((id) => ({ id, start: startOf(this.#pid, id) }))
+    const newest = byAge.toSorted((a, b) => a.start - b.start || Number(a.id) - Number(b.id)).at(-1)
+    if (newest) this.#workers.set(newest.id, workerName(threadId))
     this.followChildren()
   }
 
@@ -103,7 +109,7 @@ export class LinuxReader {
   close(): void {
     close(this.#ownFile)
     close(this.#machineFile)
-    this.#children?.close()
+    this.#children.close()
   }
 
   #readProcessCpu(): number {

@@ -1,5 +1,6 @@
 // Linux's counts, from /proc. What is hidden or gone reads as undefined, and so stays run time.
 import { files } from '../../util/files.js'
+import { nodeApi } from '../../util/node-api.js'
 import { builtin, now } from '../../util/realm.js'
 
 /** In ms, since the thread began. */
@@ -18,7 +19,8 @@ export interface MachineTimes {
 /** In ms: the unit of the `stat` files, on every architecture that Node runs on. */
 export const TICK = 10
 
-const buffer = builtin?.('buffer').Buffer.allocUnsafeSlow(2048)
+/** It holds the lines of some 700 cores in `/proc/stat`. */
+const buffer = nodeApi?.allocate(2 ** 16)
 
 export function open(path: string): number | undefined {
   try {
@@ -51,7 +53,7 @@ export function readOnce(path: string): string | undefined {
 
 /**
  * A temporary file whose name is removed at once, so that nothing is left however the run ends. Other processes open it
- * by `path` for as long as it is open here. Undefined if none can be made.
+ * by `path` for as long as it is open here. Undefined if none can be made. Call it only while setting up.
  */
 export function openNameless(): { file: number; path: string } | undefined {
   const { pid } = builtin!('process')
@@ -77,7 +79,7 @@ export class Tail {
   /** A line that is half written is left for the next call. */
   read<T>(): T[] {
     try {
-      const rest = builtin!('buffer').Buffer.alloc(files!.fstatSync(this.#file!).size - this.#readUntil)
+      const rest = nodeApi!.allocate(files!.fstatSync(this.#file!).size - this.#readUntil)
       const text = rest.toString('latin1', 0, files!.readSync(this.#file!, rest, 0, rest.length, this.#readUntil))
       const lines = text
         .split('\n')
@@ -103,6 +105,16 @@ export function threadIds(pid: number): string[] {
   }
 }
 
+/** When the thread started, in ticks since the machine did. Ids alone do not tell, as they wrap round. */
+export function startOf(pid: number, thread: string): number {
+  return Number(statFields(readOnce(`/proc/${pid}/task/${thread}/stat`))[20] ?? -1)
+}
+
+/** Of a `stat` file, counted from the process's name, which may hold spaces and brackets. See proc_pid_stat(5). */
+export function statFields(text = ''): string[] {
+  return text.slice(text.lastIndexOf(')')).split(' ')
+}
+
 /** From a `schedstat` file. */
 export function threadTimes(text: string | undefined): ThreadTimes | undefined {
   if (!text) return undefined
@@ -110,21 +122,30 @@ export function threadTimes(text: string | undefined): ThreadTimes | undefined {
   return { cpu: Number(cpu) / 1e6, wait: Number(wait) / 1e6 }
 }
 
-/** From `/proc/stat`. */
-export function machineTimes(text: string | undefined): MachineTimes | undefined {
+/**
+ * From `/proc/stat`, for the cores that are `allowed`. Load on any other cannot hold the tests up. A container that
+ * renumbers its cores lists only its own, and then they are all taken.
+ */
+export function machineTimes(text: string | undefined, allowed?: number[]): MachineTimes | undefined {
   if (!text) return undefined
-  const fields = text
-    .split(/\s+/, 9)
-    .slice(1)
-    .map((ticks) => TICK * Number(ticks))
-  const [user = 0, nice = 0, system = 0, idle = 0, io = 0, irq = 0, softIrq = 0, steal = 0] = fields
-  return { busy: user + nice + system + irq + softIrq + steal, idle: idle + io, steal }
+  const [total, ...cores] = text.match(/^cpu\d* .*/gm) ?? []
+  const isSubset = allowed && allowed.length < cores.length
+  const lines = isSubset ? cores.filter((line) => allowed.includes(Number.parseInt(line.slice(3)))) : [total ?? '']
+  const times = { busy: 0, idle: 0, steal: 0 }
+  for (const line of lines) {
+    const fields = line.split(/\s+/, 9).map((ticks) => TICK * Number(ticks))
+    const [, user = 0, nice = 0, system = 0, idle = 0, io = 0, irq = 0, softIrq = 0, steal = 0] = fields
+    times.busy += user + nice + system + irq + softIrq + steal
+    times.idle += idle + io
+    times.steal += steal
+  }
+  return times
 }
 
 /** From a process's `stat` file: its CPU time, and that of the children that it has waited for. */
 export function processTimes(text: string | undefined): { own: number; reaped: number } | undefined {
   if (!text) return undefined
-  const [user, system, childUser, childSystem] = text.slice(text.lastIndexOf(')')).split(' ').slice(12, 16).map(Number)
+  const [user, system, childUser, childSystem] = statFields(text).slice(12, 16).map(Number)
   return { own: TICK * (user! + system!), reaped: TICK * (childUser! + childSystem!) }
 }
 

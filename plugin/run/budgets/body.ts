@@ -1,11 +1,12 @@
 // A test's body, judged against its budgets.
-import { isChargedToCompileBudget } from '../../clock/kinds.js'
+import { isAssertedByDefault, isChargedToCompileBudget } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import type { SpanFacts } from '../../clock/span.js'
 import { describeLimit, errorAt, listSpans, noteIfShared } from '../../explain/messages.js'
 import type { Budget } from '../../protocol.js'
 import { formatMsAgainst, plural } from '../../util/format.js'
+import { checkHooksAreOn } from '../../util/guard.js'
 import type { Attempt } from '../attempt.js'
 import { explainFailure } from '../failures.js'
 import { checkMeta, failsOnRecompile, limitOf } from '../meta.js'
@@ -60,8 +61,16 @@ export function takeRecompiles(attempt: Attempt, declared?: Error): Error | unde
   return error
 }
 
-/** `declared` is where the test was declared, which a breach of its `meta` points at. */
-export async function judgeBody(attempt: Attempt, body: () => unknown, declared?: Error): Promise<void> {
+/**
+ * `settleError` gives the error with which the test fails, for the one that ended its body. `declared` is where the test was
+ * declared, which a breach of its `meta` points at.
+ */
+export async function judgeBody(
+  attempt: Attempt,
+  body: () => unknown,
+  settleError: (thrown: unknown) => Promise<unknown>,
+  declared?: Error,
+): Promise<void> {
   const { settings, budgets } = attempt
   checkMeta(attempt.task)
   if (runBudgetOf(attempt) < Infinity) await waitForGpu(attempt, 'all')
@@ -92,7 +101,10 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
     // A page's counts come a little late, and the test's timing is about to be written.
     const fetching = limit === Infinity && attempt.context.cpu?.fetch(recorder.stretch.read(), !settings.reference)
     if (fetching) await fetching
-    if (compiles || failsOnRecompile(attempt.task, settings)) await waitForGpu(attempt, 'compiles', recorder.gpuMark)
+    if (compiles || failsOnRecompile(attempt.task, settings)) {
+      checkHooksAreOn(compiles ? 'The compile budget' : 'failOnRecompile', isAssertedByDefault)
+      await waitForGpu(attempt, 'compiles', recorder.gpuMark)
+    }
     const breach = compiles?.findBreach() ?? takeRecompiles(attempt, declared)
     if (breach) throw breach
     if (!budgets.standingBreach) return
@@ -100,7 +112,8 @@ export async function judgeBody(attempt: Attempt, body: () => unknown, declared?
       'An earlier attempt compiled too much. That failure stands, as a later attempt finds the cache warm.',
       budgets.standingBreach.message,
     ])
-  } catch (error) {
+  } catch (thrown) {
+    const error = await settleError(thrown)
     // Also where the body has failed for another reason first.
     if (!budgets.standingBreach) budgets.noteStandingBreach(compiles?.findBreach())
     if (!budgets.bodyEnded) noteBodyBudget(attempt)

@@ -1,5 +1,5 @@
 // The matchers that judge what a function compiles.
-import { isAsserted } from '../../clock/kinds.js'
+import { isAsserted, isAssertedByDefault } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import { isCounted, isRecompile, type LiveSpan, type SpanSnapshot } from '../../clock/span.js'
@@ -9,6 +9,7 @@ import type { Period } from '../../protocol.js'
 import { seenSince, type Sign } from '../../sources/sightings.js'
 import { check, checkOptions, FUNCTION, KIND, MS, PREFIX, wholeNumber } from '../../util/check.js'
 import { formatMs, formatMsAgainst, plain, plural } from '../../util/format.js'
+import { checkHooksAreOn } from '../../util/guard.js'
 import { annotate } from '../../vitest/runner.js'
 import type { Attempt } from '../attempt.js'
 import type { CompileExpectation } from '../public-api.js'
@@ -43,6 +44,7 @@ async function watchCompiles(where: string, attempt: Attempt, fn: () => unknown,
   try {
     await fn()
     await waitForGpu(attempt, 'compiles', recorder.gpuMark)
+    checkHooksAreOn(where, (seen) => (kind === undefined ? isAssertedByDefault(seen) : seen === kind))
     if (kind !== undefined) checkKindIsWatched(attempt.clock, where, kind, kinds)
     const { wall, compile } = recorder.stretch.settle()
     const spans = Array.from(recorder.listed, (span) => attempt.clock.snapshot(span))

@@ -1,5 +1,6 @@
 // Measures a stretch by the strict rules of budgets, and words a breach.
 import type { GpuWorkKind } from '../../clock/gpu-work.js'
+import { rulesOf } from '../../clock/kinds.js'
 import type { Stretch } from '../../clock/ledger.js'
 import { encloses } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
@@ -10,6 +11,7 @@ import type { Split, Timing, WaitedSplit } from '../../protocol.js'
 import { type ScopeWatcher, scopeWatchers } from '../../toolkit/provider/scopes.js'
 import type { Path } from '../../toolkit/shared.js'
 import { Tree } from '../../toolkit/timers/tree.js'
+import { checkHooksAreOn } from '../../util/guard.js'
 import type { Attempt } from '../attempt.js'
 import { startDeadline } from '../limits.js'
 
@@ -58,11 +60,13 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   /** The same for a verdict. The time that it takes to learn more is not the budget's. */
   async finish(): Promise<BudgetReading> {
     const { cpu } = this.owner.context
+    // Only a GPU's hooks tell of the work that a budget has to wait for.
+    checkHooksAreOn('The budget', (kind) => rulesOf(kind).onGpu === true)
     const split = this.settle()
     const fetching = cpu?.fetch(split)
     if (!fetching) return this.#strictly(split)
     // The code was not waiting for what arrives only now, such as the next tick of an interval.
-    const waits = cpu!.waits.since(this.stretch.start)
+    const waits = cpu!.waits.within({ from: this.stretch.start, to: this.stretch.start + split.wall })
     await fetching
     return this.#strictly(cpu!.withLenient(this.stretch.start, split, this.owner), waits)
   }
@@ -97,7 +101,7 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
       longest,
       tree: this.#tree?.render(),
     })
-    if (wasBusy && owner.settings.enforceBudgets && !owner.shared) owner.getLog().saved.failedBusy = true
+    if (wasBusy && owner.isEnforcing && !owner.shared) owner.getLog().saved.failedBusy = true
     return lines
   }
 }

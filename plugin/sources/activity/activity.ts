@@ -7,15 +7,13 @@ import { mayBelongTo, type Owner } from '../../clock/owner.js'
 import type { Period } from '../../protocol.js'
 import { CallSite } from '../../util/call-site.js'
 import type { Undo } from '../../util/patch.js'
-import { now } from '../../util/realm.js'
+import { now, runtime } from '../../util/realm.js'
 
 /** A timer, from when it was set until it is due. */
 export interface TimerNote extends Period {
   owner: Owner | undefined
   /** It is no interval, and keeps the process alive. */
   isSleep: boolean
-  /** It is unreferenced and older than the running test, as a library's housekeeping is. */
-  isChore?: boolean
   /** Given while it is pending. */
   callback?: unknown
 }
@@ -31,10 +29,8 @@ export interface ActivityListener {
   onWorker?(worker: Worker): void
   /** A page is about to make a Worker. */
   onPageWorker?(): void
-  /** The process has not started yet. */
-  onChild?(child: ChildProcess): void
-  /** It is about to connect. */
-  onSocket?(socket: object): void
+  /** The process has not started yet. The function returned is called once it has exited, or has failed to start. */
+  onChild?(child: ChildProcess): (() => void) | undefined
   /** A page has made a Worker or a connection, which may send it messages. */
   onConnect?(target: EventTarget): void
   /** A timer is about to fire. */
@@ -50,10 +46,10 @@ export type Started =
   | { is: 'child process'; program: string; args: string[]; blockedFor?: number }
   | { is: 'Worker' | 'animation frame' | 'import' }
   | { is: 'connection'; to: string }
-  | { is: 'request'; method: string; origin: string }
+  | { is: 'request'; method: string; url: string | undefined }
   | { is: 'action'; name: string }
   | { is: 'GPU call'; name: string }
-  | { is: 'poll'; callback: () => void; lastError?: unknown }
+  | { is: 'poll'; callback: () => void }
 
 export type Pending = Started & { callSite?: CallSite }
 
@@ -77,11 +73,10 @@ export class Activity {
   constructor(clock: Clock) {
     this.#clock = clock
     clock.subscribe({ onGpuWait: (isHardware) => this.beginWait(isHardware ? 'hardware GPU' : 'software GPU') })
-    this.listen({ onTimer: (timer) => timer.isSleep && clock.pauses.noteSleep(timer, timer.owner) })
   }
 
-  findOwner(): Owner | undefined {
-    return this.#clock.findOwner()
+  findOwner(timer?: object): Owner | undefined {
+    return this.#clock.findOwner(timer)
   }
 
   here(): CallSite {
@@ -119,7 +114,7 @@ export class Activity {
   }
 
   /** Keeps a thing for the message of a failure. The function returned forgets it again. */
-  noteStarted(look: Look, callSite: CallSite | null = this.here().release()): () => void {
+  noteStarted(look: Look, callSite: CallSite | null = this.here()): () => void {
     const entry = { owner: this.findOwner(), time: now(), look, callSite: callSite ?? undefined }
     this.#started.add(entry)
     if (this.#started.size > MOST_KEPT) this.#started.delete(this.#started.values().next().value!)
@@ -151,11 +146,21 @@ export class Activity {
 }
 
 const { URL } = globalThis
+const canParse = URL?.canParse.bind(URL)
+
+/** The text of a URL argument that is a string or a URL. Any other would run the test's own `toString` once more. */
+export function textOfUrl(url: unknown): string | undefined {
+  return typeof url === 'string' ? url : url instanceof URL ? url.href : undefined
+}
+
+/** Undefined for an invalid URL. */
+export function parseUrl(url: string | undefined): URL | undefined {
+  const base = runtime === 'page' ? document.baseURI : undefined
+  return url !== undefined && canParse(url, base) ? new URL(url, base) : undefined
+}
 
 /** All of a URL that a message may show. One such as `data:` has only its scheme. */
-export function originOf(url: unknown): string {
-  const base = globalThis.location?.href
-  if (!URL.canParse(String(url), base)) return 'an invalid URL'
-  const { protocol, host } = new URL(String(url), base)
-  return host ? `${protocol}//${host}` : protocol
+export function originOf(url: string | undefined): string {
+  const { protocol, host } = parseUrl(url) ?? {}
+  return host ? `${protocol}//${host}` : (protocol ?? 'an unknown URL')
 }

@@ -1,98 +1,120 @@
-// Hears of each timer in Node as it fires, whichever function has set it. A timer that is cleared costs next to
-// nothing, and none is kept alive. An async hook would do the same, but slows every promise.
-import type { Owner } from '../../clock/owner.js'
+// Hears of Node's timers as they come due, whichever function has set them, and lists those that are pending. Node keeps
+// the timers of each duration in one list (`TimersList` in its lib/internal/timers.js), and reads the list's `msecs` just
+// before it runs them. So only the lists are hooked: a timer is left as it is, and costs nothing to set or clear.
+import { guard } from '../../util/guard.js'
+import { nodeApi } from '../../util/node-api.js'
+import { sourceOf } from '../../util/originals.js'
 import { reportMissing } from '../../util/patch-table.js'
 import type { Method, Undo } from '../../util/patch.js'
-import { afterThisCode, isSettingOwnTimer, now, timers } from '../../util/realm.js'
+import { isOwnTimer, now, timers } from '../../util/realm.js'
 import type { Activity, TimerNote } from './activity.js'
 
-// Registered, as in the vm pools a timer may outlive the copy of this module that saw it made.
-const REPEAT = Symbol.for('vitest-compile-clock.repeat')
-const MADE_AT = Symbol.for('vitest-compile-clock.made-at')
+// Registered, as in the vm pools a list may outlive the copy of this module that saw it made.
+const DURATION = Symbol.for('vitest-compile-clock.duration')
 
-interface NodeTimer {
+/** A list and its timers form a ring, in which `_idlePrev` leads from the list to its oldest timer and on to the newest. */
+interface Link {
+  _idlePrev: Link
+}
+
+interface TimerList extends Link {
+  msecs?: number
+  [DURATION]: number
+}
+
+interface NodeTimer extends Link {
   _idleStart: number
   _idleTimeout: number
   _onTimeout: unknown
-  _destroyed: boolean
+  _repeat: unknown
   hasRef(): boolean
-  [REPEAT]: unknown
-  /** NaN for a timer of the plugin's or Vitest's. */
-  [MADE_AT]: number
 }
 
 /** In ms. Node's timers count in whole ms, and so may fire this early by the clock. */
 const ROUNDING = 2
-/** Of the timers that are pending, for a message. */
-const MOST_KEPT = 1000
+/** Of each list's pending timers, for a message. */
+const MOST_LISTED = 1000
+/** In ms: the timer that Vitest sets as a test starts, to send results in batches. */
+const THROTTLE = 100
 
-/** Vitest sets this timer as a test starts, to send results in batches. No test waits for it. */
+/** No test waits for it. See `sendTasksUpdateThrottled` in Vitest's runner. */
 function isVitestsThrottle({ _idleTimeout: ms, _onTimeout: callback }: NodeTimer): boolean {
-  if (ms !== 100) return false
-  if (/\bcall\.(?:bind\(this\)\(\.\.\.|apply\(this, )args\)/.test(String(callback))) return true
+  if (ms !== THROTTLE || typeof callback !== 'function' || nodeApi!.isProxy(callback)) return false
+  if (/\bcall\.(?:bind\(this\)\(\.\.\.|apply\(this, )args\)/.test(sourceOf(callback as Method))) return true
   // Vitest names its callback so, in every version that has been seen.
-  if ((callback as Method | null)?.name === 'bound call') reportMissing('throttle')
+  if (callback.name === 'bound call') reportMissing('throttle')
   return false
 }
 
-/** Node gives a timer its `_repeat` as it is made, and reads that only around the call of its callback. */
+function* timersIn(list: TimerList): Generator<NodeTimer> {
+  for (let link = list._idlePrev; link !== list; link = link._idlePrev) yield link as NodeTimer
+}
+
 export function watchNodeTimers(activity: Activity): Undo {
-  const sample = Object(timers.setTimeout(() => {}, 1)) as NodeTimer
+  const sample = Object(timers.setTimeout(() => {}, THROTTLE)) as NodeTimer
   const loopClockBehind = now() - sample._idleStart
+  const throttles = sample._idlePrev as TimerList | undefined
   timers.clearTimeout(sample as object)
-  if (!('_repeat' in sample) || !(loopClockBehind > -Infinity)) {
+  if (throttles?.msecs !== THROTTLE || !(loopClockBehind > -Infinity)) {
     reportMissing('nodeTimers')
     return () => {}
   }
 
-  function describe(timer: NodeTimer, owner: Owner | undefined): TimerNote[] {
-    if (!(timer[MADE_AT] >= 0) || timer._idleTimeout < 0 || isVitestsThrottle(timer)) return []
+  function describe(timer: NodeTimer): TimerNote | undefined {
+    if (isOwnTimer(timer) || isVitestsThrottle(timer)) return undefined
     const from = timer._idleStart + loopClockBehind
-    const isChore = !timer.hasRef() && timer[MADE_AT] < (owner?.start ?? 0)
-    return [{ from, to: from + timer._idleTimeout, owner, isSleep: timer.hasRef() && !timer[REPEAT], isChore }]
+    const isSleep = !timer._repeat && timer.hasRef()
+    return { from, to: from + timer._idleTimeout, owner: activity.findOwner(timer), isSleep }
   }
 
-  let fresh: NodeTimer[] = []
-  let pending: { timer: WeakRef<NodeTimer>; owner: Owner | undefined }[] = []
-  function keepPending(): void {
-    const owner = activity.findOwner()
-    for (const timer of fresh.slice(-MOST_KEPT)) {
-      if (!timer._destroyed) pending.push({ timer: new WeakRef(timer), owner })
-    }
-    if (pending.length > 2 * MOST_KEPT) pending = pending.slice(-MOST_KEPT)
-    fresh = []
-  }
-  activity.pendingTimers.add(() =>
-    pending.flatMap(({ timer, owner }) =>
-      timer.deref()?._destroyed === false
-        ? describe(timer.deref()!, owner).map((note) => ({ ...note, callback: timer.deref()!._onTimeout }))
-        : [],
-    ),
-  )
-
-  function set(this: NodeTimer, repeat: unknown): void {
-    this[REPEAT] = repeat
-    this[MADE_AT] = isSettingOwnTimer() ? NaN : now()
-    if (isSettingOwnTimer()) return
-    if (!fresh.length) afterThisCode(keepPending)
-    else if (fresh[fresh.length - 1]!._destroyed) fresh.pop()
-    fresh.push(this)
+  const lists = new Map<number, TimerList>()
+  let pruneAt = MOST_LISTED
+  function remember(list: TimerList, ms: number): void {
+    if (lists.set(ms, list).size < pruneAt) return
+    for (const [each, other] of lists) if (other !== list && other._idlePrev === other) lists.delete(each)
+    pruneAt = MOST_LISTED + 2 * lists.size
   }
 
-  const firing = new WeakSet<NodeTimer>()
-  function get(this: NodeTimer): unknown {
-    // The second read comes after the callback.
-    if (!firing.delete(this) && now() + ROUNDING >= this._idleStart + loopClockBehind + this._idleTimeout) {
-      firing.add(this)
-      for (const timer of describe(this, activity.findOwner())) {
-        for (const listener of activity.listeners) listener.onTimer?.(timer)
+  function listPending(): TimerNote[] {
+    const notes: TimerNote[] = []
+    for (const list of lists.values()) {
+      const most = notes.length + MOST_LISTED
+      for (const timer of timersIn(list)) {
+        const note = describe(timer)
+        if (note && notes.push({ ...note, callback: timer._onTimeout }) === most) break
       }
     }
-    return this[REPEAT]
+    return notes
   }
 
-  const prototype = Reflect.getPrototypeOf(sample)!
-  Reflect.defineProperty(prototype, '_repeat', { configurable: true, get, set })
-  // It stays, or an interval that is running would stop. The next file's copy takes its place.
-  return () => void (pending = [])
+  const tellOfDue = guard('nodeTimers', (list: TimerList) => {
+    const setBy = now() + ROUNDING - loopClockBehind - list[DURATION]
+    let last: TimerNote | undefined
+    for (const timer of timersIn(list)) {
+      if (timer._idleStart > setBy) return
+      const note = describe(timer)
+      // Timers that were set together say the same.
+      if (!note || (note.from === last?.from && note.owner === last.owner && note.isSleep === last.isSleep)) continue
+      for (const listener of activity.listeners) listener.onTimer?.(note)
+      last = note
+    }
+  })
+
+  Reflect.defineProperty(Reflect.getPrototypeOf(throttles)!, 'msecs', {
+    configurable: true,
+    get(this: TimerList) {
+      // Node also reads it as it drops a list whose last timer has been cleared.
+      if (this._idlePrev !== this) tellOfDue(this)
+      return this[DURATION]
+    },
+    set(this: TimerList, ms: number) {
+      remember(this, (this[DURATION] = ms))
+    },
+  })
+  // Vitest's own timer may have made this list already, and a test's timers would join it.
+  delete throttles.msecs
+  throttles.msecs = THROTTLE
+  activity.pendingTimers.add(listPending)
+  // The accessor stays, as the lists need it. In the vm pools the next file's copy takes its place.
+  return () => lists.clear()
 }

@@ -1,41 +1,43 @@
 // Follows the Workers, connections, requests and timers that a page's tests start.
+import type { Proceed } from '../../util/guard.js'
+import { isPrimitive, plainMember } from '../../util/originals.js'
 import { whenDone } from '../../util/outcome.js'
-import { type Method, type Patches, prototypeOf, wrapGlobalTimer } from '../../util/patch.js'
+import { type Method, type Patches, precededBy, prototypeOf } from '../../util/patch.js'
 import { isSettingOwnTimer, now } from '../../util/realm.js'
 import { noteSign } from '../sightings.js'
-import { type Activity, originOf, type Started, type TimerNote } from './activity.js'
+import { type Activity, originOf, parseUrl, type Started, textOfUrl, type TimerNote } from './activity.js'
+import { captureResourceObserver, observeResources, type ResourceObserver } from './resources.js'
 
 function watchTimers(activity: Activity, patches: Patches): void {
   const pending = new Map<unknown, TimerNote>()
   activity.pendingTimers.add(() => [...pending.values()])
 
-  /** `set` makes the timer for the callback that it is given. */
-  function follow(callback: unknown, delay: unknown, set: (callback: unknown) => unknown): unknown {
-    if (typeof callback !== 'function' || isSettingOwnTimer()) return set(callback)
+  /** For a call whose first argument is the callback. */
+  function follow(proceed: Proceed, args: unknown[], delay: unknown): unknown {
+    const [callback] = args
+    if (typeof callback !== 'function' || isSettingOwnTimer()) return proceed()
     const from = now()
-    const timer = { from, to: from + (Number(delay) || 0), owner: activity.findOwner(), isSleep: true }
-    const id = set(function (this: unknown, ...args: unknown[]) {
+    const ms = isPrimitive(delay) ? Number(delay) : 0
+    const timer = { from, to: from + (ms || 0), owner: activity.findOwner(), isSleep: true }
+    args[0] = precededBy(callback as Method, () => {
       pending.delete(id)
       for (const listener of activity.listeners) listener.onTimer?.(timer)
-      return Reflect.apply(callback as Method, this, args) as unknown
     })
+    const id = proceed()
     if (typeof id === 'number') pending.set(id, { ...timer, callback })
     return id
   }
 
-  wrapGlobalTimer('setTimeout', (call, [callback, ...rest]) =>
-    follow(callback, rest[0], (noted) => call(noted, ...rest)),
-  )
-  wrapGlobalTimer('clearTimeout', (call, args) => (pending.delete(args[0]), call(...args)))
-  patches.method(
-    'pageActivity',
-    prototypeOf(globalThis, 'Scheduler') ?? {},
-    'postTask',
-    function (original, [callback, ...rest]) {
-      return follow(callback, (Object(rest[0]) as { delay?: number }).delay, (noted) =>
-        original.call(this, noted, ...rest),
-      )
-    },
+  patches.method('globalTimers', globalThis, 'setTimeout', (proceed, args) => follow(proceed, args, args[1]))
+  // Either function clears either sort of timer.
+  for (const name of ['clearTimeout', 'clearInterval']) {
+    patches.method('globalTimers', globalThis, name, (proceed, [id]) => {
+      pending.delete(typeof id === 'string' ? Number(id) : id)
+      return proceed()
+    })
+  }
+  patches.method('pageActivity', prototypeOf(globalThis, 'Scheduler') ?? {}, 'postTask', (proceed, args) =>
+    follow(proceed, args, plainMember(args[1], 'delay')),
   )
 }
 
@@ -49,35 +51,35 @@ function watchFrames(activity: Activity, patches: Patches): void {
     ends.get(id)?.(hasCome)
     ends.delete(id)
   }
-  patches.method<object>('pageActivity', globalThis, 'requestAnimationFrame', function (original, [callback, ...rest]) {
-    if (typeof callback !== 'function') return original.call(this, callback, ...rest)
-    function noted(this: unknown, ...args: unknown[]): unknown {
-      end(id, true)
-      return Reflect.apply(callback as Method, this, args) as unknown
-    }
-    const id: unknown = original.call(this, noted, ...rest)
+  patches.method<object>('pageActivity', globalThis, 'requestAnimationFrame', (proceed, args) => {
+    if (typeof args[0] !== 'function') return proceed()
+    args[0] = precededBy(args[0], () => end(id, true))
+    const id = proceed()
     ends.set(id, activity.requestFrame())
     return id
   })
-  patches.method<object>('pageActivity', globalThis, 'cancelAnimationFrame', function (original, args) {
+  patches.method<object>('pageActivity', globalThis, 'cancelAnimationFrame', function (proceed, args) {
     end(args[0], false)
-    return original.apply(this, args)
+    return proceed()
   })
 }
+
+const methodOf = (given: unknown): string => (typeof given === 'string' ? given : 'GET')
 
 function watchXmlHttpRequests(activity: Activity, patches: Patches): void {
   const prototype = prototypeOf(globalThis, 'XMLHttpRequest') ?? {}
   const opened = new WeakMap<object, Started>()
-  patches.method('pageActivity', prototype, 'open', function (original, args) {
-    const result = original.apply(this, args)
-    opened.set(this, { is: 'request', method: String(args[0]), origin: originOf(args[1]) })
+  patches.method('pageActivity', prototype, 'open', function (proceed, args) {
+    const result = proceed()
+    opened.set(this, { is: 'request', method: methodOf(args[0]), url: textOfUrl(args[1]) })
     return result
   })
-  patches.method('pageActivity', prototype, 'send', function (original, args) {
+  patches.method('pageActivity', prototype, 'send', function (proceed) {
+    const result = proceed()
     activity.noteStartedObject(this as XMLHttpRequest, (request) =>
       request.readyState > request.UNSENT && request.readyState < request.DONE ? opened.get(request) : undefined,
     )
-    return original.apply(this, args)
+    return result
   })
 }
 
@@ -86,39 +88,30 @@ function watchFetch(activity: Activity, patches: Patches): void {
   const unfinished = new Map<string, number>()
   const count = (url: string, by: number): unknown =>
     (unfinished.get(url) ?? 0) + by > 0 ? unfinished.set(url, (unfinished.get(url) ?? 0) + by) : unfinished.delete(url)
-  const { PerformanceObserver, URL } = globalThis
-  let observer: PerformanceObserver | undefined
+  const { Request } = globalThis
+  let observer: ResourceObserver | undefined
 
-  patches.method('pageActivity', globalThis as object, 'fetch', function (original, args) {
-    const [target, options] = args as [Partial<Request> | undefined, RequestInit?]
-    const given = target?.url ?? String(args[0])
-    const url = URL.canParse(given, document.baseURI) ? new URL(given, document.baseURI).href : ''
-    const request: Started = {
-      is: 'request',
-      method: options?.method ?? target?.method ?? 'GET',
-      origin: originOf(given),
-    }
-    if (!observer) {
-      observer = new PerformanceObserver((list) => list.getEntries().forEach(({ name }) => count(name, -1)))
-      observer.observe({ type: 'resource' })
-    }
+  patches.method('pageActivity', globalThis as object, 'fetch', function (proceed, args) {
+    const [target, options] = args as unknown[]
+    const whole = target instanceof Request ? target : undefined
+    const given = whole?.url ?? textOfUrl(target)
+    const url = parseUrl(given)?.href ?? ''
+    const request: Started = { is: 'request', method: methodOf(plainMember(options, 'method') ?? whole?.method), url }
+    observer ??= observeResources(({ name }) => count(name, -1))
     if (url.startsWith('http')) count(url, 1)
-    const callSite = activity.here().release()
+    const callSite = activity.here()
     const forget = activity.noteStarted(() => request, callSite)
     const endWait = activity.beginWait('request')
     const isBeingRead = (body: Partial<ReadableStream>): boolean => unfinished.has(url) && body.locked === true
-    return whenDone(
-      () => original.apply(this, args),
-      (error, response) => {
-        forget()
-        endWait()
-        if (error || !response) count(url, -1)
-        else if (unfinished.has(url)) {
-          const { body } = response as Response
-          activity.noteStartedObject(body ?? {}, (each) => (isBeingRead(each) ? request : undefined), callSite)
-        }
-      },
-    )
+    return whenDone(proceed, (error, response) => {
+      forget()
+      endWait()
+      if (error || !response) count(url, -1)
+      else if (unfinished.has(url)) {
+        const { body } = response as Response
+        activity.noteStartedObject(body ?? {}, (each) => (isBeingRead(each) ? request : undefined), callSite)
+      }
+    })
   })
 }
 
@@ -135,6 +128,7 @@ export function watchPageActivity(activity: Activity, patches: Patches): void {
       return made
     })
   }
+  captureResourceObserver()
   onMade('Worker', () => ({ is: 'Worker' }))
   onMade('WebSocket', lookAtConnection)
   onMade('EventSource', lookAtConnection)

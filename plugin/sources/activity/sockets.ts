@@ -2,6 +2,7 @@
 import type { ClientRequest } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Owner } from '../../clock/owner.js'
+import { plainMember } from '../../util/originals.js'
 import { Patches } from '../../util/patch.js'
 import { builtin } from '../../util/realm.js'
 import type { Activity, Started } from './activity.js'
@@ -26,7 +27,7 @@ function lookAt(socket: Connection, { isLocal, bytesReadBefore }: Use): Started 
   // An agent keeps idle connections open, and unreferenced.
   if (socket.destroyed || (handle?._parent ?? handle)?.hasRef?.() === false) return undefined
   if (request && remotePort && !socket.connecting) {
-    return { is: 'request', method: request.method, origin: `${request.protocol}//${request.host}:${remotePort}` }
+    return { is: 'request', method: request.method, url: `${request.protocol}//${request.host}:${remotePort}` }
   }
   if (socket.bytesRead > bytesReadBefore && !request) return undefined
   const address = remoteAddress ? `${remoteAddress}:${remotePort}` : 'a server that has not answered'
@@ -36,16 +37,16 @@ function lookAt(socket: Connection, { isLocal, bytesReadBefore }: Use): Started 
 export function watchSockets(activity: Activity, patches: Patches): void {
   const { prototype } = builtin!('net').Socket
   const uses = new WeakMap<Socket, Use>()
-  patches.method('sockets', prototype, 'connect', function (original, args) {
-    const [target] = args.flat() as unknown[]
-    const isLocal = typeof target === 'string' ? !Number(target) : Boolean((Object(target) as { path?: string }).path)
+  patches.method('sockets', prototype, 'connect', function (proceed, args) {
+    // `net.connect` passes its arguments on as one array.
+    const [target] = (Array.isArray(args[0]) ? args[0] : args) as unknown[]
+    const isLocal = typeof target === 'string' ? !Number(target) : Boolean(plainMember(target, 'path'))
     const use = { isLocal, owner: activity.findOwner(), bytesReadBefore: 0 }
     uses.set(this, use)
     activity.noteStartedObject(this, (socket) => lookAt(socket, use))
-    for (const listener of activity.listeners) listener.onSocket?.(this)
-    return original.apply(this, args)
+    return proceed()
   })
-  patches.method('sockets', prototype, '_writeGeneric', function (original, args) {
+  patches.method('sockets', prototype, '_writeGeneric', function (proceed) {
     const use = uses.get(this)
     if (use) {
       const owner = activity.findOwner()
@@ -53,6 +54,6 @@ export function watchSockets(activity: Activity, patches: Patches): void {
       if (owner !== use.owner) activity.noteStartedObject(this, (socket) => lookAt(socket, use), null)
       Object.assign(use, { owner, bytesReadBefore: this.bytesRead })
     }
-    return original.apply(this, args)
+    return proceed()
   })
 }

@@ -70,11 +70,11 @@ export function watchCanvases(): Undo {
     })
     patches.add(releaseOwn)
     for (const name of ['HTMLCanvasElement', 'OffscreenCanvas']) {
-      patches.method('gpuReads', prototypeOf(globalThis, name) ?? {}, 'getContext', function (original, args) {
-        const type = /web(?:gl|gpu)/.exec(String(args[0]))?.[0]
-        if (!type || gpuCanvases.has(this)) return original.apply(this, args)
+      patches.method('gpuReads', prototypeOf(globalThis, name) ?? {}, 'getContext', function (proceed, args) {
+        const type = typeof args[0] === 'string' && /web(?:gl|gpu)/.exec(args[0])?.[0]
+        if (!type || gpuCanvases.has(this)) return proceed()
         if (type === 'webgl') releaseOwn()
-        const context = blockOnGpu(() => original.apply(this, args))
+        const context = blockOnGpu(proceed)
         if (context) gpuCanvases.add(this)
         if (context && type === 'webgl') theirs.push(new WeakRef(context as Gl))
         return context

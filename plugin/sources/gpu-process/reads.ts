@@ -46,8 +46,8 @@ export function hookWaits(clock: Clock, patches: Patches, activity: Activity): v
   }
 
   for (const [name, method] of Object.entries(ANSWERS)) {
-    hook([name], [method], function (original, args) {
-      const call = (): unknown => awaitGpu(() => original.apply(this, args))
+    hook([name], [method], function (proceed) {
+      const call = (): unknown => awaitGpu(proceed)
       // Libraries pop an error scope at every step, so that must cost nothing.
       if (method === 'popErrorScope') return call()
       return whenDone(
@@ -57,23 +57,17 @@ export function hookWaits(clock: Clock, patches: Patches, activity: Activity): v
     })
   }
   for (const [name, method] of Object.entries(AWAITED_WORK)) {
-    hook([name], [method], function (original, args) {
-      return awaitGpuWork(clock, () => awaitGpu(() => original.apply(this, args)))
-    })
+    hook([name], [method], (proceed) => awaitGpuWork(clock, () => awaitGpu(proceed)))
   }
-  hook(GL, ['getError', 'getParameter', 'checkFramebufferStatus'], function (original, args) {
-    return blockOnGpu(() => original.apply(this, args))
-  })
-  hook(GL, ['readPixels', 'getBufferSubData', 'finish'], function (original, args) {
-    return read(clock, () => original.apply(this, args))
-  })
-  hook(GL, ['getSyncParameter', 'clientWaitSync'], function (original, args) {
-    const status = original.apply(this, args)
+  hook(GL, ['getError', 'getParameter', 'checkFramebufferStatus'], (proceed) => blockOnGpu(proceed))
+  hook(GL, ['readPixels', 'getBufferSubData', 'finish'], (proceed) => read(clock, proceed))
+  hook(GL, ['getSyncParameter', 'clientWaitSync'], function (proceed) {
+    const status = proceed()
     onFencePolled(clock, status)
     return status
   })
-  hook(['HTMLCanvasElement', 'OffscreenCanvas'], ['toDataURL', 'toBlob', 'convertToBlob'], function (original, args) {
-    return gpuCanvases.has(this) ? read(clock, () => original.apply(this, args)) : original.apply(this, args)
+  hook(['HTMLCanvasElement', 'OffscreenCanvas'], ['toDataURL', 'toBlob', 'convertToBlob'], function (proceed) {
+    return gpuCanvases.has(this) ? read(clock, proceed) : proceed()
   })
 
   // Libraries read WebGPU synchronously by drawing its canvas into a 2D one.
@@ -81,11 +75,11 @@ export function hookWaits(clock: Clock, patches: Patches, activity: Activity): v
   hook(
     ['CanvasRenderingContext2D', 'OffscreenCanvasRenderingContext2D'],
     ['drawImage', 'getImageData'],
-    function (original, args) {
+    function (proceed, args, original) {
       const isCopy = gpuCanvases.has(args[0])
       const waits = isCopy || (original.name === 'getImageData' && copies.delete(this))
       if (isCopy) copies.add(this)
-      return waits ? read(clock, () => original.apply(this, args)) : original.apply(this, args)
+      return waits ? read(clock, proceed) : proceed()
     },
   )
 }

@@ -1,9 +1,11 @@
 // The first load of a dependency in Node, by import() or require().
 import type { Clock } from '../../clock/clock.js'
 import { CallSite } from '../../util/call-site.js'
+import { guard, isSwitchedOff } from '../../util/guard.js'
+import { nodeApi } from '../../util/node-api.js'
 import { whenDone } from '../../util/outcome.js'
 import { type Around, Patches, type Undo } from '../../util/patch.js'
-import { builtin, runtimeName } from '../../util/realm.js'
+import { builtin, runtime } from '../../util/realm.js'
 import type { SourceContext } from '../source.js'
 import { beginLoad, endAllLoads, endLoad, type Load, locate, packageOf, runAs, runningLoad, switchTo } from './loads.js'
 
@@ -38,14 +40,14 @@ function timeImport(clock: Clock, path: string, call: () => unknown, callSite?: 
   )
 }
 
-/** Those of `Patches.method` and of the function below. */
-const OWN_FRAMES = 2
+/** Those of the wrapper, of the guard and its `proceed`, and of the function below. */
+const OWN_FRAMES = 4
 
 /** Wraps a loader of CommonJS. `pathOf` gives undefined for a module that is cached. */
 function timeRequires(clock: Clock, pathOf: (args: unknown[]) => string | undefined): Around<object> {
-  return function (original, args) {
+  return function (proceed, args) {
     const path = pathOf(args)
-    if (path === undefined) return original.apply(this, args)
+    if (path === undefined) return proceed()
     const { load, isNew } = loadOf(clock, path, false)
     const before = switchTo(clock, load)
     // Node's loader fills most of a stack's ten frames, so ours would push the caller's line out.
@@ -53,7 +55,7 @@ function timeRequires(clock: Clock, pathOf: (args: unknown[]) => string | undefi
     Reflect.set(Error, 'stackTraceLimit', limit + OWN_FRAMES)
     let failure: unknown
     try {
-      return original.apply(this, args)
+      return proceed()
     } catch (error) {
       throw (failure = error)
     } finally {
@@ -74,8 +76,8 @@ interface ImportEvent {
 function watchImportChannel(clock: Clock, onImport: () => void): Undo {
   const calls = new WeakMap<object, { before: Load | undefined; own?: Load }>()
   const subscribers = {
-    start(event: ImportEvent) {
-      const path = locate(event.url, event.parentURL)
+    start: guard('nodeImports', (event: ImportEvent) => {
+      const path = !isSwitchedOff('nodeImports') && locate(event.url, event.parentURL)
       if (!path) return
       const label = packageOf(path)
       if (label && runningLoad()) return
@@ -83,14 +85,14 @@ function watchImportChannel(clock: Clock, onImport: () => void): Undo {
       const isFirst = isFirstLoad(`${path} ${event.url}`, true)
       const own = label === undefined || !isFirst ? undefined : beginLoad(clock, label, clock.sites.here(), true)
       calls.set(event, { before: switchTo(clock, own), own })
-    },
-    end(event: ImportEvent) {
+    }),
+    end: guard('nodeImports', (event: ImportEvent) => {
       if (calls.has(event)) switchTo(clock, calls.get(event)!.before)
-    },
-    asyncStart(event: ImportEvent) {
+    }),
+    asyncStart: guard('nodeImports', (event: ImportEvent) => {
       const own = calls.get(event)?.own
       if (own) endLoad(clock, own, event.error)
-    },
+    }),
     asyncEnd() {},
     error() {},
   }
@@ -100,11 +102,11 @@ function watchImportChannel(clock: Clock, onImport: () => void): Undo {
 }
 
 export function hookImports({ clock, vitest }: SourceContext): Undo {
-  if (!builtin || runtimeName() !== 'Node') return () => {}
+  if (runtime !== 'Node') return () => {}
   return new Patches().allOrNone((all) => {
     // An await that begins with no promise hook on never fires one, so its continuation would pass for a load's code.
     let stopHook: (() => void) | undefined
-    const onImport = (): void => void (stopHook ??= builtin!('v8').promiseHooks.onBefore(() => {}) as () => void)
+    const onImport = (): void => void (stopHook ??= nodeApi!.promiseHooks.onBefore(() => {}) as () => void)
     all.add(() => stopHook?.())
     all.add(watchImportChannel(clock, onImport))
     all.add(

@@ -1,12 +1,14 @@
 // A load earns only while its own code runs, or while it waits for its files. So each callback is traced to the load
 // that set it up: any other is somebody else's JS.
-import type { AsyncHook } from 'node:async_hooks'
 import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
+import { type AsyncHook, createAsyncHook } from '../../util/async-hooks.js'
 import type { CallSite } from '../../util/call-site.js'
-import { decodePath } from '../../util/format.js'
 import { files } from '../../util/files.js'
-import { builtin, immediates } from '../../util/realm.js'
+import { decodePath } from '../../util/format.js'
+import { guard } from '../../util/guard.js'
+import { nodeApi } from '../../util/node-api.js'
+import { immediates } from '../../util/realm.js'
 
 export interface Load {
   span: LiveSpan
@@ -38,7 +40,7 @@ export function switchTo(clock: Clock, load: Load | undefined): Load | undefined
   if (before) clock.shift(before.span, 'queued')
   if (!next) return before
   // It keeps the loop from waiting, so that no wait for a timer or the network is taken for the load's code.
-  endOfTurn ??= immediates!.setImmediate(() => onEndOfTurn(clock))
+  endOfTurn ??= immediates!.setImmediate(guard('nodeImports', () => onEndOfTurn(clock)))
   clock.shift(next.span, 'blocking')
   running = next
   return before
@@ -57,7 +59,8 @@ function onCallback(clock: Clock, resource: object): void {
 }
 
 function startTracing(clock: Clock): void {
-  const { createHook, executionAsyncResource } = builtin!('async_hooks')
+  const { executionAsyncResource, promiseHooks } = nodeApi!
+  const before = guard('nodeImports', (resource: object) => onCallback(clock, resource))
   function init(_id: number, type: string, _trigger: number, resource: object): void {
     if (!running) return
     setUpBy.set(resource, running)
@@ -65,10 +68,11 @@ function startTracing(clock: Clock): void {
     reading.add(resource)
     running.reads++
   }
-  tracer ??= { hook: createHook({ init, before: () => onCallback(clock, executionAsyncResource()) }) }
+  tracer ??= { hook: createAsyncHook({ init, before: () => before(executionAsyncResource()) }) }
   tracer.hook.enable()
-  // async_hooks misses the promises that were made before now.
-  tracer.stopPromises ??= builtin!('v8').promiseHooks.onBefore((promise) => onCallback(clock, promise)) as () => void
+  const onPromise = (promise: object): unknown => running && setUpBy.set(promise, running)
+  // V8's own hooks leave no mark on a promise, and also tell of those that were made before now.
+  tracer.stopPromises ??= promiseHooks.createHook({ init: onPromise, before }) as () => void
 }
 
 /** A load that may go on after its call has returned is traced. That slows every promise, so others are not. */
@@ -119,18 +123,19 @@ export function packageOf(path: string): string | undefined {
 
 /** Where an `import()` leads, at least as far as the package. Undefined for Node's own modules, and if nothing is there. */
 export function locate(specifier: string, parentUrl: string): string | undefined {
-  const { createRequire, isBuiltin } = builtin!('module')
-  const { existsSync, realpathSync } = files!
+  const { dirname, fileURLToPath, isBuiltin, URL } = nodeApi!
+  const { existsSync, realPath } = files!
   if (isBuiltin(specifier)) return undefined
   if (specifier.startsWith('#')) return parentUrl
   try {
     // A linked package is the user's own, and only its real path says so.
-    if (/^(?:\.{0,2}\/|\w+:)/.test(specifier)) return realpathSync(new (builtin!('url').URL)(specifier, parentUrl))
+    if (/^(?:\.{0,2}\/|\w+:)/.test(specifier)) return realPath(fileURLToPath(new URL(specifier, parentUrl)))
     const name = /^(?:@[^/]+\/)?[^/]+/.exec(specifier)![0]
-    const folder = createRequire(parentUrl)
-      .resolve.paths(name)
-      ?.find((each) => existsSync(`${each}/${name}`))
-    return folder && realpathSync(`${folder}/${name}`)
+    for (let inner = fileURLToPath(parentUrl); dirname(inner) !== inner; inner = dirname(inner)) {
+      const folder = `${dirname(inner)}/node_modules/${name}`
+      if (existsSync(folder)) return realPath(folder)
+    }
+    return undefined
   } catch {
     return undefined // the import reports that itself
   }

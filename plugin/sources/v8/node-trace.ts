@@ -1,16 +1,17 @@
 import type { Session } from 'node:inspector'
-import { builtin, MONOTONIC_OFFSET, runtimeName } from '../../util/realm.js'
+import { builtin, MONOTONIC_OFFSET } from '../../util/realm.js'
 import { compilesByThread, type Trace, type V8Event } from './events.js'
 
 const WORKER_NAME = /^(?:\[worker |WorkerThread )(\d+)/
 
-/** Only a process's main thread may trace, and only Node has the means. Undefined anywhere else. */
+/** Only a process's main thread may trace, and only if it may use the inspector. Undefined anywhere else. */
 export function nodeTrace(): Trace | undefined {
   const process = builtin!('process')
   const isDenied = (process.permission as unknown) !== undefined && !process.permission.has('inspector')
-  if (runtimeName() !== 'Node' || !process.features.inspector || isDenied || !builtin!('worker_threads').isMainThread) {
+  if (!process.features.inspector || isDenied || !builtin!('worker_threads').isMainThread) {
     return undefined
   }
+  const { Session: InspectorSession } = builtin!('inspector')
   let session: Session | undefined
   let includedCategories: string[] = []
   let events: V8Event[] = []
@@ -20,7 +21,7 @@ export function nodeTrace(): Trace | undefined {
   return {
     start(categories) {
       includedCategories = categories
-      session = new (builtin!('inspector').Session)()
+      session = new InspectorSession()
       session.on('NodeTracing.dataCollected', ({ params }) => (events = events.concat(params.value as V8Event[])))
       session.connect()
       post('NodeTracing.start', { traceConfig: { includedCategories } })

@@ -35,8 +35,8 @@ export class CompileTracer {
   readonly #whileFree: (intervals: Interval[]) => Interval[]
   readonly #subjects = new Set<Subject>()
   readonly #starters: Starter[] = []
-  /** By the number that the trace has for each Worker. */
-  readonly #starterOf = new Map<number, Starter | undefined>()
+  /** By the system's id of each Worker's thread and Node's own, as Windows hands an ended thread's id out again. */
+  readonly #starterOf = new Map<string, Starter | undefined>()
   #unread: LateSpan[] = []
   #stopSource: Undo | undefined
   #hasUse = false
@@ -124,8 +124,9 @@ export class CompileTracer {
     if (since === Infinity) return []
     // A Worker's own Worker, and a thread with no id, as in a page, is taken for the newest one that came before it.
     const isIt = (starter: Starter): boolean => (threadId ? starter.threadId! <= threadId : starter.time <= since)
-    if (!this.#starterOf.has(worker!)) this.#starterOf.set(worker!, this.#starters.findLast(isIt))
-    const starter = this.#starterOf.get(worker!)
+    const key = `${worker} ${threadId}`
+    if (!this.#starterOf.has(key)) this.#starterOf.set(key, this.#starters.findLast(isIt))
+    const starter = this.#starterOf.get(key)
     // Such as the thread of a module loader's hooks.
     if (!starter) return []
 

@@ -2,9 +2,9 @@ import type { Clock } from '../../clock/clock.js'
 import { fingerprint, isBytes, viewOf } from '../../util/fingerprint.js'
 import { captureClasses } from '../../util/originals.js'
 import type { Method, Patches, Undo } from '../../util/patch.js'
-import { builtin } from '../../util/realm.js'
+import { builtin, thenOf } from '../../util/realm.js'
 import { noteSign } from '../sightings.js'
-import { here, hookOnce, type SourceContext, timeCall } from '../source.js'
+import { hookOnce, type SourceContext, timeCall } from '../source.js'
 import { STREAMING_CALLS, timeStreaming } from './streaming.js'
 
 const kind = 'wasm'
@@ -34,7 +34,7 @@ function onlyWrapsAnImport(source: unknown): boolean {
 
 function timeCompile<T>(clock: Clock, label: string, bytes: unknown, call: () => T): T {
   if (onlyWrapsAnImport(bytes)) return call()
-  const callSite = here(clock)
+  const callSite = clock.sites.here()
   // Node compiles some Wasm for itself, as at the first `fetch`.
   if (callSite.fromNode) {
     return timeCall(clock, { kind, label: "Node's own Wasm", counting: 'never', ignored: true, callSite }, call)
@@ -65,7 +65,8 @@ function hook(clock: Clock, patches: Patches, wasm: typeof WebAssembly): void {
 
   /** In two steps, so that the module's start function runs outside the span. */
   function instantiateAfter(label: string, compiled: unknown, imports: unknown): Promise<unknown> {
-    return (compiled as Promise<unknown>).then(
+    return thenOf(
+      compiled as Promise<unknown>,
       async (module) => ({ module, instance: await instantiate!(module, imports) }),
       (error: unknown) => renameCall(error, label),
     )
@@ -74,25 +75,25 @@ function hook(clock: Clock, patches: Patches, wasm: typeof WebAssembly): void {
   patches.construction('wasm', wasm, 'Module', (construct, [bytes]) =>
     timeCompile(clock, 'new WebAssembly.Module', bytes, construct),
   )
-  patches.method('wasm', wasm, 'compile', (original, args) =>
-    timeCompile(clock, 'WebAssembly.compile', args[0], () => original.apply(wasm, args)),
+  patches.method('wasm', wasm, 'compile', (proceed, args) =>
+    timeCompile(clock, 'WebAssembly.compile', args[0], proceed),
   )
-  patches.method('wasm', wasm, 'compileStreaming', (original, [source, ...options]) =>
-    timeStreaming(clock, 'WebAssembly.compileStreaming', source, (watched) => original.call(wasm, watched, ...options)),
+  patches.method('wasm', wasm, 'compileStreaming', (proceed, args) =>
+    timeStreaming(clock, 'WebAssembly.compileStreaming', args[0], (watched) => ((args[0] = watched), proceed())),
   )
-  patches.method('wasm', wasm, 'instantiate', (original, args) => {
+  patches.method('wasm', wasm, 'instantiate', (proceed, args) => {
     const [bytes, imports, ...options] = args
     if (!isBytes(bytes) || !isImports(imports)) {
       noteSign('wasm')
-      return original.apply(wasm, args)
+      return proceed()
     }
     const label = 'WebAssembly.instantiate'
     const compiled = timeCompile(clock, label, bytes, () => compile!(bytes, ...options))
     return instantiateAfter(label, compiled, imports)
   })
-  patches.method('wasm', wasm, 'instantiateStreaming', (original, args) => {
+  patches.method('wasm', wasm, 'instantiateStreaming', (proceed, args) => {
     const [source, imports, ...options] = args
-    if (!isImports(imports)) return original.apply(wasm, args)
+    if (!isImports(imports)) return proceed()
     const label = 'WebAssembly.instantiateStreaming'
     const compiled = timeStreaming(clock, label, source, (watched) => compileStreaming!(watched, ...options))
     return instantiateAfter(label, compiled, imports)

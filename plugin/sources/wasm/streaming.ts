@@ -5,7 +5,6 @@ import { unspied } from '../../util/originals.js'
 import { whenDone } from '../../util/outcome.js'
 import type { Method } from '../../util/patch.js'
 import { noteSign } from '../sightings.js'
-import { here } from '../source.js'
 
 /** What the plugin calls for itself, by class. */
 export const STREAMING_CALLS = {
@@ -39,7 +38,7 @@ async function download(response: Response, span: LiveSpan): Promise<Uint8Array 
 export function timeStreaming(clock: Clock, label: string, source: unknown, compile: Method<void>): Promise<unknown> {
   noteSign('wasm')
   // A response that never comes, or is refused, is no compile.
-  const span = clock.open({ kind: 'wasm', label, counting: 'never', callSite: here(clock) }, 'queued')
+  const span = clock.open({ kind: 'wasm', label, counting: 'never', callSite: clock.sites.here() }, 'queued')
   let arrived: Promise<void> | undefined
 
   async function watch(response: Response): Promise<void> {

@@ -1,5 +1,6 @@
 // A driver compiles a program again for each state that it is drawn in. Asking WebGL for that state at every draw would
 // be slow, so the calls that set it are followed, and kept as a hash.
+import { isPrimitive } from '../../util/originals.js'
 
 /** A hash of numbered settings, which changes in constant time. A value of 0 is the same as one that was never set. */
 class Settings {
@@ -32,6 +33,8 @@ class PerBuffer {
     this.#exceptions.set(buffer, value ^ this.#common)
   }
 }
+
+export const numberOf = (argument: unknown): number => (isPrimitive(argument) ? Number(argument) : 0)
 
 export function mix(hash: number, value: unknown): number {
   const mixed = Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) + (value as number) + 1
@@ -84,7 +87,7 @@ export class DrawState {
   }
 
   hashFor(primitive: unknown): number {
-    let hash = mix(mix(mix(this.fixed.hash, this.vertices.hash), this.target.drawBuffers), Number(primitive))
+    let hash = mix(mix(mix(this.fixed.hash, this.vertices.hash), this.target.drawBuffers), numberOf(primitive))
     hash = mix(mix(hash, this.colorMask.hash), this.blends.hash)
     if (this.blends.hash) hash = mix(mix(hash, this.blendFunc.hash), this.blendEquation.hash)
     if (this.target === this.#canvas) return hash

@@ -1,6 +1,7 @@
 // Drivers do most of a program's compile at its first draw, and again in each new draw state.
 import type { Clock } from '../../clock/clock.js'
-import type { Method, Patches } from '../../util/patch.js'
+import type { Proceed } from '../../util/guard.js'
+import type { Patches } from '../../util/patch.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { blockOnGpuWork, noteSign } from '../sightings.js'
 import { EagerWishes, hookOnce, timeCall } from '../source.js'
@@ -29,35 +30,37 @@ function drawInNewState(
   program: Compilable,
   name: string,
   args: unknown[],
-  draw: Method<void>,
+  draw: Proceed,
+  drawPrimer: (args: unknown[]) => unknown,
 ): unknown {
   const isFirst = program.drawnIn!.size === 1
   const { isSoftware } = contextOf(clock, gl)
   if (isFirst && isSoftware && program.samplesTextures) noteSign('samples textures')
   const wantsPrimer = webGlEager.shouldPrime(isSoftware)
   const primer = wantsPrimer ? primerFor(gl, name, args) : undefined
-  if (primer) prime(clock, gl, program, () => draw(primer))
-  if (primer || !isFirst) return draw(args)
-  noteSign(wantsPrimer ? 'no primer' : 'first use')
-  return timeStep(clock, gl, stepOf(program), () => draw(args))
+  if (primer) prime(clock, gl, program, () => drawPrimer(primer))
+  if (primer) return draw()
+  // ANGLE on Metal compiles inside each draw that has a new state, so every such draw is timed.
+  if (isFirst) noteSign(wantsPrimer ? 'no primer' : 'first use')
+  return timeStep(clock, gl, stepOf(program), draw)
 }
 
 function hookCalls(clock: Clock, patches: Patches, owner: object): void {
   hookDrawState(clock, patches, owner)
   for (const name of methodsLike(owner, DRAW)) {
-    patches.method('webgl', owner, name, function (original, args) {
+    patches.method('webgl', owner, name, function (proceed, args, original) {
       const context = contexts.get(this)
-      if (!context) return original.apply(this, args)
+      if (!context) return proceed()
       clock.noteGpuUse()
       clock.gpuWork.add(context)
       const states = context.program?.drawnIn
       const state = context.drawState.hashFor(args[0])
       if (!states || states.has(state) || states.size > MOST_STATES || drawsNothing(name, args)) {
-        return original.apply(this, args)
+        return proceed()
       }
       states.add(state)
-      return drawInNewState(clock, context.gl.deref()!, context.program!, name, args, (drawn) =>
-        original.apply(this, drawn),
+      return drawInNewState(clock, context.gl.deref()!, context.program!, name, args, proceed, (primer) =>
+        original.apply(this, primer),
       )
     })
   }
@@ -65,8 +68,8 @@ function hookCalls(clock: Clock, patches: Patches, owner: object): void {
 
 export function hookDraws(clock: Clock, patches: Patches, prototype: Gl): void {
   hookCalls(clock, patches, prototype)
-  patches.method('webgl', prototype, 'getExtension', function (original, args) {
-    const extension = original.apply(this, args) as object | null
+  patches.method('webgl', prototype, 'getExtension', function (proceed) {
+    const extension = proceed() as object | null
     if (!extension || contexts.has(extension)) return extension
     contexts.set(extension, contextOf(clock, this))
     const owner = Object.getPrototypeOf(extension) as object

@@ -3,7 +3,7 @@
 import type { Clock } from '../../clock/clock.js'
 import { unspied } from '../../util/originals.js'
 import type { Patches } from '../../util/patch.js'
-import { type DrawState, formats, hashOf } from './draw-state.js'
+import { type DrawState, formats, hashOf, numberOf } from './draw-state.js'
 import { contextOf, contexts } from './state.js'
 import type { Gl } from './waits.js'
 
@@ -35,7 +35,7 @@ const allBuffers =
 const oneBuffer =
   (name: BufferSetting): Follow =>
   (state, [buffer, ...args]) =>
-    state[name].setOne(buffer, hashOf(args))
+    state[name].setOne(numberOf(buffer), hashOf(args))
 const switchTo =
   (isOn: boolean): Follow =>
   (state, [name]) => {
@@ -45,7 +45,7 @@ const switchTo =
 const attribute =
   (part: number, valueOf: (args: unknown[]) => number): Follow =>
   ({ vertices }, args) =>
-    vertices.set(4 * args[0] + part, valueOf(args))
+    vertices.set(4 * numberOf(args[0]) + part, valueOf(args))
 
 /** For the stencil, which has a setting for each face. */
 function bothFaces(id: number, isSeparate: boolean, valueOf: (args: unknown[]) => number = hashOf): Follow {
@@ -61,7 +61,7 @@ const withoutReference = ([test, , mask]: unknown[]): number => hashOf([test, ma
 const attach =
   (at: number): Follow =>
   ({ target }, args) =>
-    args[0] !== READ_FRAMEBUFFER && target.attachments.set(args[1], args[at])
+    args[0] !== READ_FRAMEBUFFER && target.attachments.set(numberOf(args[1]), args[at])
 
 function noteFormat(gl: Gl, binding: number, format: unknown[]): void {
   const image = unspied(gl).getParameter(binding) as object | null
@@ -71,7 +71,7 @@ function noteFormat(gl: Gl, binding: number, format: unknown[]): void {
 const textureFormat =
   (typeOf: (args: unknown[]) => unknown): Follow =>
   (_, args, gl) =>
-    noteFormat(gl, BINDINGS[args[0]] ?? CUBE_MAP_BINDING, [args[2], typeOf(args)])
+    noteFormat(gl, BINDINGS[numberOf(args[0])] ?? CUBE_MAP_BINDING, [args[2], typeOf(args)])
 
 const CALLS: Record<string, Follow> = {
   enable: switchTo(true),
@@ -81,14 +81,14 @@ const CALLS: Record<string, Follow> = {
   blendEquation: allBuffers('blendEquation'),
   blendEquationSeparate: allBuffers('blendEquation'),
   colorMask: allBuffers('colorMask'),
-  enablei: ({ blends }, [, buffer]) => blends.setOne(buffer, 1),
-  disablei: ({ blends }, [, buffer]) => blends.setOne(buffer, 0),
+  enablei: ({ blends }, [, buffer]) => blends.setOne(numberOf(buffer), 1),
+  disablei: ({ blends }, [, buffer]) => blends.setOne(numberOf(buffer), 0),
   blendFunci: oneBuffer('blendFunc'),
   blendFuncSeparatei: oneBuffer('blendFunc'),
   blendEquationi: oneBuffer('blendEquation'),
   blendEquationSeparatei: oneBuffer('blendEquation'),
   colorMaski: oneBuffer('colorMask'),
-  sampleCoverage: ({ fixed }, [value, invert]) => fixed.set(3, hashOf([Math.round(SAMPLES * value), invert])),
+  sampleCoverage: ({ fixed }, [value, invert]) => fixed.set(3, hashOf([Math.round(SAMPLES * numberOf(value)), invert])),
   depthFunc: setting(4),
   depthMask: setting(5),
   cullFace: setting(6),
@@ -110,7 +110,7 @@ const CALLS: Record<string, Follow> = {
   vertexAttribDivisor: attribute(2, (args) => Number(args[1] !== 0)),
 
   bindFramebuffer: (state, [target, framebuffer]) => target !== READ_FRAMEBUFFER && state.bindTarget(framebuffer),
-  drawBuffers: ({ target }, [buffers]) => (target.drawBuffers = hashOf(buffers)),
+  drawBuffers: ({ target }, [buffers]) => (target.drawBuffers = hashOf(Array.isArray(buffers) ? buffers : [])),
   framebufferTexture2D: attach(3),
   framebufferTextureLayer: attach(2),
   framebufferRenderbuffer: attach(3),
@@ -127,8 +127,8 @@ const CALLS: Record<string, Follow> = {
 export function hookDrawState(clock: Clock, patches: Patches, owner: object): void {
   for (const [name, follow] of Object.entries(CALLS)) {
     for (const suffix of ['', 'OES', 'ANGLE', 'WEBGL']) {
-      patches.method('webgl', owner, name + suffix, function (original, args) {
-        const result = original.apply(this, args)
+      patches.method('webgl', owner, name + suffix, function (proceed, args) {
+        const result = proceed()
         follow((contexts.get(this) ?? contextOf(clock, this as Gl)).drawState, args, this as Gl)
         return result
       })

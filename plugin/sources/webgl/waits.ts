@@ -1,5 +1,5 @@
 // Waits for a WebGL context's draws to be executed, and the primer that needs them. None leaves a trace in its state.
-import { unspied } from '../../util/originals.js'
+import { isPrimitive, unspied } from '../../util/originals.js'
 import { timers } from '../../util/realm.js'
 
 export type Gl = WebGLRenderingContext | WebGL2RenderingContext
@@ -76,6 +76,7 @@ export function drawsNothing(name: string, args: unknown[]): boolean {
 /** The arguments for a primer of this draw: one triangle at most. Undefined where there is no safe one. */
 export function primerFor(gl: Gl, name: string, args: unknown[]): unknown[] | undefined {
   const [vertices, instances] = COUNTS[name] ?? []
+  if (!args.every(isPrimitive)) return undefined
   // Transform feedback would record the primer's vertices.
   if (vertices === undefined || (isGl2(gl) && unspied(gl).getParameter(gl.TRANSFORM_FEEDBACK_ACTIVE))) return undefined
   return args.map((value, index) =>

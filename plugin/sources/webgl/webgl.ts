@@ -1,11 +1,11 @@
 import type { Clock } from '../../clock/clock.js'
 import { fingerprint } from '../../util/fingerprint.js'
-import { captureMethods, unspied } from '../../util/originals.js'
+import { captureMethods, isPrimitive, unspied } from '../../util/originals.js'
 import { type Method, Patches, prototypeOf, type Undo } from '../../util/patch.js'
 import { timers } from '../../util/realm.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { noteAdapter } from '../sightings.js'
-import { here, hookOnce, isSoftwareDriver, type SourceContext } from '../source.js'
+import { hookOnce, isSoftwareDriver, nextId, type SourceContext } from '../source.js'
 import { hookDraws, webGlEager } from './draws.js'
 import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
 import { type Gl, OWN_CALLS } from './waits.js'
@@ -21,27 +21,32 @@ const INSTANT = new Set<unknown>([0x8b80, 0x8b4f, 0x8b85])
 function hookInputs(clock: Clock, patches: Patches, prototype: Gl): void {
   /** Calls back once the real method has accepted its arguments. */
   function after(name: string, then: Method<Gl>): void {
-    patches.method('webgl', prototype, name, function (original, args) {
-      const result = original.apply(this, args)
+    patches.method('webgl', prototype, name, function (proceed, args) {
+      const result = proceed()
       if (args[0]) then.apply(this, args)
       return result
     })
   }
 
   after('shaderSource', (shader: object, source: unknown) => {
-    const text = String(source)
+    const text = isPrimitive(source) ? String(source) : ''
     // three.js and others name their shaders so. Split and joined, as a slice would keep the whole text alive.
     const name = /^#define SHADER_NAME[ \t]+(\S+)/m.exec(text)?.[1]?.split('').join('')
     Object.assign(compilableOf(shader), {
-      hash: fingerprint(text),
+      hash: text && fingerprint(text),
       name,
       samplesTextures: /\b[iu]?sampler\w+\s/.test(text),
       text: clock.file?.sourceTexts && text,
     })
   })
+  /** A setting that cannot be read makes the program unlike any other. */
+  const textOf = (value: unknown): string =>
+    Array.isArray(value) ? value.map(textOf).join() : isPrimitive(value) ? String(value) : `#${nextId()}`
   const set = (program: object, what: string, to: unknown): unknown =>
-    (compilableOf(program).settings ??= new Map()).set(what, String(to))
-  after('bindAttribLocation', (program: object, index: number, name: string) => set(program, `at ${name}`, index))
+    (compilableOf(program).settings ??= new Map()).set(what, textOf(to))
+  after('bindAttribLocation', (program: object, index: number, name: string) =>
+    set(program, `at ${textOf(name)}`, index),
+  )
   after('transformFeedbackVaryings', (program: object, ...settings: unknown[]) => set(program, 'varyings', settings))
   for (const name of ['deleteShader', 'deleteProgram']) {
     after(name, (object: object) => (compilableOf(object).pending = false))
@@ -49,30 +54,30 @@ function hookInputs(clock: Clock, patches: Patches, prototype: Gl): void {
 }
 
 function hookCompiles(clock: Clock, patches: Patches, prototype: Gl): void {
-  patches.method('webgl', prototype, 'compileShader', function (original, args) {
+  patches.method('webgl', prototype, 'compileShader', function (proceed, args) {
     const shader = compilables.get(args[0])
-    if (!shader) return original.apply(this, args)
+    if (!shader) return proceed()
     return timeStep(
       clock,
       this,
-      { kind, label: shader.name ?? 'shader', counting: 'never', callSite: here(clock) },
+      { kind, label: shader.name ?? 'shader', counting: 'never', callSite: clock.sites.here() },
       (compile) => {
         Object.assign(shader, { compile, pending: true })
-        return original.apply(this, args)
+        return proceed()
       },
     )
   })
 
-  patches.method('webgl', prototype, 'linkProgram', function (original, args) {
+  patches.method('webgl', prototype, 'linkProgram', function (proceed, args) {
     const gl = unspied(this)
-    if (!(args[0] instanceof WebGLProgram) || gl.isContextLost()) return original.apply(this, args)
+    if (!(args[0] instanceof WebGLProgram) || gl.isContextLost()) return proceed()
     const shaders = (gl.getAttachedShaders(args[0]) ?? []).map(compilableOf)
     const label = shaders.find(({ name }) => name)?.name ?? 'program'
     const debug = gl.getExtension('WEBGL_debug_renderer_info')
     const renderer = String(blockOnGpu((): unknown => gl.getParameter(debug?.UNMASKED_RENDERER_WEBGL ?? this.RENDERER)))
     noteAdapter(renderer, isSoftwareDriver(renderer))
     contextOf(clock, this).isSoftware = isSoftwareDriver(renderer)
-    return timeStep(clock, this, { kind, label, counting: 'always', callSite: here(clock) }, (compile) => {
+    return timeStep(clock, this, { kind, label, counting: 'always', callSite: clock.sites.here() }, (compile) => {
       const program = Object.assign(compilableOf(args[0]), {
         compile,
         pending: true,
@@ -84,7 +89,7 @@ function hookCompiles(clock: Clock, patches: Patches, prototype: Gl): void {
       const inputs = [...hashes, ...Array.from(program.settings ?? [], String)].toSorted()
       if (known) clock.identify(compile, fingerprint(inputs.join()), contextOf(clock, this).id)
       if (known) clock.file?.sourceTexts?.add(compile.fingerprint!, shaders.map(({ text }) => text).join('\n\n'))
-      return original.apply(this, args)
+      return proceed()
     })
   })
 }
@@ -113,10 +118,10 @@ function hookQueries(clock: Clock, patches: Patches, prototype: Gl): void {
 
   for (const name of methodsLike(prototype, QUERY)) {
     const takesParameter = /^get(?:Shader|Program)Parameter$/.test(name)
-    patches.method('webgl', prototype, name, function (original, args) {
+    patches.method('webgl', prototype, name, function (proceed, args) {
       const subject = compilables.get(args[0])
-      if (!subject?.pending || (takesParameter && INSTANT.has(args[1]))) return original.apply(this, args)
-      const call = (): unknown => original.apply(this, args)
+      if (!subject?.pending || (takesParameter && INSTANT.has(args[1]))) return proceed()
+      const call = (): unknown => proceed()
       if (!takesParameter || args[1] !== COMPLETION_STATUS) return timeQuery(this, subject, call)
       const done = call()
       if (done === false && !subject.polled) timePolled(clock, subject, call)
@@ -124,9 +129,9 @@ function hookQueries(clock: Clock, patches: Patches, prototype: Gl): void {
     })
   }
 
-  patches.method('webgl', prototype, 'useProgram', function (original, args) {
+  patches.method('webgl', prototype, 'useProgram', function (proceed, args) {
     const program = compilables.get(args[0])
-    const result = timeQuery(this, program, () => original.apply(this, args))
+    const result = timeQuery(this, program, proceed)
     contextOf(clock, this).program = program
     return result
   })

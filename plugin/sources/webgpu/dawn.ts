@@ -1,9 +1,11 @@
 // Dawn, the WebGPU of Node's `webgpu` package, and its quirks.
-import type { AsyncHook } from 'node:async_hooks'
 import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
-import type { Undo } from '../../util/patch.js'
-import { builtin, immediates, now, runtimeName, type TimerHandle, timers } from '../../util/realm.js'
+import { type AsyncHook, createAsyncHook } from '../../util/async-hooks.js'
+import { nodeApi } from '../../util/node-api.js'
+import { sourceOf } from '../../util/originals.js'
+import type { Method, Undo } from '../../util/patch.js'
+import { builtin, immediates, now, runtime, type TimerHandle, timers } from '../../util/realm.js'
 import { awaitGpuWork, noteSign, seenSince } from '../sightings.js'
 
 /** How often the meter has seen Dawn poll, and the plugin's timer that checks on that. */
@@ -14,8 +16,8 @@ const nativePolls: { seen: number; checker?: object } = { seen: 0 }
  * the same, but takes an argument.
  */
 function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
-  if (typeof callback !== 'function' || builtin!('util').types.isProxy(callback)) return false
-  return !callback.name && !callback.length && Function.prototype.toString.call(callback).includes('[native code]')
+  if (typeof callback !== 'function' || nodeApi!.isProxy(callback)) return false
+  return !callback.name && !callback.length && sourceOf(callback as Method).includes('[native code]')
 }
 
 function isPollOrItsCheck(resource: object): boolean {
@@ -94,9 +96,9 @@ let pollGuard: { hook: AsyncHook; users: number } | undefined
 
 /** While it runs, a poll gets the real `setImmediate` to queue the next one with. */
 function createPollGuard(): AsyncHook {
-  const { createHook, executionAsyncResource } = builtin!('async_hooks')
+  const { executionAsyncResource } = nodeApi!
   let fake: typeof setImmediate | undefined
-  return createHook({
+  return createAsyncHook({
     before() {
       if (!('clock' in Object(globalThis.setImmediate)) || !isNativePoll(executionAsyncResource())) return
       fake = globalThis.setImmediate
@@ -114,7 +116,7 @@ function createPollGuard(): AsyncHook {
  * pending, the poll would be lost, and every later promise of Dawn's with it.
  */
 export function keepPolling(until: Promise<unknown>): void {
-  if (!builtin || runtimeName() !== 'Node') return
+  if (runtime !== 'Node') return
   const guard = (pollGuard ??= { hook: createPollGuard(), users: 0 })
   if (!guard.users++) guard.hook.enable()
   // Dawn polls once more after its last promise.
@@ -134,7 +136,7 @@ let calmAtOnce = 0
 
 /** Dawn's poll takes a core from the kernel, and the garbage that it leaves is collected in some later test's time. */
 function calmPollSoon(clock: Clock): Undo {
-  if (!builtin || runtimeName() !== 'Node' || pollIsFaked()) return () => {}
+  if (runtime !== 'Node' || pollIsFaked()) return () => {}
   const start = now()
   let release: Undo | undefined
   let timer: TimerHandle | undefined

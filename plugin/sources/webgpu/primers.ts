@@ -212,8 +212,8 @@ export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
   for (const pass of PASSES) {
     const prototype = globals[pass]?.prototype ?? {}
     for (const name of SETTERS) {
-      patches.method('webgpu', prototype, name, function (original, args) {
-        const result = original.apply(this, args)
+      patches.method('webgpu', prototype, name, function (proceed, args) {
+        const result = proceed()
         if (name === 'setPipeline' && unused.delete(args[0])) noteSign('first use')
         // Passes pay for this only once some pipeline has needed a primer.
         if (!hasPrimers) return result
@@ -223,7 +223,7 @@ export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
       })
     }
     for (const name of USES) {
-      patches.method('webgpu', prototype, name, function (original, args) {
+      patches.method('webgpu', prototype, name, function (proceed) {
         const setup = hasPrimers ? setups.get(this) : undefined
         const pipeline = setup?.get('setPipeline')?.[1][0] as object
         const needs = setup && unprimed.get(pipeline)
@@ -232,7 +232,7 @@ export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
           const { queue } = needs.device
           due.set(queue, [...(due.get(queue) ?? []), { ...needs, setup: new Map(setup) }])
         }
-        return original.apply(this, args)
+        return proceed()
       })
     }
   }

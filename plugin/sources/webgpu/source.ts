@@ -1,7 +1,7 @@
 // Finds WebGPU's classes.
 import { BOOLEAN, type Rule } from '../../util/check.js'
 import { Patches, type Undo } from '../../util/patch.js'
-import { builtin } from '../../util/realm.js'
+import { builtin, runtime } from '../../util/realm.js'
 import { hookOnce, type SourceContext } from '../source.js'
 import { hookWebGpu } from './webgpu.js'
 
@@ -13,15 +13,15 @@ const globalsOf = (addon: { exports?: unknown } | undefined): unknown =>
 /** Dawn installs no globals. This calls back with the `globals` of each native addon, loaded so far or later. */
 function watchAddons(onGlobals: (globals: unknown) => void): Undo {
   // workerd has no native addons, and no path to require from.
-  if (!builtin?.('process').execPath) return () => {}
+  if (!builtin || runtime === 'workerd') return () => {}
   const { cache } = builtin('module').createRequire(builtin('process').execPath)
   for (const path in cache) {
     if (path.endsWith('.node')) onGlobals(globalsOf(cache[path]))
   }
   const process = builtin('process')
   const unhook = hookOnce(process, 'dlopen', (patches) =>
-    patches.method('addons', process, 'dlopen', function (original, args) {
-      const result = original.apply(this, args)
+    patches.method('addons', process, 'dlopen', function (proceed, args) {
+      const result = proceed()
       for (const listener of listeners) listener(globalsOf(args[0]))
       return result
     }),

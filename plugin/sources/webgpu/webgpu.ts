@@ -2,12 +2,13 @@ import type { Clock } from '../../clock/clock.js'
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { SpanInit } from '../../clock/span.js'
 import type { Eager } from '../../protocol.js'
+import { captureStack } from '../../util/call-site.js'
 import { captureClasses, unspied } from '../../util/originals.js'
 import { Patches, prototypeOf, type Undo } from '../../util/patch.js'
 import { inNode } from '../../util/place.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
 import { awaitGpu } from '../gpu-process/waits.js'
-import { hookOnce } from '../source.js'
+import { hookOnce, timeCall } from '../source.js'
 import { overlookPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
@@ -35,23 +36,33 @@ function hookCompiles(clock: Clock, patches: Patches, { GPUDevice: { prototype }
   const time = inNode ? timeInProcess : timeInGpuProcess
   const isDevice = (value: unknown): boolean => Object.prototype.isPrototypeOf.call(prototype, value as object)
 
-  patches.method('webgpu', prototype, 'createShaderModule', function (original, args) {
-    if (!isDevice(this)) return original.apply(this, args)
+  patches.method('webgpu', prototype, 'createShaderModule', function (proceed, args) {
+    if (!isDevice(this)) return proceed()
     const create = (): object => {
-      const module = original.apply(this, args) as object
+      const module = proceed() as object
       rememberModule(clock, module, args[0])
       return module
     }
-    const init: SpanInit = { kind, label: moduleLabel(args[0]), counting: 'never', callSite: clock.sites.here() }
+    const init: SpanInit = {
+      kind,
+      label: moduleLabel(args[0]),
+      counting: 'never',
+      callSite: clock.sites.unread(captureStack()),
+    }
     return time(clock, this, init, create)
   })
 
   for (const [name, members] of Object.entries(PIPELINES)) {
-    patches.method('webgpu', prototype, name, function (original, args) {
-      if (!isDevice(this)) return original.apply(this, args)
-      const init: SpanInit = { kind, label: pipelineLabel(args[0]), counting: 'always', callSite: clock.sites.here() }
+    patches.method('webgpu', prototype, name, function (proceed, args) {
+      if (!isDevice(this)) return proceed()
+      const init: SpanInit = {
+        kind,
+        label: pipelineLabel(args[0]),
+        counting: 'always',
+        callSite: clock.sites.unread(captureStack()),
+      }
       return time(clock, this, init, (span) => {
-        const result = original.apply(this, args) as object
+        const result = proceed() as object
         clock.identify(span, fingerprintOf(args[0], members), stateOf(clock, this).id)
         clock.file?.sourceTexts?.add(span.fingerprint!, pipelineText(args[0] ?? {}))
         expectFirstUse(clock, result, this, args[0] ?? {}, span)
@@ -61,12 +72,24 @@ function hookCompiles(clock: Clock, patches: Patches, { GPUDevice: { prototype }
   }
 
   for (const [name, members] of Object.entries(LAYOUTS)) {
-    patches.method('webgpu', prototype, name, function (original, args) {
-      const layout = original.apply(this, args) as object
+    patches.method('webgpu', prototype, name, function (proceed, args) {
+      const layout = proceed() as object
       rememberLayout(layout, args[0], members)
       return layout
     })
   }
+}
+
+const DRIVER_START: SpanInit = { kind: 'warmup', label: "the GPU driver's start", counting: 'never' }
+let hasRequestedAdapter = false
+
+/** A real GPU's driver is loaded in the first `requestAdapter` of a process or page, which takes some 300 ms. */
+function hookDriverStart(clock: Clock, patches: Patches, globals: WebGpuGlobals): void {
+  patches.method('webgpu', prototypeOf(globals, 'GPU') ?? {}, 'requestAdapter', (proceed) => {
+    if (hasRequestedAdapter) return proceed()
+    hasRequestedAdapter = true
+    return timeCall(clock, { ...DRIVER_START, callSite: clock.sites.here() }, proceed)
+  })
 }
 
 function queueWork(clock: Clock, queue: WeakRef<GPUQueue>): GpuWork {
@@ -79,9 +102,9 @@ function queueWork(clock: Clock, queue: WeakRef<GPUQueue>): GpuWork {
 
 function hookUse(clock: Clock, patches: Patches, globals: WebGpuGlobals): void {
   const queues = new WeakMap<GPUQueue, GpuWork>()
-  patches.method('webgpu', globals.GPUQueue.prototype, 'submit', function (original, args) {
+  patches.method('webgpu', globals.GPUQueue.prototype, 'submit', function (proceed) {
     runPrimers(clock, this)
-    const result = original.apply(this, args)
+    const result = proceed()
     let work = queues.get(this)
     if (!work) queues.set(this, (work = queueWork(clock, new WeakRef(this))))
     clock.noteGpuUse()
@@ -92,9 +115,9 @@ function hookUse(clock: Clock, patches: Patches, globals: WebGpuGlobals): void {
 
   if (inNode) {
     for (const [name, method] of Object.entries(WAITS)) {
-      patches.method('webgpu', prototypeOf(globals, name) ?? {}, method, function (original, args) {
+      patches.method('webgpu', prototypeOf(globals, name) ?? {}, method, function (proceed) {
         pollIsFaked()
-        return waitForDriver(clock, () => original.apply(this, args))
+        return waitForDriver(clock, proceed)
       })
     }
   }
@@ -107,6 +130,7 @@ export function hookWebGpu(clock: Clock, globals: WebGpuGlobals, eager: Eager): 
     const { prototype } = globals.GPUDevice
     all.add(hookOnce(prototype, kind, (patches) => hookCompiles(clock, patches, globals)))
     all.add(hookOnce(prototype, 'use', (patches) => hookUse(clock, patches, globals)))
+    all.add(hookOnce(prototype, 'driver', (patches) => hookDriverStart(clock, patches, globals)))
     all.add(hookOnce(prototype, 'passes', (patches) => hookPasses(patches, globals)))
     if (inNode) return overlookPolls(clock)
     captureClasses(globalThis, FENCE_CALLS)

@@ -1,8 +1,10 @@
 import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
 import type { Eager } from '../../protocol.js'
+import { switchOffListeners } from '../../util/guard.js'
+import { notify } from '../../util/notices.js'
+import { kindsSeenBy } from '../../util/patch-table.js'
 import type { Undo } from '../../util/patch.js'
-import { notify } from '../../util/realm.js'
 import { type Provider, shared } from '../shared.js'
 import { currentScope, runScope, startScope } from './scopes.js'
 import { record, runInSpan, startSpan, tellListeners } from './spans.js'
@@ -23,6 +25,7 @@ export function becomeProvider(clock: Clock, hookSource: HookSource): void {
     warn: notify,
   }
   shared.provider = Object.freeze(provider)
+  switchOffListeners.add((part) => clock.closeSpansOf(kindsSeenBy(part)))
 
   // A copy that has handed over still has its hooks, and the listeners must not hear of a compile twice.
   function tell(event: 'start' | 'end', span: LiveSpan): void {

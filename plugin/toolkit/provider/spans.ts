@@ -15,7 +15,7 @@ function open(clock: Clock, details: CompileDetails, mode: Mode, caller: Error):
   const counting = rulesOf(kind).warmsUp ? 'never' : 'leaf'
   const hash = source === undefined ? undefined : fingerprint(source)
   if (hash && typeof source === 'string') clock.file?.sourceTexts?.add(hash, source)
-  return clock.open({ kind, label, data, counting, declared: true, callSite: clock.sites.here(caller) }, mode, hash)
+  return clock.open({ kind, label, data, counting, declared: true, callSite: clock.sites.unread(caller) }, mode, hash)
 }
 
 export function runInSpan<T>(clock: Clock, details: CompileDetails, fn: () => T, caller: Error): T {

@@ -93,12 +93,12 @@ export function pauseActionTimers({ browser }: TestProject, server: PageServer):
   if (!browser) return
   takeOverPlaywrightsTimers()
   server.handle('actionTimeLeft', ({ id, left }) => answerTo.get(id)?.(left))
-  new Patches().method('commands', browser, 'triggerCommand', function (original, args) {
+  new Patches().method('commands', browser, 'triggerCommand', function (proceed, args) {
     const [command, { sessionId: session }, ...given] = args as [string, { sessionId: string }, ...unknown[]]
     // The user's own commands are left alone.
-    if (!actionName(command)) return original.apply(this, args)
+    if (!actionName(command)) return proceed()
     const action = actionKey(command, given)
     const askPage = (timeout: number): Promise<number> => ask(server, session, { id: ++lastId, action, timeout })
-    return new Action(askPage).run(() => original.apply(this, args))
+    return new Action(askPage).run(proceed)
   })
 }

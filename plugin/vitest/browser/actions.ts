@@ -11,21 +11,18 @@ export type StartAction = () => (timeout: number) => number
 export function pauseBrowserActions(host: HostChannel, activity: Activity, start: StartAction): void {
   const pending = new Set<{ key: string; timeLeft: ReturnType<StartAction> }>()
 
-  new Patches().method('commands', host.runner.commands, 'triggerCommand', function (original, args) {
+  new Patches().method('commands', host.runner.commands, 'triggerCommand', function (proceed, args) {
     const [command, given = []] = args as [string, unknown[]?]
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
     const name = actionName(command)
     const forget = activity.noteStarted(() => ({ is: 'action', name: name ?? command }))
     const endWait = activity.beginWait(name ? 'action' : 'command')
-    return whenDone(
-      () => original.apply(this, args),
-      () => {
-        pending.delete(action)
-        forget()
-        endWait()
-      },
-    )
+    return whenDone(proceed, () => {
+      pending.delete(action)
+      forget()
+      endWait()
+    })
   })
 
   host.on('actionDue', ({ id, action, timeout }) => {

@@ -47,7 +47,7 @@ export interface HostCalls {
   expectBreakpoint(data: { marker: string }): boolean | 'too large'
   readAwaits(data: object): Awaits | undefined
   addLookTime(data: { ms: number }): number
-  inspect(data: { method: string; parameters?: object }): unknown
+  inspect(data: { method: string }): unknown
 }
 
 /** What Vitest's process tells a page. */
@@ -88,7 +88,9 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
     outcomes: 'object',
     file: 'object?',
     limit: 'object?',
-    child: 'string?',
+    child: 'object?',
+    mayBeDebugged: 'boolean?',
+    hasLostSignal: 'boolean?',
     stage: 'string?',
   },
   watchTrace: { isOn: 'boolean' },
@@ -96,7 +98,7 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
   expectBreakpoint: { marker: 'string' },
   readAwaits: {},
   addLookTime: { ms: 'number' },
-  inspect: { method: 'string', parameters: 'object?' },
+  inspect: { method: 'string' },
 }
 
 /** The name of one of Vitest's own commands, such as `click`. Undefined for a user's. */

@@ -1,9 +1,8 @@
-// Lets a page use V8's profiler and look into a closure, which only the DevTools protocol can do, and read source maps.
+// Lets a page use V8's profiler, which only the DevTools protocol can do, and read source maps.
 import type { TestProject } from 'vitest/node'
-import { INSPECTED } from '../../protocol.js'
 import type { PageServer } from './channel-server.js'
 
-const ALLOWED = /^(?:Profiler\.(?:enable|start|stop)|Runtime\.(?:evaluate|getProperties))$/
+const ALLOWED = /^Profiler\.(?:enable|start|stop)$/
 
 /** The gate that Vitest has for its own `cdp()`. In 4.1 the browser's server has a setting of its own. */
 export function allowsDevTools({ config, vitest }: TestProject): boolean {
@@ -14,10 +13,9 @@ export function allowsDevTools({ config, vitest }: TestProject): boolean {
 }
 
 export function serveInspector(server: PageServer): void {
-  server.handle('inspect', async ({ method, parameters }, page) => {
+  server.handle('inspect', async ({ method }, page) => {
     const send = ALLOWED.test(method) && allowsDevTools(page.project) ? await page.devTools() : undefined
-    // No page gets to choose what is evaluated.
-    return send?.(method, method === 'Runtime.evaluate' ? { expression: INSPECTED } : parameters)
+    return send?.(method)
   })
   // Only of a module that has been served, so no other file can be read this way.
   server.handle('sourceMap', async ({ url }) => {

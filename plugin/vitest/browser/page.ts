@@ -3,6 +3,7 @@ import type { Clock, LateSpan } from '../../clock/clock.js'
 import { intersection, type Interval, union } from '../../clock/intervals.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import type { Activity } from '../../sources/activity/activity.js'
+import { observeResources, type ResourceObserver } from '../../sources/activity/resources.js'
 import { hookOnce, type Neighbours } from '../../sources/source.js'
 import type { ThreadCompiles, Trace } from '../../sources/v8/events.js'
 import { CallSite, type SourceMaps } from '../../util/call-site.js'
@@ -47,12 +48,9 @@ const importListeners = new Set<ImportListener>()
 
 function onEachImport({ runner }: HostChannel, listener: ImportListener): Undo {
   const unhook = hookOnce(runner, 'imports', (patches) =>
-    patches.method('pageImports', runner, 'wrapDynamicImport', function (original, args) {
+    patches.method('pageImports', runner, 'wrapDynamicImport', function (proceed) {
       const ends = Array.from(importListeners, (each) => each())
-      return whenDone(
-        () => original.apply(this, args),
-        () => ends.forEach((end) => end?.()),
-      )
+      return whenDone(proceed, () => ends.forEach((end) => end?.()))
     }),
   )
   importListeners.add(listener)
@@ -79,26 +77,25 @@ export function watchPageImports(
   const patches = new Patches()
   let imports: Interval[] = []
   let fetches: Interval[] = []
-  function note(entries: PerformanceEntry[]): void {
-    if (!imports.length) return
-    for (const { name, initiatorType, startTime, responseEnd } of entries as PerformanceResourceTiming[]) {
-      if (initiatorType === 'script' && name.startsWith(`${location.origin}/`)) fetches.push([startTime, responseEnd])
+  const ownModules = `${location.origin}/`
+  function note({ name, initiatorType, startTime, responseEnd }: PerformanceResourceTiming): void {
+    if (imports.length && initiatorType === 'script' && name.startsWith(ownModules)) {
+      fetches.push([startTime, responseEnd])
     }
   }
   function findWaits(): LateSpan[] {
-    note(observer!.takeRecords())
+    observer!.flush()
     const intervals = whileFree(intersection(union(fetches), union(imports)))
     fetches = []
     imports = imports.filter(([, end]) => end === Infinity)
     return [{ init: FETCHED_MODULES, intervals, isBackground: true }]
   }
 
-  let observer: PerformanceObserver | undefined
+  let observer: ResourceObserver | undefined
   function onImport(): () => void {
     if (!observer) {
-      observer = new PerformanceObserver((list) => note(list.getEntries()))
-      observer.observe({ type: 'resource' })
-      patches.add(() => observer!.disconnect())
+      observer = observeResources(note)
+      patches.add(observer.stop)
       patches.add(clock.addLateSource(findWaits))
     }
     const interval: Interval = [now(), Infinity]
@@ -152,7 +149,7 @@ export function watchPageTransforms(clock: Clock, host: HostChannel, labelOf: (u
   }
 
   const patches = new Patches()
-  patches.add(onEachImport(host, () => void (lastImport = clock.sites.here().release())))
+  patches.add(onEachImport(host, () => void (lastImport = clock.sites.here())))
   patches.add(host.on('transform', onEvent))
   host.tell('watchTransforms', { isOn: true })
   return () => {
@@ -185,17 +182,14 @@ export function pageSourceMaps(host: HostChannel, page: PageApi, root: string): 
 
 export function pageInspector(host: HostChannel): Inspector {
   return {
-    send: <T>(method: string, parameters?: object) =>
-      host.call('inspect', { method, parameters }) as Promise<T | undefined>,
-    mainRealm: () => window.top!,
+    send: <T>(method: string) => host.call('inspect', { method }) as Promise<T | undefined>,
+    isOpen: () => false,
     addLookTime: (ms) => host.callBlocking('addLookTime', { ms }) ?? Infinity,
-    async findAwaits(marker, beginPause) {
+    async findAwaits(marker, isWanted) {
       const isExpected = await host.call('expectBreakpoint', { marker })
       if (isExpected !== true) return isExpected || undefined
-      const endPause = beginPause()
       // oxlint-disable-next-line no-debugger
-      debugger
-      endPause()
+      if (isWanted()) debugger
       return host.call('readAwaits', {})
     },
   }

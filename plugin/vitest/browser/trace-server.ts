@@ -116,13 +116,11 @@ function giveWayToUsersTraces(browser: Browser, session: CdpSession): void {
   }
   const [sessions, browsers] = [session, browser].map((each) => Object.getPrototypeOf(each) as object)
   hookOnce(sessions!, 'tracing', (patches) => {
-    patches.method('userTraces', sessions!, 'send', function (original, args) {
-      const send = (): unknown => original.apply(this, args)
+    patches.method('userTraces', sessions!, 'send', function (proceed, args) {
+      const send = (): unknown => proceed()
       return args[0] === 'Tracing.start' && args[1] !== CONFIG ? afterEnding(send) : send()
     })
-    patches.method('userTraces', browsers!, 'startTracing', function (original, args) {
-      return afterEnding(() => original.apply(this, args))
-    })
+    patches.method('userTraces', browsers!, 'startTracing', (proceed) => afterEnding(proceed))
   })
 }
 

@@ -3,8 +3,9 @@ import type { RunnerTask } from 'vitest'
 import type { TestSpecification, Vitest } from 'vitest/node'
 import type { TaskOutcome } from '../../protocol.js'
 import { errorText, plural } from '../../util/format.js'
+import type { Proceed } from '../../util/guard.js'
 import { missing } from '../../util/patch-table.js'
-import { type Method, Patches, replace } from '../../util/patch.js'
+import { Patches, replace } from '../../util/patch.js'
 import { tasksInOrder } from '../types.js'
 
 type Result = NonNullable<RunnerTask['result']>
@@ -80,6 +81,18 @@ interface Pool {
   runTests(specifications: TestSpecification[], invalidates?: string[]): Promise<void>
 }
 
+/** Vitest 5 names the worker's files. The errors of 4.1 are all alike, so any one of them will do. */
+function isExitOf(error: unknown, path: string | undefined): boolean {
+  const text = errorText((error as Error).cause)
+  return text === 'Worker exited unexpectedly' || (/exited unexpectedly/.test(text) && text.includes(path!))
+}
+
+/** Vitest leaves `bail` to the worker in which a test has failed, and an ended one cannot ask for it. */
+export function bailIfDue(vitest: Vitest): void {
+  const { bail } = vitest.config
+  if (bail && vitest.state.getCountOfFailedTests() >= bail) void vitest.cancelCurrentRun('test-failure')
+}
+
 /**
  * Call the function returned just before a worker is ended. Its exit is then no error of the run's, and the files that
  * it would have run next go to a new worker.
@@ -87,19 +100,21 @@ interface Pool {
 export function survivePoolErrors(vitest: Vitest): (laterFiles: string[], fileId: string) => void {
   const ended: { laterFiles: string[]; fileId: string }[] = []
 
-  async function runTests(this: Pool, original: Method, [specifications, ...rest]: unknown[]): Promise<void> {
+  async function runTests(this: Pool, proceed: Proceed, args: unknown[]): Promise<void> {
     const errors: unknown[] = []
     const patches = new Patches()
-    for (let next = specifications as TestSpecification[]; next.length;) {
-      const failures = await (original.call(this, next, ...rest) as Promise<void>).then(
-        () => [],
+    for (let next = args[0] as TestSpecification[]; next.length;) {
+      args[0] = next
+      const failures = await (proceed() as Promise<void>).then(
+        (): unknown[] => [],
         (error: unknown) => (error instanceof AggregateError ? (error.errors as unknown[]) : [error]),
       )
       const gone = ended.splice(0)
-      const exits = failures
-        .filter((error) => /exited unexpectedly/.test(errorText((error as Error).cause)))
-        .slice(0, gone.length)
-      errors.push(...failures.filter((error) => !exits.includes(error)))
+      for (const { fileId } of gone) {
+        const exit = failures.findIndex((error) => isExitOf(error, vitest.state.idMap.get(fileId)?.file.filepath))
+        if (exit >= 0) failures.splice(exit, 1)
+      }
+      errors.push(...failures)
       const isLater = ({ moduleId, project }: TestSpecification): boolean =>
         gone.some(
           ({ laterFiles, fileId }) =>
@@ -114,12 +129,12 @@ export function survivePoolErrors(vitest: Vitest): (laterFiles: string[], fileId
   }
 
   // Vitest makes its pool as the first run starts.
-  let pool: Pool | undefined
+  let pool = Reflect.get(vitest, 'pool') as Pool | undefined
   function set(value: Pool | undefined): void {
     pool = value
     if (pool) new Patches().method('pool', pool, 'runTests', runTests)
   }
-  set(Reflect.get(vitest, 'pool') as Pool | undefined)
+  set(pool)
   Object.defineProperty(vitest, 'pool', { configurable: true, get: () => pool, set })
   return (laterFiles, fileId) => void ended.push({ laterFiles, fileId })
 }

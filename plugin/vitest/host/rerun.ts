@@ -22,9 +22,9 @@ export function isUpdating(vitest: Vitest): boolean {
 
 /** Calls back when the tests are done and no reporter has been told, so that results and blobs can still be changed. */
 export function beforeRunEnds(vitest: Vitest, callback: (specifications: TestSpecification[]) => Promise<void>): void {
-  new Patches().method('runEnd', internalsOf(vitest)._testRun ?? {}, 'end', async function (original, args) {
+  new Patches().method('runEnd', internalsOf(vitest)._testRun ?? {}, 'end', async function (proceed, args) {
     await callback(args[0])
-    return original.apply(this, args)
+    return proceed()
   })
 }
 
@@ -62,12 +62,7 @@ export async function runUnreported<T>(
     patches.add(() => Object.assign(state, Object.fromEntries(figures)))
     patches.add(replace(vitest, 'reporters', []))
     // A failure here must not bail out, but the user may.
-    patches.method(
-      'cancelRun',
-      vitest,
-      'cancelCurrentRun',
-      (original, args) => args[0] === 'test-failure' || original.apply(vitest, args),
-    )
+    patches.method('cancelRun', vitest, 'cancelCurrentRun', (proceed, args) => args[0] === 'test-failure' || proceed())
     patches.add(replace(vitest.config, 'shard', undefined))
     patches.add(replace(snapshot, 'add', () => {}))
     patches.add(replace(configOverride, 'coverage', { ...vitest.config.coverage, enabled: false }))

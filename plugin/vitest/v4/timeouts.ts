@@ -1,18 +1,17 @@
-import { PREFIX } from '../../util/check.js'
-import { builtin, now, runtimeName } from '../../util/realm.js'
+import { notify } from '../../util/notices.js'
+import { now, runtime } from '../../util/realm.js'
 import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
 import { getTaps, type Tap } from './clock-taps.js'
 
 /** For a worker of Vitest 4.1 that was started without the preload. */
-function notPreloaded(pool: string): Error {
-  const runtime = runtimeName()
-  const [where, fix] =
+function describeMissingPreload(pool: string): string {
+  const where =
     runtime === 'Node'
-      ? [`in the pool "${pool}", which does not pass execArgv to its workers`, 'Make it pass project.config.execArgv']
-      : [`on ${runtime}, which does not run Node's --require in a test worker`, 'Run these tests on Node']
-  return new Error(
-    `${PREFIX} Cannot pause Vitest 4.1's timeouts ${where}. ` +
-      `${fix}, update to Vitest 5, which needs no preload, or take compileClock() out of this project.`,
+      ? `the pool "${pool}" does not pass project.config.execArgv to its workers`
+      : `${runtime} does not run Node's --require in a test worker`
+  return (
+    `Vitest 4.1's timeouts do not pause here, as ${where}. They end a test as they do without the plugin. ` +
+    'Budgets and matchers still work.'
   )
 }
 
@@ -27,7 +26,8 @@ export class Vitest4Timeouts extends Timeouts {
 
   override takeOverTimers(pool: string): void {
     const taps = getTaps()
-    if (!taps && builtin) throw notPreloaded(pool)
+    this.answersLastCheck = taps !== undefined || runtime === 'page'
+    if (!this.answersLastCheck) notify(describeMissingPreload(pool))
     taps?.restore()
     super.takeOverTimers(pool)
   }
@@ -60,7 +60,7 @@ export class Vitest4Timeouts extends Timeouts {
   protected setTimer(real: SafeTimers, callback: () => void, ms: number, args: unknown[]): unknown {
     const task = this.#announced
     this.#announced = undefined
-    if (task?.timeout !== ms || !(ms > 0)) return real.setTimeout(callback, ms, ...args)
+    if (task?.timeout !== ms || !(ms > 0) || !this.answersLastCheck) return real.setTimeout(callback, ms, ...args)
     this.#running = new PausedTimer(this.start(ms, callback), ms)
     this.#running.startTime = task.startTime
     return this.#running

@@ -1,0 +1,47 @@
+// The look that the plugin takes at a test which has timed out, to say where it is. Nothing else runs meanwhile, and its
+// time is in no `Timing`.
+import type { Clock } from '../clock/clock.js'
+import { timers } from '../util/realm.js'
+
+/** In ms. A look holds the run back for no longer, however slow the machine is. */
+export const LONGEST_LOOK = 15_000
+
+/** One for a test file. */
+export class Looks {
+  readonly #clock: Clock
+  #current: { done: Promise<void>; resumeClock: () => void } | undefined
+
+  constructor(clock: Clock) {
+    this.#clock = clock
+  }
+
+  /** Undefined unless a look is going on. Whatever runs next must await it. */
+  get pending(): Promise<void> | undefined {
+    return this.#current?.done
+  }
+
+  /** `start` gives undefined if there is nothing to look at, and then so does this. */
+  take(start: () => Promise<unknown> | undefined): Promise<void> | undefined {
+    if (this.#current) return undefined
+    const resumeClock = this.#clock.leaveOut()
+    const looking = start()
+    if (!looking) return void resumeClock()
+    const done = new Promise<void>((resolve) => {
+      const end = (): void => {
+        timers.clearTimeout(timer)
+        resumeClock()
+        if (this.#current?.done === done) this.#current = undefined
+        resolve()
+      }
+      const timer = timers.setTimeout(end, LONGEST_LOOK)
+      looking.then(end, end)
+    })
+    this.#current = { done, resumeClock }
+    return done
+  }
+
+  /** A hook may end by itself during its look. Vitest then starts the next hook at once, whose time must count. */
+  onLimitStart(): void {
+    this.#current?.resumeClock()
+  }
+}
