@@ -10,8 +10,8 @@ export interface RunningLimit {
   facts: LimitFacts
   /** When it started, on a clock that stops for compiles as all timeouts do. That keeps limits in the order of their ends. */
   startedAt: number
-  /** The ms of the timeout that are left. */
-  left(): number
+  /** The ms of the timeout that are left. Unless it `isExact`, the latest wait for a CPU is not yet excused. */
+  left(this: void, isExact: boolean): number
 }
 
 /** Keeps Vitest's process told of what is running, in case the thread blocks for good. */

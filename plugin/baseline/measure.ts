@@ -1,6 +1,7 @@
 import type { TestModule } from 'vitest/node'
 import { type Explanation, gpuWaitLessCpuWait, lessCpuWait, type Measured, type Tally } from '../protocol.js'
 import { detailOf, fileReport, indexesOf, type TaskReport } from '../report/model.js'
+import { sumOf } from '../util/numbers.js'
 import { labelsOf } from './labels.js'
 
 /** The condition of times that were taken with coverage on. */
@@ -28,15 +29,8 @@ export interface FileRun {
   explanations: Record<string, Explanation>
 }
 
-export const sumOf = (values: number[]): number => values.reduce((sum, value) => sum + value, 0)
-
-export function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b)
-  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2
-}
-
 export function addTallies(tallies: (Tally | undefined)[]): Tally {
-  const sum = (key: keyof Tally): number => sumOf(tallies.map((tally) => tally?.[key] ?? 0))
+  const sum = (key: keyof Tally): number => sumOf(tallies, (tally) => tally?.[key] ?? 0)
   return { compiles: sum('compiles'), recompiles: sum('recompiles'), ms: sum('ms'), tracedMs: sum('tracedMs') }
 }
 
@@ -58,7 +52,7 @@ export function runTimeOf(
   const outermost = [...otherSuites, ...others].filter(
     ({ name }) => !otherSuites.some((suite) => isInside(name, suite)),
   )
-  return Math.max(0, runMs - sumOf(outermost.map(({ ms }) => ms)))
+  return Math.max(0, runMs - sumOf(outermost, ({ ms }) => ms))
 }
 
 /** The same run, with its run times by the strict reading. */
@@ -108,8 +102,8 @@ export function measure(module: TestModule): FileRun | undefined {
       tally: addTallies([test.tally]),
     })),
     failed: inState('failed').map((test) => ({ name: nameOf(test), tally: addTallies([test.tally]) })),
-    runMs: Math.max(0, timeOf(file) - loading - sumOf(inState('failed').map(timeOf))),
-    unexcused: Math.max(0, (detail.unexcused?.[0] ?? 0) - sumOf(notOfFile.map((ms) => ms ?? 0))),
+    runMs: Math.max(0, timeOf(file) - loading - sumOf(inState('failed'), timeOf)),
+    unexcused: Math.max(0, (detail.unexcused?.[0] ?? 0) - sumOf(notOfFile, (ms) => ms ?? 0)),
     suites: file.suites
       .filter(({ timing }) => timing)
       .map((suite) => ({ name: nameOf(suite), ms: timeOf(suite), unexcused: unexcused.get(suite) })),

@@ -1,8 +1,9 @@
 // The one line that says what the baseline did.
 import type { BaselineStatus, Comparison } from '../report/model.js'
 import { plain, plural } from '../util/format.js'
+import { sumOf } from '../util/numbers.js'
 import { type Baseline, formatEntry } from './file.js'
-import { type FileRun, sumOf } from './measure.js'
+import type { FileRun } from './measure.js'
 import type { Update } from './update.js'
 
 const BUSY =
@@ -20,7 +21,7 @@ export function describeCheck(
       ? { outcome: 'exceeded', text: 'The baseline is exceeded.', advice }
       : { outcome: 'warned', text: 'The baseline is exceeded, and is not enforced.', advice }
   }
-  const judged = sumOf(runs.map(({ first }) => first.tests.length)) - newTests.length
+  const judged = sumOf(runs, ({ first }) => first.tests.length) - newTests.length
   const scope = `${plural(judged, 'test')} in ${plural(runs.length, 'file')}${times ? '' : ', by their counts alone'}`
   const rest = notices.length || newTests.length ? ', as far as it could judge' : ''
   return { outcome: 'held', text: `The baseline holds for ${scope}${rest}.` }
@@ -28,7 +29,7 @@ export function describeCheck(
 
 export function describeUpdate(path: string, old: Baseline | undefined, update: Update): BaselineStatus {
   const { baseline, loosened, dropped, notices } = update
-  const tests = sumOf([...baseline.values()].map((entry) => entry.tests.size))
+  const tests = sumOf([...baseline.values()], (entry) => entry.tests.size)
   const changed = [...new Set([...baseline.keys(), ...(old?.keys() ?? [])])].filter((id) => {
     const [before, after] = [old?.get(id), baseline.get(id)]
     return !before || !after || formatEntry(before) !== formatEntry(after)

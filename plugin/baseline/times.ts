@@ -2,8 +2,9 @@
 import type { Measured } from '../protocol.js'
 import type { Change } from '../report/model.js'
 import { roundMs } from '../util/format.js'
+import { median, sumOf } from '../util/numbers.js'
 import type { FileEntry } from './file.js'
-import { COVERAGE, type FileRun, gpusOf, median, runTimeOf, strictly, sumOf, totalOfTests } from './measure.js'
+import { COVERAGE, type FileRun, gpusOf, runTimeOf, strictly, totalOfTests } from './measure.js'
 
 export interface BaselineRules {
   tolerance: number
@@ -160,7 +161,7 @@ export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: Ba
   const coldStarts = coldStartsIn(run, entry.tests, rules)
   const recorded = recordedTests(run, entry)
   const ran = new Set(run.first.tests.map(({ name }) => name).filter((name) => recorded.has(name)))
-  const leftOut = sumOf([...entry.tests].map(([name, ms]) => (ran.has(name) ? 0 : ms)))
+  const leftOut = sumOf([...entry.tests], ([name, ms]) => (ran.has(name) ? 0 : ms))
   function limitsOf({ test, what, from }: Time): Limits {
     const limit = limitOf(from, rules)
     const widest = limit + (test === undefined ? 0 : coldStarts.get(test)!)
@@ -183,7 +184,7 @@ export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: Ba
   const slowTests = suspects.filter(
     ({ test, what, verdict }) => test !== undefined && what === 'run time' && verdict !== 'noise',
   )
-  const explained = sumOf(slowTests.map(({ from, to }) => Math.max(0, to - from)))
+  const explained = sumOf(slowTests, ({ from, to }) => Math.max(0, to - from))
   const unexplained = ({ verdict, strict, to }: Suspect): number => (verdict === 'blurred' ? strict : to) - explained
   return suspects.filter(
     (time) => time.test !== undefined || time.what !== 'run time' || unexplained(time) > limitsOf(time).usual,

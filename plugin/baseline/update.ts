@@ -1,20 +1,11 @@
 // An update: the new baseline, and each limit that it loosens or drops.
 import type { Measured } from '../protocol.js'
 import type { Change } from '../report/model.js'
+import { median, sumOf } from '../util/numbers.js'
 import { countsOf, failedCompiles, nameSome } from './compare.js'
 import { type Baseline, type FileEntry, formatEntry } from './file.js'
 import { siteCounts, steadyLabels } from './labels.js'
-import {
-  addTallies,
-  COVERAGE,
-  type FileRun,
-  gpusOf,
-  median,
-  runTimeOf,
-  strictly,
-  sumOf,
-  totalOfTests,
-} from './measure.js'
+import { addTallies, COVERAGE, type FileRun, gpusOf, runTimeOf, strictly, totalOfTests } from './measure.js'
 import { type BaselineRules, isBlurred, isComparable, isFarAbove } from './times.js'
 
 /** A machine that is this many times as quick as the recorded one is another machine, and not noise. */
@@ -101,7 +92,7 @@ class EntryUpdate {
     const known = totalOfTests(measured, (name) => this.#kept.has(name))
     const ofAbsent = this.#absent.map((name) => [name, old!.compilesByTest?.get(name) ?? 0] as const)
     const isAbsentKnown = old?.compilesByTest !== undefined || !this.#absent.length
-    const mostOfAbsent = isAbsentKnown ? sumOf(ofAbsent.map(([, count]) => count)) : Infinity
+    const mostOfAbsent = isAbsentKnown ? sumOf(ofAbsent, ([, count]) => count) : Infinity
     const ofFailed = addTallies(old ? [...failedCompiles(measured, old).values()] : [])
     // Tests that did not run add at most what they used to, and the others may have taken that over.
     const total = (key: 'compiles' | 'recompiles'): number =>
@@ -184,7 +175,10 @@ class EntryUpdate {
     const isPartial = this.#absent.length > 0
     if (!all || !known || (isPartial && recorded === undefined)) return recorded
     if (recorded === undefined) return this.#settle(this.#id, what, all, undefined)
-    const slower = sumOf(this.loosened.filter((change) => change.what === what).map(({ from, to }) => to - from))
+    const slower = sumOf(
+      this.loosened.filter((change) => change.what === what),
+      ({ from, to }) => to - from,
+    )
     const added = Math.max(0, all.ms - known.ms)
     // A part of a file says only that its total is at least so much.
     const ms = isPartial ? Math.max(known.ms, recorded + slower) + added : all.ms

@@ -133,7 +133,7 @@ export class WorkerProgress implements Progress {
 
   /** The thread cannot be asked while it waits for a child. Call the function returned once that has ended. */
   beginBlockingChild(child: ProgressMessage['child']): Undo {
-    this.#publish({ child })
+    this.#publish({ child, isExact: true })
     return () => this.#publish()
   }
 
@@ -146,7 +146,9 @@ export class WorkerProgress implements Progress {
     // With no limit, what Vitest's process has read is out of date, as when the disk is full.
     const withoutLimit = this.#leftover ? -this.#leftover.blockedTimeout : HEARTBEAT
     return {
-      left: running.length ? running.reduce((most, limit) => Math.max(most, limit.left()), -Infinity) : withoutLimit,
+      left: running.length
+        ? running.reduce((most, limit) => Math.max(most, limit.left(true)), -Infinity)
+        : withoutLimit,
       taskId,
       limit: running.findLast(({ facts }) => facts.taskId === taskId)?.facts,
       frames: shown.map(({ name, site }) => ({ name, site: relativeSite(settings.root, site) })),
@@ -155,21 +157,25 @@ export class WorkerProgress implements Progress {
 
   #beatSoon(): void {
     this.#heartbeat = timers.setTimeout(() => {
-      this.#publish()
+      this.#publish({ isExact: true })
       this.#beatSoon()
     }, HEARTBEAT)
     this.#heartbeat.unref?.()
   }
 
   /** Of several limits, the one that may run for longest has the last word. */
-  #lastToEnd(): ProgressMessage['limit'] {
+  #lastToEnd(isExact: boolean): ProgressMessage['limit'] {
     const last = this.#limits.at(-1)
     if (!last) return this.#leftover && { ...this.#leftover, left: 0 }
-    return { ...last.facts, left: last.left() }
+    return { ...last.facts, left: last.left(isExact) }
   }
 
-  #publish({ file, child }: Pick<ProgressMessage, 'file' | 'child'> = {}): void {
-    const limit = this.#untimed.size ? undefined : this.#lastToEnd()
+  #publish({
+    file,
+    child,
+    isExact = false,
+  }: Pick<ProgressMessage, 'file' | 'child'> & { isExact?: boolean } = {}): void {
+    const limit = this.#untimed.size ? undefined : this.#lastToEnd(isExact)
     const [outcomes, isReset] = [this.#unsent, this.#hasFlushed]
     this.#unsent = []
     this.#hasFlushed = false

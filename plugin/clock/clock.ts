@@ -1,11 +1,10 @@
 import type { Period } from '../protocol.js'
+import { intersection, type Interval, totalOf } from '../timeline/intervals.js'
 import { Sites, type SourceMaps } from '../util/call-site.js'
 import type { Undo } from '../util/patch.js'
 import { inNode } from '../util/place.js'
 import { now } from '../util/realm.js'
-import { Entry, type Mode } from './entries.js'
 import { GpuWorkList } from './gpu-work.js'
-import { intersection, type Interval, totalOf } from './intervals.js'
 import { rulesOf } from './kinds.js'
 import { Ledger, type Need } from './ledger.js'
 import { nodeMeter } from './meters/event-loop.js'
@@ -13,7 +12,7 @@ import { pageMeter } from './meters/heartbeat.js'
 import type { CreateMeter } from './meters/meter.js'
 import { nearestOpen, Nesting } from './nesting.js'
 import { encloses, type Owner } from './owner.js'
-import { isCounted, type LiveSpan, type SpanFacts, type SpanInit, type SpanSnapshot } from './span.js'
+import { Entry, isCounted, type LiveSpan, type Mode, type SpanFacts, type SpanInit, type SpanSnapshot } from './span.js'
 import { TestFile } from './test-file.js'
 
 export interface Subscriber {
@@ -47,7 +46,7 @@ export interface ClockParts {
 }
 
 /** Opens and closes spans, books their time, and tells the subscribers. A realm has one. */
-export class Clock extends Ledger<LiveSpan> {
+export class Clock extends Ledger {
   readonly nesting: Nesting<LiveSpan>
   readonly sites: Sites
   readonly gpuWork = new GpuWorkList()
@@ -78,11 +77,11 @@ export class Clock extends Ledger<LiveSpan> {
   }
 
   addLateSource(source: LateSource): Undo {
-    if (!this.#lateSources.size) this.late.restart(this.advance())
+    if (!this.#lateSources.size) this.lateSince = this.advance()
     this.#lateSources.add(source)
     return () => {
       this.#lateSources.delete(source)
-      if (!this.#lateSources.size) this.late.restart(Infinity)
+      if (!this.#lateSources.size) this.lateSince = Infinity
     }
   }
 
@@ -118,7 +117,7 @@ export class Clock extends Ledger<LiveSpan> {
     }
     if (stepOf?.ignored || this.file?.rules.isIgnored?.(facts)) facts.ignored = true
     const span = Object.assign(facts, { parent, open: true }) as LiveSpan
-    span.entry = new Entry(span, kind, this.now(), parent?.entry)
+    span.entry = new Entry(span, this.now(), parent?.entry)
     if (parent && init.counting === 'always' && !span.ignored) parent.hasCountedInside = true
     if (fingerprint) this.identify(span, fingerprint)
     for (const subscriber of this.#subscribers) subscriber.onStart?.(span)
@@ -133,11 +132,9 @@ export class Clock extends Ledger<LiveSpan> {
     for (const subscriber of this.#subscribers) subscriber.onShift?.(span)
   }
 
-  close(span: LiveSpan, error?: unknown, beforeSubscribers?: () => void): void {
+  close(span: LiveSpan, error?: unknown): void {
     if (!span.open) return
-    const end = this.setMode(span.entry, 'queued')
-    beforeSubscribers?.()
-    this.#end(span, end, error)
+    this.#end(span, this.setMode(span.entry, 'queued'), error)
   }
 
   /** For a source whose hook has failed, and so may never close what it has opened. */
@@ -153,7 +150,7 @@ export class Clock extends Ledger<LiveSpan> {
 
   /** Credits the plugin's own set-up, for `longest` ms at most. It gets no span, so nobody hears of it. */
   takeOffTheClock<T>(kind: string, setUp: () => T, longest = Infinity): T {
-    const entry = new Entry({ kind, ignored: true } as LiveSpan, kind, this.now())
+    const entry = new Entry({ kind, ignored: true } as LiveSpan, this.now())
     this.setMode(entry, 'blocking', longest)
     try {
       return setUp()
@@ -184,7 +181,7 @@ export class Clock extends Ledger<LiveSpan> {
     try {
       const answers = Array.from(this.#lateSources, (source) => source(need))
       for (const span of answers.flatMap((spans) => spans ?? [])) this.#addLate(span)
-      if (!answers.includes(undefined)) this.late.restart(asked)
+      if (!answers.includes(undefined)) this.lateSince = asked
     } finally {
       this.#settling = false
     }
@@ -193,15 +190,14 @@ export class Clock extends Ledger<LiveSpan> {
   /** Quick tests never settle, so some evidence is older than the running task. That part goes to the one around it. */
   #addLate(late: LateSpan): void {
     const { init, intervals, worker } = late
-    const time = this.advance()
-    let left = this.late.unclaimed(intervals, time)
+    let left = this.unclaimed(intervals)
     if (worker) {
       if (left.length || init.inWorker?.isModule) this.#openLate(late, left, worker.period, worker.owner)
       return
     }
     for (let owner = this.findOwner(); left.length; owner = owner?.parent) {
       const since = owner?.parent ? owner.start : -Infinity
-      const own = intersection(left, [[since, time]])
+      const own = intersection(left, [[since, Infinity]])
       left = intersection(left, [[-Infinity, since]])
       if (own.length) this.#openLate(late, own, { from: own[0]![0], to: own.at(-1)![1] }, owner)
     }
@@ -215,7 +211,7 @@ export class Clock extends Ledger<LiveSpan> {
   ): void {
     const span = this.open({ ...init, late: true }, 'queued', undefined, owner)
     Object.assign(span.entry, { start: from, expiresAt: Infinity, ms: totalOf(intervals) })
-    this.late.claim({ span, kind: span.kind, intervals, isBackground }, this.now())
+    this.bookLate(span, intervals, !isBackground)
     this.#end(span, to)
   }
 

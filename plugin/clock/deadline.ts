@@ -1,4 +1,7 @@
 import type { WaitedSplit } from '../protocol.js'
+import { periodOf, split } from '../timeline/split.js'
+import { msIn } from '../timeline/track.js'
+import { sumOf } from '../util/numbers.js'
 import { LONGEST_TIMER, type TimerHandle, timers, type Timers } from '../util/realm.js'
 import type { Clock } from './clock.js'
 import { rulesOf } from './kinds.js'
@@ -15,7 +18,7 @@ export interface Limits {
 }
 
 export interface DeadlineOptions extends Limits {
-  /** It has just started. */
+  /** A stretch that has just started. */
   stretch: Stretch
   onExpire: () => void
 }
@@ -27,9 +30,14 @@ export interface DeadlineResult extends WaitedSplit {
   left: number
 }
 
-/** While the clock is paused with almost no run time left, this keeps the timer from spinning. */
+interface Reading extends DeadlineResult {
+  /** The ms of `compileTimeout` that are left. */
+  compileLeft: number
+}
+
+/** In ms. While the clock is paused with almost no run time left, this keeps the timer from spinning. */
 const PAUSED_POLL = 5
-/** On a busy machine each look takes time of its own, most of all in a page. */
+/** In ms. On a busy machine each check takes time of its own, most of all in a page. */
 const BUSY_POLL = 40
 /** How old the late evidence of a reading may be, as a share of the time that is left. */
 const MOST_UNSETTLED = 0.05
@@ -44,151 +52,134 @@ function timeLeft({ run, cpuWait = 0 }: WaitedSplit, { timeout, excuseCpuWait }:
 
 /** For a wait whose timer is someone else's, as a browser action's is. */
 export function judgeNow({ start, settle }: Stretch, limits: Limits): DeadlineResult {
-  const split = settle()
-  const left = timeLeft(split, limits)
-  return {
-    ...split,
-    start,
-    left,
-    overrun: split.compile >= limits.compileTimeout ? 'compile' : left <= 0 ? 'run' : undefined,
-  }
+  const spent = settle()
+  const left = timeLeft(spent, limits)
+  const overrun = spent.compile >= limits.compileTimeout ? 'compile' : left <= 0 ? 'run' : undefined
+  return { ...spent, start, left, overrun }
 }
 
-/** A timer that counts run time only, and gives up after `compileTimeout` of compile time. */
+/**
+ * A timer that counts run time only, and gives up after `compileTimeout` of compile time. Neither sort of time passes
+ * faster than the wall's, so it sleeps for what is left, checks, and sleeps again if some of that time was credited.
+ */
 export class Deadline {
   readonly timeout: number
   readonly compileTimeout: number
+  /** Set once the deadline has expired or been stopped. */
+  result: DeadlineResult | undefined
+
   readonly #options: DeadlineOptions
   readonly #clock: Clock
   readonly #timers: Timers
-  readonly #kindsBefore: ReadonlyMap<string, number>
-  #runTimer: TimerHandle | undefined
-  #compileTimer: TimerHandle | undefined
+  /** As of the last check: the ms of the timeout that were left, and the ms of CPU wait that had been excused. */
+  #lastCheck: { left: number; cpuWait: number }
+  /** The wall time of the stretch when late evidence was last fetched. */
+  #settledAt = 0
+  /** The timers of the next check of each limit. */
+  readonly #nextCheck: Partial<Record<LimitReached, TimerHandle>> = {}
   #keepsAlive = true
-  #settledWall = 0
-  #result: DeadlineResult | undefined
 
   constructor(options: DeadlineOptions, clock: Clock, setters = timers) {
-    const { timeout, compileTimeout } = options
-    this.timeout = timeout
-    this.compileTimeout = compileTimeout
+    this.timeout = options.timeout
+    this.compileTimeout = options.compileTimeout
     this.#options = options
     this.#clock = clock
     this.#timers = setters
-    this.#kindsBefore = clock.kindTotals
-    this.#watchRunTime(timeout, 0)
-    if (compileTimeout < timeout) this.#watchCompileTime(compileTimeout)
+    this.#lastCheck = { left: this.timeout, cpuWait: 0 }
+    this.#checkIn('run', this.timeout)
+    if (this.compileTimeout < this.timeout) this.#checkIn('compile', this.compileTimeout)
   }
 
-  /** Set once it has expired or been stopped. */
-  get result(): DeadlineResult | undefined {
-    return this.#result
-  }
-
-  /** Vitest derives the timeouts of actions and polls from it, so what is left of the timeout must be about right. */
+  /** Vitest derives the timeouts of actions and polls from this, so what is left of the timeout must be about right. */
   read(): DeadlineResult {
-    return (
-      this.#result ?? this.#measure((left, wall) => wall - this.#settledWall >= MOST_UNSETTLED * left, 'report').reading
-    )
+    return this.result ?? this.#measure(({ left, wall }) => wall - this.#settledAt >= MOST_UNSETTLED * left, 'report')
   }
 
-  /** The ms that are left, by what is known without asking anyone. */
-  peek(): number {
-    return timeLeft(this.#options.stretch.read(), this.#options)
+  /** The ms that are left, without late evidence. It is cheaper with the CPU wait of the last check. */
+  peek(withFreshCpuWait: boolean): number {
+    const { stretch } = this.#options
+    if (withFreshCpuWait) this.#lastCheck.cpuWait = stretch.read().cpuWait ?? 0
+    const spent = split(this.#clock.timeline, { from: stretch.start, to: this.#clock.advance() })
+    return timeLeft({ ...spent, cpuWait: this.#lastCheck.cpuWait }, this.#options)
   }
 
   /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
   stop(): DeadlineResult {
-    this.#timers.clearTimeout(this.#runTimer)
-    if (this.#compileTimer) this.#timers.clearTimeout(this.#compileTimer)
-    return (this.#result ??= this.#measure((left) => left <= 0).reading)
+    for (const timer of Object.values(this.#nextCheck)) this.#timers.clearTimeout(timer)
+    return (this.result ??= this.#measure(({ left }) => left <= 0))
   }
 
   /** Like a Node timer's: the deadline no longer keeps the process alive. */
   unref(): this {
     this.#keepsAlive = false
-    this.#runTimer?.unref?.()
-    this.#compileTimer?.unref?.()
+    for (const timer of Object.values(this.#nextCheck)) timer.unref?.()
     return this
   }
 
-  /** Late evidence is asked for if `needsSettling` says so, or if the compile time has reached its limit. */
-  #measure(
-    needsSettling?: (left: number, wall: number) => boolean,
-    need?: Need,
-  ): { reading: DeadlineResult; compileLeft: number } {
-    const { start, read, settle } = this.#options.stretch
-    const first = read()
-    const isClose =
-      needsSettling?.(timeLeft(first, this.#options), first.wall) || this.#judgedCompile(first) >= this.compileTimeout
-    const split = isClose ? settle(first.run >= this.timeout ? 'verdict' : need) : first
-    if (isClose) this.#settledWall = split.wall
-    const left = timeLeft(split, this.#options)
-    const compileLeft = this.compileTimeout - this.#judgedCompile(split) - this.#overdue(start + split.wall)
-    const overrun = compileLeft <= ROUNDING ? 'compile' : left <= 0 ? 'run' : undefined
-    return { reading: { ...split, start, left, overrun }, compileLeft }
-  }
-
-  /** A GPU's driver compiles on the CPU, so load stretches that as much as the run time. A stuck compile has no excuse. */
-  #judgedCompile({ compile, run, cpuWait }: WaitedSplit): number {
-    if (!cpuWait || !this.#options.excuseCpuWait || this.#clock.stale.size) return compile
-    let inDrivers = 0
-    for (const [kind, total] of this.#clock.kindTotals) {
-      if (rulesOf(kind).onGpu) inDrivers += total - (this.#kindsBefore.get(kind) ?? 0)
-    }
-    return compile - (Math.min(inDrivers, compile) * cpuWait) / run
-  }
-
-  /** A stuck background span earns a little less than its age, so the wait after it goes stale counts too. */
-  #overdue(time: number): number {
-    let overdue = 0
-    for (const { start, expiresAt } of this.#clock.stale) {
-      if (start >= this.#options.stretch.start) overdue = Math.max(overdue, time - expiresAt!)
-    }
-    return overdue
-  }
-
-  #setTimer(callback: () => void, ms: number): TimerHandle {
-    const timer = this.#timers.setTimeout(callback, Math.min(ms, LONGEST_TIMER))
+  #checkIn(limit: LimitReached, ms: number): void {
+    const check = limit === 'run' ? () => this.#checkRunTime(ms) : () => this.#checkCompileTime()
+    const timer = (this.#nextCheck[limit] = this.#timers.setTimeout(check, Math.min(ms, LONGEST_TIMER)))
     if (!this.#keepsAlive) timer.unref?.()
-    return timer
   }
 
-  /** Neither clock outruns the wall, so a timer for what is left of one is never late. */
-  #watchRunTime(ms: number, pausedBefore?: number): void {
-    const { pauses } = this.#clock
-    const count = pauses.isOn ? NaN : pauses.count
-    const isExact = (): boolean => ms <= LONGEST_TIMER && count === pauses.count
-    this.#runTimer = this.#setTimer(() => this.#checkRunTime(isExact() ? pausedBefore : undefined), ms)
+  #checkRunTime(slept: number): void {
+    const reading = asOwnWait(() => this.#measure(({ left }) => left <= EARLY_TIMER), this.#clock.now)
+    const { wall, left, cpuWait = 0 } = reading
+    // If no time at all has been credited, a timer that fires a little early has the last word, as Vitest's own has.
+    const credited = reading.compile + (this.#options.excuseCpuWait ? cpuWait : 0)
+    const isPlainTimeout = !credited && slept >= this.#lastCheck.left && wall >= this.timeout - EARLY_TIMER
+    if (reading.overrun || isPlainTimeout) return this.#expire({ ...reading, overrun: reading.overrun ?? 'run' })
+    this.#lastCheck = { left, cpuWait }
+    this.#checkIn('run', this.#sleepFor(left, reading))
+    if (!this.#nextCheck.compile && reading.compileLeft < Infinity) this.#checkCompileTime(reading)
   }
 
-  /** `pausedBefore` is the time that was off the clock when the timer was set for all that was left. */
-  #checkRunTime(pausedBefore?: number): void {
-    const { reading, compileLeft } = asOwnWait(() => this.#measure((left) => left <= EARLY_TIMER), this.#clock.now)
-    const { compile, cpuWait = 0, left, overrun } = reading
-    const paused = compile + (this.#options.excuseCpuWait ? cpuWait : 0)
-    // If nothing has paused since, the timer has the last word, as Vitest's own has.
-    const isDue = paused === pausedBefore
-    if (overrun || isDue) return this.#expire({ ...reading, overrun: overrun ?? 'run' })
-    this.#watchRunTime(this.#sleepFor(cpuWait ? Math.max(left, BUSY_POLL) : left), paused)
-    if (!this.#compileTimer && compileLeft < Infinity) this.#watchCompileTime(compileLeft)
+  #checkCompileTime(reading = this.#measure(() => false)): void {
+    if (reading.overrun === 'compile') this.#expire(reading)
+    else this.#checkIn('compile', this.#sleepFor(reading.compileLeft, reading))
   }
 
-  #watchCompileTime(ms: number): void {
-    this.#compileTimer = this.#setTimer(() => {
-      const { reading, compileLeft } = this.#measure()
-      if (reading.overrun === 'compile') this.#expire(reading)
-      else this.#watchCompileTime(reading.cpuWait ? Math.max(compileLeft, BUSY_POLL) : compileLeft)
-    }, this.#sleepFor(ms))
-  }
-
-  #sleepFor(left: number): number {
-    return Math.max(Math.ceil(left), this.#clock.live.size || this.#clock.pauses.isOn ? PAUSED_POLL : 0)
+  #sleepFor(left: number, { cpuWait }: Reading): number {
+    const isClockStopped = this.#clock.live.size > 0 || this.#clock.isPaused
+    return Math.max(Math.ceil(left), cpuWait ? BUSY_POLL : isClockStopped ? PAUSED_POLL : 0)
   }
 
   #expire(result: DeadlineResult): void {
-    this.#result = result
+    this.result = result
     this.stop()
     this.#options.onExpire()
+  }
+
+  /** Late evidence is fetched if `needsEvidence` says so, or if the compile time has reached its limit. */
+  #measure(needsEvidence: (reading: Reading) => boolean, need?: Need): Reading {
+    const { read, settle } = this.#options.stretch
+    const first = this.#judge(read())
+    if (!needsEvidence(first) && first.overrun !== 'compile') return first
+    const settled = this.#judge(settle(first.run >= this.timeout ? 'verdict' : need))
+    this.#settledAt = settled.wall
+    return settled
+  }
+
+  #judge(spent: WaitedSplit): Reading {
+    const left = timeLeft(spent, this.#options)
+    const compileLeft = this.compileTimeout - this.#judgedCompile(spent)
+    const overrun = compileLeft <= ROUNDING ? 'compile' : left <= 0 ? 'run' : undefined
+    return { ...spent, start: this.#options.stretch.start, left, compileLeft, overrun }
+  }
+
+  #judgedCompile({ wall, compile, run, cpuWait }: WaitedSplit): number {
+    const { stale, timeline } = this.#clock
+    const { start } = this.#options.stretch
+    if (stale.size) {
+      // A stuck background span earns a little less than its age, so the wait after it has gone stale counts too.
+      const overdue = Array.from(stale, (entry) => (entry.start >= start ? start + wall - entry.expiresAt! : 0))
+      return compile + overdue.reduce((most, ms) => Math.max(most, ms), 0)
+    }
+    if (!cpuWait || !this.#options.excuseCpuWait) return compile
+    // A GPU's driver compiles on the CPU, so a busy machine stretches that as much as it stretches the run time.
+    const period = periodOf(timeline, start, wall)
+    const onGpu = Object.keys(timeline.byKind).filter((kind) => rulesOf(kind).onGpu)
+    const inDrivers = sumOf(onGpu, (kind) => msIn(timeline.byKind[kind], period))
+    return compile - (Math.min(inDrivers, compile) * cpuWait) / run
   }
 }

@@ -1,24 +1,13 @@
+// The ledger knows which spans are open. Each time that one changes, it writes the time since the last change to the timeline.
 import type { Period, WaitedSplit } from '../protocol.js'
-import { type Entry, type Mode, Shares } from './entries.js'
-import { Curve, curveOf } from './intervals.js'
-import { LateBook } from './late.js'
+import { intersection, type Interval, union } from '../timeline/intervals.js'
+import { type Account, earnedBy, gpuWaitIn, split, unclaimedIn } from '../timeline/split.js'
+import { createTimeline } from '../timeline/timeline.js'
+import { addSegment, createTrack, dropAfter } from '../timeline/track.js'
 import type { CreateMeter, Meter } from './meters/meter.js'
-import { Pauses } from './pauses.js'
-
-/** The length of the union of some spans, as a running total. */
-export class Gauge<S = never> {
-  total = 0
-  foreground = 0
-  open = 0
-  readonly admits: (span: S) => boolean
-  /** It also takes any other span while that blocks the thread. */
-  readonly takesBlocking: boolean
-
-  constructor(admits: (span: S) => boolean = () => true, takesBlocking = false) {
-    this.admits = admits
-    this.takesBlocking = takesBlocking
-  }
-}
+import type { Owner } from './owner.js'
+import { Shares } from './shares.js'
+import { Entry, type LiveSpan, type Mode } from './span.js'
 
 /** Why late evidence is wanted. */
 export type Need = 'verdict' | 'report'
@@ -27,211 +16,226 @@ export type Need = 'verdict' | 'report'
 export interface Stretch<T = WaitedSplit> {
   readonly start: number
   read(this: void): T
-  /** Asks for late evidence first. That can take some ms. */
+  /** Like `read`, but first asks for late evidence, which can take some ms. */
   settle(this: void, need?: Need): T
 }
 
-/** Books time to the open spans. The compile time of any stretch is the difference of two readings. It is the clock's arithmetic. */
-export class Ledger<S> {
+export interface AccountRules {
+  /** Which spans are credited. It may look only at what never changes on an open span. */
+  admits(span: LiveSpan): boolean
+  takesBlocking?: boolean
+  /** If this is given, only spans of this owner and of the suites around it are offered to `admits`. */
+  owner?: Owner
+}
+
+export type OpenAccount = Account & AccountRules & { start: number }
+
+type OpenSpans = Pick<Account, 'open' | 'foreground'>
+
+function count(spans: OpenSpans, { mode }: Entry, sign: 1 | -1): void {
+  spans.open += sign
+  if (mode !== 'background') spans.foreground += sign
+}
+
+/** Stands for the owner of an account that is offered every span. */
+const EVERYONE = {}
+
+function ownersOf({ owner }: AccountRules): (object | undefined)[] {
+  if (!owner) return [EVERYONE]
+  const owners: (Owner | undefined)[] = [owner]
+  while (owners.at(-1)) owners.push(owners.at(-1)!.parent)
+  return owners
+}
+
+export class Ledger {
   readonly now: () => number
-  /** Spans that are still open and too old to be credited. */
-  readonly stale = new Set<Entry<S>>()
-  readonly pauses = new Pauses()
-  readonly late = new LateBook<S>()
+  readonly timeline = createTimeline()
+  /** The spans that are earning. */
+  readonly live = new Set<Entry>()
+  /** The spans that are still open, but too old to be credited. */
+  readonly stale = new Set<Entry>()
+  /** While this is set, time goes to the timeline's `paused`. */
+  #pause: object | undefined
+  /** Late evidence of an earlier time is refused, as its sources have already been asked about that. */
+  protected lateSince = Infinity
 
   readonly #createMeter: CreateMeter
-  #madeMeter: Meter | undefined
+  #meter: Meter | undefined
   readonly #shares = new Shares()
-  readonly #live = new Set<Entry<S>>()
-  readonly #history = new Curve()
-  readonly #all = new Gauge<S>()
-  readonly #kinds = new Map<string, Gauge>()
-  readonly #watches = new Set<Gauge<S>>()
-  readonly #active = new Set<Gauge>()
-  /** The run time spent waiting for GPU work, and how often a GPU has been used. */
-  readonly #gpu = { waits: 0, wait: 0, uses: 0 }
+  readonly #all = { open: 0, foreground: 0, blocking: 0 }
+  readonly #openKinds = new Map<string, OpenSpans>()
+  /** By the owners whose spans they may admit. */
+  readonly #accounts = new Map<object | undefined, Set<OpenAccount>>()
+  #gpuWaits = 0
+  #hasUsedGpu = false
   #bookedUntil = 0
   #nextExpiry = Infinity
-  #kindTotals: ReadonlyMap<string, number> | undefined
 
   constructor(now: () => number, createMeter: CreateMeter) {
     this.now = now
     this.#createMeter = createMeter
   }
 
-  /** The realm's compile ms, as of the last `advance`. */
-  get compile(): number {
-    return this.#all.total
-  }
-
-  /** Made when it is first needed. */
   get meter(): Meter {
-    return (this.#madeMeter ??= this.#createMeter(() => void this.advance()))
+    return (this.#meter ??= this.#createMeter(() => void this.advance()))
   }
 
-  get live(): ReadonlySet<Entry<S>> {
-    return this.#live
+  get isPaused(): boolean {
+    return this.#pause !== undefined
   }
 
-  /** The same for each kind. It is the same object for as long as nothing compiles. */
-  get kindTotals(): ReadonlyMap<string, number> {
-    return (this.#kindTotals ??= new Map(Array.from(this.#kinds, ([kind, { total }]) => [kind, total])))
-  }
-
-  /** Books the time up to now, and returns now. Call it before any reading. */
+  /** Books the time up to now, and returns now. Call it before reading the timeline. */
   advance(): number {
     return this.#advanceTo(this.now())
-  }
-
-  #advanceTo(time: number): number {
-    const from = this.#bookedUntil
-    const compileBefore = this.#all.total
-    if (time > this.#nextExpiry) this.#expire(time)
-    this.#book(time)
-    if (this.#gpu.waits && !this.pauses.isOn) {
-      this.#gpu.wait += time - from - (this.#all.total - compileBefore)
-    }
-    return time
   }
 
   /**
    * Changes how an entry earns, and returns the time. It may earn for `lifetime` ms from when it first does. The
    * change is dated `ago` ms back, but never to before the last reading.
    */
-  setMode(entry: Entry<S>, mode: Mode, lifetime = Infinity, ago = 0): number {
+  setMode(entry: Entry, mode: Mode, lifetime = Infinity, ago = 0): number {
     const time = this.#advanceTo(Math.max(this.now() - ago, this.#bookedUntil))
     this.#remove(entry)
     entry.mode = mode
     if (mode === 'queued') return time
     entry.expiresAt ??= (entry.start = time) + lifetime
     this.#nextExpiry = Math.min(this.#nextExpiry, entry.expiresAt)
-    this.#live.add(entry)
+    this.live.add(entry)
     this.#update(entry, 1)
     return time
   }
 
+  /** For a span that is ending, and that turns out to have held the thread from its start. */
+  markAsHavingBlocked({ start, expiresAt = start }: Entry): void {
+    const end = Math.min(this.advance(), expiresAt)
+    if (this.#all.blocking || this.isPaused) return
+    dropAfter(this.timeline.blocking, start)
+    dropAfter(this.timeline.free, start)
+    addSegment(this.timeline.blocking, start, end)
+  }
+
   /** No stretch has the time from now until the function returned is called. */
-  leaveOut(): () => void {
-    const pause = this.pauses.begin(this.advance())
-    return () => void (pause.to = Math.min(pause.to, this.advance()))
+  pause(): () => void {
+    this.advance()
+    const pause = (this.#pause = {})
+    return () => {
+      this.advance()
+      if (this.#pause === pause) this.#pause = undefined
+    }
   }
 
   protected bookGpuWait(): () => void {
     const change = (by: number): void => {
-      this.advance()
-      this.#gpu.waits += by
       this.noteGpuUse()
+      this.advance()
+      this.#gpuWaits += by
     }
     change(1)
     return () => change(-1)
   }
 
+  /** Every draw calls this, so the clock is read later. */
   noteGpuUse(): void {
-    this.#gpu.uses++
+    this.#hasUsedGpu = true
   }
 
-  shareOf(entry: Entry<S>): number {
+  shareOf(entry: Entry): number {
     return this.#shares.of(entry)
   }
 
-  /** Starts a gauge, which may look only at what never changes on a live span. */
-  watch(gauge: Gauge<S>): Gauge<S> {
-    this.#watches.add(gauge)
-    if (!this.#live.size) return gauge
-    this.advance()
-    for (const entry of this.#live) this.#countIfTaken(gauge, entry, 1)
-    return gauge
-  }
-
-  unwatch(gauge: Gauge<S>): void {
-    this.#watches.delete(gauge)
-    this.#active.delete(gauge)
-  }
-
-  /**
-   * For a span that may turn out to have blocked the thread from start to end. The function returned, called as it
-   * ends, credits it to the gauges that take only blocking spans from others. Undefined if there is no such gauge.
-   */
-  mayBlock(entry: Entry<S>): (() => void) | undefined {
-    let before: Map<Gauge<S>, number> | undefined
-    for (const gauge of this.#watches) {
-      if (gauge.takesBlocking && !gauge.admits(entry.span)) (before ??= new Map()).set(gauge, gauge.total)
-    }
-    if (!before) return undefined
-    const start = this.#bookedUntil
-    return () => {
-      const blocked = Math.min(this.#bookedUntil, entry.expiresAt!) - start
-      for (const [gauge, total] of before) gauge.total = Math.max(gauge.total, total + blocked)
-    }
-  }
-
-  /** Starts a stretch whose compile time is by `gauge`, or else by every span. */
-  stretch(gauge: Gauge<S> = this.#all, { withGpuWait = false } = {}): Stretch {
+  openAccount({ admits, takesBlocking = false, owner }: AccountRules): OpenAccount {
     const start = this.advance()
-    const before = gauge.total
-    const { wait: gpuWaitBefore, uses: gpuUsesBefore } = this.#gpu
-    const read = (afterReading?: () => void): WaitedSplit => {
-      const end = this.advance()
-      const wall = end - start - this.pauses.lostIn({ from: start, to: end })
-      const live = gauge.total - before
-      const gpuWait = this.#gpu.wait - gpuWaitBefore
-      // The time that fetching late evidence takes is not the stretch's.
-      afterReading?.()
-      const late = this.late.hasCreditSince(start) ? this.#lateBetween(start, end, gauge) : 0
-      const compile = Math.min(wall, live + late)
-      const split: WaitedSplit = { wall, compile, run: wall - compile }
-      // The wait may have been inside a late span.
-      if (withGpuWait && (gpuWait || this.#gpu.uses > gpuUsesBefore)) {
-        split.gpuWait = Math.max(0, Math.min(split.run, gpuWait - late))
-      }
-      return split
+    const account = { admits, takesBlocking, owner, start, earned: 0, since: start, open: 0, foreground: 0 }
+    for (const key of ownersOf(account)) this.#accounts.set(key, (this.#accounts.get(key) ?? new Set()).add(account))
+    for (const entry of this.live) if (admits(entry.span)) count(account, entry, 1)
+    return account
+  }
+
+  closeAccount(account: OpenAccount): void {
+    for (const key of ownersOf(account)) {
+      const accounts = this.#accounts.get(key)
+      if (accounts?.delete(account) && !accounts.size) this.#accounts.delete(key)
     }
-    return { start, read: () => read(), settle: (need) => read(() => this.fetchLateEvidence(need)) }
+  }
+
+  /** Starts a stretch whose compile time is that of a new `account`, or else that of every span. */
+  stretch(account?: OpenAccount, { withGpuWait = false } = {}): Stretch {
+    const start = account?.start ?? this.advance()
+    const splitUntil = (end: number): WaitedSplit => {
+      const period = { from: start, to: end }
+      const result = split(this.timeline, period, account)
+      const gpuWait = withGpuWait ? gpuWaitIn(this.timeline, period, result.run) : undefined
+      return gpuWait === undefined ? result : { ...result, gpuWait }
+    }
+    const settle = (need?: Need): WaitedSplit => {
+      // The time that fetching late evidence takes is not the stretch's.
+      const end = this.advance()
+      this.fetchLateEvidence(need)
+      return splitUntil(end)
+    }
+    return { start, read: () => splitUntil(this.advance()), settle }
   }
 
   /** A ledger alone has no late sources. */
   fetchLateEvidence(_need?: Need): void {}
 
-  /** The function returned gives the run time of any period between `time` and the last reading. */
-  runTimeSince(time: number): (period: Period) => number {
-    const late = curveOf(this.late.learntSince(time).flatMap(({ intervals }) => intervals))
-    return (period) => Math.max(0, period.to - period.from - this.#history.growth(period) - late.growth(period))
+  /** The part of `intervals` that late evidence can still be credited with. */
+  unclaimed(intervals: readonly Interval[]): Interval[] {
+    const open: Period = { from: this.lateSince, to: this.advance() }
+    if (open.to <= open.from) return []
+    const candidates = intersection(union(intervals), [[open.from, open.to]])
+    return candidates.flatMap(([from, to]) => unclaimedIn(this.timeline, { from, to }))
   }
 
-  /** What held the whole thread up is credited like a blocking span. */
-  #lateBetween(start: number, end: number, gauge: Gauge<S>): number {
-    const credited = this.late
-      .between(start, end)
-      .filter(({ span, isBackground }) => (gauge.takesBlocking && !isBackground) || gauge.admits(span))
-    return credited.reduce((sum, { ms }) => sum + ms, 0)
+  /** Credits a span of which the clock has learnt only now. Its `intervals` must be unclaimed. */
+  protected bookLate(span: LiveSpan, intervals: Interval[], heldThread: boolean): void {
+    const { late, lateBlocking, byKind } = this.timeline
+    const tracks = [late, (byKind[span.kind] ??= createTrack()), ...(heldThread ? [lateBlocking] : [])]
+    this.#forAccountsOf(span, (account) => {
+      if (!heldThread || !account.takesBlocking) tracks.push((account.late ??= createTrack()))
+    })
+    for (const track of tracks) for (const [from, to] of intervals) addSegment(track, from, to)
   }
 
-  #remove(entry: Entry<S>): void {
-    if (this.#live.delete(entry)) this.#update(entry, -1)
-    else this.stale.delete(entry)
-  }
-
-  #book(until: number): void {
-    const from = this.#bookedUntil
-    this.#bookedUntil = until
-    if (this.pauses.isOn) {
-      this.late.markTaken(from, until)
-      return this.#history.add(from, until, until - from)
+  #forAccountsOf(span: LiveSpan, visit: (account: OpenAccount) => void): void {
+    for (const key of [EVERYONE, span.owner]) {
+      for (const account of this.#accounts.get(key) ?? []) if (account.admits(span)) visit(account)
     }
-    if (!this.#all.open) return
-    this.late.markTaken(from, until)
-    const wall = until - from
-    const free = this.#backgroundSpans ? this.meter.free(from, until) : 0
-    this.#history.add(from, until, this.#all.foreground ? wall : free)
-    for (const gauge of this.#active) gauge.total += gauge.foreground ? wall : free
+  }
+
+  #advanceTo(time: number): number {
+    if (time > this.#nextExpiry) this.#expire(time)
+    this.#book(time)
+    if (this.#hasUsedGpu) this.timeline.gpuUsedAt = time
+    this.#hasUsedGpu = false
+    return time
+  }
+
+  #book(to: number): void {
+    const { timeline } = this
+    const from = this.#bookedUntil
+    this.#bookedUntil = to
+    if (this.#pause) return addSegment(timeline.paused, from, to)
+
+    const { open, foreground, blocking } = this.#all
+    const wall = to - from
+    const free = open > foreground ? this.meter.free(from, to) : 0
+    if (this.#gpuWaits && !foreground) addSegment(timeline.gpuWait, from, to, wall - free)
+    if (!open) return
+    addSegment(timeline.compile, from, to, foreground ? wall : free)
+    if (blocking) addSegment(timeline.blocking, from, to)
+    else if (free) addSegment(timeline.free, from, to, free)
+    for (const [kind, spans] of this.#openKinds) {
+      if (spans.open) addSegment((timeline.byKind[kind] ??= createTrack()), from, to, spans.foreground ? wall : free)
+      else this.#openKinds.delete(kind)
+    }
     this.#shares.book(free, wall - free)
-    this.#kindTotals = undefined
   }
 
   #expire(time: number): void {
-    const expired: Entry<S>[] = []
+    const expired: Entry[] = []
     this.#nextExpiry = Infinity
-    for (const entry of this.#live) {
+    for (const entry of this.live) {
       if (entry.expiresAt! < time) expired.push(entry)
       else this.#nextExpiry = Math.min(this.#nextExpiry, entry.expiresAt!)
     }
@@ -242,31 +246,27 @@ export class Ledger<S> {
     }
   }
 
-  get #backgroundSpans(): number {
-    return this.#all.open - this.#all.foreground
+  #remove(entry: Entry): void {
+    if (this.live.delete(entry)) this.#update(entry, -1)
+    else this.stale.delete(entry)
   }
 
-  #update(entry: Entry<S>, sign: 1 | -1): void {
-    let kind = this.#kinds.get(entry.kind)
-    if (!kind) this.#kinds.set(entry.kind, (kind = new Gauge()))
-    this.#count(this.#all, entry, sign)
-    this.#count(kind, entry, sign)
-    for (const gauge of this.#watches) this.#countIfTaken(gauge, entry, sign)
+  #update(entry: Entry, sign: 1 | -1): void {
+    const { kind } = entry.span
+    if (!this.#openKinds.has(kind)) this.#openKinds.set(kind, { open: 0, foreground: 0 })
+    count(this.#openKinds.get(kind)!, entry, sign)
+    count(this.#all, entry, sign)
+    if (entry.mode === 'blocking') this.#all.blocking += sign
+    this.#forAccountsOf(entry.span, (account) => {
+      account.earned = earnedBy(this.timeline, account, this.#bookedUntil)
+      account.since = this.#bookedUntil
+      count(account, entry, sign)
+    })
     this.#shares.update(entry, sign)
 
     if (entry.mode !== 'background') return
-    if (!this.#backgroundSpans) this.meter.stop()
-    else if (sign > 0 && this.#backgroundSpans === 1) this.meter.start()
-  }
-
-  #countIfTaken(gauge: Gauge<S>, entry: Entry<S>, sign: 1 | -1): void {
-    if ((gauge.takesBlocking && entry.mode === 'blocking') || gauge.admits(entry.span)) this.#count(gauge, entry, sign)
-  }
-
-  #count(gauge: Gauge, entry: Entry<S>, sign: 1 | -1): void {
-    gauge.open += sign
-    if (entry.mode !== 'background') gauge.foreground += sign
-    if (gauge.open) this.#active.add(gauge)
-    else this.#active.delete(gauge)
+    const inBackground = this.#all.open - this.#all.foreground
+    if (!inBackground) this.meter.stop()
+    else if (sign > 0 && inBackground === 1) this.meter.start()
   }
 }

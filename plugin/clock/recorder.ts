@@ -1,5 +1,6 @@
 import type { Clock, Subscriber } from './clock.js'
-import { Gauge, type Stretch } from './ledger.js'
+import type { OpenAccount, Stretch } from './ledger.js'
+import type { Owner } from './owner.js'
 import type { LiveSpan, SpanSnapshot } from './span.js'
 
 type SpanFilter = (span: LiveSpan) => boolean
@@ -9,6 +10,8 @@ export interface RecorderRules {
   credits?: SpanFilter | 'listed'
   /** Any other span is credited too while it blocks the thread. */
   creditsBlocking?: boolean
+  /** If this is given, `credits` accepts only spans of this owner and of the suites around it. */
+  owner?: Owner
   withGpuWait?: boolean
   /** The spans to list as they start. Without it, none are. */
   lists?: SpanFilter
@@ -24,16 +27,17 @@ export class Recorder implements Subscriber {
   readonly listed = new Set<LiveSpan>()
   readonly #clock: Clock
   readonly #rules: RecorderRules
-  readonly #gauge: Gauge<LiveSpan> | undefined
+  readonly #account: OpenAccount | undefined
 
   constructor(clock: Clock, rules: RecorderRules = {}) {
     this.#clock = clock
     this.#rules = rules
     const credits = rules.credits === 'listed' ? (span: LiveSpan) => this.listed.has(span) : rules.credits
-    this.#gauge = credits && clock.watch(new Gauge(credits, rules.creditsBlocking))
     this.gpuMark = clock.gpuWork.mark()
-    this.start = clock.now()
-    this.stretch = clock.stretch(this.#gauge, rules)
+    this.#account =
+      credits && clock.openAccount({ admits: credits, takesBlocking: rules.creditsBlocking, owner: rules.owner })
+    this.stretch = clock.stretch(this.#account, rules)
+    this.start = this.stretch.start
     if (rules.lists) clock.subscribe(this)
   }
 
@@ -48,6 +52,6 @@ export class Recorder implements Subscriber {
 
   close(): void {
     this.#clock.unsubscribe(this)
-    if (this.#gauge) this.#clock.unwatch(this.#gauge)
+    if (this.#account) this.#clock.closeAccount(this.#account)
   }
 }

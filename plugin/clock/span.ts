@@ -1,6 +1,5 @@
 // A span has three forms: the open one, its entry in the ledger, and a snapshot, which is all that is kept of it.
 import type { CallSite } from '../util/call-site.js'
-import type { Entry } from './entries.js'
 import type { Nested } from './nesting.js'
 import type { Owner } from './owner.js'
 
@@ -49,8 +48,37 @@ export interface SpanFacts extends SpanInit {
   hasCountedInside?: boolean
 }
 
+/**
+ * How a span earns. `blocking` and `foreground` count whole, and `blocking` also holds the thread, so that it stalls
+ * bystanders too. `background` counts while the thread is free. `queued` may be waiting for other work, and earns nothing.
+ */
+export type Mode = 'queued' | 'blocking' | 'foreground' | 'background'
+
+/** The ledger's account of one span. */
+export class Entry {
+  readonly span: LiveSpan
+  /** The span around it. It must not change while this one is earning. */
+  within: Entry | undefined
+  mode: Mode = 'queued'
+  /** When it began to earn, or else when it was opened. */
+  start: number
+  /** From then on it credits no one. Undefined until it begins to earn. */
+  expiresAt: number | undefined
+  /** `Shares` keeps these: whether it earns, its share of the compile time, and the spans that earn inside it. */
+  live = false
+  ms = 0
+  inner = 0
+  innerForeground = 0
+
+  constructor(span: LiveSpan, start: number, within?: Entry) {
+    this.span = span
+    this.start = start
+    this.within = within
+  }
+}
+
 export interface LiveSpan extends SpanFacts, Nested<LiveSpan> {
-  entry: Entry<LiveSpan>
+  entry: Entry
   ended?: SpanSnapshot
 }
 

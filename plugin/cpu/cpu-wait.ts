@@ -1,14 +1,20 @@
-// Keeps the counts of a test file, and tells how much of any stretch in it was a wait for a CPU.
+// A test on a busy machine waits for a core. A reader (`readers/`) gives the system's counts for the test's threads and
+// children, and `waits.ts` notes what else the test was waiting for. This class appends both to the timeline, and asks
+// `timeline/readings.ts` how much of a stretch they excuse.
 import type { Clock } from '../clock/clock.js'
-import { clip, Curve, curveOf, intersection, type Interval, union } from '../clock/intervals.js'
 import type { Stretch } from '../clock/ledger.js'
 import { mayBelongTo, type Owner } from '../clock/owner.js'
-import type { MachineUsage, Period, Split, Usage, WaitedSplit } from '../protocol.js'
+import type { Period, Split, WaitedSplit } from '../protocol.js'
 import type { Activity, TimerNote } from '../sources/activity/activity.js'
+import { clip, intersection, type Interval, union } from '../timeline/intervals.js'
+import { LEAST_WAIT, lenientReading, strictReading, type StrictReading, unseenIn } from '../timeline/readings.js'
+import { periodOf, runTimeIn } from '../timeline/split.js'
+import { addSample, OWN_THREAD, samplesIn, type Timeline, type Wait } from '../timeline/timeline.js'
+import { addSegment, msIn } from '../timeline/track.js'
+import { sumOf } from '../util/numbers.js'
 import { now } from '../util/realm.js'
-import { type CpuReader, History, type Occupied, OWN_THREAD } from './counts.js'
+import type { CpuReader } from './counts.js'
 import { NO_IDLE_CORE } from './readers/estimate.js'
-import { type Evidence, LEAST_WAIT, lenientReading, strictReading, type StrictReading, type Wait } from './readings.js'
 import { WaitLog, type WatchWaits } from './waits.js'
 
 export interface CpuParts {
@@ -17,39 +23,37 @@ export interface CpuParts {
   reader: CpuReader
   cores: number
   watchWaits: WatchWaits
-  /** The times in which a part of the team was at work and could not be read. */
-  unseenIn?: (period: Period) => Period[]
 }
 
 /** In ms. A page that is free has been sent counts within this time. */
 const LATELY = 500
 
-const significant = (wait: number, run: number): number =>
-  wait >= LEAST_WAIT.ms && wait >= LEAST_WAIT.share * run ? Math.min(wait, run) : 0
+/** A verdict's counts may be as old as this share of the time judged, so tests that end together share one reading. */
+const MOST_STALE = 0.01
 
 export class CpuWait {
   /** What the strict reading needs to know. */
   readonly waits: WaitLog
   readonly #parts: CpuParts
-  readonly #threads = new History<Usage>()
-  readonly #machine = new History<MachineUsage>()
-  readonly #occupied = new History<Occupied>()
-  /** The timers that have come due, and that set a floor. */
-  readonly #sleeps = new History<TimerNote>()
-  /** The time in which a page has asked for an action or for GPU work. */
-  readonly #asking = new Curve()
-  #requests = 0
-  #askedUntil = 0
+  readonly #timeline: Timeline
+  /** The timers that have come due, with their owners. */
+  readonly #sleeps: TimerNote[] = []
+  /** How many of each are going on, as of `#bookedUntil`. */
+  readonly #open = { requests: 0, children: 0 }
+  #bookedUntil = 0
+  #settledAt = -Infinity
 
   constructor(parts: CpuParts) {
     const { clock, activity, watchWaits } = parts
     this.#parts = parts
-    this.waits = new WaitLog(activity, watchWaits)
+    this.#timeline = clock.timeline
+    clock.timeline.cpu.cores = parts.cores
+    this.waits = new WaitLog(clock.timeline.cpu, activity, watchWaits)
     // A reading at each end of a compile keeps its wait apart from that of the run time.
     clock.subscribe({ onShift: () => this.#read(), onEnd: () => this.#read() })
     activity.listen({
-      onTimer: (timer) => timer.isSleep && timer.to - timer.from >= LEAST_WAIT.ms && this.#sleeps.add(timer),
-      onWait: (on) => (['action', 'command', 'software GPU'].includes(on) ? this.#beginRequest() : undefined),
+      onTimer: (timer) => timer.isSleep && timer.to - timer.from >= LEAST_WAIT.ms && addSample(this.#sleeps, timer),
+      onWait: (on) => (['action', 'command', 'software GPU'].includes(on) ? this.begin('requests') : undefined),
     })
   }
 
@@ -64,7 +68,8 @@ export class CpuWait {
   /** No verdict looks back beyond the start of its file. */
   startFile(): void {
     this.#read()
-    for (const history of [this.#threads, this.#machine, this.#occupied, this.#sleeps]) history.clear()
+    const { threads, machine, occupied } = this.#timeline.cpu
+    threads.length = machine.length = occupied.length = this.#sleeps.length = 0
   }
 
   /** Takes a reading, if one is due. */
@@ -93,13 +98,13 @@ export class CpuWait {
   mayBeBusy(): boolean {
     this.#read()
     const lately = { from: now() - LATELY, to: now() }
-    return !this.#machine.since(lately.from).length || this.hadNoIdleCore(lately)
+    return !samplesIn(this.#timeline.cpu.machine, lately).length || this.hadNoIdleCore(lately)
   }
 
   /** Adds the lenient reading to each split of a stretch that starts now. `mayBlock`: a page may block to settle it. */
   follow({ start, read, settle }: Stretch<Split>, owner: Owner, mayBlock = true): Stretch {
     const withWait = (split: Split, forVerdict: boolean): WaitedSplit => {
-      if (split.run >= LEAST_WAIT.ms) this.#read(forVerdict)
+      if (split.run >= LEAST_WAIT.ms) this.#read(forVerdict && now() - this.#settledAt >= MOST_STALE * split.run)
       return this.withLenient(start, split, owner)
     }
     this.tick()
@@ -113,29 +118,26 @@ export class CpuWait {
 
   withLenient(start: number, split: WaitedSplit, owner: Owner): WaitedSplit {
     const { wall, run } = split
-    if (this.seesWaits) {
-      split.cpuWait =
-        run < LEAST_WAIT.ms ? 0 : this.#lenient(this.#parts.clock.pauses.periodOf(start, wall), run, owner)
-    }
+    if (!this.seesWaits) return split
+    const period = periodOf(this.#timeline, start, wall)
+    split.cpuWait = run < LEAST_WAIT.ms ? 0 : lenientReading(this.#timeline, period, run, this.sleepsIn(period, owner))
     return split
   }
 
   /** The strict reading of a stretch whose lenient one is in `split`. */
-  strict(start: number, { wall, run, cpuWait = 0 }: WaitedSplit, waits?: Wait[]): StrictReading {
-    if (!cpuWait) return { ms: 0 }
-    const period = { from: start, to: start + wall }
-    const { ms, heldBackBy } = strictReading(period, this.#evidence(period), waits ?? this.waits.within(period))
-    return { ms: significant(Math.min(ms, cpuWait), run), heldBackBy }
+  strict(start: number, split: WaitedSplit, waits?: Wait[]): StrictReading {
+    if (!split.cpuWait) return { ms: 0 }
+    const period = periodOf(this.#timeline, start, split.wall)
+    return strictReading(this.#timeline, period, split, waits ?? this.waits.within(period))
   }
 
   /** The CPU time, in run time, of the test's own thread and of the rest of its team. Undefined if it is not known. */
   workIn(period: Period): { own: number; others: number } | undefined {
-    const threads = this.#threads.since(-Infinity)
+    const { threads } = this.#timeline.cpu
     if (!threads.some(({ thread }) => thread === OWN_THREAD)) return undefined
-    const runTimeIn = this.#parts.clock.runTimeSince(period.from)
     const work = { own: 0, others: 0 }
-    for (const usage of threads.filter(({ from, to, doubt }) => !doubt && to > period.from && from < period.to)) {
-      const share = runTimeIn(clip(usage, period)) / (usage.to - usage.from)
+    for (const usage of samplesIn(threads, period).filter(({ doubt }) => !doubt)) {
+      const share = runTimeIn(this.#timeline, clip(usage, period)) / (usage.to - usage.from)
       work[usage.thread === OWN_THREAD ? 'own' : 'others'] += share * usage.cpu
     }
     return work
@@ -149,16 +151,15 @@ export class CpuWait {
     const all = union(intervals)
     if (!all.length) return []
     this.settle()
-    const { clock } = this.#parts
-    const runTimeIn = clock.runTimeSince(all[0]![0])
-    const unclaimed = clock.late.unclaimed(all, now())
+    const unclaimed = this.#parts.clock.unclaimed(all)
     const free: Interval[] = []
-    for (const { from, to, ms, cpu = ms } of this.#occupied.since(all[0]![0])) {
+    for (const { from, to, ms, cpu = ms } of samplesIn(this.#timeline.cpu.occupied, {
+      from: all[0]![0],
+      to: Infinity,
+    })) {
       const parts = intersection(all, [[from, to]])
-      let spare = parts.reduce(
-        (sum, [start, end]) => sum + runTimeIn({ from: start, to: end }),
-        -(byCpuTime ? cpu : ms),
-      )
+      let spare =
+        sumOf(parts, ([start, end]) => runTimeIn(this.#timeline, { from: start, to: end })) - (byCpuTime ? cpu : ms)
       for (const [start, end] of intersection(unclaimed, [[from, to]]).toReversed()) {
         if (spare > 0) free.push([Math.max(start, end - spare), end])
         spare -= end - start
@@ -170,7 +171,7 @@ export class CpuWait {
   /** The names of the Workers and children that have had a real share of a core in `period`. */
   helpersAtWork(period: Period): string[] {
     const work = new Map<string, number>()
-    for (const { helper, cpu } of this.#threads.since(period.from)) {
+    for (const { helper, cpu } of samplesIn(this.#timeline.cpu.threads, period)) {
       if (helper) work.set(helper, (work.get(helper) ?? 0) + cpu)
     }
     return [...work].flatMap(([helper, cpu]) => (cpu >= LEAST_WAIT.ms ? [helper] : []))
@@ -179,66 +180,51 @@ export class CpuWait {
   /** The timers that `owner` has set, and that came due in `period`. */
   sleepsIn(period: Period, owner: Owner): TimerNote[] {
     const isOwn = (sleep: TimerNote): boolean => sleep.from >= owner.start - 1 && mayBelongTo(sleep.owner, owner)
-    return this.#sleeps.since(period.from).filter((sleep) => sleep.from < period.to && isOwn(sleep))
+    return samplesIn(this.#sleeps, period).filter(isOwn)
   }
 
   hadNoIdleCore(period: Period): boolean {
-    const machine = this.#machine.since(period.from).filter(({ from }) => from < period.to)
-    return machine.reduce((spare, { from, to, idle }) => spare + idle - NO_IDLE_CORE * (to - from), 0) < 0
+    return (
+      sumOf(samplesIn(this.#timeline.cpu.machine, period), ({ from, to, idle }) => idle - NO_IDLE_CORE * (to - from)) <
+      0
+    )
   }
 
   /** A part of the team could not be read, so nothing was excused for that time. */
   missedWorkIn(period: Period): boolean {
-    return Boolean(this.#parts.unseenIn?.(period).length)
+    return unseenIn(this.#timeline, period) > 0
   }
 
-  #lenient(period: Period, run: number, owner: Owner): number {
-    const wait = lenientReading(period, this.#evidence(period))
-    if (!wait) return 0
-    const runTimeIn = this.#parts.clock.runTimeSince(period.from)
-    const floor = this.sleepsIn(period, owner).reduce(
-      (most, sleep) => Math.max(most, runTimeIn(clip(sleep, period))),
-      0,
-    )
-    return significant(Math.min(wait, run - floor), run)
-  }
-
-  #evidence(period: Period): Evidence {
-    const { clock, cores, unseenIn } = this.#parts
-    const runTimeIn = clock.runTimeSince(period.from)
-    const unseen = curveOf((unseenIn?.(period) ?? []).map(({ from, to }) => [from, to]))
-    return {
-      threads: this.#threads.since(period.from),
-      machine: this.#machine.since(period.from),
-      cores,
-      excusable: (part) => Math.max(0, runTimeIn(part) - unseen.growth(part)),
+  /** A page's request, or a child process, goes on until the function returned is called. */
+  begin(what: 'requests' | 'children'): () => void {
+    const change = (by: number): void => {
+      this.#bookOpen()
+      this.#open[what] += by
     }
+    change(1)
+    return () => change(-1)
   }
 
-  #bookRequests(): void {
-    const time = now()
-    if (this.#requests) this.#asking.add(this.#askedUntil, time, time - this.#askedUntil)
-    this.#askedUntil = time
-  }
-
-  #beginRequest(): () => void {
-    this.#bookRequests()
-    this.#requests++
-    return () => {
-      this.#bookRequests()
-      this.#requests--
-    }
+  #bookOpen(): void {
+    const [from, to] = [this.#bookedUntil, now()]
+    this.#bookedUntil = to
+    if (this.#open.requests) addSegment(this.#timeline.cpu.requests, from, to)
+    if (this.#open.children) addSegment(this.#timeline.cpu.children, from, to)
   }
 
   #read(forVerdict = false): void {
-    const counts = this.#parts.reader.read(forVerdict)
+    const { reader } = this.#parts
+    const { cpu } = this.#timeline
+    const counts = reader.read(forVerdict)
+    this.#bookOpen()
+    cpu.childrenSeenUntil = reader.childrenSeenUntil ?? 0
+    if (forVerdict) this.#settledAt = this.#bookedUntil
     if (!counts) return
-    this.#bookRequests()
-    for (const occupied of counts.occupied) this.#occupied.add(occupied)
-    for (const usage of counts.machine) this.#machine.add(usage)
+    for (const occupied of counts.occupied) addSample(cpu.occupied, occupied)
+    for (const usage of counts.machine) addSample(cpu.machine, usage)
     for (const usage of counts.threads) {
-      const asked = usage.onRequest ? this.#asking.growth(usage) / (usage.to - usage.from) : 1
-      this.#threads.add({ ...usage, wait: asked * usage.wait })
+      const asked = usage.onRequest ? msIn(cpu.requests, usage) / (usage.to - usage.from) : 1
+      addSample(cpu.threads, { ...usage, wait: asked * usage.wait })
     }
   }
 }

@@ -1,9 +1,8 @@
 // The Workers and child processes that tests have started. None is kept alive, and none gets a listener.
 import type { ChildProcess } from 'node:child_process'
 import type { Worker } from 'node:worker_threads'
-import type { Period } from '../protocol.js'
-import { afterThisCode, now } from '../util/realm.js'
-import { childName, History, workerName } from './counts.js'
+import { afterThisCode } from '../util/realm.js'
+import { childName, workerName } from './counts.js'
 import type { Subject } from './waits.js'
 
 export const childSubject = ({ pid }: { pid?: number }): Subject => ({ on: 'a child process', helper: childName(pid) })
@@ -18,10 +17,6 @@ export class Helpers {
   #workers: WeakRef<Worker>[] = []
   /** By each pipe, port and native handle of a helper. */
   readonly #owners = new WeakMap<object, Subject>()
-  /** The times in which any child was running. */
-  readonly #childPeriods = new History<Period>()
-  #children = 0
-  #childrenSince = 0
 
   get hasWorkers(): boolean {
     while (this.#workers.length && (this.#workers.at(-1)!.deref()?.threadId ?? -1) < 0) this.#workers.pop()
@@ -44,17 +39,6 @@ export class Helpers {
       const handles = [child, ...((child.stdio as unknown[] | undefined) ?? [])].map(handleOf)
       this.#own([...handles, ...hiddenMembersOf(child)], childSubject(child))
     })
-  }
-
-  /** Call the function returned once the child has ended. */
-  beginChild(): () => void {
-    if (!this.#children++) this.#childrenSince = now()
-    return () => void (--this.#children || this.#childPeriods.add({ from: this.#childrenSince, to: now() }))
-  }
-
-  childrenRan({ from, to }: Period): Period[] {
-    const periods = [...this.#childPeriods.since(from), ...(this.#children ? [{ from: this.#childrenSince, to }] : [])]
-    return periods.map((each) => ({ from: Math.max(from, each.from), to: each.to })).filter((each) => each.from < to)
   }
 
   #own(resources: unknown[], subject: Subject): void {

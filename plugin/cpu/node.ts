@@ -16,8 +16,6 @@ import { PortableReader } from './readers/portable.js'
 
 /** A reader in Node, which must be told what the test starts. */
 export interface NodeReader extends CpuReader {
-  /** Up to when it has the counts of child processes. */
-  readonly childrenSeenUntil: number
   /** It is called before a child process starts. */
   followChildren(): void
   followWorker(worker: Worker): void
@@ -53,7 +51,6 @@ export function countCpuWaitInNode(clock: Clock, activity: Activity, settings: C
     reader,
     cores: settings.cores,
     watchWaits: (log, into) => waits.watch(log, into),
-    unseenIn: ({ from, to }) => helpers.childrenRan({ from: Math.max(from, reader.childrenSeenUntil), to }),
   })
 
   let timer: TimerHandle | undefined
@@ -65,7 +62,7 @@ export function countCpuWaitInNode(clock: Clock, activity: Activity, settings: C
   })
   function beginChild(): () => void {
     reader.followChildren()
-    return helpers.beginChild()
+    return cpu.begin('children')
   }
   const stopListening = activity.listen({
     onWorker(worker) {

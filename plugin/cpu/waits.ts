@@ -2,13 +2,13 @@
 // that has a budget or a baseline, since that wraps the clocks.
 import type { Period } from '../protocol.js'
 import type { Activity, Awaitable } from '../sources/activity/activity.js'
+import { addSample, type CpuRecord, samplesIn, type Wait } from '../timeline/timeline.js'
 import { isCalledByVitest } from '../util/call-site.js'
 import { isSwitchedOff } from '../util/guard.js'
+import { sumOf } from '../util/numbers.js'
 import type { Patched } from '../util/patch-table.js'
 import { type Method, Patches, precededBy, prototypeOf } from '../util/patch.js'
 import { dateNow, now, thenOf } from '../util/realm.js'
-import { History } from './counts.js'
-import type { Wait } from './readings.js'
 
 /** Adds the hooks of Node, or of a page. */
 export type WatchWaits = (log: WaitLog, patches: Patches) => void
@@ -37,11 +37,6 @@ const NEEDED: Patched[] = [
   'clocks',
 ]
 
-/** The reads of a clock between two checkpoints. */
-interface ClockReads extends Period {
-  count: number
-}
-
 export type Subject = Pick<Wait, 'on' | 'helper'>
 
 /** A poll may wait for a change anywhere, and a user's browser command may do anything. */
@@ -60,16 +55,16 @@ export class WaitLog {
   readonly #activity: Activity
   readonly #watchPlace: WatchWaits
   readonly #patches = new Patches()
-  readonly #waits = new History<Wait>()
+  readonly #record: CpuRecord
   /** Of each subject, so that a run of waits takes the room of one. */
   readonly #latest = new Map<string, Wait>()
   readonly #connections = new WeakMap<object, { since: number; awaitsReply: boolean }>()
   readonly #checks: (() => void)[] = []
   #watchedSince = Infinity
-  readonly #clockReads = new History<ClockReads>()
-  #latestReads: ClockReads | undefined
+  #latestReads: CpuRecord['clockReads'][number] | undefined
 
-  constructor(activity: Activity, watchPlace: WatchWaits) {
+  constructor(record: CpuRecord, activity: Activity, watchPlace: WatchWaits) {
+    this.#record = record
     this.#activity = activity
     this.#watchPlace = watchPlace
   }
@@ -98,9 +93,8 @@ export class WaitLog {
     this.#patches.undo()
     this.#watchedSince = Infinity
     this.#checks.length = 0
-    this.#clockReads.clear()
     this.#latestReads = undefined
-    this.#waits.clear()
+    this.#record.waits.length = this.#record.clockReads.length = 0
     this.#latest.clear()
   }
 
@@ -113,7 +107,7 @@ export class WaitLog {
     }
     const wait = { ...subject, from, to }
     this.#latest.set(key, wait)
-    this.#waits.add(wait)
+    this.#watchedSince = addSample(this.#record.waits, wait) ?? this.#watchedSince
   }
 
   /** The wait counts only if the function returned is called. */
@@ -147,17 +141,17 @@ export class WaitLog {
 
   within(period: Period): Wait[] {
     this.checkpoint()
-    const watchedSince = NEEDED.some(isSwitchedOff) ? Infinity : Math.max(this.#watchedSince, this.#waits.keptSince)
+    const watchedSince = NEEDED.some(isSwitchedOff) ? Infinity : this.#watchedSince
     const unwatched = { on: 'time in which no budget had been stated', from: period.from, to: watchedSince }
     // A wait that has grown by merging may stand far back in the history.
-    const waits = [...this.#waits.since(-Infinity), unwatched, ...this.#clockWaitWithin(period)]
+    const waits = [...this.#record.waits, unwatched, ...this.#clockWaitWithin(period)]
     return waits.filter(({ to }) => to > period.from).map((wait) => ({ ...wait }))
   }
 
   /** Code that keeps reading a clock may be waiting for it from its first read to its last, whatever it does between. */
-  #clockWaitWithin({ from, to }: Period): Wait[] {
-    const reads = this.#clockReads.since(from).filter((each) => each.from < to)
-    const count = reads.reduce((sum, each) => sum + each.count, 0)
+  #clockWaitWithin(period: Period): Wait[] {
+    const reads = samplesIn(this.#record.clockReads, period)
+    const count = sumOf(reads, (each) => each.count)
     return count < KEEPS_READING ? [] : [{ ...CLOCK, from: reads[0]!.from, to: reads.at(-1)!.to }]
   }
 
@@ -165,7 +159,7 @@ export class WaitLog {
     // Vitest reads the clock for each `console.log`. Finding the caller is slow, so that stops once it no longer matters.
     if ((this.#latestReads?.count ?? 0) < KEEPS_READING && isCalledByVitest()) return
     const time = now()
-    if (!this.#latestReads) this.#clockReads.add((this.#latestReads = { from: time, to: time, count: 0 }))
+    if (!this.#latestReads) addSample(this.#record.clockReads, (this.#latestReads = { from: time, to: time, count: 0 }))
     this.#latestReads.to = time
     this.#latestReads.count++
   }

@@ -1,6 +1,7 @@
 // Finds out at which `await`s a test that has timed out is suspended, and puts them into words.
 import type { WorkerContext } from '../context.js'
 import type { Awaits } from '../protocol.js'
+import { packageOf } from '../sources/imports/loads.js'
 import { brief, formatLine, plain, relativeSite } from '../util/format.js'
 import type { Inspector } from '../util/inspector.js'
 
@@ -39,24 +40,22 @@ export async function findAwaits(
 }
 
 /** Of a script in `node_modules`, or of one that Vite has bundled from there. */
-function packageOf(script: string): string | undefined {
+function dependencyOf(script: string): string | undefined {
   if (SHARED_CHUNK.test(script)) return 'a dependency'
-  const path = script.replaceAll('\\', '/').split('/node_modules/').slice(1).at(-1) ?? ''
-  const name = (/\/deps\/([^/]+?)\.js/.exec(path.startsWith('.') ? path : '') ??
-    /^((?:@[^/]+\/)?[^/]+)\//.exec(path))?.[1]
+  const name = /[\\/]node_modules[\\/]\..*[\\/]deps[\\/]([^\\/]+?)\.js/.exec(script)?.[1] ?? packageOf(script)
   return name && !OWN_PACKAGES.test(name) ? name : undefined
 }
 
 /** Innermost first. A run of dependencies' functions is the outermost of them, which the user has called. */
 export function describeAwaits({ frames, runnerScript }: Awaits, { clock, settings }: WorkerContext): string[] {
-  const isDependency = (script: string): boolean => script !== runnerScript && packageOf(script) !== undefined
+  const isDependency = (script: string): boolean => script !== runnerScript && dependencyOf(script) !== undefined
   const lines = frames.flatMap(({ name, script, position }, at) => {
     if (script === runnerScript || LINKED_PLUGIN.test(script)) return []
     if (position) {
       const site = formatLine(relativeSite(settings.root, clock.sites.sourceOf({ file: script, ...position })))
       return [name ? `${brief(name)} at ${site}` : site]
     }
-    const dependency = packageOf(script)
+    const dependency = dependencyOf(script)
     if (!dependency || isDependency(frames[at + 1]?.script ?? '')) return []
     return [`${name ? brief(name) : 'a function'} in ${plain(dependency)}`]
   })

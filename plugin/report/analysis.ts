@@ -2,6 +2,7 @@
 import { rulesOf } from '../clock/kinds.js'
 import { type Budget, lessCpuWait, type Site, type TaskDetail, type Timing } from '../protocol.js'
 import { formatLine, plain } from '../util/format.js'
+import { sumOf } from '../util/numbers.js'
 import type { BaselineStatus, Comparison, FileReport, Report, TaskReport } from './model.js'
 import { adviseTimeout, type Candidate, isTimeout, type TimeoutAdvice } from './timeout-advice.js'
 
@@ -90,8 +91,6 @@ export function isWorthShowing(timing: Timing | undefined): timing is Timing {
     (compiled(timing) || timing.budget !== undefined || (timing.gpuWait ?? 0) >= BACKGROUND_NOISE)
   )
 }
-
-const sumOf = <T>(items: T[], read: (item: T) => number): number => items.reduce((sum, item) => sum + read(item), 0)
 
 function costsOfTask({ spans, omitted }: TaskDetail, file: FileReport): Cost[] {
   const kept = spans.map((span) => ({

@@ -5,6 +5,7 @@ import type { Owner } from '../clock/owner.js'
 import { isCounted, type LiveSpan, type SpanSnapshot } from '../clock/span.js'
 import type { WorkerContext } from '../context.js'
 import type { LimitFacts, Timing, WaitedSplit, WorkerSettings } from '../protocol.js'
+import { msIn } from '../timeline/track.js'
 import { roundMs } from '../util/format.js'
 import type { Task } from '../vitest/types.js'
 import { BudgetState } from './budgets/state.js'
@@ -50,7 +51,6 @@ export class Attempt implements Owner {
   #expiries: Expiry[] | undefined
   #lastExpiredWait: DeadlineResult | undefined
   readonly #stretch: Stretch
-  readonly #kindsAtStart: ReadonlyMap<string, number>
   #open: Set<LiveSpan> | undefined
   #counts: Map<string, number> | undefined
 
@@ -65,7 +65,6 @@ export class Attempt implements Owner {
     this.compileTimeout = compileTimeoutOf(task, settings)
     this.start = this.clock.now()
     this.#stretch = this.startStretch({ mayBlock: false })
-    this.#kindsAtStart = this.clock.kindTotals
     if (parent && !shared) parent.#running.add(this)
   }
 
@@ -226,14 +225,11 @@ export class Attempt implements Owner {
     this.budgets.addTo(timing)
     if (!compile && !this.#counts && !this.#open) return timing
 
-    const kinds = new Map(this.clock.kindTotals)
-    for (const { kind, ms } of this.clock.late.between(this.start, Infinity)) {
-      kinds.set(kind, (kinds.get(kind) ?? 0) + ms)
-    }
+    const { byKind } = this.clock.timeline
     const counts = new Map(this.#counts)
     for (const span of this.#open ?? []) counts.set(span.kind, (counts.get(span.kind) ?? 0) + Number(isCounted(span)))
-    const rows = [...new Set([...kinds.keys(), ...counts.keys()])].map((kind) => {
-      const ms = Math.min(compile, roundMs((kinds.get(kind) ?? 0) - (this.#kindsAtStart.get(kind) ?? 0)))
+    const rows = [...new Set([...Object.keys(byKind), ...counts.keys()])].map((kind) => {
+      const ms = Math.min(compile, roundMs(msIn(byKind[kind], { from: this.start, to: Infinity })))
       return [kind, { ms, count: counts.get(kind) ?? 0 }] as const
     })
     timing.byKind = Object.fromEntries(rows.filter(([, { ms, count }]) => ms || count))

@@ -3,6 +3,7 @@ import type { DeadlineResult } from '../clock/deadline.js'
 import { Diagnosis } from '../explain/cause.js'
 import { describeExpiry, describeOwnClock, isOwnError } from '../explain/messages.js'
 import type { WaitedSplit } from '../protocol.js'
+import { periodOf } from '../timeline/split.js'
 import { errorText } from '../util/format.js'
 import { annotate } from '../vitest/runner.js'
 import { readTimeoutMessage } from '../vitest/timeouts.js'
@@ -32,7 +33,7 @@ export function diagnose(
 ): { diagnosis: Diagnosis; lines: () => string[] } | undefined {
   try {
     const { context } = owner
-    const period = context.clock.pauses.periodOf(result.start, result.wall)
+    const period = periodOf(context.clock.timeline, result.start, result.wall)
     const diagnosis = new Diagnosis({ context, owner, period, split: result, limit: 'timeout', wasStopped })
     const describe = describeExpiry(context, result, diagnosis)
     return { diagnosis, lines: () => orNothing(describe) }

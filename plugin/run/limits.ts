@@ -1,9 +1,10 @@
 // Starts the deadlines of tests, hooks, polls and browser actions.
 import { Deadline, type DeadlineResult, judgeNow, type Limits } from '../clock/deadline.js'
-import type { WorkerContext } from '../context.js'
+import type { RunningLimit, WorkerContext } from '../context.js'
 import type { Diagnosis, Look } from '../explain/cause.js'
 import { lessCpuWait, type LimitFacts } from '../protocol.js'
 import type { Started } from '../sources/activity/activity.js'
+import { totalOfTrack } from '../timeline/track.js'
 import { roundMs } from '../util/format.js'
 import type { Undo } from '../util/patch.js'
 import { now } from '../util/realm.js'
@@ -63,14 +64,14 @@ class TaskLimit implements Limit {
     this.#isHook = !this.#owner?.budgets.readBody && !(this.#owner?.shared && this.#owner.parent!.running.size)
     owners.looks.onLimitStart()
     this.#deadline = startDeadline(owners.file.context, this.#owner, timeout, () => this.#expire())
-    this.#list(() => this.#deadline.peek())
+    this.#list((isExact) => this.#deadline.peek(isExact))
   }
 
   /** The watchdog holds the thread to the ms that `left` gives, until this is called again or the limit is over. */
-  #list(left: () => number): void {
+  #list(left: RunningLimit['left']): void {
     const unlistEarlier = this.#unlist
     const { clock, progress } = this.#owners.file.context
-    const startedAt = clock.now() - clock.compile
+    const startedAt = clock.now() - totalOfTrack(clock.timeline.compile)
     this.#unlist = this.#owner && progress.addLimit({ facts: factsOf(this.#owner, this.#deadline), startedAt, left })
     unlistEarlier?.()
   }

@@ -23,7 +23,7 @@ export class Looks {
   /** `start` gives undefined if there is nothing to look at, and then so does this. */
   take(start: () => Promise<unknown> | undefined): Promise<void> | undefined {
     if (this.#current) return undefined
-    const resumeClock = this.#clock.leaveOut()
+    const resumeClock = this.#clock.pause()
     const looking = start()
     if (!looking) return void resumeClock()
     const done = new Promise<void>((resolve) => {

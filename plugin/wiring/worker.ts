@@ -149,7 +149,6 @@ class TestWorker {
     const { cpu } = context
     const forFile = new Patches()
     const source = await this.#place.startFile(file, context, runner, forFile)
-    this.#clock.late.forgetCredits()
     cpu?.startFile()
     if (source?.namesBudget || settings.reference || settings.runBudget !== undefined) cpu?.waits.watch()
     forFile.add(() => cpu?.waits.stop())

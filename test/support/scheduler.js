@@ -14,13 +14,13 @@ export class Scheduler {
   #busy = 0
   #readAt = 0
 
-  constructor({ cores = 2, spinners = 0, readEvery = 20, unseenIn } = {}) {
+  constructor({ cores = 2, spinners = 0, readEvery = 20 } = {}) {
     Object.assign(this, { cores, spinners, readEvery })
     clock.time = 0
     this.world.clock.findOwner = () => this.owner
     this.activity = new Activity(this.world.clock)
     const reader = { seesWaits: true, seesTeam: true, read: () => this.#read() }
-    const parts = { clock: this.world.clock, activity: this.activity, reader, cores, unseenIn, watchWaits() {} }
+    const parts = { clock: this.world.clock, activity: this.activity, reader, cores, watchWaits() {} }
     this.cpu = new CpuWait(parts)
     this.cpu.waits.watchClock = () => {}
     this.cpu.waits.watch()

@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { Gauge } from '../../plugin/clock/ledger.ts'
+import { split } from '../../plugin/timeline/split.ts'
+import { msIn, totalOfTrack } from '../../plugin/timeline/track.ts'
 import { SEEDED, World } from '../support/world.js'
 
 const mode = fc.constantFrom('queued', 'blocking', 'foreground', 'background')
@@ -66,19 +67,24 @@ function play(script, world = new World()) {
 
 const union = (earners, wanted) => earners.filter((earned) => earned.some(wanted)).length
 
-test('the ledger equals a brute-force union, in all, by kind and for a budget', () => {
+test('the timeline equals a brute-force union: in all, by kind, for a budget, and in any past period', () => {
   fc.assert(
-    fc.property(steps, (script) => {
+    fc.property(steps, fc.nat(), fc.nat(), (script, a, b) => {
       const world = new World()
-      const budget = world.clock.watch(new Gauge((span) => span.kind === 'a', true))
+      const admits = (span) => span.kind === 'a'
+      const budget = world.clock.stretch(world.clock.openAccount({ admits, takesBlocking: true }))
       const read = world.clock.stretch().read
       const { earners } = play(script, world)
       const compile = union(earners, () => true)
       expect(read()).toEqual({ wall: earners.length, compile, run: earners.length - compile })
       for (const name of ['a', 'b']) {
-        expect(world.clock.kindTotals.get(name) ?? 0).toBe(union(earners, ({ kind }) => kind === name))
+        expect(msIn(world.clock.timeline.byKind[name], { from: 0, to: Infinity })).toBe(
+          union(earners, ({ kind }) => kind === name),
+        )
       }
-      expect(budget.total).toBe(union(earners, (span) => span.kind === 'a' || span.mode === 'blocking'))
+      expect(budget.read().compile).toBe(union(earners, (span) => span.kind === 'a' || span.mode === 'blocking'))
+      const [from, to] = [a, b].map((time) => time % (earners.length + 1)).toSorted((x, y) => x - y)
+      expect(split(world.clock.timeline, { from, to }).compile).toBeCloseTo(union(earners.slice(from, to), () => true))
     }),
     SEEDED,
   )
@@ -91,7 +97,10 @@ test("the spans' shares add up to the compile time", () => {
         world: { clock: ledger },
         spans,
       } = play(script)
-      expect(spans.reduce((sum, { live }) => sum + ledger.shareOf(live.entry), 0)).toBeCloseTo(ledger.compile, 6)
+      expect(spans.reduce((sum, { live }) => sum + ledger.shareOf(live.entry), 0)).toBeCloseTo(
+        totalOfTrack(ledger.timeline.compile),
+        6,
+      )
     }),
     SEEDED,
   )

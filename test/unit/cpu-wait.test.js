@@ -1,7 +1,7 @@
 // The guarantees of the two readings, on a simulated machine.
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { ANY_WORKER } from '../../plugin/cpu/readings.ts'
+import { ANY_WORKER } from '../../plugin/timeline/readings.ts'
 import { clock } from '../support/fake-clock.js'
 import { Scheduler } from '../support/scheduler.js'
 import { SEEDED } from '../support/world.js'
@@ -131,7 +131,8 @@ describe('with six threads spinning on two cores', () => {
   })
 
   test('nor does a child that could not be read, as its work may be all the load there is', () => {
-    const system = busy({ unseenIn: (period) => [period] })
+    const system = busy()
+    system.cpu.begin('children')
     system.start('own', FOR_EVER)
     system.pass(700)
     expect(rounded(system)).toEqual([700, 700])

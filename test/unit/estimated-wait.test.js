@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from '../../plugin/cpu/readers/estimate.ts'
-import { lenientReading } from '../../plugin/cpu/readings.ts'
+import { lenientReading } from '../../plugin/timeline/readings.ts'
+import { createTimeline } from '../../plugin/timeline/timeline.ts'
 
 const WINDOWS_TICK = 15.625
 
@@ -14,7 +15,9 @@ function judged({ ms = 1000, share, tick, step, isFull = true }) {
   }
   const period = { from: 0, to: ms }
   const machine = [{ ...period, busy: 2 * ms, idle: 0 }]
-  return ms - lenientReading(period, { threads, machine, cores: 2, excusable: ({ from, to }) => to - from })
+  const timeline = createTimeline()
+  Object.assign(timeline.cpu, { threads, machine, cores: 2 })
+  return ms - lenientReading(timeline, period, ms)
 }
 
 const CLOCKS = [0.001, WINDOWS_TICK].flatMap((tick) => [20, 100, 1000].map((step) => ({ tick, step })))

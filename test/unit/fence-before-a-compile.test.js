@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { totalOfTrack } from '../../plugin/timeline/track.ts'
 import { fenceBeforeCompile } from '../../plugin/sources/gpu-process/waits.ts'
 import { World } from '../support/world.js'
 
@@ -15,7 +16,7 @@ function compileBehindFence(ms, afterFence = () => {}) {
   world.clock.shift(span, 'blocking', overhead)
   world.time += 10
   world.clock.close(span)
-  return world.clock.compile
+  return totalOfTrack(world.clock.timeline.compile)
 }
 
 test('a fence that had nothing to wait for is part of the compile', () => {
@@ -40,5 +41,5 @@ test.for([
   world.clock.takeOffTheClock('webgpu', () => (world.time += ms), 25)
   world.pass(100)
   world.clock.advance()
-  expect([world.clock.compile, world.clock.stale.size, heard]).toEqual([credited, 0, []])
+  expect([totalOfTrack(world.clock.timeline.compile), world.clock.stale.size, heard]).toEqual([credited, 0, []])
 })

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest'
-import { Entry } from '../../plugin/clock/entries.ts'
+import { Entry } from '../../plugin/clock/span.ts'
 import { Ledger } from '../../plugin/clock/ledger.ts'
 import { heartbeatMeter } from '../../plugin/clock/meters/heartbeat.ts'
 import { holdingMeter } from '../../plugin/clock/meters/holding.ts'
 import { asOwnWait, withOwnWaits } from '../../plugin/clock/meters/meter.ts'
+import { totalOfTrack } from '../../plugin/timeline/track.ts'
 
 function page({ coarse, holder } = {}) {
   const state = { time: 0, beats: [] }
@@ -11,7 +12,7 @@ function page({ coarse, holder } = {}) {
   const ledger = new Ledger(now, (tick) =>
     heartbeatMeter(tick, { now, post: (beat) => state.beats.push(beat), period: 2, slack: 2, coarse }, holder),
   )
-  const span = new Entry({}, 'a', 0)
+  const span = new Entry({ kind: 'a' }, 0)
   ledger.setMode(span, 'background')
   function beatAfter(ms, waited) {
     state.time += ms
@@ -23,13 +24,13 @@ function page({ coarse, holder } = {}) {
 test('the time between punctual beats is free', () => {
   const { ledger, beatAfter } = page()
   for (const ms of [0, 2, 3, 4]) beatAfter(ms)
-  expect(ledger.compile).toBe(9)
+  expect(totalOfTrack(ledger.timeline.compile)).toBe(9)
 })
 
 test('the code that opened the span is not free', () => {
   const { ledger, beatAfter } = page()
   beatAfter(3)
-  expect(ledger.compile).toBe(0)
+  expect(totalOfTrack(ledger.timeline.compile)).toBe(0)
 })
 
 test.for([
@@ -39,7 +40,7 @@ test.for([
 ])('a first beat that stood in the queue for $waited ms earns $free ms', ({ waited, free, coarse }) => {
   const { ledger, beatAfter } = page({ coarse })
   beatAfter(3, waited)
-  expect(ledger.compile).toBe(free)
+  expect(totalOfTrack(ledger.timeline.compile)).toBe(free)
 })
 
 test('a late beat earns one period, however often the clock is read before it', () => {
@@ -47,7 +48,7 @@ test('a late beat earns one period, however often the clock is read before it', 
   beatAfter(0)
   for (; state.time < 500; state.time++) ledger.advance()
   beatAfter(0)
-  expect(ledger.compile).toBe(2)
+  expect(totalOfTrack(ledger.timeline.compile)).toBe(2)
 })
 
 test('the heartbeat ends with the last background span', () => {
@@ -61,13 +62,13 @@ test('a punctual beat that stood behind another task earns nothing', () => {
   const { ledger, beatAfter } = page()
   beatAfter(0)
   beatAfter(3, 1)
-  expect(ledger.compile).toBe(0)
+  expect(totalOfTrack(ledger.timeline.compile)).toBe(0)
 })
 
 test('on a clock of whole ms, a lone wait of one tick is forgiven, and a run of them is not', () => {
   const { ledger, beatAfter } = page({ coarse: true })
   for (const waited of [0, 1, 0, 1, 1, 1]) beatAfter(3, waited)
-  expect(ledger.compile).toBe(9)
+  expect(totalOfTrack(ledger.timeline.compile)).toBe(9)
 })
 
 test('while beats come late the thread is held, and only what that finds is free', () => {
@@ -76,9 +77,9 @@ test('while beats come late the thread is held, and only what that finds is free
   for (const ms of [0, 2, 9]) beatAfter(ms)
   expect(holder.on).toBe(false)
   beatAfter(9)
-  const before = ledger.compile
+  const before = totalOfTrack(ledger.timeline.compile)
   for (let beat = 0; beat < 100; beat++) beatAfter(2)
-  expect([holder.on, ledger.compile]).toEqual([true, before])
+  expect([holder.on, totalOfTrack(ledger.timeline.compile)]).toEqual([true, before])
   beatAfter(2000)
   for (let beat = 0; beat < 20; beat++) beatAfter(2)
   expect(holder.on).toBe(false)
@@ -90,14 +91,14 @@ test('a holding meter credits its own tasks, and none of the JS between them', (
   const state = { time: 0, tasks: [] }
   const now = () => (state.time += 0.001)
   const ledger = new Ledger(now, (tick) => holdingMeter(tick, { now, post: (task) => state.tasks.push(task) }))
-  ledger.setMode(new Entry({}, 'a', 0), 'background')
+  ledger.setMode(new Entry({ kind: 'a' }, 0), 'background')
   for (let task = 0; task < 10; task++) {
     state.time += 0.2
     state.tasks.shift()()
     state.time += 7
     state.tasks.shift()()
   }
-  expect(ledger.compile).toBeCloseTo(10, 0)
+  expect(totalOfTrack(ledger.timeline.compile)).toBeCloseTo(10, 0)
 })
 
 test('a long wait is held in pieces that grow, also across a break, up to 32 ms', () => {

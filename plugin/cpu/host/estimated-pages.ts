@@ -1,10 +1,10 @@
 // Where there are no counts to sample, Chromium gives the CPU time of a page's own thread, and the wait is estimated.
 import { cpus } from 'node:os'
 import type { Usage } from '../../protocol.js'
+import { OWN_THREAD } from '../../timeline/timeline.js'
 import { monotonicNow } from '../../util/realm.js'
 import type { Page } from '../../vitest/browser/channel-server.js'
 import { readMetrics, type Send } from '../../vitest/browser/provider.js'
-import { OWN_THREAD } from '../counts.js'
 import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from '../readers/estimate.js'
 import type { OnSample, PageFeed } from './serve-pages.js'
 

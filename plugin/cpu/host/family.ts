@@ -115,7 +115,7 @@ export class Family {
       if (text === thread.text) continue
       const times = threadTimes(text)
       if (times) {
-        const usage = usageOf(String(id), period, times.cpu - thread.times.cpu, times.wait - thread.times.wait)
+        const usage = usageOf(String(id), period, times, thread.times)
         usages.push({ ...usage, ...thread.marks, pid: thread.pid })
         Object.assign(thread, { text, times })
       } else this.#threads.delete(id)

@@ -1,9 +1,10 @@
 // Sends each page the counts of its team.
 import type { MachineUsage, Usage } from '../../protocol.js'
+import { lenientReading } from '../../timeline/readings.js'
+import { createTimeline } from '../../timeline/timeline.js'
 import { monotonicNow } from '../../util/realm.js'
 import type { Page, PageServer } from '../../vitest/browser/channel-server.js'
 import type { PageCounts } from '../../vitest/browser/channel.js'
-import { lenientReading } from '../readings.js'
 
 /** Where the counts for pages come from. Their times are on the system's monotonic clock. */
 export interface PageFeed {
@@ -57,11 +58,11 @@ export class PageCountServer {
   waitIn(page: Page, ms: number, cores: number): number {
     const period = { from: monotonicNow() - ms, to: monotonicNow() }
     const { samples } = this.#countsOf(page, period.from)
-    const counts = {
-      machine: samples.map(({ machine }) => machine),
-      threads: samples.flatMap(({ threads }) => threads),
-    }
-    return lenientReading(period, { ...counts, cores, excusable: ({ from, to }) => to - from })
+    const timeline = createTimeline()
+    timeline.cpu.cores = cores
+    timeline.cpu.machine = samples.map(({ machine }) => machine)
+    timeline.cpu.threads = samples.flatMap(({ threads }) => threads)
+    return lenientReading(timeline, period, ms)
   }
 
   /** Call it as a run ends. In watch mode the pages stay open. */

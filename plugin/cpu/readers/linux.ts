@@ -1,8 +1,9 @@
 // Linux counts, for each thread, how long it has run and how long it has waited for a core.
 import type { Worker } from 'node:worker_threads'
 import type { CpuSettings, Period, Usage } from '../../protocol.js'
+import { OWN_THREAD } from '../../timeline/timeline.js'
 import { builtin, now } from '../../util/realm.js'
-import { type Counts, OWN_THREAD, UNSEEN, usageOf, workerName } from '../counts.js'
+import { type Counts, UNSEEN, usageOf, workerName } from '../counts.js'
 import { ChildLog } from './child-log.js'
 import { FileThreads } from './file-threads.js'
 import {
@@ -23,7 +24,6 @@ import {
 const SHORTEST_GAP = { usual: 4, verdict: 1 }
 /** Readings that no verdict needs take at most this share of the time. */
 const MOST_COST = 0.015
-const NEVER_RAN: ThreadTimes = { cpu: 0, wait: 0 }
 
 export class LinuxReader {
   readonly seesWaits = true
@@ -130,12 +130,12 @@ export class LinuxReader {
     const before = this.#own!
     const own = threadTimes(reread(this.#ownFile)) ?? before
     const active = this.#activeTime()
-    const [cpu, wait] = [own.cpu - before.cpu, own.wait - before.wait]
+    const { cpu, wait } = usageOf(OWN_THREAD, period, own, before)
     // Linux counts no wait while a virtual machine's host has the core, so that is estimated.
     const stalled = Math.max(0, Math.min(steal, active - this.#active - cpu - wait))
     this.#own = own
     this.#active = active
-    return usageOf(OWN_THREAD, period, cpu, wait + stalled)
+    return usageOf(OWN_THREAD, period, { cpu, wait: wait + stalled })
   }
 
   #readRest(period: Period, ownCpu: number): Usage[] {
@@ -151,11 +151,10 @@ export class LinuxReader {
     const usages: Usage[] = []
     let unseen = this.#processCpu - processCpuBefore - ownCpu
     for (const [id, times] of this.#others) {
-      const last = before.get(id) ?? NEVER_RAN
-      const [cpu, wait] = [times.cpu - last.cpu, times.wait - last.wait]
-      unseen -= cpu
+      const usage = usageOf(id, period, times, before.get(id))
+      unseen -= usage.cpu
       // A thread that has just been given a core shows its wait, and no CPU time yet.
-      if ((cpu || wait) && !outside?.has(id)) usages.push({ ...usageOf(id, period, cpu, wait), ...describe(id) })
+      if ((usage.cpu || usage.wait) && !outside?.has(id)) usages.push({ ...usage, ...describe(id) })
     }
 
     // A thread's counts vanish with it. Its last piece of work is taken to have been slowed as much as the rest was.

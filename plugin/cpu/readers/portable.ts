@@ -1,8 +1,9 @@
 // The reader for Node where the system counts no waits. It sees the test's thread and its Workers, and no other process.
 import type { Worker } from 'node:worker_threads'
 import type { Usage } from '../../protocol.js'
+import { OWN_THREAD } from '../../timeline/timeline.js'
 import { builtin, now } from '../../util/realm.js'
-import { type Counts, OWN_THREAD, UNSEEN, workerName } from '../counts.js'
+import { type Counts, UNSEEN, workerName } from '../counts.js'
 import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from './estimate.js'
 
 /** In ms. The counts come in ticks, so they say little of a shorter time. */

@@ -5,9 +5,9 @@ import type { Stretch } from '../../clock/ledger.js'
 import { encloses } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
 import type { SpanFacts } from '../../clock/span.js'
-import type { Wait } from '../../cpu/readings.js'
 import { type BudgetReading, describeBudget } from '../../explain/messages.js'
 import type { Split, Timing, WaitedSplit } from '../../protocol.js'
+import type { Wait } from '../../timeline/timeline.js'
 import { type ScopeWatcher, scopeWatchers } from '../../toolkit/provider/scopes.js'
 import type { Path } from '../../toolkit/shared.js'
 import { Tree } from '../../toolkit/timers/tree.js'
@@ -41,7 +41,7 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
 
   constructor(owner: Attempt) {
     // Anyone else's span is credited only while it blocks the thread.
-    super(owner.clock, { withGpuWait: true, credits: (span) => isOwn(span, owner), creditsBlocking: true })
+    super(owner.clock, { withGpuWait: true, credits: (span) => isOwn(span, owner), creditsBlocking: true, owner })
     this.owner = owner
     this.#waited = owner.context.cpu?.follow(this.stretch, owner, false) ?? this.stretch
     scopeWatchers.add(this)

@@ -2,7 +2,7 @@
 import type { ChildProcess } from 'node:child_process'
 import type { Worker } from 'node:worker_threads'
 import type { Clock } from '../../clock/clock.js'
-import { intersection, type Interval, totalOf, union } from '../../clock/intervals.js'
+import { intersection, type Interval, totalOf, union } from '../../timeline/intervals.js'
 import { mayBelongTo, type Owner } from '../../clock/owner.js'
 import type { Period } from '../../protocol.js'
 import { CallSite } from '../../util/call-site.js'

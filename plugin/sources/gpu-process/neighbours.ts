@@ -1,6 +1,6 @@
 // All pages of a browser share one GPU process, so one page's compile holds up the others' GPU calls.
 import type { LateSpan, Subscriber } from '../../clock/clock.js'
-import { intersection, type Interval, union } from '../../clock/intervals.js'
+import { intersection, type Interval, union } from '../../timeline/intervals.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { Patches, type Undo } from '../../util/patch.js'
 import { now, timeOrigin } from '../../util/realm.js'

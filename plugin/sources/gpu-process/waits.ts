@@ -1,5 +1,5 @@
 // When this page was waiting for the GPU process. It is noted only while other pages share that process.
-import { extend, type Interval } from '../../clock/intervals.js'
+import { extend, type Interval } from '../../timeline/intervals.js'
 import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../clock/meters/heartbeat.js'
 import { type Meter, withOwnWaits } from '../../clock/meters/meter.js'
 import { whenDone } from '../../util/outcome.js'

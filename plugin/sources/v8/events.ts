@@ -1,5 +1,5 @@
 // Reads V8's trace events. Node and Chromium give the same ones, for all threads.
-import type { Interval } from '../../clock/intervals.js'
+import type { Interval } from '../../timeline/intervals.js'
 
 export const CATEGORIES = { wasm: 'v8.wasm', js: 'disabled-by-default-v8.compile' }
 

@@ -1,6 +1,6 @@
 // What V8 compiles where no call can be hooked: in the middle of running code, and in Workers. It is late evidence.
 import type { Clock, LateSpan, Subscriber } from '../../clock/clock.js'
-import { intersection, type Interval, totalOf, union } from '../../clock/intervals.js'
+import { intersection, type Interval, totalOf, union } from '../../timeline/intervals.js'
 import { encloses, type Owner } from '../../clock/owner.js'
 import type { SpanInit } from '../../clock/span.js'
 import type { Undo } from '../../util/patch.js'

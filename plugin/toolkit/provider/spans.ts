@@ -1,10 +1,9 @@
 // Spans that the user or a library declares, and spans as they see them.
 import type { Clock } from '../../clock/clock.js'
-import type { Mode } from '../../clock/entries.js'
 import { rulesOf } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
-import type { LiveSpan } from '../../clock/span.js'
+import type { LiveSpan, Mode } from '../../clock/span.js'
 import { fingerprint } from '../../util/fingerprint.js'
 import { whenDone } from '../../util/outcome.js'
 import { afterThisCode } from '../../util/realm.js'
@@ -35,14 +34,15 @@ export function startSpan(clock: Clock, details: CompileDetails, caller: Error):
   clock.nesting.context.enter(span)
 
   // If it ends before any other code has had a turn, it blocked the thread throughout.
-  let creditBystanders = details.background ? undefined : clock.mayBlock(span.entry)
-  if (creditBystanders) afterThisCode(() => (creditBystanders = undefined))
+  let hasBlocked = !details.background
+  afterThisCode(() => (hasBlocked = false))
 
   let ended = false
   function end(error?: unknown): void {
     if (ended) return
     ended = true
-    clock.close(span, error, creditBystanders)
+    if (hasBlocked && span.open) clock.markAsHavingBlocked(span.entry)
+    clock.close(span, error)
     clock.nesting.context.leave()
   }
   return { id: span.id, kind: span.kind, label: span.label, start: span.entry.start, end }

@@ -1,17 +1,12 @@
 import type { Split } from '../../protocol.js'
 import { check, checkOptions, FUNCTION, isRecord, oneOf, PREFIX, type Rule, show, STRING } from '../../util/check.js'
 import { brief } from '../../util/format.js'
+import { median, sum } from '../../util/numbers.js'
 import { type Handle, handle } from '../handle.js'
 import { shared, type Sink, type StartedScope } from '../shared.js'
 import { alignRows, type Measure, Tree } from './tree.js'
 
-const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0)
 const mean = (values: readonly number[]): number => sum(values) / values.length
-
-function median(values: readonly number[]): number {
-  const sorted = values.toSorted((a, b) => a - b)
-  return mean(sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1))
-}
 
 /** The population's. */
 function std(values: readonly number[]): number {

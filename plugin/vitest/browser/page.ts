@@ -1,6 +1,6 @@
 // What a test page gets from the Vite server: transforms, other pages' compiles, and source maps.
 import type { Clock, LateSpan } from '../../clock/clock.js'
-import { intersection, type Interval, union } from '../../clock/intervals.js'
+import { intersection, type Interval, union } from '../../timeline/intervals.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import type { Activity } from '../../sources/activity/activity.js'
 import { observeResources, type ResourceObserver } from '../../sources/activity/resources.js'

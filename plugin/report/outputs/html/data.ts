@@ -26,7 +26,7 @@ export interface Bar {
   mark?: 'failed' | 'recompile'
 }
 
-export interface Timeline {
+export interface FileTimeline {
   file: string
   wall: number
   /** Each test, and each file or suite that compiled outside its tests. */
@@ -39,10 +39,10 @@ export interface PageData extends Omit<Outline, 'sections' | 'advice'> {
   startTime: number | undefined
   advice: string[]
   tables: PageTable[]
-  timelines: Timeline[]
+  timelines: FileTimeline[]
 }
 
-function timelineOf(file: FileReport): Timeline {
+function timelineOf(file: FileReport): FileTimeline {
   const asTask = (task: TaskReport | FileReport, name: string, start: number | undefined, isTest: boolean) => {
     const compiles = task.spans.map((span) => ({
       name: brief(span.label),

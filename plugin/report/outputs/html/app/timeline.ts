@@ -1,6 +1,6 @@
 // One file's tests, each with its compiles, on one axis. Every bar has a line of its own, so no name is cut.
 import { formatMs, plural } from '../../../../util/format.js'
-import type { Bar, Timeline } from '../data.js'
+import type { Bar, FileTimeline } from '../data.js'
 import { type Child, drawKey, element, Pages } from './dom.js'
 
 const MOST_TICKS = 5
@@ -46,7 +46,7 @@ function drawLine({ name, start, ms, kind, mark, owner, omitted }: Line, wall: n
   return element('div', 'line', label, element('div', 'lane', bar))
 }
 
-export function drawTimeline({ wall: given, tasks }: Timeline): Child[] {
+export function drawTimeline({ wall: given, tasks }: FileTimeline): Child[] {
   const wall = given || 1
   const lines = tasks.flatMap(({ compiles, isTest, ...task }): Line[] => [
     { ...task, kind: isTest ? 'run' : 'hooks' },

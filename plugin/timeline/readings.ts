@@ -1,8 +1,11 @@
 // How much of a stretch a busy machine excuses. The counts do not say what a test was waiting for, so there are two
 // bounds: a lenient one for timeouts, and a strict one for budgets. All of this is pure.
-import { clip, type Interval, union } from '../clock/intervals.js'
-import type { MachineUsage, Period, Usage } from '../protocol.js'
-import { OWN_THREAD } from './counts.js'
+import type { Period, Usage, WaitedSplit } from '../protocol.js'
+import { sumOf } from '../util/numbers.js'
+import { clip, type Interval, union } from './intervals.js'
+import { runTimeIn } from './split.js'
+import { OWN_THREAD, samplesIn, type Timeline, type Wait } from './timeline.js'
+import { msIn } from './track.js'
 
 /** In ms. It holds several of the scheduler's time slices, and is short enough for the work in it to be of one sort. */
 const SLICE = 100
@@ -16,23 +19,6 @@ export const LEAST_WAIT = { ms: 10, share: 0.05 }
 /** A page cannot tell its Workers' threads apart, so a wait for one is a wait for the least starved of them. */
 export const ANY_WORKER = 'any Worker'
 
-/** A time in which the code may have been waiting for something. */
-export interface Wait extends Period {
-  /** That thing, in the words of a message. */
-  on: string
-  /** The Worker or child that it is. Anything else takes as long on any machine. */
-  helper?: string
-}
-
-export interface Evidence {
-  threads: Usage[]
-  machine: MachineUsage[]
-  /** May be a fraction, under a container's quota. */
-  cores: number
-  /** The ms of a period that are run time, and in which all of the team was seen. */
-  excusable: (period: Period) => number
-}
-
 interface Slice extends Period {
   /** Its ms that can be excused. The counts are those of that time alone. */
   length: number
@@ -40,27 +26,41 @@ interface Slice extends Period {
   threads: Map<string, Usage>
 }
 
-const sumOf = <T>(items: T[], read: (item: T) => number): number => items.reduce((sum, item) => sum + read(item), 0)
+/** The ms of a period in which a child process ran whose counts have not been read yet. */
+export const unseenIn = ({ cpu }: Timeline, { from, to }: Period): number =>
+  msIn(cpu.children, { from: Math.max(from, cpu.childrenSeenUntil), to })
+
+/** Only run time can be excused, and only that in which all of the team was seen. */
+const excusableIn = (timeline: Timeline, period: Period): number =>
+  Math.max(0, runTimeIn(timeline, period) - unseenIn(timeline, period))
+
+const significant = (wait: number, run: number): number =>
+  wait >= LEAST_WAIT.ms && wait >= LEAST_WAIT.share * run ? Math.min(wait, run) : 0
 
 /** Counts are spread evenly over the time between two readings, and the part within compile time is dropped. */
-function cutIntoSlices(period: Period, { threads, machine, cores, excusable }: Evidence): Slice[] {
+function cutIntoSlices(timeline: Timeline, period: Period): Slice[] {
+  const { threads, machine, cores } = timeline.cpu
   const first = Math.floor(period.from / SLICE)
   const slices = Array.from({ length: Math.ceil(period.to / SLICE) - first }, (_, at): Slice => {
     const part = clip({ from: (first + at) * SLICE, to: (first + at + 1) * SLICE }, period)
-    return { ...part, length: excusable(part), busy: 0, threads: new Map() }
+    return { ...part, length: excusableIn(timeline, part), busy: 0, threads: new Map() }
   })
   function spread(counted: Period, add: (slice: Slice, share: number) => void): void {
     const from = Math.max(0, Math.floor(counted.from / SLICE) - first)
     for (const slice of slices.slice(from, Math.max(0, Math.ceil(counted.to / SLICE) - first))) {
       const part = clip(counted, slice)
-      if (part.to > part.from) add(slice, excusable(part) / (counted.to - counted.from))
+      if (part.to > part.from) add(slice, excusableIn(timeline, part) / (counted.to - counted.from))
     }
   }
-  for (const usage of machine) spread(usage, (slice, share) => (slice.busy += share * usage.busy))
-  for (const usage of threads) {
+  for (const usage of samplesIn(machine, period)) spread(usage, (slice, share) => (slice.busy += share * usage.busy))
+  for (const usage of samplesIn(threads, period)) {
     spread(usage, (slice, share) => {
-      const { cpu = 0, wait = 0 } = slice.threads.get(usage.thread) ?? {}
-      slice.threads.set(usage.thread, { ...usage, cpu: cpu + share * usage.cpu, wait: wait + share * usage.wait })
+      const total = slice.threads.get(usage.thread) ?? { ...usage, cpu: 0, wait: 0 }
+      total.doubt = usage.doubt
+      total.helper = usage.helper
+      total.cpu += share * usage.cpu
+      total.wait += share * usage.wait
+      slice.threads.set(usage.thread, total)
     })
   }
   // Under a quota the machine has cores to spare that the tests cannot use, and their load holds nobody up.
@@ -108,14 +108,16 @@ function mostExcused(slice: Slice, cores: number, reading: Reading): number {
   return Math.max(0, Math.min(...bounds))
 }
 
-export function lenientReading(period: Period, evidence: Evidence): number {
-  const { cores } = evidence
-  const slices = cutIntoSlices(period, evidence)
+/** The ms that a timeout excuses. A timer takes as long on any machine, so the longest of `sleeps` is never excused. */
+export function lenientReading(timeline: Timeline, period: Period, run: number, sleeps: Period[] = []): number {
+  const { cores, threads } = timeline.cpu
+  const allWaits = sumOf(samplesIn(threads, period), ({ wait }) => wait)
+  if (!significant(allWaits, run)) return 0
+  const slices = cutIntoSlices(timeline, period)
   if (wasIdle(slices, cores, 'lenient')) return 0
-  return Math.min(
-    sumOf(slices, (slice) => mostExcused(slice, cores, 'lenient')),
-    heldByOthers(slices, cores, 'lenient'),
-  )
+  const wait = sumOf(slices, (slice) => mostExcused(slice, cores, 'lenient'))
+  const floor = sleeps.reduce((most, sleep) => Math.max(most, runTimeIn(timeline, clip(sleep, period))), 0)
+  return significant(Math.min(wait, heldByOthers(slices, cores, 'lenient'), run - floor), run)
 }
 
 function waitOfHelper(team: Usage[], helper: string | undefined): number {
@@ -131,10 +133,18 @@ export interface StrictReading {
   heldBackBy?: string
 }
 
-/** At each moment it excuses what the least starved of the things that were open has waited. */
-export function strictReading(period: Period, evidence: Evidence, waits: Wait[]): StrictReading {
-  const { cores, excusable } = evidence
-  const slices = cutIntoSlices(period, evidence).filter(({ length }) => length > 0)
+/**
+ * The ms that a budget excuses, which are never more than the lenient `cpuWait`. At each moment it excuses what the
+ * least starved of the things that were open has waited.
+ */
+export function strictReading(
+  timeline: Timeline,
+  period: Period,
+  { run, cpuWait = 0 }: WaitedSplit,
+  waits: Wait[],
+): StrictReading {
+  const { cores } = timeline.cpu
+  const slices = cutIntoSlices(timeline, period).filter(({ length }) => length > 0)
   if (wasIdle(slices, cores, 'strict')) return { ms: 0 }
   const withheld = new Map<string, number>()
   const toCome = waits.toSorted((a, b) => b.from - a.from)
@@ -152,12 +162,15 @@ export function strictReading(period: Period, evidence: Evidence, waits: Wait[])
     for (const { wait, loss } of losses.toSorted((a, b) => b.loss - a.loss)) {
       const part = clip(wait, slice)
       covered = union([...covered, [part.from, part.to]])
-      const added = sumOf(covered, ([from, to]) => excusable({ from, to })) - coveredMs
+      const added = sumOf(covered, ([from, to]) => excusableIn(timeline, { from, to })) - coveredMs
       coveredMs += added
       ms -= (loss * added) / slice.length
       withheld.set(wait.on, (withheld.get(wait.on) ?? 0) + (loss * added) / slice.length)
     }
   }
   const [costliest] = [...withheld].filter(([, lost]) => lost > 0).toSorted(([, a], [, b]) => b - a)
-  return { ms: Math.max(0, Math.min(ms, heldByOthers(slices, cores, 'strict'))), heldBackBy: costliest?.[0] }
+  return {
+    ms: significant(Math.min(ms, cpuWait, heldByOthers(slices, cores, 'strict')), run),
+    heldBackBy: costliest?.[0],
+  }
 }
