@@ -187,7 +187,16 @@ function resolveBaseline(given: true | BaselineOptions): BaselineSettings {
 /** What a worker is told besides the options. */
 type ProjectFacts = Pick<
   WorkerSettings,
-  'enforceBudgets' | 'isDebugging' | 'tracesPages' | 'cpu' | 'root' | 'project' | 'pool' | 'coverage' | 'vitestMajor'
+  | 'enforceBudgets'
+  | 'isDebugging'
+  | 'printsDebug'
+  | 'tracesPages'
+  | 'cpu'
+  | 'root'
+  | 'project'
+  | 'pool'
+  | 'coverage'
+  | 'vitestMajor'
 >
 
 /** The options with every default filled in. */

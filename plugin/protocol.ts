@@ -100,6 +100,8 @@ export interface WorkerSettings {
   budgetScale: number
   enforceBudgets: boolean
   isDebugging: boolean
+  /** `DEBUG=compile-clock` is set. */
+  printsDebug: boolean
   /** The browser and its provider offer Chromium's trace. */
   tracesPages: boolean
   excuseCpuWait: boolean

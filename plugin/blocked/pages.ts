@@ -38,18 +38,18 @@ export function watchPages(server: PageServer, cpuWaitIn: (page: Page, ms: numbe
   })
 
   async function stop(page: Page): Promise<(() => unknown) | undefined> {
-    const send = await page.devTools()
+    const { send } = (await page.devTools()) ?? {}
     if (!send) return undefined
     const call = (step: string): Promise<unknown> =>
       send('Runtime.evaluate', { expression: `globalThis[Symbol.for('${ABANDON}')].${step}()` })
     for (let tries = 0; tries < MOST_TRIES && !(await answers(call('stop'))); tries++) {
-      send('Runtime.terminateExecution').catch(() => {})
+      void send('Runtime.terminateExecution')
     }
     return () => (pages.delete(page), call('release'))
   }
 
   async function ask(page: Page): Promise<'paused' | undefined> {
-    const send = await page.devTools()
+    const { send } = (await page.devTools()) ?? {}
     return send && (await answers(send('Runtime.evaluate', { expression: '0' }))) ? 'paused' : undefined
   }
 

@@ -2,6 +2,7 @@
 import type { Vitest } from 'vitest/node'
 import type { LimitFacts, ProgressState, TaskOutcome } from '../protocol.js'
 import { PREFIX } from '../util/check.js'
+import { debug } from '../util/debug.js'
 import { brief, errorText, formatLine, plain } from '../util/format.js'
 import { bailIfDue, finishFile, titleOf } from '../vitest/host/ended-file.js'
 import { mapToSource } from '../vitest/host/source-maps.js'
@@ -137,6 +138,12 @@ export class Watchdog {
       silence.nextLook = silence.ms + (answer ? grace : Math.min(grace, limit.blockedTimeout))
       return
     }
+    debug(`a ${watched.what} is being ended`, {
+      silence: silence.ms,
+      left,
+      timeout: limit.timeout,
+      grace: limit.blockedTimeout,
+    })
     const release = await watched.stop()
     if (!release) return
     const lines = describeEnd(this.#vitest, watched, answer?.limit ?? limit, silence.ms, answer)

@@ -2,7 +2,7 @@
 // children, and `waits.ts` notes what else the test was waiting for. This class appends both to the timeline, and asks
 // `timeline/readings.ts` how much of a stretch they excuse.
 import type { Clock } from '../clock/clock.js'
-import type { Stretch } from '../clock/ledger.js'
+import type { Need, Stretch } from '../clock/ledger.js'
 import { mayBelongTo, type Owner } from '../clock/owner.js'
 import type { Period, Split, WaitedSplit } from '../protocol.js'
 import type { Activity, TimerNote } from '../sources/activity/activity.js'
@@ -28,20 +28,23 @@ export interface CpuParts {
 /** In ms. A page that is free has been sent counts within this time. */
 const LATELY = 500
 
-/** A verdict's counts may be as old as this share of the time judged, so tests that end together share one reading. */
+/** Counts may be as old as this share of the time that is judged. */
 const MOST_STALE = 0.01
+
+/** Stands for the owner of a timer that any of several tests may have set. */
+const UNCLEAR = {}
 
 export class CpuWait {
   /** What the strict reading needs to know. */
   readonly waits: WaitLog
   readonly #parts: CpuParts
   readonly #timeline: Timeline
-  /** The timers that have come due, with their owners. */
-  readonly #sleeps: TimerNote[] = []
+  /** The timers that have come due, under whoever set them and under each suite around that. */
+  readonly #sleeps = new WeakMap<object, TimerNote[]>()
   /** How many of each are going on, as of `#bookedUntil`. */
   readonly #open = { requests: 0, children: 0 }
   #bookedUntil = 0
-  #settledAt = -Infinity
+  readonly #readAt = { any: -Infinity, exactly: -Infinity }
 
   constructor(parts: CpuParts) {
     const { clock, activity, watchWaits } = parts
@@ -49,10 +52,11 @@ export class CpuWait {
     this.#timeline = clock.timeline
     clock.timeline.cpu.cores = parts.cores
     this.waits = new WaitLog(clock.timeline.cpu, activity, watchWaits)
-    // A reading at each end of a compile keeps its wait apart from that of the run time.
-    clock.subscribe({ onShift: () => this.#read(), onEnd: () => this.#read() })
+    // A reading where compile time begins or ends keeps its wait apart from that of the run time.
+    const onChange = (): unknown => clock.live.size <= 1 && this.#read()
+    clock.subscribe({ onShift: onChange, onEnd: onChange })
     activity.listen({
-      onTimer: (timer) => timer.isSleep && timer.to - timer.from >= LEAST_WAIT.ms && addSample(this.#sleeps, timer),
+      onTimer: (timer) => timer.isSleep && timer.to - timer.from >= LEAST_WAIT.ms && this.#addSleep(timer),
       onWait: (on) => (['action', 'command', 'software GPU'].includes(on) ? this.begin('requests') : undefined),
     })
   }
@@ -69,7 +73,8 @@ export class CpuWait {
   startFile(): void {
     this.#read()
     const { threads, machine, occupied } = this.#timeline.cpu
-    threads.length = machine.length = occupied.length = this.#sleeps.length = 0
+    this.#sleeps.delete(UNCLEAR)
+    threads.length = machine.length = occupied.length = 0
   }
 
   /** Takes a reading, if one is due. */
@@ -103,8 +108,13 @@ export class CpuWait {
 
   /** Adds the lenient reading to each split of a stretch that starts now. `mayBlock`: a page may block to settle it. */
   follow({ start, read, settle }: Stretch<Split>, owner: Owner, mayBlock = true): Stretch {
-    const withWait = (split: Split, forVerdict: boolean): WaitedSplit => {
-      if (split.run >= LEAST_WAIT.ms) this.#read(forVerdict && now() - this.#settledAt >= MOST_STALE * split.run)
+    const withWait = (split: Split, isExact: boolean, need?: Need): WaitedSplit => {
+      // Tests that end together share one reading.
+      const isRecent =
+        isExact && need !== 'report'
+          ? now() - this.#readAt.exactly < MOST_STALE * split.run
+          : now() - this.#readAt.any < MOST_STALE * split.wall
+      if (split.run >= LEAST_WAIT.ms && !isRecent) this.#read(isExact)
       return this.withLenient(start, split, owner)
     }
     this.tick()
@@ -112,7 +122,11 @@ export class CpuWait {
       start,
       read: () => withWait(read(), false),
       settle: (need) =>
-        withWait(settle(need), (mayBlock && (need !== 'report' || this.mayBeBusy())) || !this.#parts.reader.fetch),
+        withWait(
+          settle(need),
+          (mayBlock && (need !== 'report' || this.mayBeBusy())) || !this.#parts.reader.fetch,
+          need,
+        ),
     }
   }
 
@@ -180,7 +194,8 @@ export class CpuWait {
   /** The timers that `owner` has set, and that came due in `period`. */
   sleepsIn(period: Period, owner: Owner): TimerNote[] {
     const isOwn = (sleep: TimerNote): boolean => sleep.from >= owner.start - 1 && mayBelongTo(sleep.owner, owner)
-    return samplesIn(this.#sleeps, period).filter(isOwn)
+    const holders: object[] = [owner.shared ? owner.parent! : owner, UNCLEAR]
+    return holders.flatMap((holder) => samplesIn(this.#sleeps.get(holder) ?? [], period)).filter(isOwn)
   }
 
   hadNoIdleCore(period: Period): boolean {
@@ -205,6 +220,14 @@ export class CpuWait {
     return () => change(-1)
   }
 
+  #addSleep(timer: TimerNote): void {
+    let holder: Partial<Owner> | undefined = timer.owner?.shared ? UNCLEAR : timer.owner
+    for (; holder; holder = holder.parent) {
+      if (!this.#sleeps.has(holder)) this.#sleeps.set(holder, [])
+      addSample(this.#sleeps.get(holder)!, timer)
+    }
+  }
+
   #bookOpen(): void {
     const [from, to] = [this.#bookedUntil, now()]
     this.#bookedUntil = to
@@ -218,8 +241,9 @@ export class CpuWait {
     const counts = reader.read(forVerdict)
     this.#bookOpen()
     cpu.childrenSeenUntil = reader.childrenSeenUntil ?? 0
-    if (forVerdict) this.#settledAt = this.#bookedUntil
     if (!counts) return
+    this.#readAt.any = this.#bookedUntil
+    if (forVerdict) this.#readAt.exactly = this.#bookedUntil
     for (const occupied of counts.occupied) addSample(cpu.occupied, occupied)
     for (const usage of counts.machine) addSample(cpu.machine, usage)
     for (const usage of counts.threads) {

@@ -4,6 +4,7 @@ import { Diagnosis } from '../explain/cause.js'
 import { describeExpiry, describeOwnClock, isOwnError } from '../explain/messages.js'
 import type { WaitedSplit } from '../protocol.js'
 import { periodOf } from '../timeline/split.js'
+import { debug } from '../util/debug.js'
 import { errorText } from '../util/format.js'
 import { annotate } from '../vitest/runner.js'
 import { readTimeoutMessage } from '../vitest/timeouts.js'
@@ -31,6 +32,15 @@ export function diagnose(
   result: DeadlineResult,
   wasStopped: boolean,
 ): { diagnosis: Diagnosis; lines: () => string[] } | undefined {
+  const { wall, compile, run, cpuWait, gpuWait, left } = result
+  debug(`${result.overrun === 'compile' ? 'compileTimeout' : 'a timeout'} was reached`, {
+    wall,
+    compile,
+    run,
+    cpuWait,
+    gpuWait,
+    left,
+  })
   try {
     const { context } = owner
     const period = periodOf(context.clock.timeline, result.start, result.wall)

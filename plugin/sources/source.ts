@@ -5,7 +5,7 @@ import type { Eager } from '../protocol.js'
 import { CallSite } from '../util/call-site.js'
 import { BOOLEAN, type Rule } from '../util/check.js'
 import { whenDone } from '../util/outcome.js'
-import { type Around, Patches, type Undo } from '../util/patch.js'
+import type { Around, Undo } from '../util/patch.js'
 import type { Activity } from './activity/activity.js'
 import { CompileTracer } from './v8/source.js'
 
@@ -61,25 +61,11 @@ export interface Source {
   hook(context: SourceContext): Undo
 }
 
-const hooked = new WeakMap<object, Map<string, { users: number; patches: Patches }>>()
 let lastId = 0
 
 /** Tells devices, contexts and objects of unknown make apart. */
 export function nextId(): number {
   return ++lastId
-}
-
-/** Applies the hooks called `name` to `target`, unless they are there. They go when their last user undoes them. */
-export function hookOnce(target: object, name: string, apply: (patches: Patches) => void): Undo {
-  let byName = hooked.get(target)
-  if (!byName) hooked.set(target, (byName = new Map()))
-  const hooks = byName.get(name) ?? { users: 0, patches: new Patches() }
-  byName.set(name, hooks)
-  if (!hooks.users) hooks.patches.allOrNone(apply)
-  hooks.users++
-  return () => {
-    if (!--hooks.users) hooks.patches.undo()
-  }
 }
 
 /** A span from `ago` ms back, for a call that holds the thread and, if it returns a promise, goes on in the background. */

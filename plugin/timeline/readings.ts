@@ -45,11 +45,14 @@ function cutIntoSlices(timeline: Timeline, period: Period): Slice[] {
     const part = clip({ from: (first + at) * SLICE, to: (first + at + 1) * SLICE }, period)
     return { ...part, length: excusableIn(timeline, part), busy: 0, threads: new Map() }
   })
+  let last = { from: 0, to: 0, ms: 0 }
   function spread(counted: Period, add: (slice: Slice, share: number) => void): void {
     const from = Math.max(0, Math.floor(counted.from / SLICE) - first)
-    for (const slice of slices.slice(from, Math.max(0, Math.ceil(counted.to / SLICE) - first))) {
-      const part = clip(counted, slice)
-      if (part.to > part.from) add(slice, excusableIn(timeline, part) / (counted.to - counted.from))
+    for (let at = from; at < slices.length && slices[at]!.from < counted.to; at++) {
+      const part = clip(counted, slices[at]!)
+      // The threads of one reading come one after the other, and mostly have the same period.
+      if (part.from !== last.from || part.to !== last.to) last = { ...part, ms: excusableIn(timeline, part) }
+      if (part.to > part.from) add(slices[at]!, last.ms / (counted.to - counted.from))
     }
   }
   for (const usage of samplesIn(machine, period)) spread(usage, (slice, share) => (slice.busy += share * usage.busy))

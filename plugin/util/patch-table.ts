@@ -77,6 +77,9 @@ const IN_VITESTS_PROCESS = {
   runEnd: required('the end of its run', 'check the baseline with this Vitest'),
   cancelRun: required('the call that cancels its run', 'check the baseline with this Vitest'),
   taskUpdates: required('the call that takes results', 'end a blocked test'),
+  taskState: required('its map of tasks, vitest.state.idMap', 'end a blocked test'),
+  pendingRequests: optional("Vite's list of pending requests", "a page's wait for a transform counts as run time"),
+  reporterLines: ifPresent("the methods with which Vitest's reporters print a test or write it as JUnit"),
   pool: optional("Vitest's pool", 'a worker that is ended is reported as a crash too'),
   playwrightTimer: optional("Playwright's timer", 'actions do not pause'),
   userTraces: optional(
@@ -85,7 +88,14 @@ const IN_VITESTS_PROCESS = {
   ),
 } satisfies Record<string, Row>
 
-const PATCHED = { ...BESIDE_TESTS, ...IN_VITESTS_PROCESS }
+/** These are replaced or read for a moment only, while no code of a test's can run. */
+const IN_PASSING = {
+  abort: required("the call of AbortController's abort with which it aborts a test's signal"),
+  vmModules: ifPresent("the vm.SourceTextModule in which a vm pool loads Vitest 4.1's runner"),
+  commandPrefix: ifPresent("the prefix __vitest_ of Vitest's own browser commands"),
+}
+
+const PATCHED = { ...BESIDE_TESTS, ...IN_VITESTS_PROCESS, ...IN_PASSING }
 
 export type Patched = keyof typeof PATCHED
 

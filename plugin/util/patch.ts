@@ -1,7 +1,8 @@
 // The one way in which the plugin changes other people's objects. Each patch is guarded, and can be undone.
 import { PREFIX, show } from './check.js'
+import { debug } from './debug.js'
 import { inheritGuard, observe, type Proceed } from './guard.js'
-import { type Patched, reportMissing } from './patch-table.js'
+import { describePart, type Patched, reportMissing } from './patch-table.js'
 
 export type Undo = () => void
 // oxlint-disable-next-line typescript/no-explicit-any -- a wrapper fits any signature
@@ -42,6 +43,13 @@ function copyOf<Self>(original: Method, apply: (target: Method, self: Self, args
   return Object.assign(copy, original)
 }
 
+function isThere(part: Patched, key: PropertyKey, original: unknown): original is Method {
+  const isFound = typeof original === 'function'
+  debug(`${isFound ? 'patched' : 'skipped'} ${String(key)}, for ${describePart(part)}`)
+  if (!isFound) reportMissing(part)
+  return isFound
+}
+
 /** A set of changes to other people's objects, undone together. */
 export class Patches {
   readonly #undos: Undo[] = []
@@ -53,14 +61,14 @@ export class Patches {
   /** Wraps a method. The undo also stills a wrapper that someone else has wrapped since, or has kept. */
   method<Self extends object>(part: Patched, target: Self, key: PropertyKey, around: Around<Self>): void {
     const original = Reflect.get(target, key) as Method | undefined
-    if (typeof original !== 'function') return reportMissing(part)
+    if (!isThere(part, key, original)) return
     this.add(this.#wrap(part, original, around, (wrapper) => replace(target, key, wrapper)))
   }
 
   getter<Self extends object>(part: Patched, target: Self, key: PropertyKey, around: Around<Self>): void {
     // oxlint-disable-next-line typescript/unbound-method -- the wrapper passes `this` on
     const original = Reflect.getOwnPropertyDescriptor(target, key)?.get
-    if (!original) return reportMissing(part)
+    if (!isThere(part, key, original)) return
     const setGetter = (get: Method): boolean => Reflect.defineProperty(target, key, { get })
     this.add(this.#wrap(part, original, around, (wrapper) => (setGetter(wrapper), () => setGetter(original))))
   }
@@ -68,7 +76,7 @@ export class Patches {
   /** Wraps a class's `new`. `instanceof` and `.constructor` stay true to it. */
   construction(part: Patched, target: object, key: string, around: Around<Method>): void {
     const original = Reflect.get(target, key) as Method | undefined
-    if (typeof original !== 'function') return reportMissing(part)
+    if (!isThere(part, key, original)) return
     const proxy = new Proxy(original, {
       construct: (base, args: unknown[], newTarget) =>
         observe(part, around, construct, base, newTarget as Method, args) as object,
@@ -102,6 +110,20 @@ export class Patches {
 
   readonly undo = (): void => {
     for (const undo of this.#undos.splice(0).toReversed()) undo()
+  }
+}
+
+const shared = new WeakMap<object, Map<string, { users: number; patches: Patches }>>()
+
+/** Applies the patches called `name` to `target`, unless they are there. They go when their last user undoes them. */
+export function patchOnce(target: object, name: string, apply: (patches: Patches) => void): Undo {
+  if (!shared.has(target)) shared.set(target, new Map())
+  const set = shared.get(target)!.get(name) ?? { users: 0, patches: new Patches() }
+  shared.get(target)!.set(name, set)
+  if (!set.users) set.patches.allOrNone(apply)
+  set.users++
+  return () => {
+    if (!--set.users) set.patches.undo()
   }
 }
 

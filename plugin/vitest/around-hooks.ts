@@ -1,6 +1,6 @@
 // Vitest times `aroundEach` and `aroundAll` with a timer that it captured at import. Its timeout is set to none here,
 // and both phases are timed again, with the same errors.
-import { type Method, replace } from '../util/patch.js'
+import { type Method, Patches } from '../util/patch.js'
 import { inertLimit, type Limit, type StartLimit, type Timeouts } from './timeouts.js'
 import type { TestContext } from './types.js'
 
@@ -36,12 +36,14 @@ export function abortSignal(context: TestContext, reason: Error, timeouts: Timeo
     return inertLimit()
   }
   timeouts.divert(keepCallback, () => hook(context) as Promise<unknown>).catch(() => {})
-  const restore = replace(AbortController.prototype, 'abort', function (this: AbortController) {
-    restore()
-    this.abort(reason)
+  const patches = new Patches()
+  patches.method('abort', AbortController.prototype, 'abort', (proceed, args) => {
+    patches.undo()
+    args[0] = reason
+    return proceed()
   })
   expire()
-  restore()
+  patches.undo()
 }
 
 export function retimeAroundHook(hook: AroundHook, name: 'aroundEach' | 'aroundAll', timeouts: Timeouts): AroundHook {

@@ -1,11 +1,11 @@
 // How Vitest gets modules in Node: it asks the host to transform each, and has its own ways of loading the others.
 import type { Clock } from '../clock/clock.js'
 import { packageOf } from '../sources/imports/loads.js'
-import { hookOnce, type LoadWatcher } from '../sources/source.js'
+import type { LoadWatcher } from '../sources/source.js'
 import { CallSite } from '../util/call-site.js'
 import { whenDone } from '../util/outcome.js'
 import { missing } from '../util/patch-table.js'
-import { Patches, type Undo } from '../util/patch.js'
+import { Patches, patchOnce, type Undo } from '../util/patch.js'
 
 interface ModuleRunner {
   evaluator?: { vm?: { externalModulesExecutor?: { cjs?: { requireCache?: Map<string, unknown> }; esm?: object } } }
@@ -16,7 +16,7 @@ const importListeners = new Set<(id: string) => unknown>()
 /** Calls back inside each `import()` that Vitest handles, while the user's call is still on the stack. */
 function onEachImport(runner: object, listener: (id: string) => unknown): Undo {
   const moduleRunner = Object(Reflect.get(runner, 'moduleRunner')) as object
-  const unhook = hookOnce(moduleRunner, 'imports', (patches) =>
+  const unhook = patchOnce(moduleRunner, 'imports', (patches) =>
     patches.method('moduleRunner', moduleRunner, 'cachedModule', function (proceed, args) {
       for (const each of importListeners) each(String(args[0]))
       return proceed()

@@ -15,6 +15,7 @@ import {
 } from '../options.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import { PREFIX, show } from '../util/check.js'
+import { asksForDebug, setDebug } from '../util/debug.js'
 import { relativePath } from '../util/format.js'
 import { isPlaywrightChromium, launchWithEagerWasm, whenProviderIsMade } from '../vitest/browser/provider.js'
 import { adapterFor, type HostAdapter, refuseAncientVitest, rerunForEachFile } from '../vitest/host/adapter.js'
@@ -85,6 +86,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
     ...unlimited,
     enforceBudgets: settings.budgets === 'enforce' && !isDebugging,
     isDebugging,
+    printsDebug: asksForDebug(process.env.DEBUG),
     tracesPages: isPlaywrightChromium(project),
     board: run.workers.board?.path,
     cpu: run.sampler.settings,
@@ -157,6 +159,7 @@ const PAGE_SCRIPTS: Plugin = {
  */
 export function compileClock(options: CompileClockOptions = {}): Plugin {
   checkPluginOptions(options)
+  setDebug(asksForDebug(process.env.DEBUG))
 
   return {
     name: NAME,

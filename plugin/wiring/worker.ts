@@ -20,6 +20,7 @@ import { becomeProvider } from '../toolkit/provider/provide.js'
 import { shared } from '../toolkit/shared.js'
 import type { SourceMaps } from '../util/call-site.js'
 import { PREFIX } from '../util/check.js'
+import { setDebug } from '../util/debug.js'
 import { errorText, relativePath } from '../util/format.js'
 import type { Inspector } from '../util/inspector.js'
 import { notices } from '../util/notices.js'
@@ -221,6 +222,7 @@ export async function install(
       `${PREFIX} Its setup file ran without the plugin. Add compileClock() to \`plugins\`, and nothing to \`setupFiles\`.`,
     )
   }
+  setDebug(settings.printsDebug)
   const realm = globalThis as { [WORKER]?: TestWorker }
   realm[WORKER] ??= new TestWorker(settings.vitestMajor, await createPlace(settings))
   await realm[WORKER].startFile(vitest, settings)

@@ -2,9 +2,10 @@
 import { cpus } from 'node:os'
 import type { Usage } from '../../protocol.js'
 import { OWN_THREAD } from '../../timeline/timeline.js'
+import type { DevTools } from '../../util/inspector.js'
 import { monotonicNow } from '../../util/realm.js'
 import type { Page } from '../../vitest/browser/channel-server.js'
-import { readMetrics, type Send } from '../../vitest/browser/provider.js'
+import { readMetrics } from '../../vitest/browser/provider.js'
 import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from '../readers/estimate.js'
 import type { OnSample, PageFeed } from './serve-pages.js'
 
@@ -12,7 +13,7 @@ import type { OnSample, PageFeed } from './serve-pages.js'
 const GAP = 50
 
 interface Renderer {
-  send: Send | undefined
+  devTools: DevTools | undefined
   estimate?: ThreadEstimate
   clockOffset: number
   isBeingRead?: boolean
@@ -35,9 +36,9 @@ export class EstimatedPages implements PageFeed {
   }
 
   follow(page: Page): void {
-    const renderer: Renderer = { send: undefined, clockOffset: Infinity, usages: [] }
+    const renderer: Renderer = { devTools: undefined, clockOffset: Infinity, usages: [] }
     this.#renderers.set(page.session, renderer)
-    void page.devTools().then((send) => this.#read(Object.assign(renderer, { send })))
+    void page.devTools().then((devTools) => this.#read(Object.assign(renderer, { devTools })))
     this.#timer ??= setInterval(() => void this.sampleNow(), GAP).unref()
   }
 
@@ -47,7 +48,7 @@ export class EstimatedPages implements PageFeed {
   }
 
   seesWaits({ session }: Page): boolean {
-    return this.#renderers.get(session)?.send !== undefined
+    return this.#renderers.get(session)?.devTools !== undefined
   }
 
   async sampleNow(): Promise<void> {
@@ -58,9 +59,9 @@ export class EstimatedPages implements PageFeed {
   }
 
   async #read(renderer: Renderer | undefined): Promise<void> {
-    if (!renderer?.send || renderer.isBeingRead) return
+    if (!renderer?.devTools || renderer.isBeingRead) return
     renderer.isBeingRead = true
-    const metrics = await readMetrics(renderer.send)
+    const metrics = await readMetrics(renderer.devTools)
     renderer.isBeingRead = false
     if (!metrics) return
     // An answer may come late, so the quickest one tells how Chromium's clock relates to this one.

@@ -3,8 +3,9 @@ import { existsSync } from 'node:fs'
 import type { Worker } from 'node:worker_threads'
 import type { Usage } from '../../protocol.js'
 import { OWN_THREAD } from '../../timeline/timeline.js'
+import type { DevTools } from '../../util/inspector.js'
 import type { Page } from '../../vitest/browser/channel-server.js'
-import { readMetrics, type Send } from '../../vitest/browser/provider.js'
+import { readMetrics } from '../../vitest/browser/provider.js'
 import { workerName } from '../counts.js'
 import { processTimes, readOnce, TICK } from '../readers/proc.js'
 import type { BrowserSample, SamplerOrder } from './sampler-thread.js'
@@ -121,9 +122,9 @@ export class LinuxPages implements PageFeed {
     const { session } = page
     if (this.#rendererOf.has(session)) return
     this.#rendererOf.set(session, undefined)
-    const send = await page.devTools()
-    if (!send) return
-    const pid = await findRenderer(send, async () => {
+    const devTools = await page.devTools()
+    if (!devTools) return
+    const pid = await findRenderer(devTools, async () => {
       await this.sampleNow()
       return [...this.#renderers].filter((each) => existsSync(`/proc/${each}`))
     })
@@ -143,12 +144,12 @@ function isRenderer(pid: number): boolean {
 }
 
 /** Chromium does not give a page's process id, but it does give that process's CPU time. */
-async function findRenderer(send: Send, renderers: () => Promise<number[]>): Promise<number | undefined> {
+async function findRenderer(devTools: DevTools, renderers: () => Promise<number[]>): Promise<number | undefined> {
   let candidates: number[] = []
   for (let tries = 0; tries < MOST_TRIES; tries++) {
     if (!candidates.length) candidates = await renderers()
     const before = candidates.map(cpuOf)
-    const metrics = await readMetrics(send)
+    const metrics = await readMetrics(devTools)
     if (!metrics) return undefined
     const { ProcessTime: cpu } = metrics
     candidates = candidates.filter((pid, at) => before[at]! - TICK <= cpu && cpu <= cpuOf(pid) + 2 * TICK)

@@ -5,6 +5,7 @@ import { Recorder } from '../../clock/recorder.js'
 import type { SpanFacts } from '../../clock/span.js'
 import { describeLimit, errorAt, listSpans, noteIfShared } from '../../explain/messages.js'
 import type { Budget } from '../../protocol.js'
+import { debug } from '../../util/debug.js'
 import { formatMsAgainst, plural } from '../../util/format.js'
 import { checkHooksAreOn } from '../../util/guard.js'
 import type { Attempt } from '../attempt.js'
@@ -37,6 +38,7 @@ function watchCompileBudget(attempt: Attempt, limit: number, declared?: Error) {
     const { compile } = recorder.stretch.settle()
     attempt.budgets.showCompileBudget({ limit: limit * settings.budgetScale, used: compile })
     if (compile <= limit * settings.budgetScale) return undefined
+    debug('a compile budget was broken', { limit, scale: settings.budgetScale, compile })
     const spans = [...attempt.clock.file!.longest.since(recorder.start, charged), ...attempt.clock.openSpans(charged)]
     const given = limitOf(attempt.task, 'compileBudget') === limit ? 'meta.compileBudget' : 'the option compileBudget'
     const verdict = `Compile time ${formatMsAgainst(compile, limit * settings.budgetScale)} is over the compile budget of ${describeLimit(settings, limit)} (${given}).`

@@ -11,6 +11,7 @@ import type { Wait } from '../../timeline/timeline.js'
 import { type ScopeWatcher, scopeWatchers } from '../../toolkit/provider/scopes.js'
 import type { Path } from '../../toolkit/shared.js'
 import { Tree } from '../../toolkit/timers/tree.js'
+import { debug } from '../../util/debug.js'
 import { checkHooksAreOn } from '../../util/guard.js'
 import type { Attempt } from '../attempt.js'
 import { startDeadline } from '../limits.js'
@@ -91,6 +92,17 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   /** `budget` is not yet scaled, and `how` says how several samples became `split`. */
   describe(budget: number, split: BudgetReading, how = ''): string[] {
     const { owner, start } = this
+    const { wall, compile, run, cpuWait, gpuWait, used } = split
+    debug('a budget was judged', {
+      budget,
+      scale: owner.settings.budgetScale,
+      used,
+      wall,
+      compile,
+      run,
+      cpuWait,
+      gpuWait,
+    })
     const longest = owner.clock.file!.longest.since(start, (span) => isOwn(span, owner) || span.owner!.shared)
     const { lines, wasBusy } = describeBudget(owner.context, {
       owner,

@@ -101,7 +101,10 @@ export class BudgetState {
     this.#standingBreach ??= error
   }
 
-  /** Takes over the breach of an earlier attempt. `errors` are the test's so far. */
+  /**
+   * Takes over the breach of an earlier attempt. `errors` are the test's so far. They are Vitest's copies, and a test may
+   * have wrapped a matcher's error in one of its own, so only the text can tell that a breach is among them.
+   */
   follow(earlier: BudgetState, errors: { message?: string }[]): void {
     const failedTheTest = (breach: Error): boolean => errors.some(({ message }) => message?.includes(breach.message))
     this.#standingBreach = earlier.#standingBreach ?? earlier.#matcherBreaches?.find(failedTheTest)

@@ -1,8 +1,7 @@
 // Knows a page's GPU canvases, and lends a WebGL context for round trips to the GPU process.
 import type { Clock } from '../../clock/clock.js'
 import { captureClasses, unspied } from '../../util/originals.js'
-import { prototypeOf, type Undo } from '../../util/patch.js'
-import { hookOnce } from '../source.js'
+import { patchOnce, prototypeOf, type Undo } from '../../util/patch.js'
 import { blockOnGpu } from './waits.js'
 
 type Gl = WebGLRenderingContext
@@ -60,7 +59,7 @@ export function findRoundTrip(clock: Clock): (() => void) | undefined {
 }
 
 export function watchCanvases(): Undo {
-  return hookOnce(globalThis, 'canvases', (patches) => {
+  return patchOnce(globalThis, 'canvases', (patches) => {
     Canvas = globalThis.OffscreenCanvas
     const glCalls = ['getParameter', 'getExtension', 'isContextLost']
     captureClasses(globalThis, {

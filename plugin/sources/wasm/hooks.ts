@@ -1,10 +1,10 @@
 import type { Clock } from '../../clock/clock.js'
 import { fingerprint, isBytes, viewOf } from '../../util/fingerprint.js'
 import { captureClasses } from '../../util/originals.js'
-import type { Method, Patches, Undo } from '../../util/patch.js'
+import { type Method, type Patches, patchOnce, type Undo } from '../../util/patch.js'
 import { builtin, thenOf } from '../../util/realm.js'
 import { noteSign } from '../sightings.js'
-import { hookOnce, type SourceContext, timeCall } from '../source.js'
+import { type SourceContext, timeCall } from '../source.js'
 import { STREAMING_CALLS, timeStreaming } from './streaming.js'
 
 const kind = 'wasm'
@@ -105,5 +105,5 @@ export function hookWasm({ clock, eager }: SourceContext): Undo {
   if (!wasm) return () => {}
   // For the whole process, and for good. A browser takes the flag at launch.
   if (eager === true) builtin?.('v8').setFlagsFromString('--no-wasm-lazy-compilation')
-  return hookOnce(wasm, kind, (patches) => hook(clock, patches, wasm))
+  return patchOnce(wasm, kind, (patches) => hook(clock, patches, wasm))
 }

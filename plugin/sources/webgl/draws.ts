@@ -1,10 +1,10 @@
 // Drivers do most of a program's compile at its first draw, and again in each new draw state.
 import type { Clock } from '../../clock/clock.js'
 import type { Proceed } from '../../util/guard.js'
-import type { Patches } from '../../util/patch.js'
+import { type Patches, patchOnce } from '../../util/patch.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { blockOnGpuWork, noteSign } from '../sightings.js'
-import { EagerWishes, hookOnce, timeCall } from '../source.js'
+import { EagerWishes, timeCall } from '../source.js'
 import { hookDrawState } from './state-hooks.js'
 import { type Compilable, contextOf, contexts, kind, methodsLike, stepOf, timeStep } from './state.js'
 import { blockOnDraws, drawNothing, drawsNothing, type Gl, primerFor } from './waits.js'
@@ -73,7 +73,7 @@ export function hookDraws(clock: Clock, patches: Patches, prototype: Gl): void {
     if (!extension || contexts.has(extension)) return extension
     contexts.set(extension, contextOf(clock, this))
     const owner = Object.getPrototypeOf(extension) as object
-    patches.add(hookOnce(owner, kind, (into) => hookCalls(clock, into, owner)))
+    patches.add(patchOnce(owner, kind, (into) => hookCalls(clock, into, owner)))
     return extension
   })
 }

@@ -1,11 +1,11 @@
 import type { Clock } from '../../clock/clock.js'
 import { fingerprint } from '../../util/fingerprint.js'
 import { captureMethods, isPrimitive, unspied } from '../../util/originals.js'
-import { type Method, Patches, prototypeOf, type Undo } from '../../util/patch.js'
+import { type Method, Patches, patchOnce, prototypeOf, type Undo } from '../../util/patch.js'
 import { timers } from '../../util/realm.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 import { noteAdapter } from '../sightings.js'
-import { hookOnce, isSoftwareDriver, nextId, type SourceContext } from '../source.js'
+import { isSoftwareDriver, nextId, type SourceContext } from '../source.js'
 import { hookDraws, webGlEager } from './draws.js'
 import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
 import { type Gl, OWN_CALLS } from './waits.js'
@@ -148,7 +148,7 @@ export function watchWebGl({ clock, eager }: SourceContext): Undo {
     all.add(webGlEager.add(eager))
     for (const name of ['WebGLRenderingContext', 'WebGL2RenderingContext']) {
       const prototype = prototypeOf(globalThis, name) as Gl | undefined
-      if (prototype) all.add(hookOnce(prototype, kind, (patches) => hook(clock, patches, prototype)))
+      if (prototype) all.add(patchOnce(prototype, kind, (patches) => hook(clock, patches, prototype)))
     }
   }).undo
 }

@@ -1,8 +1,8 @@
 // Finds WebGPU's classes.
 import { BOOLEAN, type Rule } from '../../util/check.js'
-import { Patches, type Undo } from '../../util/patch.js'
+import { Patches, patchOnce, type Undo } from '../../util/patch.js'
 import { builtin, runtime } from '../../util/realm.js'
-import { hookOnce, type SourceContext } from '../source.js'
+import type { SourceContext } from '../source.js'
 import { hookWebGpu } from './webgpu.js'
 
 const listeners = new Set<(globals: unknown) => void>()
@@ -19,7 +19,7 @@ function watchAddons(onGlobals: (globals: unknown) => void): Undo {
     if (path.endsWith('.node')) onGlobals(globalsOf(cache[path]))
   }
   const process = builtin('process')
-  const unhook = hookOnce(process, 'dlopen', (patches) =>
+  const unhook = patchOnce(process, 'dlopen', (patches) =>
     patches.method('addons', process, 'dlopen', function (proceed, args) {
       const result = proceed()
       for (const listener of listeners) listener(globalsOf(args[0]))

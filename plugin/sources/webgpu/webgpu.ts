@@ -4,11 +4,11 @@ import type { SpanInit } from '../../clock/span.js'
 import type { Eager } from '../../protocol.js'
 import { captureStack } from '../../util/call-site.js'
 import { captureClasses, unspied } from '../../util/originals.js'
-import { Patches, prototypeOf, type Undo } from '../../util/patch.js'
+import { Patches, patchOnce, prototypeOf, type Undo } from '../../util/patch.js'
 import { inNode } from '../../util/place.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
 import { awaitGpu } from '../gpu-process/waits.js'
-import { hookOnce, timeCall } from '../source.js'
+import { timeCall } from '../source.js'
 import { overlookPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
@@ -128,10 +128,10 @@ export function hookWebGpu(clock: Clock, globals: WebGpuGlobals, eager: Eager): 
     all.add(webGpuEager.add(eager))
     captureClasses(globals, OWN_CALLS)
     const { prototype } = globals.GPUDevice
-    all.add(hookOnce(prototype, kind, (patches) => hookCompiles(clock, patches, globals)))
-    all.add(hookOnce(prototype, 'use', (patches) => hookUse(clock, patches, globals)))
-    all.add(hookOnce(prototype, 'driver', (patches) => hookDriverStart(clock, patches, globals)))
-    all.add(hookOnce(prototype, 'passes', (patches) => hookPasses(patches, globals)))
+    all.add(patchOnce(prototype, kind, (patches) => hookCompiles(clock, patches, globals)))
+    all.add(patchOnce(prototype, 'use', (patches) => hookUse(clock, patches, globals)))
+    all.add(patchOnce(prototype, 'driver', (patches) => hookDriverStart(clock, patches, globals)))
+    all.add(patchOnce(prototype, 'passes', (patches) => hookPasses(patches, globals)))
     if (inNode) return overlookPolls(clock)
     captureClasses(globalThis, FENCE_CALLS)
     all.add(watchCanvases())

@@ -1,6 +1,7 @@
 // The end of the channel in Vitest's process. The host, the session and the data of every call are checked here.
 import type { TestProject, Vite } from 'vitest/node'
 import { isRecord } from '../../util/check.js'
+import type { DevTools } from '../../util/inspector.js'
 import {
   type Call,
   type CallName,
@@ -12,7 +13,7 @@ import {
   type PageEvents,
   SHAPES,
 } from './channel.js'
-import { devToolsOf, type Send } from './provider.js'
+import { devToolsOf } from './provider.js'
 
 /** One connection of a session, which is one test file unless files share a page. */
 export class Page {
@@ -35,7 +36,7 @@ export class Page {
   }
 
   /** Undefined in other browsers, and with a provider that does not offer it. */
-  devTools(): Promise<Send | undefined> {
+  devTools(): Promise<DevTools | undefined> {
     return devToolsOf(this.project, this.session)
   }
 }

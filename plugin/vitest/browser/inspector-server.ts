@@ -14,8 +14,8 @@ export function allowsDevTools({ config, vitest }: TestProject): boolean {
 
 export function serveInspector(server: PageServer): void {
   server.handle('inspect', async ({ method }, page) => {
-    const send = ALLOWED.test(method) && allowsDevTools(page.project) ? await page.devTools() : undefined
-    return send?.(method)
+    const devTools = ALLOWED.test(method) && allowsDevTools(page.project) ? await page.devTools() : undefined
+    return devTools?.send(method)
   })
   // Only of a module that has been served, so no other file can be read this way.
   server.handle('sourceMap', async ({ url }) => {

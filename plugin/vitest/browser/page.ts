@@ -1,17 +1,17 @@
 // What a test page gets from the Vite server: transforms, other pages' compiles, and source maps.
 import type { Clock, LateSpan } from '../../clock/clock.js'
-import { intersection, type Interval, union } from '../../timeline/intervals.js'
 import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import type { Activity } from '../../sources/activity/activity.js'
 import { observeResources, type ResourceObserver } from '../../sources/activity/resources.js'
-import { hookOnce, type Neighbours } from '../../sources/source.js'
+import type { Neighbours } from '../../sources/source.js'
 import type { ThreadCompiles, Trace } from '../../sources/v8/events.js'
+import { intersection, type Interval, union } from '../../timeline/intervals.js'
 import { CallSite, type SourceMaps } from '../../util/call-site.js'
 import { decodePath } from '../../util/format.js'
 import type { Inspector } from '../../util/inspector.js'
 import { captureMethods, unspied } from '../../util/originals.js'
 import { whenDone } from '../../util/outcome.js'
-import { Patches, type Undo } from '../../util/patch.js'
+import { Patches, patchOnce, type Undo } from '../../util/patch.js'
 import { now } from '../../util/realm.js'
 import type { HostChannel, Hot } from './channel-page.js'
 import { type PageEvents, TRACE_MARK } from './channel.js'
@@ -47,7 +47,7 @@ type ImportListener = () => (() => void) | undefined
 const importListeners = new Set<ImportListener>()
 
 function onEachImport({ runner }: HostChannel, listener: ImportListener): Undo {
-  const unhook = hookOnce(runner, 'imports', (patches) =>
+  const unhook = patchOnce(runner, 'imports', (patches) =>
     patches.method('pageImports', runner, 'wrapDynamicImport', function (proceed) {
       const ends = Array.from(importListeners, (each) => each())
       return whenDone(proceed, () => ends.forEach((end) => end?.()))

@@ -1,5 +1,6 @@
 import type { TestProject } from 'vitest/node'
 import { PREFIX } from '../../util/check.js'
+import type { DevTools } from '../../util/inspector.js'
 
 /** Calls back with the browser provider as soon as it is made, and before it launches a browser. */
 export function whenProviderIsMade(
@@ -52,26 +53,31 @@ export function launchWithEagerWasm(project: TestProject): void {
   })
 }
 
-export type Send = <T>(method: string, parameters?: object) => Promise<T>
-
-export interface Connection {
-  send: Send
+/** A session of the DevTools protocol, as Playwright and Vitest's providers give it. */
+export interface CdpSession {
+  send(method: string, parameters?: object): Promise<unknown>
   on(event: string, listener: (data: never) => void): unknown
   off(event: string, listener: (data: never) => void): unknown
 }
 
+export const devToolsOver = (session: CdpSession): DevTools => ({
+  send: <T>(method: string, parameters?: object) =>
+    (session.send(method, parameters) as Promise<T>).catch(() => undefined),
+  on: (event, listener) => (session.on(event, listener), () => session.off(event, listener)),
+})
+
 interface Provider {
-  getCDPSession?(session: string): Promise<Connection>
+  getCDPSession?(session: string): Promise<CdpSession>
 }
 
-const connections = new Map<string, Promise<Connection | undefined>>()
+const connections = new Map<string, Promise<DevTools | undefined>>()
 
 /** Undefined in other browsers, and with a provider that does not offer it. */
-export function connectionOf({ browser }: TestProject, session: string): Promise<Connection | undefined> {
-  async function connect(): Promise<Connection | undefined> {
+export function devToolsOf({ browser }: TestProject, session: string): Promise<DevTools | undefined> {
+  async function connect(): Promise<DevTools | undefined> {
     const connection = await (browser?.provider as Provider | undefined)?.getCDPSession?.(session)
     await connection?.send('Performance.enable')
-    return connection
+    return connection && devToolsOver(connection)
   }
   if (!connections.has(session)) {
     connections.set(
@@ -82,23 +88,17 @@ export function connectionOf({ browser }: TestProject, session: string): Promise
   return connections.get(session)!
 }
 
-export const devToolsOf = async (project: TestProject, session: string): Promise<Send | undefined> =>
-  (await connectionOf(project, session))?.send
-
 /** The times are in ms. Undefined once the page is gone. */
-export async function readMetrics(
-  send: Send,
-): Promise<Record<'Timestamp' | 'TaskDuration' | 'ThreadTime' | 'ProcessTime', number> | undefined> {
-  try {
-    const { metrics } = await send<{ metrics: { name: string; value: number }[] }>('Performance.getMetrics')
-    const ms = (wanted: string): number => 1000 * (metrics.find(({ name }) => name === wanted)?.value ?? 0)
-    return {
-      Timestamp: ms('Timestamp'),
-      TaskDuration: ms('TaskDuration'),
-      ThreadTime: ms('ThreadTime'),
-      ProcessTime: ms('ProcessTime'),
-    }
-  } catch {
-    return undefined
+export async function readMetrics({
+  send,
+}: DevTools): Promise<Record<'Timestamp' | 'TaskDuration' | 'ThreadTime' | 'ProcessTime', number> | undefined> {
+  const { metrics } = (await send<{ metrics: { name: string; value: number }[] }>('Performance.getMetrics')) ?? {}
+  if (!metrics) return undefined
+  const ms = (wanted: string): number => 1000 * (metrics.find(({ name }) => name === wanted)?.value ?? 0)
+  return {
+    Timestamp: ms('Timestamp'),
+    TaskDuration: ms('TaskDuration'),
+    ThreadTime: ms('ThreadTime'),
+    ProcessTime: ms('ProcessTime'),
   }
 }

@@ -1,17 +1,12 @@
 // A browser has one trace at a time, for all its pages. It runs while any page wants it, and gives way to the user's own.
-import { hookOnce } from '../../sources/source.js'
 import { CATEGORIES, compilesByThread, type ThreadCompiles, type V8Event } from '../../sources/v8/events.js'
+import type { DevTools } from '../../util/inspector.js'
+import { patchOnce } from '../../util/patch.js'
 import { Page, PageServer } from './channel-server.js'
 import { TRACE_MARK } from './channel.js'
-import { isPlaywrightChromium } from './provider.js'
+import { type CdpSession, devToolsOver, isPlaywrightChromium } from './provider.js'
 
-/** The parts of Playwright that this needs. */
-interface CdpSession {
-  send(method: string, parameters?: object): Promise<unknown>
-  on(event: string, listener: (data: { value: V8Event[] }) => void): void
-  once(event: string, listener: () => void): void
-}
-
+/** The part of Playwright's browser that this needs. */
 interface Browser {
   newBrowserCDPSession(): Promise<CdpSession>
 }
@@ -29,7 +24,7 @@ const CONFIG = {
 }
 
 class BrowserTrace {
-  readonly #session: CdpSession
+  readonly #session: DevTools
   readonly #users = new Set<Page>()
   readonly #renderers = new WeakMap<Page, Renderer>()
   /** By process, until its page reads them. */
@@ -38,8 +33,8 @@ class BrowserTrace {
   #isOn = false
 
   constructor(browser: Browser, session: CdpSession) {
-    this.#session = session
-    session.on('Tracing.dataCollected', ({ value }) => {
+    this.#session = devToolsOver(session)
+    this.#session.on<{ value: V8Event[] }>('Tracing.dataCollected', ({ value }) => {
       for (const event of value.filter(({ name }) => name.startsWith('wasm.') || name.startsWith(TRACE_MARK))) {
         if (!this.#unread.get(event.pid)?.push(event)) this.#unread.set(event.pid, [event])
       }
@@ -62,9 +57,11 @@ class BrowserTrace {
   async end(): Promise<void> {
     if (!this.#isOn) return
     this.#isOn = false
-    const complete = new Promise<void>((resolve) => this.#session.once('Tracing.tracingComplete', resolve))
-    await this.#session.send('Tracing.end')
-    await complete
+    const { on, send } = this.#session
+    await new Promise((resolve) => {
+      const stopListening = on('Tracing.tracingComplete', () => resolve(stopListening()))
+      void send('Tracing.end').then((answer) => answer ?? resolve(stopListening()))
+    })
   }
 
   watch(page: Page, isOn: boolean): Promise<void> {
@@ -93,10 +90,7 @@ class BrowserTrace {
 
   /** It fails while the user's own trace runs, and is tried again at the next look. */
   async #start(): Promise<void> {
-    this.#isOn ||= await this.#session.send('Tracing.start', CONFIG).then(
-      () => true,
-      () => false,
-    )
+    this.#isOn ||= (await this.#session.send('Tracing.start', CONFIG)) !== undefined
   }
 }
 
@@ -115,7 +109,7 @@ function giveWayToUsersTraces(browser: Browser, session: CdpSession): void {
       : Promise.resolve(start())
   }
   const [sessions, browsers] = [session, browser].map((each) => Object.getPrototypeOf(each) as object)
-  hookOnce(sessions!, 'tracing', (patches) => {
+  patchOnce(sessions!, 'tracing', (patches) => {
     patches.method('userTraces', sessions!, 'send', function (proceed, args) {
       const send = (): unknown => proceed()
       return args[0] === 'Tracing.start' && args[1] !== CONFIG ? afterEnding(send) : send()

@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Vite } from 'vitest/node'
 import { PREFIX } from '../../util/check.js'
 import { decodePath, errorText } from '../../util/format.js'
+import { reportMissing } from '../../util/patch-table.js'
 import type { Page, PageServer } from './channel-server.js'
 import type { PageEvents } from './channel.js'
 
@@ -50,6 +51,7 @@ export function announceTransforms(pages: PageServer): void {
   /** Those whose cookie has come with a request. */
   const sessions = new Set<string>()
   const pending: unknown = Reflect.get(server.environments.client, '_pendingRequests')
+  if (!(pending instanceof Map)) reportMissing('pendingRequests')
   let lastId = 0
 
   const tell = ({ session }: ModuleRequest, event: PageEvents['transform']): void =>

@@ -34,6 +34,7 @@ export async function finishFile(
   lines: string[],
 ): Promise<void> {
   const { idMap } = vitest.state
+  if (!idMap) throw missing('taskState')
   const culprit = suspects.find((id) => idMap.get(id!)?.type === 'test') ?? suspects.at(-1)
   const unsent = new Map(outcomes.map((outcome) => [outcome.id, outcome]))
   const error = { name: 'Error', message: '', stack: '', stacks: [] }

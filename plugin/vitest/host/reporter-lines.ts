@@ -1,6 +1,6 @@
 // Puts the column on the lines of Vitest's own reporters, through their private methods.
 import type { TestCase, TestModule, TestSpecification } from 'vitest/node'
-import type { Method } from '../../util/patch.js'
+import { type Method, Patches, replace } from '../../util/patch.js'
 import { has, type Reporter } from './reporters.js'
 
 export interface Columns {
@@ -17,44 +17,40 @@ const DURATION = 8
 /** And for `(12 tests) 12345ms`. */
 const FILE_FIGURES = 18
 
-function wrap(reporter: Reporter, name: string, around: (original: () => unknown, ...args: never[]) => unknown): void {
-  const original = reporter[name] as Method
-  reporter[name] = (...args: never[]) => around(() => original.apply(reporter, args), ...args)
-}
-
 /** Calls `print`, and logs what it logged once `edit` has seen the lines. */
 function editLines(reporter: Reporter, print: () => unknown, edit: (lines: unknown[]) => unknown[]): unknown {
-  const log = reporter.log as Method
   const calls: unknown[][] = []
-  reporter.log = (...args: unknown[]) => calls.push(args)
+  const restoreLog = replace(reporter, 'log', (...args: unknown[]) => calls.push(args))
   try {
     return print()
   } finally {
-    reporter.log = log
+    restoreLog()
     edit(calls.map(([line]) => line)).forEach((line, index) =>
-      log.apply(reporter, calls[index]!.length ? calls[index]!.with(0, line) : []),
+      (reporter.log as Method).apply(reporter, calls[index]!.length ? calls[index]!.with(0, line) : []),
     )
   }
 }
 
 /** The default and tree reporters print each file's lines as it ends, so room is left for the longest file name. */
 function addToModules(reporter: Reporter, columns: Columns): void {
+  const patches = new Patches()
   const nameWidth = ({ moduleId, project }: TestModule | TestSpecification): number =>
     columns.width(project.name + moduleId) - columns.width(project.config.root)
   let longestName = 0
   let at = 0
   let printing = false
-  wrap(reporter, 'onTestRunStart', (original, files: TestSpecification[]) => {
+  patches.method('reporterLines', reporter, 'onTestRunStart', (proceed, args) => {
+    const files = args[0] as TestSpecification[]
     longestName = files.reduce((most, file) => Math.max(most, nameWidth(file)), 0)
     at = 0
-    return original()
+    return proceed()
   })
   const mark = (line: unknown, task: TestCase | TestModule): unknown => {
     const column = printing && typeof line === 'string' && columns.of(task)
     return column ? line + MARK + column : line
   }
-  wrap(reporter, 'getModuleLog', (original, module: TestModule) => {
-    const line = original()
+  patches.method('reporterLines', reporter, 'getModuleLog', (proceed, [module]) => {
+    const line = proceed()
     if (printing && typeof line === 'string') {
       const untilFigures = columns.width(line.slice(0, line.lastIndexOf('(')))
       at = Math.max(at, untilFigures - nameWidth(module) + longestName + FILE_FIGURES)
@@ -64,18 +60,20 @@ function addToModules(reporter: Reporter, columns: Columns): void {
   // In Vitest 5, lines for a test's suites may come before its own.
   let suiteLines: unknown[] = []
   if (has(reporter, 'printAncestorSuites')) {
-    wrap(reporter, 'printAncestorSuites', (original) => editLines(reporter, original, (lines) => (suiteLines = lines)))
+    patches.method('reporterLines', reporter, 'printAncestorSuites', (proceed) =>
+      editLines(reporter, proceed, (lines) => (suiteLines = lines)),
+    )
   }
-  wrap(reporter, 'printTestCase', (original, _state, test: TestCase) => {
-    if (!columns.of(test)) return original()
+  patches.method('reporterLines', reporter, 'printTestCase', (proceed, [, test]) => {
+    if (!columns.of(test)) return proceed()
     suiteLines = []
-    return editLines(reporter, original, (lines) =>
+    return editLines(reporter, proceed, (lines) =>
       lines.map((line, index) => (index === suiteLines.length ? mark(line, test) : line)),
     )
   })
-  wrap(reporter, 'printTestModule', (original) => {
+  patches.method('reporterLines', reporter, 'printTestModule', (proceed) => {
     printing = true
-    return editLines(reporter, original, (lines) => {
+    return editLines(reporter, proceed, (lines) => {
       printing = false
       const parts = lines.map((line) => (typeof line === 'string' ? line.split(MARK) : []))
       at = parts.reduce((most, [line, column]) => (column ? Math.max(most, columns.width(line!)) : most), at)
@@ -86,6 +84,7 @@ function addToModules(reporter: Reporter, columns: Columns): void {
 
 /** The verbose reporter prints each test as it ends, so room is left for the longest name in its file. */
 function addToTests(reporter: Reporter, columns: Columns): void {
+  const patches = new Patches()
   const nameWidth = ({ fullName, location }: TestCase): number =>
     columns.width(location ? `:${location.line}:${location.column}${fullName}` : fullName)
   const longestNames = new WeakMap<TestModule, number>()
@@ -108,8 +107,8 @@ function addToTests(reporter: Reporter, columns: Columns): void {
     )
     return columns.join(line, column, at)
   }
-  wrap(reporter, 'onTestCaseResult', (original, test: TestCase) =>
-    editLines(reporter, original, (lines) => lines.map((line) => add(line, test))),
+  patches.method('reporterLines', reporter, 'onTestCaseResult', (proceed, [test]) =>
+    editLines(reporter, proceed, (lines) => lines.map((line) => add(line, test))),
   )
 }
 

@@ -1,6 +1,6 @@
 // Finds Vitest's own reporters, and tells who reads what they write.
 import type { TestModule, Vitest } from 'vitest/node'
-import type { Method } from '../../util/patch.js'
+import { Patches } from '../../util/patch.js'
 import { adapterFor } from './adapter.js'
 
 export type Reporter = Record<string, unknown>
@@ -23,14 +23,11 @@ export const has = (reporter: Reporter, ...methods: string[]): boolean =>
 /** JUnit writes a test's annotations as properties. It gets copies, so that no other reporter prints them. */
 export function addJUnitProperties(reporter: Reporter, propertiesOf: (meta: object) => Property[]): void {
   if (!has(reporter, 'writeTasks', 'writeElement')) return
-  const writeTasks = reporter.writeTasks as Method
-  reporter.writeTasks = (tasks: { meta: object; annotations?: Property[] }[], ...rest: unknown[]) => {
-    const copies = tasks.map((task) => ({
-      ...task,
-      annotations: [...(task.annotations ?? []), ...propertiesOf(task.meta)],
-    }))
-    return writeTasks.call(reporter, copies, ...rest)
-  }
+  new Patches().method('reporterLines', reporter, 'writeTasks', (proceed, args) => {
+    const tasks = args[0] as { meta: object; annotations?: Property[] }[]
+    args[0] = tasks.map((task) => ({ ...task, annotations: [...(task.annotations ?? []), ...propertiesOf(task.meta)] }))
+    return proceed()
+  })
 }
 
 function writesMachineTextToStdout(reporter: Reporter, { config, version }: Vitest): boolean {
