@@ -1,5 +1,6 @@
 import type { Clock } from './clock/clock.js'
 import type { CpuWait } from './cpu/cpu-wait.js'
+import { HangNotes } from './explain/held-promises.js'
 import type { LimitFacts, WorkerSettings } from './protocol.js'
 import type { Activity } from './sources/activity/activity.js'
 import type { Inspector } from './util/inspector.js'
@@ -22,7 +23,10 @@ export interface Progress {
   /** Code that has timed out may still be running. It stays under its limit until the next one starts. */
   expectLeftover(facts: LimitFacts): void
   onTestStart(test: Test): void
-  onTaskEnd(task: Task): void
+  /** The task has a hook whose timeout is 0, so nothing in it counts as a stall. */
+  onUntimedHook(task: Task): void
+  /** `hasResult` is false for a suite whose result follows from those of its tests. */
+  onTaskEnd(task: Task, hasResult?: boolean): void
 }
 
 /** What the parts of a test worker work with. The wiring makes it, and passes it down. */
@@ -35,5 +39,7 @@ export interface WorkerContext {
   /** V8's trace can be read, and so shows the Wasm that Workers compile. */
   seesWorkers: boolean
   inspector: Inspector
+  /** Undefined outside Node. */
+  hangNotes?: HangNotes
   progress: Progress
 }

@@ -56,6 +56,12 @@ export interface CompileClockOptions {
    * @default 30_000
    */
   blockedTimeout?: number | undefined
+  /**
+   * The ms after which a phase that has no timeout is ended: a global set-up or teardown, a page's load, a file's import,
+   * a setup file or a fixture's teardown. `0` or `Infinity`: never.
+   * @default 600_000
+   */
+  stallTimeout?: number | undefined
   /** Budget in ms for tests that state none. */
   runBudget?: number | undefined
   /** Compile budget in ms for tests that state none. */
@@ -130,6 +136,7 @@ export function checkPluginOptions(options: CompileClockOptions): void {
   checkOptions(WHERE, options, {
     compileTimeout: MS,
     blockedTimeout: MS,
+    stallTimeout: MS,
     runBudget: MS,
     compileBudget: MS,
     failOnRecompile: BOOLEAN,
@@ -210,11 +217,19 @@ export interface Settings extends Omit<WorkerSettings, keyof ProjectFacts> {
 }
 
 export function resolveOptions(options: CompileClockOptions): Settings {
-  const { compileTimeout, blockedTimeout = 30_000, runBudget, compileBudget, reporter = true } = options
+  const {
+    compileTimeout,
+    blockedTimeout = 30_000,
+    stallTimeout = 600_000,
+    runBudget,
+    compileBudget,
+    reporter = true,
+  } = options
   return {
     // JSON has no Infinity.
     compileTimeout: compileTimeout === Infinity ? 0 : compileTimeout,
     blockedTimeout: blockedTimeout === Infinity ? 0 : blockedTimeout,
+    stallTimeout: stallTimeout === Infinity ? 0 : stallTimeout,
     runBudget: runBudget === Infinity ? undefined : runBudget,
     budgetScale: scaleFromEnvironment() ?? options.budgetScale ?? 1,
     sources: Object.fromEntries(

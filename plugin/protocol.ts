@@ -52,10 +52,10 @@ export interface Usage extends Period {
   /** The Worker or the child process that the thread belongs to. */
   helper?: string
   /**
-   * Absent where the thread surely works for this test. A `common` one serves other files too, as the thread pool does.
+   * Absent where the thread surely works for this test. The thread pool, for one, works for `several files`.
    * Of an `unknown` one nothing is sure, so its work is never taken for outside load.
    */
-  doubt?: 'common' | 'unknown'
+  worksFor?: 'several files' | 'unknown'
   /** It works for a page only while that has asked for an action or for GPU work. */
   onRequest?: boolean
 }
@@ -85,6 +85,10 @@ export interface WorkerSettings {
   compileTimeout?: number
   /** 0: never. */
   blockedTimeout: number
+  /** 0: never. */
+  stallTimeout: number
+  /** The folder that has a note for each test that has hung on a promise which nothing holds. */
+  hangNotes?: string
   /** The file in which a worker in Node tells of its progress. */
   board?: string
   runBudget?: number
@@ -298,15 +302,33 @@ export interface LimitFacts {
   compileTimeout: number
 }
 
+/** A stretch of code that has no timeout. */
+export interface Stall {
+  /** It changes with each new phase. */
+  count: number
+  /** The words that go before the name of the task, as in "The import of". */
+  phase: string
+  taskId: string
+  /** 0: it is never ended. */
+  limit: number
+  /** How old the phase was when the worker last began to look where it is, and the lines that say so once it has. */
+  lookedAt?: number
+  where?: string[]
+}
+
+export interface UnsentLog {
+  type: 'stdout' | 'stderr'
+  content: string
+}
+
 /** What a worker or page is doing. */
 export interface ProgressState {
   /** It changes with each message. */
   count: number
-  /** Absent between two files. */
-  stage?: 'import' | 'tests'
+  stall?: Stall
   limit?: LimitFacts & { left: number }
   /** The child process on which the thread is about to block. `position` is in the code as it ran. */
-  child?: { command: string; position: Site | undefined }
+  child?: { command: string; position: Site | undefined; isCompiling: boolean; logs: UnsentLog[] }
   /** Its inspector is open, so a debugger may be holding it. */
   mayBeDebugged?: boolean
   /** A test has listened for SIGUSR1, so that signal no longer opens the inspector, and may kill the process. */

@@ -13,7 +13,7 @@ const NOT_JUDGED = {
   withCoverage: 'they were recorded with coverage on, and it is off now',
   withoutCoverage: 'they were recorded with coverage off, and it is on now',
   unmeasured: 'they look slow, but could not be measured again',
-  blurred: 'they look slow, but the machine was busy, which may explain it',
+  obscuredByLoad: 'they look slow, but the machine was busy, which may explain it',
   inherited: 'they look slow, but may hold the cold start of a test that used to run first',
 }
 
@@ -62,7 +62,7 @@ export function compareWithBaseline(runs: FileRun[], baseline: Baseline, rules: 
     withCoverage: [],
     withoutCoverage: [],
     unmeasured: [],
-    blurred: [],
+    obscuredByLoad: [],
     inherited: [],
   }
   const withSlack: string[] = []

@@ -116,7 +116,7 @@ function coldStartsIn({ first, names = [] }: FileRun, recorded: Map<string, numb
 /** A time that was over its limit in the first run. */
 export interface Suspect extends Time {
   /** The last three leave it unjudged: a test that did not run, or load, may explain it; or no rerun has measured it. */
-  verdict: 'slower' | 'noise' | 'inherited' | 'blurred' | 'unmeasured'
+  verdict: 'slower' | 'noise' | 'inherited' | 'obscuredByLoad' | 'unmeasured'
   /** Another run could not change the verdict, or is not worth it. */
   isFinal: boolean
 }
@@ -130,7 +130,7 @@ interface Limits {
 }
 
 function judge(time: Time, limits: Limits, reruns: { measured: Measured; again: Time | undefined }[]): Suspect {
-  if (time.to <= limits.usual) return { ...time, verdict: 'blurred', isFinal: true }
+  if (time.to <= limits.usual) return { ...time, verdict: 'obscuredByLoad', isFinal: true }
   if (time.to <= limits.widest) return { ...time, verdict: 'inherited', isFinal: true }
   const samples = reruns.flatMap(({ measured, again }) =>
     again ? [{ measured, ms: again.to, strict: again.strict }] : [],
@@ -138,20 +138,22 @@ function judge(time: Time, limits: Limits, reruns: { measured: Measured; again: 
   const under = samples.filter(({ strict }) => strict <= limits.widest)
   const proofAt = (measured: Measured): number => (wasBusy(measured) ? limits.underLoad : limits.widest)
   const over = samples.filter(({ measured, ms }) => ms > proofAt(measured) && !isBlurred(measured, time.what))
-  const blurred = samples.length - under.length - over.length
+  const obscuredByLoad = samples.length - under.length - over.length
   // Noise only ever adds time, so one run near the recorded time clears it.
   const isCleared = under.length >= 2 || under.some(({ strict }) => strict <= (time.from + limits.widest) / 2)
   const isConfirmed = over.length >= 3 || over.filter(({ ms }) => ms > FAR_OVER * limits.widest).length >= 2
   // Runs are slow on a busy machine, so a second is tried only if the first run's time would have been proof.
   const mayBeProved = time.what === 'run time' && time.to > limits.underLoad
-  const isInVain =
-    blurred >= (mayBeProved || over.length ? 2 : 1) || samples.length < reruns.length || reruns.length >= MOST_RERUNS
-  const isFinal = isCleared || isConfirmed || isInVain
+  const isUndecidable =
+    obscuredByLoad >= (mayBeProved || over.length ? 2 : 1) ||
+    samples.length < reruns.length ||
+    reruns.length >= MOST_RERUNS
+  const isFinal = isCleared || isConfirmed || isUndecidable
 
   if (isCleared || (under.length && under.length >= over.length)) {
     return { ...time, verdict: under.some(({ strict }) => strict <= limits.usual) ? 'noise' : 'inherited', isFinal }
   }
-  if (!over.length) return { ...time, verdict: blurred ? 'blurred' : 'unmeasured', isFinal }
+  if (!over.length) return { ...time, verdict: obscuredByLoad ? 'obscuredByLoad' : 'unmeasured', isFinal }
   const load = over.some(({ measured }) => wasBusy(measured)) && { underLoad: true as const }
   return { ...time, to: roundMs(median(over.map(({ ms }) => ms))), ...load, verdict: 'slower', isFinal }
 }
@@ -185,7 +187,8 @@ export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: Ba
     ({ test, what, verdict }) => test !== undefined && what === 'run time' && verdict !== 'noise',
   )
   const explained = sumOf(slowTests, ({ from, to }) => Math.max(0, to - from))
-  const unexplained = ({ verdict, strict, to }: Suspect): number => (verdict === 'blurred' ? strict : to) - explained
+  const unexplained = ({ verdict, strict, to }: Suspect): number =>
+    (verdict === 'obscuredByLoad' ? strict : to) - explained
   return suspects.filter(
     (time) => time.test !== undefined || time.what !== 'run time' || unexplained(time) > limitsOf(time).usual,
   )

@@ -220,24 +220,24 @@ export function updateBaseline(
     notices: [],
   }
   for (const id of update.dropped) update.baseline.delete(id)
-  const blurred: string[] = []
+  const obscuredByLoad: string[] = []
   const replaced: string[] = []
   const otherCoverage: string[] = []
   for (const run of runs) {
     const { id } = run
     const before = old.get(id)
     if (!isRecordable(run, before)) continue
-    const { entry, loosened, isBlurred: wasBlurred } = new EntryUpdate(run, before, rules)
+    const { entry, loosened, isBlurred: wasObscuredByLoad } = new EntryUpdate(run, before, rules)
     update.baseline.set(id, entry)
     for (const change of loosened) update.loosened.push(change)
     for (const name of before?.tests.keys() ?? []) if (!entry.tests.has(name)) update.dropped.push(`${id} > ${name}`)
-    if (wasBlurred) blurred.push(id)
+    if (wasObscuredByLoad) obscuredByLoad.push(id)
     if (before && before.conditions.includes(COVERAGE) !== entry.conditions.includes(COVERAGE)) otherCoverage.push(id)
     else if (before && (!isComparable(run.first, before) || entry.referenceMs !== before.referenceMs)) replaced.push(id)
   }
-  if (blurred.length) {
+  if (obscuredByLoad.length) {
     update.notices.push(
-      `The machine was busy, so some times of ${nameSome(blurred)} were not raised, and new ones may be too high. Update it again on a quiet machine.`,
+      `The machine was busy, so some times of ${nameSome(obscuredByLoad)} were not raised, and new ones may be too high. Update it again on a quiet machine.`,
     )
   }
   if (replaced.length) {

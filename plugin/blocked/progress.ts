@@ -1,14 +1,16 @@
 // A thread that is blocked can say nothing, so a worker tells Vitest's process of each limit before the code under it runs.
 import type { Progress, RunningLimit, WorkerContext } from '../context.js'
 import { describeCommand } from '../explain/pending.js'
-import type { LimitFacts, ProgressMessage, Site, TaskOutcome } from '../protocol.js'
+import type { LimitFacts, ProgressMessage, Site, TaskOutcome, UnsentLog } from '../protocol.js'
 import type { Command } from '../sources/activity/activity.js'
 import { captureStack } from '../util/call-site.js'
-import { relativeSite } from '../util/format.js'
+import { plain, relativeSite } from '../util/format.js'
 import { nodeApi } from '../util/node-api.js'
 import { Patches, replace, type Undo } from '../util/patch.js'
 import { type TimerHandle, timers } from '../util/realm.js'
 import type { Task, Test } from '../vitest/types.js'
+import { Phases } from './phases.js'
+import { keepUnsentLogs } from './unsent-logs.js'
 
 /** In ms. A thread that is free says so this often, also while its test's timeout is paused. */
 const HEARTBEAT = 1000
@@ -28,6 +30,7 @@ export interface Answer {
   /** That test's limit, as a concurrent one's may be the last to end. */
   limit?: LimitFacts
   frames: { name: string; site: Site }[]
+  logs: UnsentLog[]
 }
 
 /** Gets each message to Vitest's process at once, with no help from the event loop. */
@@ -52,7 +55,8 @@ export class WorkerProgress implements Progress {
   readonly #untimed = new Set<Task>()
   #unsent: TaskOutcome[] = []
   #hasFlushed = false
-  #stage: ProgressMessage['stage']
+  /** Undefined between two files. */
+  #phases: Phases | undefined
   #count = 0
   #heartbeat: TimerHandle | undefined
 
@@ -61,26 +65,32 @@ export class WorkerProgress implements Progress {
     this.#readFlags = readFlags
   }
 
-  startFile(file: ProgressMessage['file']): void {
+  startFile(context: WorkerContext, task: Task, worker?: Omit<NonNullable<ProgressMessage['file']>, 'id'>): void {
     timers.clearTimeout(this.#heartbeat)
     this.#unsent = []
     this.#limits = []
     this.#leftover = undefined
     this.#untimed.clear()
-    this.#stage = 'import'
+    this.#phases = new Phases(context, task)
     this.#hasFlushed = true
-    this.#publish({ file })
+    this.#publish({ file: { id: task.id, later: [], ...worker } })
+    this.#beatSoon()
+  }
+
+  /** `setupFile` is undefined for the test file itself. */
+  onImport(setupFile: string | undefined): void {
+    this.#phases?.next(setupFile ? `The setup file ${plain(setupFile)} of` : 'The import of')
+    this.#publish()
   }
 
   endImport(): void {
-    this.#stage = 'tests'
+    this.#phases?.next("A fixture's teardown, or other code with no timeout, in")
     this.#publish()
-    this.#beatSoon()
   }
 
   endFile(): void {
     if (!this.#leftover) timers.clearTimeout(this.#heartbeat)
-    this.#stage = undefined
+    this.#phases = undefined
     this.#limits = []
     this.#publish()
   }
@@ -93,6 +103,7 @@ export class WorkerProgress implements Progress {
     this.#publish()
     return () => {
       listed.isOver = true
+      this.#phases?.next()
       while (limits.at(-1)?.isOver) limits.pop()
       this.#publish()
     }
@@ -105,14 +116,22 @@ export class WorkerProgress implements Progress {
 
   /** A test with no timeout may block for as long as it likes, also beside one that has a timeout. */
   onTestStart(test: Test): void {
+    this.#phases?.onTestStart(test)
     if (test.timeout > 0 && test.timeout < Infinity) return
     this.#untimed.add(test)
     this.#publish()
   }
 
+  onUntimedHook(task: Task): void {
+    this.#phases?.exempt(task)
+    this.#publish()
+  }
+
   /** Vitest sends results in batches, and a blocked thread would keep the last one for ever. */
-  onTaskEnd(task: Task): void {
+  onTaskEnd(task: Task, hasResult = true): void {
     this.#untimed.delete(task)
+    this.#phases?.onTaskEnd(task)
+    if (!hasResult) return
     const { state = 'skip', duration, startTime, retryCount, errors } = task.result ?? {}
     const cut = (text: unknown): string | undefined =>
       typeof text === 'string' ? text.slice(0, MOST_KEPT.characters) : undefined
@@ -138,7 +157,7 @@ export class WorkerProgress implements Progress {
   }
 
   /** It runs inside the blocked code, whose frames lie below it. */
-  answer({ clock, settings }: WorkerContext): Answer {
+  answer({ clock, settings }: WorkerContext, logs: UnsentLog[]): Answer {
     const frames = clock.sites.usersFrames(captureStack())
     const shown = frames.length > MOST_FRAMES ? [...frames.slice(0, MOST_FRAMES - 1), frames.at(-1)!] : frames
     const taskId = (clock.findOwner()?.task as Task | undefined)?.id
@@ -150,15 +169,21 @@ export class WorkerProgress implements Progress {
         ? running.reduce((most, limit) => Math.max(most, limit.left(true)), -Infinity)
         : withoutLimit,
       taskId,
+      logs,
       limit: running.findLast(({ facts }) => facts.taskId === taskId)?.facts,
       frames: shown.map(({ name, site }) => ({ name, site: relativeSite(settings.root, site) })),
     }
+  }
+
+  get #hasNoLimit(): boolean {
+    return !this.#limits.length && !this.#untimed.size
   }
 
   #beatSoon(): void {
     this.#heartbeat = timers.setTimeout(() => {
       this.#publish({ isExact: true })
       this.#beatSoon()
+      if (this.#hasNoLimit) void this.#phases?.lookIfDue(() => this.#publish())
     }, HEARTBEAT)
     this.#heartbeat.unref?.()
   }
@@ -186,7 +211,7 @@ export class WorkerProgress implements Progress {
       isReset,
       limit,
       child,
-      stage: this.#stage,
+      stall: this.#hasNoLimit ? this.#phases?.stall : undefined,
       ...this.#readFlags(),
     })
   }
@@ -196,13 +221,20 @@ export class WorkerProgress implements Progress {
 export function answerWhenBlocked(progress: WorkerProgress, context: WorkerContext): Undo {
   const { activity, clock, settings } = context
   const patches = new Patches()
+  const readLogs = keepUnsentLogs(patches)
   function onBlock(child: Command | undefined): Undo {
     if (!child) return () => {}
     const command = describeCommand(child.program, child.args, settings.root)
-    return progress.beginBlockingChild({ command, position: clock.sites.here().unmapped })
+    const isCompiling = [...clock.live].some(({ mode }) => mode !== 'background')
+    return progress.beginBlockingChild({
+      command,
+      position: clock.sites.here().unmapped,
+      isCompiling,
+      logs: readLogs(),
+    })
   }
   patches.add(activity.listen({ onBlock }))
-  patches.add(replace(nodeApi!.process, Symbol.for(ASK), () => progress.answer(context)))
+  patches.add(replace(nodeApi!.process, Symbol.for(ASK), () => progress.answer(context, readLogs())))
   return patches.undo
 }
 

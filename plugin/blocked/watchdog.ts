@@ -1,19 +1,22 @@
-// Watches all workers and pages from Vitest's process. It names one that has not answered, and in the end ends it.
+// A thread that is blocked cannot fire its own timeout, and code outside a test has none. So each worker tells Vitest's
+// process what it is about to run (`progress.ts`, through `board.ts`), and the watchdog checks them all four times a
+// second. It names one that is overdue, asks it where it is (`ask.ts`), and in the end ends it and finishes its file.
 import type { Vitest } from 'vitest/node'
-import type { LimitFacts, ProgressState, TaskOutcome } from '../protocol.js'
+import type { LimitFacts, ProgressState, Stall, TaskOutcome } from '../protocol.js'
+import { LONGEST_LOOK } from '../run/look.js'
 import { PREFIX } from '../util/check.js'
 import { debug } from '../util/debug.js'
 import { brief, errorText, formatLine, plain } from '../util/format.js'
-import { bailIfDue, finishFile, titleOf } from '../vitest/host/ended-file.js'
+import { bailIfDue, type Ending, finishFile, projectOf, titleOf } from '../vitest/host/ended-file.js'
 import { mapToSource } from '../vitest/host/source-maps.js'
+import { forgetPendingTransforms, pendingTransformsOf } from '../vitest/host/transforms.js'
 import type { Answer } from './progress.js'
+import { describeNotice, describeStall, formatDuration, listUnder, nextLookAt } from './stall.js'
 
-/** In ms. Silence is counted in these steps, so that a run that is suspended adds none. */
+/** In ms. Time is counted in these steps, so that a run that is suspended adds none. */
 export const STEP = 250
-/** In ms after the timeout. By then a thread that is free has sent a heartbeat. */
-const NAME_AFTER = 2000
-/** In ms. Code that has no timeout, as an import has none, is only named. */
-const NAME_UNTIMED_AFTER = 30_000
+/** In ms. A thread that is free has sent a heartbeat within this time. */
+const SURELY_BLOCKED = 2000
 
 /** A worker or a page, as it has last told of itself. */
 export interface Watched {
@@ -31,41 +34,27 @@ export interface Watched {
   stop(): Promise<(() => unknown) | undefined>
 }
 
-interface Silence {
-  count: number
+/** How long a worker has been silent, or has been in one phase. */
+interface Age {
+  /** The worker's count of its messages, or of its phases. */
+  count: number | undefined
   ms: number
-  importMs: number
-  isNamed: boolean
-  /** After this much silence it is looked at. */
-  nextLook: number
+  /** The age at which the worker is next looked at. */
+  nextLook?: number
+  isNamed?: boolean
 }
 
+type Ages = Record<'silence' | 'phase', Age>
 type Limit = NonNullable<ProgressState['limit']>
 
-const seconds = (ms: number): string => `${Math.round(ms / 1000)}s`
-
-function describeEnd(
-  vitest: Vitest,
-  { what, fileId, state: { child } }: Watched,
-  limit: LimitFacts,
-  ms: number,
-  answer: Answer | undefined,
-): string[] {
-  const frames = answer?.frames ?? []
-  const lines = [...new Set(frames.map(({ site }) => formatLine(site)))].join(', called from ')
-  const name = frames[0]?.name ? `${brief(frames[0].name)} ` : ''
-  const childSite = child?.position && ` at ${formatLine(mapToSource(vitest, fileId, child.position))}`
-  return [
-    `${limit.subject} timed out in ${limit.timeout}ms, and never gave its thread back, so its ${what} was ended after ${seconds(ms)}.`,
-    ...(lines ? [`- It was running ${name}at ${lines}`] : []),
-    ...(child ? [`- It was blocked on a child process: ${child.command}${childSite ?? ''}`] : []),
-  ]
+function grow(age: Age | undefined, count: number | undefined): Age {
+  return age && age.count === count ? Object.assign(age, { ms: age.ms + STEP }) : { count, ms: 0 }
 }
 
 export class Watchdog {
   readonly #vitest: Vitest
   readonly #sources: (() => Watched[])[] = []
-  #silences = new Map<string, Silence>()
+  #ages = new Map<string, Ages>()
   #timer: NodeJS.Timeout | undefined
 
   constructor(vitest: Vitest) {
@@ -83,25 +72,23 @@ export class Watchdog {
   stop(): void {
     clearInterval(this.#timer)
     this.#timer = undefined
-    this.#silences.clear()
+    this.#ages.clear()
   }
 
   step(): void {
-    const before = this.#silences
-    this.#silences = new Map()
+    const before = this.#ages
+    this.#ages = new Map()
     for (const watched of this.#sources.flatMap((source) => source())) {
-      const { count, stage, limit } = watched.state
+      const { count, limit, stall } = watched.state
       const last = before.get(watched.key)
-      const silence = last?.count === count ? last : { count, ms: 0, importMs: 0, isNamed: false, nextLook: 0 }
-      this.#silences.set(watched.key, silence)
-      if (silence === last) silence.ms += STEP
-      silence.importMs = stage === 'import' ? (last?.importMs ?? 0) + STEP : 0
-      if (silence.importMs === NAME_UNTIMED_AFTER) {
-        this.#say(watched.fileId, `has been importing for ${seconds(NAME_UNTIMED_AFTER)}`)
-      }
-      if (limit) this.#judge(watched, limit, silence)
-      else if (stage === 'tests' && silence.ms === NAME_UNTIMED_AFTER) {
-        this.#say(watched.fileId, `has not answered for ${seconds(silence.ms)}, in code that has no timeout`)
+      const ages = { silence: grow(last?.silence, count), phase: grow(last?.phase, stall?.count) }
+      this.#ages.set(watched.key, ages)
+      const judging = [
+        limit && this.#judgeLimit(watched, limit, ages.silence),
+        stall && this.#judgeStall(watched, stall, ages),
+      ]
+      for (const each of judging) {
+        each?.catch((error: unknown) => this.#say(watched.fileId, `could not be ended: ${errorText(error)}`))
       }
     }
   }
@@ -111,45 +98,92 @@ export class Watchdog {
     if (title) this.#vitest.logger.error(`${PREFIX} ${plain(title)} ${text}.`)
   }
 
-  #judge(watched: Watched, limit: Limit, silence: Silence): void {
-    const overdue = silence.ms - Math.max(0, limit.left)
-    if (overdue >= NAME_AFTER && !silence.isNamed) {
+  async #judgeLimit(watched: Watched, limit: Limit, silence: Age): Promise<void> {
+    const { child } = watched.state
+    // A thread that cannot be asked may be compiling, unless it has said that it is waiting for a child.
+    const compileAllowance = child && !child.isCompiling ? 0 : limit.compileTimeout || Infinity
+    const endsAt = Math.max(0, limit.left) + limit.blockedTimeout
+    if (silence.ms >= Math.max(0, limit.left) + SURELY_BLOCKED && !silence.isNamed) {
       silence.isNamed = true
-      this.#say(limit.taskId, `has not answered for ${seconds(silence.ms)}`)
+      const unless = compileAllowance ? ', unless it may be compiling' : ''
+      const ending = limit.blockedTimeout
+        ? `, and will be ended after ${formatDuration(endsAt)} (blockedTimeout)${unless}`
+        : ''
+      this.#say(limit.taskId, `has not answered for ${formatDuration(silence.ms)}${ending}`)
     }
-    // A thread that is free is silent between two heartbeats.
-    const isDue = limit.blockedTimeout > 0 && overdue >= limit.blockedTimeout && silence.ms >= NAME_AFTER
-    if (!isDue || silence.ms < silence.nextLook) return
-    silence.nextLook = Infinity
-    this.#look(watched, limit, silence).catch((error: unknown) =>
-      this.#say(limit.taskId, `could not be ended: ${errorText(error)}`),
-    )
-  }
+    if (!limit.blockedTimeout || silence.ms < Math.max(endsAt, SURELY_BLOCKED, silence.nextLook ?? 0)) return
 
-  async #look(watched: Watched, limit: Limit, silence: Silence): Promise<void> {
+    silence.nextLook = Infinity
     const answer = await watched.ask()
-    if (answer === 'paused' || this.#silences.get(watched.key) !== silence) return
-    // A thread that cannot be asked may be compiling.
-    const left =
-      answer?.left ??
-      limit.left + (limit.compileTimeout || Infinity) + (watched.cpuWaitIn?.(silence.ms) ?? 0) - silence.ms
+    if (answer === 'paused' || this.#ages.get(watched.key)?.silence !== silence) return
+    const left = answer?.left ?? limit.left + compileAllowance + (watched.cpuWaitIn?.(silence.ms) ?? 0) - silence.ms
     const grace = left + limit.blockedTimeout
     if (grace > 0) {
       silence.nextLook = silence.ms + (answer ? grace : Math.min(grace, limit.blockedTimeout))
       return
     }
-    debug(`a ${watched.what} is being ended`, {
+    debug(`a blocked ${watched.what} is being ended`, {
       silence: silence.ms,
       left,
-      timeout: limit.timeout,
-      grace: limit.blockedTimeout,
+      blockedTimeout: limit.blockedTimeout,
     })
+    const { subject, timeout }: LimitFacts = answer?.limit ?? limit
+    const verdict = `${subject} timed out in ${timeout}ms, and never gave its thread back, so its ${watched.what} was ended after ${formatDuration(silence.ms)}.`
+    await this.#end(watched, answer, [answer?.taskId, limit.taskId], [verdict, ...this.#describeBlock(watched, answer)])
+  }
+
+  async #judgeStall(watched: Watched, stall: Stall, { silence, phase }: Ages): Promise<void> {
+    const due = (phase.nextLook ??= nextLookAt(0, stall.limit))
+    if (phase.ms < due || watched.state.mayBeDebugged) return
+    // A worker that is free looks at itself, which silences it while it takes a snapshot.
+    const { where, lookedAt = 0 } = stall
+    const isBlocked = silence.ms >= SURELY_BLOCKED && (where !== undefined || !lookedAt)
+    if (!(where && lookedAt >= due) && !isBlocked && phase.ms < due + LONGEST_LOOK) return
+
+    phase.nextLook = Infinity
+    const answer = isBlocked ? await watched.ask() : undefined
+    if (answer === 'paused' || this.#ages.get(watched.key)?.phase !== phase) return
+    const project = projectOf(this.#vitest, watched.fileId)
+    const lines = [
+      ...(isBlocked ? this.#describeBlock(watched, answer) : (where ?? [])),
+      ...(isBlocked ? [] : listUnder('Vite has not finished transforming', pendingTransformsOf(project))),
+    ]
+    const name = `${stall.phase} ${plain(titleOf(this.#vitest, stall.taskId) ?? '')}`
+    if (due !== stall.limit) {
+      phase.nextLook = nextLookAt(due, stall.limit)
+      return this.#vitest.logger.error(describeNotice(name, stall.limit, lines))
+    }
+    debug(`a stalled ${watched.what} is being ended`, { age: phase.ms, silence: silence.ms, stallTimeout: stall.limit })
+    if (!isBlocked) forgetPendingTransforms(project)
+    await this.#end(watched, answer, [stall.taskId], describeStall(name, stall.limit, lines))
+  }
+
+  #describeBlock({ fileId, state: { child } }: Watched, answer: Answer | undefined): string[] {
+    const frames = answer?.frames ?? []
+    const lines = [...new Set(frames.map(({ site }) => formatLine(site)))].join(', called from ')
+    const name = frames[0]?.name ? `${brief(frames[0].name)} ` : ''
+    const childSite = child?.position && ` at ${formatLine(mapToSource(this.#vitest, fileId, child.position))}`
+    return [
+      ...(lines ? [`- It was running ${name}at ${lines}`] : []),
+      ...(child ? [`- It was blocked on a child process: ${child.command}${childSite ?? ''}`] : []),
+    ]
+  }
+
+  async #end(
+    watched: Watched,
+    answer: Answer | undefined,
+    suspects: Ending['suspects'],
+    lines: string[],
+  ): Promise<void> {
+    const { fileId, state } = watched
     const release = await watched.stop()
     if (!release) return
-    const lines = describeEnd(this.#vitest, watched, answer?.limit ?? limit, silence.ms, answer)
+    const position = state.child?.position
+    const frames = answer?.frames ?? (position ? [{ name: '', site: mapToSource(this.#vitest, fileId, position) }] : [])
+    const logs = answer?.logs ?? state.child?.logs ?? []
     // A reporter may throw, and the thread must be ended all the same.
     try {
-      await finishFile(this.#vitest, watched.fileId, watched.outcomes(), [answer?.taskId, limit.taskId], lines)
+      await finishFile(this.#vitest, fileId, { outcomes: watched.outcomes(), suspects, lines, frames, logs })
       bailIfDue(this.#vitest)
     } finally {
       await release()

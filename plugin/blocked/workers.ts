@@ -10,6 +10,7 @@ import { survivePoolErrors } from '../vitest/host/ended-file.js'
 import { openSharedFile, type SharedFile } from '../vitest/host/shared-file.js'
 import { askThread, ForkInspector, hasDebugger } from './ask.js'
 import { type BoardPart, boardReader } from './board.js'
+import { ExitGuard } from './exit.js'
 import { childrenOfThread, followNewChildren, killWithDescendants } from './processes.js'
 import type { Watched } from './watchdog.js'
 
@@ -18,7 +19,9 @@ const LONGEST_END = 3000
 
 export class NodeWorkers {
   readonly board: SharedFile | undefined
+  readonly exit: ExitGuard
   readonly #vitest: Vitest
+  #leftBehind = 0
   readonly #read: () => BoardPart[]
   readonly #children = new Set<ChildProcess>()
   readonly #threads = new Set<Worker>()
@@ -32,6 +35,7 @@ export class NodeWorkers {
     this.#vitest = vitest
     this.board = openSharedFile(vitest, hasProc)
     this.#read = this.board ? boardReader(this.board.file) : () => []
+    this.exit = new ExitGuard(vitest, () => this.#leftBehind + this.#threads.size)
     this.#onEnded = survivePoolErrors(vitest)
     const listeners = { child_process: this.#onChild, worker_threads: this.#onThread }
     for (const [name, listener] of Object.entries(listeners)) subscribe(name, listener)
@@ -114,7 +118,8 @@ export class NodeWorkers {
       // Node would wait for the thread for ever, in the pool and as the process exits.
       thread.terminate = async () => 1
       thread.emit('exit', 1)
-      process.once('exit', () => process.kill(process.pid, 'SIGKILL'))
+      this.#leftBehind++
+      this.exit.guard()
     })
   }
 }

@@ -150,7 +150,7 @@ export class CpuWait {
     const { threads } = this.#timeline.cpu
     if (!threads.some(({ thread }) => thread === OWN_THREAD)) return undefined
     const work = { own: 0, others: 0 }
-    for (const usage of samplesIn(threads, period).filter(({ doubt }) => !doubt)) {
+    for (const usage of samplesIn(threads, period).filter(({ worksFor }) => !worksFor)) {
       const share = runTimeIn(this.#timeline, clip(usage, period)) / (usage.to - usage.from)
       work[usage.thread === OWN_THREAD ? 'own' : 'others'] += share * usage.cpu
     }

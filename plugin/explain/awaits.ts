@@ -1,6 +1,5 @@
 // Finds out at which `await`s a test that has timed out is suspended, and puts them into words.
-import type { WorkerContext } from '../context.js'
-import type { Awaits } from '../protocol.js'
+import type { Awaits, Site } from '../protocol.js'
 import { packageOf } from '../sources/imports/loads.js'
 import { brief, formatLine, plain, relativeSite } from '../util/format.js'
 import type { Inspector } from '../util/inspector.js'
@@ -21,15 +20,20 @@ function makeControl(): { held: Promise<unknown>; control: () => unknown } {
   return { held, control }
 }
 
-/** `goal` is Vitest's callback for the timeout. Its scope is also that of the functions that hear of the test's end. */
-export async function findAwaits(
-  inspector: Inspector,
-  goal: () => void,
-  callbacks: unknown[],
-  isWanted: () => boolean,
-): Promise<Awaits | 'too large' | undefined> {
+interface Search {
+  /** Vitest's callback for a timeout. Its scope is also that of the functions that hear of the test's end. */
+  goal?: () => void
+  /** For code that has no timeout: the name of Vitest's async function that is waiting for it. */
+  awaiter?: string
+  /** Those of the pending timers. */
+  callbacks?: unknown[]
+  isWanted?: () => boolean
+}
+
+export async function findAwaits(inspector: Inspector, search: Search): Promise<Awaits | 'too large' | undefined> {
+  const { goal, awaiter, callbacks = [], isWanted = () => true } = search
   const name = `marker${Math.random()}`
-  const marker: Record<string, unknown> = { [name]: goal, goal, ...makeControl() }
+  const marker: Record<string, unknown> = { [name]: makeControl, ...(goal ? { goal } : { awaiter }), ...makeControl() }
   for (const [place, callback] of callbacks.entries()) marker[`callback${place}`] = callback ?? makeControl
   markers.add(marker)
   try {
@@ -47,13 +51,18 @@ function dependencyOf(script: string): string | undefined {
 }
 
 /** Innermost first. A run of dependencies' functions is the outermost of them, which the user has called. */
-export function describeAwaits({ frames, runnerScript }: Awaits, { clock, settings }: WorkerContext): string[] {
+export function describeAwaits(
+  { frames, runnerScript }: Awaits,
+  sourceOf: (position: Site) => Site,
+  root: string,
+): string[] {
   const isDependency = (script: string): boolean => script !== runnerScript && dependencyOf(script) !== undefined
   const lines = frames.flatMap(({ name, script, position }, at) => {
     if (script === runnerScript || LINKED_PLUGIN.test(script)) return []
     if (position) {
-      const site = formatLine(relativeSite(settings.root, clock.sites.sourceOf({ file: script, ...position })))
-      return [name ? `${brief(name)} at ${site}` : site]
+      const site = formatLine(relativeSite(root, sourceOf({ file: script, ...position })))
+      // Vite's transform makes up a name for a default export.
+      return [name && !name.startsWith('__vite') ? `${brief(name)} at ${site}` : site]
     }
     const dependency = dependencyOf(script)
     if (!dependency || isDependency(frames[at + 1]?.script ?? '')) return []

@@ -11,9 +11,10 @@ import {
   type WaitedSplit,
 } from '../protocol.js'
 import type { Pending, TimerNote } from '../sources/activity/activity.js'
-import { seenSince, type Sign } from '../sources/sightings.js'
+import { seenSince, type Sighting } from '../sources/sightings.js'
 import { formatHotFunction, formatMs, plural } from '../util/format.js'
 import { now, timers } from '../util/realm.js'
+import type { Task } from '../vitest/types.js'
 import { describeAwaits, findAwaits } from './awaits.js'
 import { describePending } from './pending.js'
 import { startProfiler } from './profile.js'
@@ -49,6 +50,10 @@ const PROFILE_FOR = 100
 /** Code that yields more rarely than this would hold the run up for too long to be sampled. */
 const LONGEST_TURN = 250
 const MOST_PENDING = 8
+/** A test may well wait for a few things in a row. This many waits suggest a loop. */
+const TURNS_OF_A_LOOP = 5
+const NO_ASYNC_FUNCTION =
+  'no async function of yours leads to it. That is so for callbacks, and where a framework such as zone.js or Storybook replaces promises'
 /** A smaller share of the time explains nothing. */
 const WORTH_A_MENTION = 0.2
 
@@ -74,10 +79,12 @@ export class Diagnosis {
   readonly #cause: { is: Cause; ms: number } | undefined
   readonly #pending: Pending[]
   readonly #sleeps: TimerNote[]
+  /** How often the code has gone round, if it was still doing so as it was stopped. Otherwise 0. */
+  readonly #loopTurns: number
   readonly #fakeTimers: number
   #running: HotFunction[] = []
   #awaits: Awaits | undefined
-  #willNeverSettle = false
+  #neverSettles: string | undefined
   /** Why there is no snapshot or profile. */
   #skipped: string | undefined
 
@@ -90,10 +97,19 @@ export class Diagnosis {
     // A page holds its frames back while the GPU is behind.
     const gpuWait = split.gpuWait === undefined ? undefined : split.gpuWait + activity.lateFramesIn(period)
     this.#cause = largestPartOf({ ...split, gpuWait: gpuWait && Math.min(split.run, gpuWait) }, this.#work?.own)
+    const isLong = (ms: number): boolean => ms > WORTH_A_MENTION * split.run
+    const sleeps = cpu?.sleepsIn(period, owner) ?? []
+    const turns = activity.turnsOf(owner)
+    const count = Math.max(turns.count - 1, sleeps.length)
+    const lastTurn = Math.max(turns.lastAt, sleeps.at(-1)?.to ?? -Infinity)
+    this.#loopTurns = wasStopped && count >= TURNS_OF_A_LOOP && !isLong(period.to - lastTurn) ? count : 0
+    // In a loop something is always under way, but it is pending only if it has been silent for long.
+    const isSilent = (since: number): boolean => !this.#loopTurns || isLong(period.to - since)
     this.#pending = activity
       .pendingOf(owner)
-      .filter((each) => each.is !== 'child process' || (each.blockedFor ?? Infinity) > WORTH_A_MENTION * split.run)
-    this.#sleeps = wasStopped ? activity.pendingTimersOf(owner) : (cpu?.sleepsIn(period, owner) ?? [])
+      .filter((each) => each.is !== 'child process' || isLong(each.blockedFor ?? Infinity))
+      .filter((each) => (each.is === 'child process' && each.blockedFor !== undefined) || isSilent(each.since))
+    this.#sleeps = wasStopped ? activity.pendingTimersOf(owner).filter(({ from }) => isSilent(from)) : sleeps
     const fakeClock = Reflect.get(Object(globalThis.setTimeout) as object, 'clock') as
       { countTimers?(): number } | undefined
     this.#fakeTimers = (wasStopped && fakeClock?.countTimers?.()) || 0
@@ -141,10 +157,12 @@ export class Diagnosis {
     const helpersWorked = cause === 'idle' && (this.#work?.others ?? 0) > this.#judged / 2
     const onGpu = cause === 'waiting for the GPU' || cause === undefined
     const warmUp = (name: string): string => `To take that off the clock: beforeAll(() => precompile(${name})).`
-    const advice: Record<Sign, string | false> = {
-      'child process':
-        helpersWorked && `A child process was at work, and its start-up counts as run time. ${warmUp('firstCall')}`,
-      'worker': helpersWorked && `A Worker was at work, and its start-up counts as run time. ${warmUp('firstCall')}`,
+    // This test has started the helper itself, so a warm-up in a hook would only start another.
+    const startIt =
+      'To take that off the clock, wrap the call that starts it and waits until it is ready: await precompile(start).'
+    const advice: Record<Sighting, string | false> = {
+      'child process': helpersWorked && `A child process was at work, and its start-up counts as run time. ${startIt}`,
+      'worker': helpersWorked && `A Worker was at work, and its start-up counts as run time. ${startIt}`,
       'wasm':
         cause === 'busy' &&
         `A Wasm module was loaded, and the work of starting it up counts as run time. ${warmUp('firstCall')}`,
@@ -166,7 +184,7 @@ export class Diagnosis {
         `Dawn ran in the ${settings.pool} pool, where a compile left pending can abort the process: set pool: 'forks'.`,
     }
     return Object.entries(advice).flatMap(([sign, text]) =>
-      text && seenSince(sign as Sign, period.from) ? [`- ${text}`] : [],
+      text && seenSince(sign as Sighting, period.from) ? [`- ${text}`] : [],
     )
   }
 
@@ -182,12 +200,34 @@ export class Diagnosis {
     if (isOver()) return
     onSnapshot()
     const callbacks = this.#sleeps.map(({ callback }) => callback)
-    const found = await findAwaits(this.#failure.context.inspector, goal!, callbacks, () => !isOver())
+    const found = await findAwaits(this.#failure.context.inspector, { goal, callbacks, isWanted: () => !isOver() })
     if (isOver()) return
-    this.#skipped = found === 'too large' ? 'the heap is too large for a quick snapshot' : undefined
-    this.#awaits = found === 'too large' ? undefined : found
+    if (typeof found !== 'object') {
+      this.#skipped = found
+        ? 'the heap is too large for a quick snapshot'
+        : 'that takes a heap snapshot, which only Node and Chromium offer'
+      return
+    }
+    this.#awaits = found
     // Vitest awaits a test's promise in a function of its own, which is collected with it.
-    if (this.#awaits) this.#willNeverSettle = !this.#awaits.frames.length && (isTest || !this.#awaits.isResolveHeld)
+    const isUnheld = !found.frames.length && (isTest || !found.isResolveHeld)
+    const { context, owner } = this.#failure
+    const advice = isUnheld && context.hangNotes?.add(owner.task as Task)
+    if (isUnheld) {
+      this.#neverSettles = `- It awaits a promise that nothing holds, so that will never settle. ${advice || 'The browser has collected the function that awaits it, so there is no line.'}`
+    }
+    this.#skipped = isUnheld || this.#describeAwaits().length ? undefined : NO_ASYNC_FUNCTION
+  }
+
+  #describeAwaits(): string[] {
+    const { clock, settings } = this.#failure.context
+    return this.#awaits ? describeAwaits(this.#awaits, (site) => clock.sites.sourceOf(site), settings.root) : []
+  }
+
+  #describeLoop(): string[] {
+    return this.#loopTurns
+      ? [`- It kept running: it had waited ${this.#loopTurns} times before, and each wait ended.`]
+      : []
   }
 
   /** A timer that is due much later, such as a cache's, matters only if the test awaits it. */
@@ -229,7 +269,7 @@ export class Diagnosis {
       ? [`- Where it was ${this.wasBusy ? 'running' : 'waiting'} is not shown, as ${this.#skipped}.`]
       : []
     if (this.wasBusy && !this.#awaits) return [lead!, ...skipped]
-    const awaits = this.#awaits ? describeAwaits(this.#awaits, this.#failure.context) : []
+    const awaits = this.#describeAwaits()
     const headings: Record<Cause, string> = {
       'idle': '- It was mostly idle, waiting at:',
       'waiting for the GPU': '- It was mostly waiting for the GPU, at:',
@@ -238,7 +278,7 @@ export class Diagnosis {
     const heading = cause ? headings[cause.is] : '- It was waiting at:'
     return [
       ...(awaits.length ? [heading, ...awaits.map((line) => `    ${line}`)] : lead ? [lead] : []),
-      ...(this.#willNeverSettle ? ['- It awaits a promise that nothing holds, so that will never settle.'] : []),
+      ...(this.#neverSettles ? [this.#neverSettles] : this.#describeLoop()),
       ...skipped,
       ...this.#describePending(),
     ]

@@ -17,6 +17,11 @@ export interface Suspended {
 export interface Chain {
   /** Innermost first. */
   suspended: Suspended[]
+  /**
+   * With an `awaiter`: the top levels of all native modules, finished or not. A module that is at a top-level await tells
+   * its importers through no promise, so no chain leads to it.
+   */
+  modules: Suspended[]
   /** That of Vitest's runner, whose functions are among them. */
   runnerScript: string
   /** Vitest's `resolve` for the task is still held by something. */
@@ -129,6 +134,10 @@ class Graph {
     )
   }
 
+  generatorsOf(node: number): number[] {
+    return [...this.edgesOf(node)].map(({ to }) => to).filter((to) => this.kindOf(to) === 'generator')
+  }
+
   wokenBy(node: number): number[] {
     const kind = this.kindOf(node)
     if (!kind) return []
@@ -171,17 +180,23 @@ function wakersIn(graph: Graph, starts: number[]): Map<number, number[]> {
 
 /**
  * The marker is the object that has the property `markerKey`. Its `goal` and `control` are closures of the scope that
- * hears of a promise's end, and its other members, from `callback0` on, those of timers. Undefined if the function that
+ * hears of a promise's end. It may have the name of an `awaiter` in the place of `goal`. Its other members, from `callback0` on, are the callbacks of timers. Undefined if the function that
  * is known to lead to `control` is not found, so that this V8's heap is not understood.
  */
 export function findChain(heap: HeapSnapshot, markerKey: string): Chain | undefined {
   const graph = new Graph(heap)
   const marker = graph.findWithProperty(markerKey)
-  const found = { promises: [] as number[], resolves: [] as number[], hasThreadPoolWork: false }
+  const found = {
+    promises: [] as number[],
+    resolves: [] as number[],
+    modules: [] as number[],
+    hasThreadPoolWork: false,
+  }
   for (let node = 0; node < graph.size; node++) {
     const [type, name] = [graph.typeOf(node), graph.nameOf(node)]
     if (type === 'object' && name === 'Promise') found.promises.push(node)
     else if (type === 'closure' && name === 'resolve') found.resolves.push(node)
+    else if (name.startsWith('system / SourceTextModule')) found.modules.push(...graph.generatorsOf(node))
     else if (type === 'native') found.hasThreadPoolWork ||= THREAD_POOL_WORK.test(name)
   }
   const callbacks: number[] = []
@@ -194,20 +209,25 @@ export function findChain(heap: HeapSnapshot, markerKey: string): Chain | undefi
     for (const node of nodes) for (const waker of wakers.get(node) ?? []) nodes.add(waker)
     return nodes
   }
-  const generatorsAmong = (nodes: Set<number>): number[] =>
+  const generatorsAmong = (nodes: Iterable<number>): number[] =>
     [...nodes].filter((node) => graph.kindOf(node) === 'generator')
   if (!generatorsAmong(leadingTo(graph.follow(marker, 'control', 'context'))).length) return undefined
 
+  const functionOf = (generator: number | undefined): number | undefined => graph.follow(generator, 'function')
+  const awaiterName = graph.nameOf(graph.follow(marker, 'awaiter'))
+  const isAwaiter = (node: number): boolean => graph.nameOf(functionOf(node)) === awaiterName
+  const awaiter = awaiterName ? generatorsAmong(wakers.keys()).find(isAwaiter) : undefined
   const goal = graph.follow(marker, 'goal', 'context')
-  const nodes = leadingTo(goal)
+  const nodes = leadingTo(awaiter ?? goal)
+  const describe = (node: number): Suspended => ({
+    id: graph.field(node, 'id'),
+    name: graph.nameOf(functionOf(node)),
+    script: graph.scriptOf(functionOf(node)),
+  })
   return {
-    suspended: generatorsAmong(nodes)
-      .toReversed()
-      .map((node) => {
-        const fn = graph.follow(node, 'function')
-        return { id: graph.field(node, 'id'), name: graph.nameOf(fn), script: graph.scriptOf(fn) }
-      }),
-    runnerScript: graph.scriptOf(graph.follow(marker, 'goal')),
+    suspended: generatorsAmong(nodes).toReversed().map(describe),
+    modules: awaiterName ? found.modules.map(describe) : [],
+    runnerScript: graph.scriptOf(functionOf(awaiter) ?? graph.follow(marker, 'goal')),
     isResolveHeld: found.resolves.some((node) => graph.follow(node, 'context') === goal),
     wakers: callbacks.flatMap((node, place) => (nodes.has(node) ? [place] : [])),
     hasThreadPoolWork: found.hasThreadPoolWork,

@@ -5,7 +5,7 @@ import { hasSource, isLibrary } from '../util/call-site.js'
 import type { DevTools } from '../util/inspector.js'
 import { Patches } from '../util/patch.js'
 import { timers } from '../util/realm.js'
-import { findChain, type HeapSnapshot } from './heap-graph.js'
+import { findChain, type HeapSnapshot, type Suspended } from './heap-graph.js'
 
 /** Taking and reading a snapshot of this many bytes, or of this many objects, takes up to 3 s. */
 const LARGEST_HEAP = { bytes: 100e6, objects: 750_000 }
@@ -74,16 +74,20 @@ export async function awaitsInSnapshot(devTools: DevTools, marker: string): Prom
   try {
     const chain = findChain(await takeSnapshot(devTools), marker)
     if (!chain) return undefined
-    const { suspended, ...rest } = chain
-    const users = suspended.filter(({ script }) => hasSource(script) && !isLibrary(script))
+    const { suspended, modules, ...rest } = chain
+    const isUsers = ({ script }: Suspended): boolean => hasSource(script) && !isLibrary(script)
+    const users = suspended.filter(isUsers)
     // The outermost ones hold the test's own line.
     const wanted = users.filter((_, at) => at < MOST_LOOKED_UP - 2 || at >= users.length - 2)
-    const frames = suspended.map(async (each) => ({
+    const locate = async (each: Suspended): Promise<Awaits['frames'][number]> => ({
       name: each.name,
       script: each.script,
       position: wanted.includes(each) ? await positionOf(devTools, each.id) : undefined,
-    }))
-    return { ...rest, frames: await Promise.all(frames) }
+    })
+    const ownModules = modules.filter(isUsers)
+    wanted.push(...ownModules)
+    const waitingModules = (await Promise.all(ownModules.map(locate))).filter(({ position }) => position)
+    return { ...rest, frames: [...waitingModules, ...(await Promise.all(suspended.map(locate)))] }
   } catch {
     return undefined
   } finally {

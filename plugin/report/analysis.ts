@@ -208,12 +208,14 @@ function failuresIn({ files, unhandledErrors = [] }: Report): Findings['failures
   // A file whose worker died has no error of its own.
   const hasDied = ({ state, startTime }: FileReport): boolean => state === 'pending' && startTime === undefined
   const outsideTests = files.flatMap((file) => [
-    { id: file.id, error: file.error ?? (hasDied(file) ? 'It did not finish.' : undefined) },
+    { ...file, error: file.error ?? (hasDied(file) ? 'It did not finish.' : undefined) },
     ...file.suites,
   ])
   const tests = files.flatMap((file) => file.tests).filter(({ state }) => state === 'failed')
   return [
-    ...outsideTests.flatMap(({ id, error }) => (error === undefined ? [] : [{ title: id, error, isTest: false }])),
+    ...outsideTests.flatMap(({ id, error, errorSite }) =>
+      error === undefined ? [] : [{ title: id, error, site: errorSite, isTest: false }],
+    ),
     ...unhandledErrors.map((error) => ({ title: 'Unhandled error', error, isTest: false })),
     ...tests.map(({ id, error = '', errorSite }) => ({ title: id, error, site: errorSite, isTest: true })),
   ]

@@ -1,6 +1,6 @@
 // The JSON report, which the summary and the trace are also drawn from. Users store it: add to it, never change it.
 import { stripVTControlCharacters } from 'node:util'
-import type { TestCase, TestModule, TestSuite } from 'vitest/node'
+import type { SerializedError, TestCase, TestModule, TestProject, TestSuite } from 'vitest/node'
 import {
   type Explanation,
   FILE_DETAIL,
@@ -10,7 +10,7 @@ import {
   type Timing,
   type WaitedSplit,
 } from '../protocol.js'
-import { isLibrary } from '../util/call-site.js'
+import { hasSource, isLibrary, parseStack, withPath } from '../util/call-site.js'
 import { isRecord, show } from '../util/check.js'
 import { errorText, relativeSite, roundMs } from '../util/format.js'
 import { blobLabelOf } from '../vitest/host/reporters.js'
@@ -55,6 +55,7 @@ export interface FileReport extends TaskDetail {
   hookTimeout?: number
   /** The same for a file that did not load, whose hook failed, or that is over the baseline. */
   error?: string
+  errorSite?: Site
   suites: TaskReport[]
   tests: TaskReport[]
 }
@@ -191,6 +192,17 @@ export function messageOf(error: unknown): string {
 const firstMessageOf = (errors: readonly object[] | undefined): string | undefined =>
   errors?.[0] && messageOf(errors[0])
 
+/** Vitest has parsed the stacks of tests and hooks, but not that of an import. An error of Vite's transform has a `loc`. */
+function siteOf(error: SerializedError | undefined, { browser, config }: TestProject): Site | undefined {
+  if (!error) return undefined
+  const frames = error.stacks ?? browser?.parseErrorStacktrace(error) ?? parseStack(String(error.stack)).map(withPath)
+  const inSource = { file: error.id, ...(error.loc as object) } as Site
+  const frame = [inSource, ...frames].find(
+    ({ file, line }) => line && typeof file === 'string' && hasSource(file) && !isLibrary(file),
+  )
+  return frame && relativeSite(config.root, { file: frame.file, line: frame.line, column: frame.column })
+}
+
 function fileId({ relativeModuleId: file, project }: TestModule): string {
   return project.name ? `|${project.name}| ${file}` : file
 }
@@ -220,7 +232,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
   const tests: TaskReport[] = []
   const { relativeModuleId: file, project } = module
   const uniqueName = nameNumberer(module)
-  const { testTimeout, hookTimeout, root } = project.config
+  const { testTimeout, hookTimeout } = project.config
 
   for (const [task, index] of indexesOf(module)) {
     const { name, fullName } = task
@@ -230,7 +242,6 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
     const list = task.type === 'test' ? tests : suites
     const { timeout = testTimeout } = task.type === 'test' ? task.options : {}
     const errors = task.type === 'test' ? task.result().errors : task.errors()
-    const frame = errors?.[0]?.stacks?.find((each) => !isLibrary(each.file))
     list.push({
       ...names,
       state,
@@ -238,7 +249,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
       timing: timingOf(task),
       ...(timeout !== testTimeout && { timeout }),
       error: firstMessageOf(errors),
-      errorSite: frame && relativeSite(root, { file: frame.file, line: frame.line, column: frame.column }),
+      errorSite: siteOf(errors?.[0], project),
       ...taskDetail(index),
     })
   }
@@ -251,6 +262,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
     project: project.name,
     state: module.state(),
     error: firstMessageOf(module.errors()),
+    errorSite: siteOf(module.errors()[0], project),
     testTimeout,
     hookTimeout,
     ...times,

@@ -46,7 +46,7 @@ export class Attempt implements Owner {
   #ended = false
   #explainedErrors: Set<number> | undefined
   #tried = false
-  #standIn: Attempt | undefined
+  #sharedOwner: Attempt | undefined
   #log: SpanLog | undefined
   #expiries: Expiry[] | undefined
   #lastExpiredWait: DeadlineResult | undefined
@@ -83,8 +83,8 @@ export class Attempt implements Owner {
   }
 
   /** In a suite, it stands for one of `running` where there is no telling which. */
-  get standIn(): Attempt | undefined {
-    return this.#standIn
+  get sharedOwner(): Attempt | undefined {
+    return this.#sharedOwner
   }
 
   /** Its spans for the reports. Those of earlier attempts stay in it, as they do in the file's totals. */
@@ -100,6 +100,10 @@ export class Attempt implements Owner {
   /** It has started a span, or has had a timeout. */
   get isUsed(): boolean {
     return this.#open !== undefined || this.#expiries !== undefined
+  }
+
+  get hasTimedOut(): boolean {
+    return this.#expiries !== undefined
   }
 
   /** It is a test whose body is running or still to come. */
@@ -157,8 +161,8 @@ export class Attempt implements Owner {
     this.#tried = true
   }
 
-  renewStandIn(): void {
-    this.#standIn = new Attempt(this.task, this, this.context, true)
+  renewSharedOwner(): void {
+    this.#sharedOwner = new Attempt(this.task, this, this.context, true)
   }
 
   /** A poll or a browser action has timed out. The test may expect that, so nothing is said unless it fails. */
@@ -183,7 +187,7 @@ export class Attempt implements Owner {
   /** Where several tests were running, an expiry lies with the stand-in of a suite around them. */
   takeExpiry(timeout: number): Expiry | undefined {
     const holders: Attempt[] = [this]
-    for (let outer = this.parent; outer; outer = outer.parent) holders.push(outer.#standIn!)
+    for (let outer = this.parent; outer; outer = outer.parent) holders.push(outer.#sharedOwner!)
     for (const holder of holders) {
       const index = holder.#expiries?.findIndex((expiry) => expiry.timeout === timeout) ?? -1
       if (index >= 0) return holder.#expiries!.splice(index, 1)[0]

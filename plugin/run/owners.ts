@@ -69,7 +69,7 @@ export class Owners {
     while (owner?.ended) owner = owner.parent
     while (owner?.running.size) {
       const [first, second] = firstTwoRunning(owner)
-      if (second || isLeftover) return owner.standIn
+      if (second || isLeftover) return owner.sharedOwner
       if (!first) break
       owner = first
     }
@@ -85,9 +85,10 @@ export class Owners {
     if (parent) this.#endSkipped(parent)
 
     const attempt = new Attempt(task, parent, this.#rules.context)
-    if (task.type === 'suite') attempt.renewStandIn()
+    if (task.type === 'suite') attempt.renewSharedOwner()
     if (earlier) attempt.follow(earlier)
     this.#latest.set(task, attempt)
+    this.#rules.context.hangNotes?.onAttemptStart(task)
     if (this.#hasLeftovers || isConcurrent(task)) this.#follow(attempt)
     return attempt
   }
@@ -97,14 +98,15 @@ export class Owners {
     for (const inner of attempt.running) this.end(inner)
     this.#rules.onEnd(attempt, isLast)
     attempt.end()
+    if (!attempt.shared) this.#rules.context.hangNotes?.onAttemptEnd(attempt.task, attempt.hasTimedOut)
     if (this.#followed.delete(attempt) && !this.#followed.size) this.#storage!.disable()
 
     const { parent } = attempt
     if (!parent || attempt.shared) return
-    const standIn = parent.standIn!
-    if (parent.running.size || !standIn.isUsed) return
-    this.end(standIn)
-    parent.renewStandIn()
+    const sharedOwner = parent.sharedOwner!
+    if (parent.running.size || !sharedOwner.isUsed) return
+    this.end(sharedOwner)
+    parent.renewSharedOwner()
   }
 
   /** What has timed out may still be running, so every later attempt is followed. */

@@ -1,6 +1,6 @@
 import type { Progress } from '../context.js'
 import type { Undo } from '../util/patch.js'
-import { failTest, type TaskEvents } from '../vitest/runner.js'
+import { failTest, hasUntimedCallback, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
 import { judgeBody, takeRecompiles } from './budgets/body.js'
 import { explainHookTimeouts, findReplacedTimeout } from './failures.js'
@@ -65,7 +65,7 @@ export class FileEvents implements TaskEvents {
     if (suite !== suite.file) {
       this.#end(suite)
       // Its state is not set yet, and only an error of its own hooks could not be told from its tests.
-      if (suite.result?.errors?.length) this.#progress.onTaskEnd(suite)
+      this.#progress.onTaskEnd(suite, Boolean(suite.result?.errors?.length))
       return undefined
     }
     this.#owners.file.clock.fetchLateEvidence(this.#session.settings.reference ? 'verdict' : 'report')
@@ -74,6 +74,10 @@ export class FileEvents implements TaskEvents {
     this.#unhookSources?.()
     this.#progress.endFile()
     return ending
+  }
+
+  onUntimedHook(suite: Suite): void {
+    if (!this.#owners.latestOf(suite)?.ended) this.#progress.onUntimedHook(suite)
   }
 
   onTestStart(test: Test): void {
@@ -101,7 +105,9 @@ export class FileEvents implements TaskEvents {
       if (timeout) abort(timeout)
       return timeout ?? thrown
     }
-    return judgeBody(attempt, () => this.#owners.runAs(attempt, body), settleError, this.#declared.get(test))
+    return judgeBody(attempt, () => this.#owners.runAs(attempt, body), settleError, this.#declared.get(test)).finally(
+      () => hasUntimedCallback(test) && this.#progress.onUntimedHook(test),
+    )
   }
 
   onAttemptEnd(test: Test): void {

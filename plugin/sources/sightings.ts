@@ -4,7 +4,7 @@ import { whenDone } from '../util/outcome.js'
 import { afterThisCode, now } from '../util/realm.js'
 
 /** A sign of compiling that no span can cover. A timeout's message mentions those that fell within it. */
-export type Sign =
+export type Sighting =
   | 'worker'
   | 'child process'
   | 'wasm'
@@ -15,16 +15,16 @@ export type Sign =
   | 'dawn under fake timers'
   | 'lavapipe busy'
 
-const lastSeen = new Map<Sign, number>()
+const lastSeen = new Map<Sighting, number>()
 
 /** The GPUs that have compiled something, for the report. */
 export const adapters = new Set<string>()
 
-export function noteSign(sign: Sign): void {
+export function noteSighting(sign: Sighting): void {
   lastSeen.set(sign, now())
 }
 
-export function seenSince(sign: Sign, time: number): boolean {
+export function seenSince(sign: Sighting, time: number): boolean {
   return (lastSeen.get(sign) ?? -Infinity) >= time
 }
 

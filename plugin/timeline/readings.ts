@@ -59,7 +59,7 @@ function cutIntoSlices(timeline: Timeline, period: Period): Slice[] {
   for (const usage of samplesIn(threads, period)) {
     spread(usage, (slice, share) => {
       const total = slice.threads.get(usage.thread) ?? { ...usage, cpu: 0, wait: 0 }
-      total.doubt = usage.doubt
+      total.worksFor = usage.worksFor
       total.helper = usage.helper
       total.cpu += share * usage.cpu
       total.wait += share * usage.wait
@@ -81,12 +81,12 @@ function busiestOf(threads: Usage[]): Usage | undefined {
   return threads.reduce<Usage | undefined>((most, usage) => (most && most.cpu >= usage.cpu ? most : usage), undefined)
 }
 
-const teamOf = ({ threads }: Slice): Usage[] => [...threads.values()].filter(({ doubt }) => !doubt)
+const teamOf = ({ threads }: Slice): Usage[] => [...threads.values()].filter(({ worksFor }) => !worksFor)
 
 type Reading = 'lenient' | 'strict'
 
 function outsideLoad({ busy, threads }: Slice, reading: Reading): number {
-  const isOutside = ({ doubt }: Usage): boolean => reading === 'lenient' && doubt === 'common'
+  const isOutside = ({ worksFor }: Usage): boolean => reading === 'lenient' && worksFor === 'several files'
   return busy - sumOf([...threads.values()], (usage) => (isOutside(usage) ? 0 : usage.cpu))
 }
 

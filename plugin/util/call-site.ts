@@ -138,13 +138,13 @@ function mapInNode(position: Site): Site | undefined {
   }
 }
 
-function withPath(site: Site): Site {
+export function withPath(site: Site): Site {
   if (!nodeApi || !site.file.startsWith('file:')) return site
   // A source map may leave a % in its URL unescaped.
   return { ...site, file: nodeApi.fileURLToPath(site.file.replace(/%(?![\da-f]{2})/gi, '%25')) }
 }
 
-function parseStack(stack: string): Frame[] {
+export function parseStack(stack: string): Frame[] {
   return parse(stack).flatMap(({ file, lineNumber: line, column }) =>
     file && line ? [{ file, line, column: column ?? 1 }] : [],
   )

@@ -7,6 +7,7 @@ const NAMES = [
   'closeSync',
   'existsSync',
   'fstatSync',
+  'mkdirSync',
   'openSync',
   'readdirSync',
   'readFileSync',

@@ -44,6 +44,7 @@ export const BESIDE_TESTS = {
     'import',
   ),
   commands: optional("Vitest's call of a browser command", 'actions do not pause'),
+  consoleOutput: ifPresent("the streams of Vitest's console"),
   throttle: optional('The timer with which Vitest batches results', 'a busy machine is excused less'),
   vmLoaders: seeing(ifPresent('the loaders of the vm pools'), 'import'),
   snapshotPolls: ifPresent('the polls of snapshot matchers'),
@@ -80,6 +81,9 @@ const IN_VITESTS_PROCESS = {
   taskState: required('its map of tasks, vitest.state.idMap', 'end a blocked test'),
   pendingRequests: optional("Vite's list of pending requests", "a page's wait for a transform counts as run time"),
   reporterLines: ifPresent("the methods with which Vitest's reporters print a test or write it as JUnit"),
+  globalPhases: optional("Vitest's call of a global set-up or teardown", 'stallTimeout does not end one'),
+  pageLoads: optional("Vitest's list of its browser sessions", 'stallTimeout does not end a page that never loads'),
+  exit: optional("Vitest's exit()", 'a run that cannot exit is ended by the plugin and not by Vitest'),
   pool: optional("Vitest's pool", 'a worker that is ended is reported as a crash too'),
   playwrightTimer: optional("Playwright's timer", 'actions do not pause'),
   userTraces: optional(

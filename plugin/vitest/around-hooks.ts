@@ -46,12 +46,14 @@ export function abortSignal(context: TestContext, reason: Error, timeouts: Timeo
   patches.undo()
 }
 
+export const isUntimedAroundHook = ({ [AROUND_TIMEOUT]: ms = 0 }: AroundHook): boolean => !(ms > 0 && ms < Infinity)
+
 export function retimeAroundHook(hook: AroundHook, name: 'aroundEach' | 'aroundAll', timeouts: Timeouts): AroundHook {
   const timeout = hook[AROUND_TIMEOUT] ?? 0
 
   const retimed: AroundHook = (run, ...rest) => {
     const context = name === 'aroundEach' ? (rest[0] as TestContext) : undefined
-    if (!(timeout > 0 && timeout < Infinity)) return hook(run, ...rest)
+    if (isUntimedAroundHook(hook)) return hook(run, ...rest)
 
     return new Promise((resolve, reject) => {
       let running: { phase: Phase; limit: Limit } | undefined

@@ -77,8 +77,8 @@ export function watchNodeTransforms(clock: Clock, runner: object, labelOf: (id: 
   /** What Vite could not find, or left to Node. Asking for it again transforms nothing. */
   const untransformed = new Set<string>()
   // Vitest's `rpc` is a Proxy that makes its methods up, so the patch goes on a stand-in.
-  const standIn = { fetch: ((...args) => rpc.fetch!(...args)) as Fetch }
-  patches.method('moduleFetch', standIn, 'fetch', (proceed, args) => {
+  const rpcMethods = { fetch: ((...args) => rpc.fetch!(...args)) as Fetch }
+  patches.method('moduleFetch', rpcMethods, 'fetch', (proceed, args) => {
     const [id, , , options] = args as Parameters<Fetch>
     if (options?.cached || untransformed.has(id)) return proceed()
     const callSite = importedAt.get(id) ?? clock.sites.here()
@@ -90,7 +90,29 @@ export function watchNodeTransforms(clock: Clock, runner: object, labelOf: (id: 
       clock.close(span, error)
     })
   })
-  worker.rpc = new Proxy(rpc, { get: (target, key): unknown => Reflect.get(key === 'fetch' ? standIn : target, key) })
+  worker.rpc = new Proxy(rpc, {
+    get: (target, key): unknown => Reflect.get(key === 'fetch' ? rpcMethods : target, key),
+  })
   patches.add(() => (worker.rpc = rpc))
   return patches.undo
+}
+
+interface EvaluatedModule {
+  id: string
+  file: string
+  promise?: unknown
+  evaluated: boolean
+  imports: Set<string>
+}
+
+/**
+ * The innermost modules that have begun to run and have not finished. `holder` has the `evaluatedModules` of Vite's module
+ * runner. See packages/vite/src/module-runner/evaluatedModules.ts in Vite.
+ */
+export function unfinishedModules(holder: unknown): string[] {
+  const { evaluatedModules } = Object(holder) as { evaluatedModules?: { idToModuleMap?: Map<string, EvaluatedModule> } }
+  const unfinished = [...(evaluatedModules?.idToModuleMap?.values() ?? [])].filter(
+    ({ promise, evaluated }) => promise && !evaluated,
+  )
+  return unfinished.filter(({ imports }) => !unfinished.some(({ id }) => imports.has(id))).map(({ file }) => file)
 }

@@ -1,7 +1,7 @@
 // Follows the life of each task. Browser mode loads no custom runner, so the running one is wrapped instead.
 import { isThenable } from '../util/check.js'
-import type { Method } from '../util/patch.js'
-import { abortSignal, type AroundHook, retimeAroundHook } from './around-hooks.js'
+import { type Method, Patches } from '../util/patch.js'
+import { abortSignal, type AroundHook, isUntimedAroundHook, retimeAroundHook } from './around-hooks.js'
 import type { Timeouts } from './timeouts.js'
 import type { Suite, Task, Test, TestContext, VitestApi } from './types.js'
 
@@ -10,6 +10,7 @@ export interface TaskEvents {
   onDeclare(context: TestContext): void
   onSuiteStart(suite: Suite): void
   onSuiteEnd(suite: Suite): Promise<void> | undefined
+  onUntimedHook(suite: Suite): void
   onTestStart(test: Test): void
   /** May come more than once for an attempt. */
   onAttemptStart(test: Test): void
@@ -62,6 +63,7 @@ export function followTasks(
   function retimeAroundHooks(suite: Suite): void {
     const hooks = TestRunner.getSuiteHooks(suite) as unknown as Record<string, AroundHook[] | undefined> | undefined
     if (!hooks) return
+    if (hasUntimedHook(hooks)) events().onUntimedHook(suite)
     hooks.aroundAll &&= hooks.aroundAll.map((hook) => retimeAroundHook(hook, 'aroundAll', timeouts))
     hooks.aroundEach &&= hooks.aroundEach.map((hook) => asAttempt(retimeAroundHook(hook, 'aroundEach', timeouts)))
   }
@@ -100,6 +102,27 @@ export function followTasks(
       (reason) => abortSignal(test.context, reason, timeouts),
     )
 }
+
+/** Calls back as Vitest starts to import a setup file, or with undefined the test file. */
+export function followImports(runner: Runner, onImport: (setupFile: string | undefined) => void): void {
+  new Patches().method('runner', runner, 'importFile', (proceed, [path, source]) => {
+    onImport(source === 'setup' ? (path as string) : undefined)
+    return proceed()
+  })
+}
+
+/** Vitest wraps a hook in a function of this name unless its timeout is 0. See `withTimeout` in packages/runner/src/context.ts. */
+const isUntimed = (hook: Method): boolean => hook.name !== 'runWithTimeout'
+
+function hasUntimedHook(hooks: Record<string, AroundHook[] | undefined>): boolean {
+  return Object.entries(hooks).some(([name, list = []]) =>
+    list.some(name.startsWith('around') ? isUntimedAroundHook : isUntimed),
+  )
+}
+
+/** Whether the test has asked for an `onTestFinished` or `onTestFailed` with a timeout of 0. */
+export const hasUntimedCallback = (test: Test): boolean =>
+  ['onFinished', 'onFailed'].some((list) => (Reflect.get(test, list) as Method[] | undefined)?.some(isUntimed))
 
 /** Fails a test whose hooks are over. Vitest reads the result afterwards, to decide on a retry. */
 export function failTest({ result }: Test, { name, message, stack }: Error): void {

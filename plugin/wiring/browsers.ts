@@ -2,6 +2,7 @@
 import { readFile } from 'node:fs/promises'
 import type { TestProject, Vitest } from 'vitest/node'
 import { lookTimeCounter } from '../blocked/board.js'
+import { followDownloads, limitPageLoads } from '../blocked/host-phases.js'
 import { watchPages } from '../blocked/pages.js'
 import { Watchdog } from '../blocked/watchdog.js'
 import { EstimatedPages } from '../cpu/host/estimated-pages.js'
@@ -25,7 +26,9 @@ export class Browsers {
   readonly #watchdog: Watchdog
   readonly #board: number | undefined
   /** By Vite's server, which the instances of a project share. */
-  readonly #servers = new WeakMap<object, PageServer>()
+  readonly #servers = new WeakMap<object, { server: PageServer; downloads: () => string[] }>()
+  /** By session. */
+  readonly #filesStarted = new Map<string, number>()
   #counts: PageCountServer | undefined
 
   constructor(sampler: Sampler, watchdog: Watchdog, board: number | undefined) {
@@ -35,10 +38,17 @@ export class Browsers {
   }
 
   /** Call it once the project's browser server exists. */
-  serve(project: TestProject, settings: Settings): void {
+  serve(project: TestProject, settings: Settings, stallTimeout: number): void {
     const { vite } = project.browser!
-    const server = this.#servers.get(vite) ?? this.#start(project.vitest, new PageServer(vite), settings)
-    this.#servers.set(vite, server)
+    if (!this.#servers.has(vite)) {
+      const started = this.#start(project.vitest, new PageServer(vite), settings)
+      this.#servers.set(vite, { server: started, downloads: followDownloads(started) })
+    }
+    const { server, downloads } = this.#servers.get(vite)!
+    limitPageLoads(project, stallTimeout, {
+      downloads,
+      filesStarted: (session) => this.#filesStarted.get(session) ?? 0,
+    })
     server.admit(project)
     if (project.config.browser.provider?.name === 'playwright') pauseActionTimers(project, server)
   }
@@ -60,6 +70,7 @@ export class Browsers {
     this.#watchdog.add(watchPages(server, (page, ms) => this.#counts!.waitIn(page, ms, this.#sampler.settings.cores)))
     const prepareTrace = sources.wasm ? serveTraces(server) : undefined
     server.handle('startFile', async ({ file }, page) => {
+      this.#filesStarted.set(page.session, (this.#filesStarted.get(page.session) ?? 0) + 1)
       await prepareTrace?.(page)
       this.#counts!.resume(page)
       return { namesBudget: isTestFile(vitest, file) && namesBudget(await readFile(file, 'utf8')) }

@@ -4,6 +4,7 @@ import { answerWhenBlocked, type SendProgress, watchInspectorSignal, WorkerProgr
 import { countCpuWaitInNode, type NodeCpu } from '../cpu/node.js'
 import { close, ownThreadId } from '../cpu/readers/proc.js'
 import { namesBudget } from '../cpu/waits.js'
+import { HangNotes } from '../explain/held-promises.js'
 import { nodeInspector } from '../explain/node-inspector.js'
 import type { WorkerSettings } from '../protocol.js'
 import { watchNodeActivity } from '../sources/activity/node.js'
@@ -47,6 +48,7 @@ function nodePlace(settings: WorkerSettings): Place {
   return {
     inspector,
     progress,
+    openHangNotes: (folder) => new HangNotes(folder),
     openTrace: nodeTrace,
     prepare(clock, activity, hooks) {
       watchNodeActivity(activity, hooks)
@@ -63,8 +65,7 @@ function nodePlace(settings: WorkerSettings): Place {
         const { threadId, isMainThread } = builtin!('worker_threads')
         addLookTime = lookTimeCounter(board, place)
         write = place > 0 ? boardWriter(board, place) : undefined
-        progress.startFile({
-          id: file.id,
+        progress.startFile(context, file, {
           later,
           pid: process.pid,
           threadId,

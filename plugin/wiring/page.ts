@@ -39,11 +39,11 @@ async function pagePlace(page: PageApi, settings: WorkerSettings): Promise<Place
       pauseBrowserActions(host, activity, () => startCountdown(activity.findOwner() as Attempt | undefined))
       return countCpuWaitInPage(clock, activity, settings.cpu, host)
     },
-    startFile({ id, filepath }, _context, runner) {
+    startFile(file, context, runner) {
       host.listen()
       currentRunner = runner
-      progress.startFile({ id, later: [] })
-      return host.call('startFile', { file: filepath })
+      progress.startFile(context, file)
+      return host.call('startFile', { file: file.filepath })
     },
     neighbours: neighboursOf(host),
     watchTransforms: (clock, _runner, labelOf) => watchPageTransforms(clock, host, labelOf),

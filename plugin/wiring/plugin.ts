@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite, Vitest } from 'vitest/node'
 import { hasDebugger } from '../blocked/ask.js'
+import { limitGlobalPhases } from '../blocked/host-phases.js'
 import { Watchdog } from '../blocked/watchdog.js'
 import { NodeWorkers } from '../blocked/workers.js'
 import { type Sampler, startSampler } from '../cpu/host/sampler.js'
@@ -36,6 +37,8 @@ const GLOB_SIGNS = /[()[\]{}*?!+@]/g
 interface Run {
   /** Those of the projects so far. */
   options: CompileClockOptions
+  /** That of each project. A phase of the whole run gets the longest. */
+  stallTimeouts: number[]
   sampler: Sampler
   browsers: Browsers
   workers: NodeWorkers
@@ -77,6 +80,7 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
   const unlimited = adapter.holdsBenchmarks?.(project) && {
     compileTimeout: 0,
     blockedTimeout: 0,
+    stallTimeout: 0,
     runBudget: undefined,
     compileBudget: undefined,
     failOnRecompile: false,
@@ -84,11 +88,13 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
   return {
     ...settings,
     ...unlimited,
+    ...(isDebugging && { stallTimeout: 0 }),
     enforceBudgets: settings.budgets === 'enforce' && !isDebugging,
     isDebugging,
     printsDebug: asksForDebug(process.env.DEBUG),
     tracesPages: isPlaywrightChromium(project),
     board: run.workers.board?.path,
+    hangNotes: vitest.config.cache === false ? undefined : `${vitest.vite.config.cacheDir}/compile-clock-hangs`,
     cpu: run.sampler.settings,
     root: config.root,
     project: project.name,
@@ -98,7 +104,13 @@ function workerSettings(settings: Settings, project: TestProject, adapter: HostA
   }
 }
 
-function wireProject(project: TestProject, adapter: HostAdapter, run: Run, settings: Settings): void {
+function wireProject(
+  project: TestProject,
+  adapter: HostAdapter,
+  run: Run,
+  settings: Settings,
+  stallTimeout: number,
+): void {
   const { config } = project
   const setupFile = config.browser.enabled ? PAGE_SETUP : `${DIST}setup-node.js`
   config.setupFiles = [setupFile, ...config.setupFiles]
@@ -106,7 +118,9 @@ function wireProject(project: TestProject, adapter: HostAdapter, run: Run, setti
   // In parallel, the user's setup files could register hooks before the timers are swapped.
   config.sequence = { ...config.sequence, setupFiles: 'list' }
   adapter.prepareWorkers?.(project, DIST)
-  if (config.browser.enabled) whenProviderIsMade(project, (_, owner) => run.browsers.serve(owner, settings))
+  if (config.browser.enabled) {
+    whenProviderIsMade(project, (_, owner) => run.browsers.serve(owner, settings, stallTimeout))
+  }
 
   const { onStackTrace } = config
   config.onStackTrace = (error, frame) => (frame.file.startsWith(DIST) ? false : onStackTrace?.(error, frame))
@@ -119,11 +133,24 @@ function startRun(vitest: Vitest): Run {
   watchdog.add(() => workers.list())
   // A change of config closes Vitest in the middle of a run.
   onceClosed(vitest, () => watchdog.stop())
-  const run = { options: {}, sampler, workers, browsers: new Browsers(sampler, watchdog, workers.board?.file) }
+  const run: Run = {
+    options: {},
+    stallTimeouts: [],
+    sampler,
+    workers,
+    browsers: new Browsers(sampler, watchdog, workers.board?.file),
+  }
   const lifetime = {
     onRunStart: () => (workers.startRun(), watchdog.start()),
     onRunEnd: () => (watchdog.stop(), run.browsers.onRunEnd()),
+    onProcessTimeout: () => workers.exit.onProcessTimeout(),
   }
+  const { stallTimeouts } = run
+  const unlimit = limitGlobalPhases(vitest, {
+    readLimit: () => (stallTimeouts.includes(0) ? 0 : Math.max(...stallTimeouts)),
+    onTeardown: (hasEnded) => workers.exit.onTeardown(hasEnded),
+  })
+  onceClosed(vitest, unlimit)
   host.runs.set(vitest.config, run)
   // Coverage skips node_modules, but a linked install may lie in the project.
   const { coverage } = vitest.config
@@ -206,8 +233,10 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       }
       const run = host.runs.get(vitest.config) ?? startRun(vitest)
       run.options = mergeOptions(run.options, merged)
-      project.provide(WORKER_OPTIONS as never, workerSettings(settings, project, adapter, run) as never)
-      wireProject(project, adapter, run, settings)
+      const forWorkers = workerSettings(settings, project, adapter, run)
+      project.provide(WORKER_OPTIONS as never, forWorkers as never)
+      run.stallTimeouts.push(forWorkers.stallTimeout)
+      wireProject(project, adapter, run, settings, forWorkers.stallTimeout)
       if (project.config.browser.enabled && settings.eager === true && settings.sources.wasm) {
         launchWithEagerWasm(project)
       }

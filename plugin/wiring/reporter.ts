@@ -46,6 +46,7 @@ function hasNews(module: TestModule): boolean {
 interface RunLifetime {
   onRunStart(): void
   onRunEnd(): void
+  onProcessTimeout(): void
 }
 
 /** One for a whole run, however many projects it has. */
@@ -97,6 +98,10 @@ export class CompileClockReporter implements Reporter {
     this.#gate?.onRunStart()
   }
 
+  onProcessTimeout(): void {
+    this.#lifetime.onProcessTimeout()
+  }
+
   onTestModuleEnd(module: TestModule): void {
     hintAtColdStart(module)
   }
@@ -136,9 +141,9 @@ export class CompileClockReporter implements Reporter {
     const { top } = this.#settings()
     const columns = Math.min(this.#terminalColumns ?? SUMMARY_COLUMNS, 120)
     const lines = wantsTotalsOnly(this.#vitest)
-      ? [formatTotal(findings), '']
+      ? formatTotal(findings)
       : formatSummary(findings, outline, { top, columns, withRows: !this.#columnShown })
-    this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
+    if (lines.length) this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
   }
 
   /** A throw would cut the other reporters short. */

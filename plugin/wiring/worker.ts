@@ -4,6 +4,7 @@ import { WorkerProgress } from '../blocked/progress.js'
 import { Clock } from '../clock/clock.js'
 import type { WorkerContext } from '../context.js'
 import type { CpuWait } from '../cpu/cpu-wait.js'
+import { HangNotes } from '../explain/held-promises.js'
 import { WORKER_OPTIONS, type WorkerSettings } from '../protocol.js'
 import type { Attempt } from '../run/attempt.js'
 import { FileSession } from '../run/file-session.js'
@@ -28,7 +29,7 @@ import { Patches, type Undo } from '../util/patch.js'
 import { builtin } from '../util/realm.js'
 import { hostPathOf } from '../vitest/browser/page.js'
 import { pauseSnapshotPolls, testingLibraryPauser } from '../vitest/other-waits.js'
-import { followTasks, type Runner } from '../vitest/runner.js'
+import { followImports, followTasks, type Runner } from '../vitest/runner.js'
 import { findRunner, selfCheck } from '../vitest/self-check.js'
 import type { Limit, Timeouts } from '../vitest/timeouts.js'
 import { currentFile, type File, type VitestApi } from '../vitest/types.js'
@@ -41,6 +42,7 @@ export interface Place {
   sourceMaps?: SourceMaps
   neighbours?: Neighbours
   progress: WorkerProgress
+  openHangNotes?(folder: string | undefined): HangNotes
   openTrace(clock: Clock): Trace | undefined
   watchImports?(context: WorkerContext): Undo
   /** It is called once for each worker, before its first file starts. */
@@ -142,7 +144,11 @@ class TestWorker {
     if (!this.#watched.has(runner)) this.#timeouts.watchRunner(runner)
     this.#watched.add(runner)
     const isFirst = !this.#parts
-    const context = { ...(this.#parts ??= await this.#setUp(vitest)), settings }
+    const context = {
+      ...(this.#parts ??= await this.#setUp(vitest)),
+      settings,
+      hangNotes: this.#place.openHangNotes?.(settings.hangNotes),
+    }
     const sources = sourceContext(context, runner, this.#place, this.#tracer)
     if (isFirst) hookRealm(this.#hooks, sources)
 
@@ -173,6 +179,9 @@ class TestWorker {
         this.#timeouts,
         () => this.#file!.events,
         () => this.#place.progress.onResultsSent(),
+      )
+      followImports(runner, (setupFile) =>
+        this.#place.progress.onImport(setupFile && relativePath(settings.root, setupFile)),
       )
     }
     this.#followed.add(runner)

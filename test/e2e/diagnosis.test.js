@@ -1,51 +1,28 @@
-// A failure says where the time went.
-import { describe, expect, test } from 'vitest'
-import { hasGpu, makeProject, runCases } from '../support/cases.js'
+// A failure says where the time went. A run has a limited time for snapshots, so these cases have a run of their own.
+import { expect, test } from 'vitest'
+import { expectVerdicts, makeProject, runCases } from '../support/cases.js'
 
-const NEVER =
-  "{ name: 'never', configureServer: (server) => void server.middlewares.use('/never', ({ url }, response) => url === '/end' && response.write('begun')) }"
-const onGpu = hasGpu ? ['gpu-wait'] : []
-
-test('in Node', async () => {
-  const { stdout } = await runCases(['why', 'why-node', ...onGpu])
+test('a failure names its cause, and what is pending', async () => {
+  const { stdout } = await runCases(['why', 'why-node'])
   expect(stdout.match(/was compile time.* A limit that the test checks by itself/g)).toHaveLength(1)
 })
 
-// A page's snapshot takes a second, and a run has time for about ten.
-test.runIf(hasGpu).for([['why'], ['why-page', ...onGpu]])('in a page: %s', (names) =>
-  runCases(names, { browser: true, plugins: NEVER }),
-)
-
-describe.for(hasGpu ? ['Node', 'a page'] : ['Node'])('a timeout names its awaits in %s', (place) => {
-  test.for([
-    '^a (deadlock|generator|long)',
-    '^a (promise|hook|test)',
-    '^side by side (?!with)',
-    '^side by side with',
-    '^after a (test|stuck)',
-    '^after an? (import|long)',
-  ])('%s', (pattern) => runCases(['where'], { browser: place !== 'Node', args: ['-t', pattern], filtered: true }))
-})
-
-test('a run spends a bounded time on snapshots, and takes none of a large heap', async () => {
-  const header = "import { test } from 'vitest'\nconst held = new Promise(() => {})\n"
-  const files = {
-    'a.test.js': `${header}test('large', { timeout: 500 }, async () => { await held })
-globalThis.ballast = Array.from({ length: 4e6 }, (_, id) => ({ id, name: 'row' + id }))`,
-    'b.test.js': `${header}for (let i = 0; i < 150; i++) test('many ' + i, { timeout: i % 149 ? 20 : 500 }, async () => { await held })`,
-  }
-  const run = await makeProject({ files }).run()
-  const messageOf = (name) => run.test(name).errors[0].message
-  expect(messageOf('large')).toMatch('is not shown, as the heap is too large')
-  expect(messageOf('many 0')).toMatch(/waiting at:\n +b.test.js:3/)
-  expect(messageOf('many 149')).toMatch('is not shown, as this run has spent')
-})
-
-test('and the profiler takes nothing from coverage or a debugger', async () => {
-  const config = {
-    execArgv: ['--inspect=127.0.0.1:0'],
-    coverage: { enabled: true, reportOnFailure: true, reporter: ['text'] },
-  }
-  const { stdout } = await runCases(['why'], { test: config, args: ['-t', 'a loop|quick'], filtered: true })
-  expect(stdout).toMatch(/work\.js +\| +[1-9]/)
+test('a promise that nothing holds gets its line in a retry and in the next run, and DEBUG gives the numbers', async () => {
+  const source = `import { test } from 'vitest'
+test('forgets secret', { timeout: 100, retry: process.env.DEBUG ? 1 : 0 }, async () => {
+  if (!process.env.MENDED) await new Promise(() => {})
+})`
+  const project = makeProject({ files: { 'a.test.js': source }, vite: { cacheDir: 'cache' } })
+  const messagesOf = ({ tests }) => tests[0].errors.map(({ message }) => message)
+  const [first, withLine] = [/never settle. A retry, or the next run, will give/, /waiting at:\n +a.test.js:3/].map(
+    expect.stringMatching,
+  )
+  const debugged = await project.run([], { DEBUG: 'compile-clock' })
+  expect(messagesOf(debugged)).toEqual([first, withLine])
+  const lines = debugged.output.match(/\[compile-clock\] debug: .*/g).join('\n')
+  expect(lines).toMatch(/patched instantiate, for WebAssembly's compiles[^]*a timeout was reached {"wall":\d/)
+  expect(lines).not.toMatch('secret')
+  expect(messagesOf(await project.run())).toEqual([withLine])
+  expectVerdicts(await project.run([], { MENDED: '1' }))
+  expect(project.list('cache').filter((path) => /compile-clock-hangs./.test(path))).toEqual([])
 })

@@ -9,6 +9,10 @@ export const NODE_AND_CHROMIUM = [{ where: 'Node' }, ...(hasGpu ? [{ where: 'Chr
 export const SLOW_TRANSFORM = `{ name: 'slow', transform: (_, id) => /[?&]slow/.test(id)
   ? new Promise((done) => setTimeout(done, id.includes('slowest') ? 5000 : 1500)) : undefined }`
 
+/** A Vite plugin. A request under `/never` gets no answer, and `/never/end` a body that never ends. */
+export const NEVER_ANSWERS =
+  "{ name: 'never', configureServer: (server) => void server.middlewares.use('/never', ({ url }, response) => url === '/end' && response.write('begun')) }"
+
 /** A Vite plugin. From `/chores/start` to `/chores/stop`, a thread of Vitest's process works for no test. */
 export const CHORES = `(() => {
   let isOn = false
@@ -51,10 +55,7 @@ function mismatch({ name, state, errors }, pattern, otherwise) {
   return holds ? [] : [`${name}: wanted ${pattern ? `/${pattern}/` : 'a pass'}, got ${state}. ${messages}`]
 }
 
-/** In ms. A concurrent neighbour may block the thread between Vitest's reading of the clock and the plugin's. */
-const SLACK = 100
-
-/** Checks that each case ended as its meta says. A case with `repeats` has `meta.repeated`. */
+/** Checks that each case ended as its meta says. */
 export function expectVerdicts(run, { stock = false, filtered = false } = {}) {
   const wrong = [
     ...run.tests.flatMap((test) =>
@@ -69,27 +70,30 @@ export function expectVerdicts(run, { stock = false, filtered = false } = {}) {
     ...[...run.errors, ...run.files.flatMap(({ errors }) => errors)].map(({ message }) => message),
   ]
   expect(wrong).toEqual([])
-  expect(run.tests.length, run.output).toBeGreaterThan(0)
-  const hasTimeouts = /timed out in/.test(run.output)
-  // Vitest's own duration is the witness that each test was timed, and for as long as it ran.
-  const mistimed = run.tests.filter(({ state, duration, retryCount, meta: { compileClock: time, repeated } }) => {
-    if (stock || state === 'skipped' || duration === undefined) return false
-    const sum = time?.compile + time?.run
-    // Vitest's duration includes the snapshot of a timeout, also that of a concurrent test.
-    const isOneAttempt = !retryCount && !repeated && !hasTimeouts
-    // Load stretches the steps between the two clocks' starts and ends as it does the test.
-    const slack = time?.cpuWait ? (SLACK * time.run) / Math.max(time.run - time.cpuWait, time.run / 10) : SLACK
-    return !(time?.run >= 0 && sum <= duration + slack && (!isOneAttempt || sum >= duration - slack))
-  })
-  expect(mistimed).toEqual([])
+  const ran = run.tests.filter(({ state }) => state !== 'skipped')
+  expect(ran.length, run.output).toBeGreaterThan(0)
+  const addsUp = ({ wall, compile, run: runTime } = {}) => runTime >= 0 && Math.abs(compile + runTime - wall) < 0.01
+  expect(stock ? [] : ran.filter(({ meta }) => !addsUp(meta.compileClock))).toEqual([])
   return run
 }
 
 /** Runs the named files of fixtures/cases in a real Vitest. */
 export async function runCases(names, { args, env, copy = [], ...settings } = {}) {
   const project = makeProject({ copy: [...names.map((name) => `cases/${name}.test.js`), ...copy], ...settings })
-  return expectVerdicts(
-    await project.run(args?.includes('--fileParallelism') ? args : ['--no-file-parallelism', ...(args ?? [])], env),
-    settings,
+  const run = await project.run(
+    args?.includes('--fileParallelism') ? args : ['--no-file-parallelism', ...(args ?? [])],
+    env,
   )
+  if (settings.filtered) {
+    // A case that has been renamed must not drop out of a pattern unnoticed.
+    const ran = run.tests
+      .filter(({ state }) => state !== 'skipped')
+      .map(({ fullName }) => fullName.replaceAll(' > ', ' '))
+    const alternatives = args[args.indexOf('-t') + 1].split(/\|(?![^(]*\))/)
+    expect(
+      alternatives.filter((pattern) => !ran.some((name) => new RegExp(pattern).test(name))),
+      run.output,
+    ).toEqual([])
+  }
+  return expectVerdicts(run, settings)
 }

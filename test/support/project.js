@@ -1,6 +1,6 @@
 // A user's project in a scratch folder, with the built package installed beside it, and a real Vitest to run there.
 import { execSync, spawn } from 'node:child_process'
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { dawnEnv } from '../../fixtures/support/machine.js'
@@ -123,6 +123,10 @@ export class Project {
 
   read(path) {
     return readFileSync(this.path(path), 'utf8')
+  }
+
+  list(path) {
+    return readdirSync(this.path(path), { recursive: true })
   }
 
   json(path) {

@@ -8,7 +8,7 @@ export function watch(project) {
   const args = ['--import', asTerminal, project.bin, '--watch', '--reporter=verbose']
   const { child, result, done } = start(process.execPath, args, { cwd: project.root })
   onTestFinished(() => (child.kill(), done))
-  const runs = () => result.stdout.match(/[^]*?\n +Compile {2}.*\n/g) ?? []
+  const runs = () => result.stdout.match(/[^]*?(?:Waiting|Watching) for file changes/g) ?? []
   return Object.assign((count) => vi.waitUntil(() => runs().length >= count && runs(), 120_000), {
     result,
     press: (key) => child.stdin.write(key),

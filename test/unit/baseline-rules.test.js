@@ -127,7 +127,7 @@ describe('a check', () => {
     [500, false],
   ])('one rerun that load blurs is the last, if the first run took %i ms: %s', ([b, isFinal]) => {
     const suspect = run({ ...USUAL, b }, { load: 4, reruns: withB(120) })
-    expect(suspectsIn(suspect, baseline.get('f'), RULES)).toMatchObject([{ verdict: 'blurred', isFinal }])
+    expect(suspectsIn(suspect, baseline.get('f'), RULES)).toMatchObject([{ verdict: 'obscuredByLoad', isFinal }])
   })
 
   test('judges the counts alone with times: false', () => {

@@ -183,11 +183,11 @@ describe('with six threads spinning on two cores', () => {
 })
 
 test.for([
-  ['that other files use too is excused by the lenient reading alone', 'common', [true, false]],
+  ['that other files use too is excused by the lenient reading alone', 'several files', [true, false]],
   ["that may be the test's own is not outside load", 'unknown', [false, false]],
-])('on an idle machine, a crowd of threads %s', ([, doubt, isExcused]) => {
+])('on an idle machine, a crowd of threads %s', ([, worksFor, isExcused]) => {
   const system = new Scheduler()
-  for (let i = 0; i < 6; i++) system.start(`pool ${i}`, FOR_EVER, { doubt })
+  for (let i = 0; i < 6; i++) system.start(`pool ${i}`, FOR_EVER, { worksFor })
   system.runUntil(isDone(system.start('own', [{ work: 200 }])))
   const { run, lenient, strict } = system.times
   expect([lenient < run, strict < run]).toEqual(isExcused)

@@ -16,6 +16,7 @@ async function watchFor(seconds, { state, ...worker }) {
   const said = []
   const watchdog = new Watchdog({
     state: { idMap: new Map([['file', Object.assign(file, { file })]]) },
+    getProjectByName: () => ({ vite: { environments: {} } }),
     logger: { error: (text) => said.push(text) },
   })
   let time = 0
@@ -38,17 +39,31 @@ test.for([
   ['one that is also starved', { cpuWaitIn: () => 10_000 }, 105],
   ['one at a breakpoint', { ask: () => 'paused' }, undefined],
 ])('%s is named 2 s after its timeout, and ended in its own time', async ([, worker, stoppedAt]) => {
-  const said = ['[compile-clock] a.test.js has not answered for 7s.']
+  const said = [
+    '[compile-clock] a.test.js has not answered for 7s, and will be ended after 35s (blockedTimeout), unless it may be compiling.',
+  ]
   expect(await watchFor(120, { state: { limit: LIMIT }, ...worker })).toEqual({ stoppedAt, said })
 })
 
-test('a long import is named once, and never ended', async () => {
-  const said = ['[compile-clock] a.test.js has been importing for 30s.']
-  expect(await watchFor(120, { state: { stage: 'import' } })).toEqual({ stoppedAt: undefined, said })
+test.for([
+  [false, 35],
+  [true, 95],
+])('a blocking child gets the time of a compile only inside one: %s', async ([isCompiling, stoppedAt]) => {
+  expect(await watchFor(120, { state: { limit: LIMIT, child: { isCompiling } } })).toMatchObject({ stoppedAt })
 })
 
-test("so is blocked code that has no timeout, such as a fixture's teardown, but not a worker between files", async () => {
-  const said = ['[compile-clock] a.test.js has not answered for 30s, in code that has no timeout.']
-  expect(await watchFor(120, { state: { stage: 'tests' } })).toEqual({ stoppedAt: undefined, said })
+const STALL = { count: 1, phase: 'The import of', taskId: 'file', limit: 60_000 }
+
+test.for([
+  ['is named after 30 s, and ended at its limit', {}, {}, 60, ', and will be ended after 1m (stallTimeout)'],
+  ['with no limit is only named', { limit: 0 }, {}, undefined, ''],
+  ['that is blocked, and at a breakpoint, is left alone', {}, { ask: () => 'paused' }],
+])('a phase with no timeout %s', async ([, stall, worker, stoppedAt, ending]) => {
+  const said =
+    ending === undefined ? [] : [`[compile-clock] The import of a.test.js has been waiting for 30s${ending}.`]
+  expect(await watchFor(120, { state: { stall: { ...STALL, ...stall } }, ...worker })).toEqual({ stoppedAt, said })
+})
+
+test('a worker between two files is left alone', async () => {
   expect(await watchFor(120, { state: {} })).toEqual({ stoppedAt: undefined, said: [] })
 })

@@ -83,7 +83,7 @@ function loopMeter(tick: () => void): Meter {
     },
   })
 
-  function calm(): () => void {
+  function slowIdleLoop(): () => void {
     if (!users++) {
       callbacks.enable()
       emptyTurns = 0
@@ -97,10 +97,10 @@ function loopMeter(tick: () => void): Meter {
   }
 
   return {
-    calm,
-    overlook: (isEmpty) => void emptyCallbacks.add(isEmpty),
+    slowIdleLoop,
+    ignoreCallbacks: (isEmpty) => void emptyCallbacks.add(isEmpty),
     start() {
-      release ??= calm()
+      release ??= slowIdleLoop()
       takeIdleTime()
       unbooked = emptyTurns = 0
     },

@@ -5,9 +5,9 @@ export interface Meter {
   /** The free ms in the slice that ends now. */
   free(from: number, to: number): number
   /** Slows a loop that turns with nothing to do, as `start` does, until the function returned is called. */
-  calm?(): () => void
+  slowIdleLoop?(): () => void
   /** For a source that knows of callbacks that run no JS, such as a native poll. */
-  overlook?(isEmpty: (resource: object) => boolean): void
+  ignoreCallbacks?(isEmpty: (resource: object) => boolean): void
 }
 
 /** `tick` books the time so far; a meter calls it whenever the thread's state changes. */

@@ -59,7 +59,7 @@ interface Member {
 
 interface Thread {
   pid: number
-  marks: Pick<Usage, 'helper' | 'doubt'>
+  marks: Pick<Usage, 'helper' | 'worksFor'>
   text: string
   times: ThreadTimes
 }
@@ -80,13 +80,13 @@ export class Family {
     this.#totalCpu = this.#readTotalCpu()
   }
 
-  welcome(newcomers: Newcomer[]): void {
+  addMembers(newcomers: Newcomer[]): void {
     this.#hasNews ||= newcomers.length > 0
     for (const newcomer of newcomers) {
       const { id, pid } = newcomer
       if (id === pid && !this.#processes.has(pid)) this.#admit(newcomer)
       const member = this.#processes.get(pid)
-      if (member) this.#addThread(pid, id, member.helper ? { helper: member.helper } : { doubt: 'unknown' })
+      if (member) this.#addThread(pid, id, member.helper ? { helper: member.helper } : { worksFor: 'unknown' })
     }
   }
 
@@ -131,7 +131,10 @@ export class Family {
     this.#lag = Math.min(Math.max(0, -unseen), 2 * TICK * (this.#processes.size + 1))
     this.#totalCpu = totalCpu
     return unseen > 0
-      ? [...usages, { ...period, thread: `${UNSEEN} child`, pid: this.#root, cpu: unseen, wait: 0, doubt: 'unknown' }]
+      ? [
+          ...usages,
+          { ...period, thread: `${UNSEEN} child`, pid: this.#root, cpu: unseen, wait: 0, worksFor: 'unknown' },
+        ]
       : usages
   }
 

@@ -88,10 +88,10 @@ export class LinuxPages implements PageFeed {
       const isMain = usage.thread === String(pid)
       if (isOwn(pid) && this.#workers.has(usage.thread)) return [{ ...usage, helper: workerName(usage.thread) }]
       if (isOwn(pid)) return [{ ...usage, thread: isMain ? OWN_THREAD : usage.thread }]
-      if (this.#renderers.has(pid)) return isUnplaced ? [{ ...usage, wait: 0, doubt: 'unknown' }] : []
+      if (this.#renderers.has(pid)) return isUnplaced ? [{ ...usage, wait: 0, worksFor: 'unknown' }] : []
       // Beside its main thread, Vitest's process mostly collects garbage.
-      if (pid === process.pid && !isMain) return [{ ...usage, doubt: 'unknown', onRequest: true }]
-      return [isAlone ? usage : { ...usage, doubt: 'common', onRequest: true }]
+      if (pid === process.pid && !isMain) return [{ ...usage, worksFor: 'unknown', onRequest: true }]
+      return [isAlone ? usage : { ...usage, worksFor: 'several files', onRequest: true }]
     })
     if (!isUnplaced && !team.some(({ thread }) => thread === OWN_THREAD)) {
       team.push({ from, to, thread: OWN_THREAD, cpu: 0, wait: 0 })

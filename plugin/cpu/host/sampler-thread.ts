@@ -101,7 +101,7 @@ const sampleChildren = repeater(GAP.children, () => {
   const found = new Map<number, ReturnType<typeof newcomersBetween>>()
   for (const team of teams) {
     if (!found.has(team.lastId)) found.set(team.lastId, newcomersBetween(team.lastId, newest))
-    team.family.welcome(found.get(team.lastId)!)
+    team.family.addMembers(found.get(team.lastId)!)
     team.lastId = newest
     const period = { from: team.sampledAt, to: monotonicNow() }
     team.sampledAt = period.to
@@ -137,7 +137,7 @@ function browserSampler(): () => void {
   return repeater(GAP.browsers, () => {
     if (lastOrder === 'rest') return 0
     const newest = newestId(reread(loadFile))
-    family.welcome(newcomersBetween(lastId, newest))
+    family.addMembers(newcomersBetween(lastId, newest))
     lastId = newest
     const period = { from: sampledAt, to: monotonicNow() }
     const before = machine

@@ -143,9 +143,9 @@ export class LinuxReader {
     this.#others = this.#readOthers()
     this.#processCpu = this.#readProcessCpu()
     const { outside, hasOtherFiles } = this.#fileThreads?.others() ?? {}
-    const describe = (id: string): Pick<Usage, 'helper' | 'doubt'> => {
+    const describe = (id: string): Pick<Usage, 'helper' | 'worksFor'> => {
       if (this.#workers.has(id) || !hasOtherFiles) return { helper: this.#workers.get(id) }
-      return { doubt: this.#settings.commonThreads.includes(id) ? 'common' : 'unknown' }
+      return { worksFor: this.#settings.commonThreads.includes(id) ? 'several files' : 'unknown' }
     }
 
     const usages: Usage[] = []

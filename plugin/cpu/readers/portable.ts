@@ -59,7 +59,10 @@ export class PortableReader {
     this.#lastProcessCpu = processCpu
     return {
       occupied,
-      threads: [...threads, { from: machine.from, to: time, thread: UNSEEN, cpu: unseen, wait: 0, doubt: 'unknown' }],
+      threads: [
+        ...threads,
+        { from: machine.from, to: time, thread: UNSEEN, cpu: unseen, wait: 0, worksFor: 'unknown' },
+      ],
       machine: [machine],
     }
   }

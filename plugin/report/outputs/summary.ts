@@ -100,11 +100,16 @@ function wrap(items: string[], columns: number): string[] {
   return lines
 }
 
-export function formatTotal({ total }: Findings): string {
+/** The closing line, and a blank one. A run in which nothing compiled has neither. */
+export function formatTotal({ total }: Findings): string[] {
   const { compile, run, count, compiledOnImport } = total
+  if (!count && compile < 1 && compiledOnImport < 1) return []
   const figures = `${colors.magenta(formatMs(compile))} ${colors.dim(`(${percent(compile, compile + run)})`)} in ${plural(count, 'compile')}`
   const early = compiledOnImport >= 1 ? colors.dim(`; ${formatMs(compiledOnImport)} compiled on import`) : ''
-  return `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}`
+  return [
+    `${colors.dim('Compile'.padStart(11))}  ${figures}${colors.dim(',')} run ${colors.cyan(formatMs(run))}${early}`,
+    '',
+  ]
 }
 
 function rowsOf(section: Section, most: number, columns: number, adapters: string[], said: Set<string>): string[] {
@@ -169,5 +174,5 @@ export function formatSummary(
   for (const { text, isWarning } of outline.notes) {
     if (isWarning || hasTables) lines.push((isWarning ? colors.yellow : colors.dim)(` ${text}`))
   }
-  return [...lines, ...(lines.length ? [''] : []), formatTotal(findings), '']
+  return [...lines, ...(lines.length ? [''] : []), ...formatTotal(findings)]
 }

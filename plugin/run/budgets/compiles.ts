@@ -6,7 +6,7 @@ import { isCounted, isRecompile, type LiveSpan, type SpanSnapshot } from '../../
 import { childName, workerName } from '../../cpu/counts.js'
 import { describeLimit, listSpans, noteIfShared } from '../../explain/messages.js'
 import type { Period } from '../../protocol.js'
-import { seenSince, type Sign } from '../../sources/sightings.js'
+import { seenSince, type Sighting } from '../../sources/sightings.js'
 import { check, checkOptions, FUNCTION, KIND, MS, PREFIX, wholeNumber } from '../../util/check.js'
 import { formatMs, formatMsAgainst, plain, plural } from '../../util/format.js'
 import { checkHooksAreOn } from '../../util/guard.js'
@@ -23,7 +23,7 @@ async function sayWhatIsUnseen(where: string, attempt: Attempt, period: Period):
   const { cpu, seesWorkers } = attempt.context
   cpu?.tick()
   const helpers = cpu?.helpersAtWork(period) ?? []
-  const wasAtWork = (sign: Sign, name: string): boolean =>
+  const wasAtWork = (sign: Sighting, name: string): boolean =>
     seenSince(sign, period.from) || helpers.some((helper) => helper.startsWith(name))
   const unseen = [
     wasAtWork('child process', childName('')) && 'a child process',

@@ -51,10 +51,11 @@ export type Started =
   | { is: 'GPU call'; name: string }
   | { is: 'poll'; callback: () => void }
 
-export type Pending = Started & { callSite?: CallSite }
+/** `since` is when the thing was started, or last heard from. */
+export type Pending = Started & { callSite?: CallSite; since: number }
 
 /** Gives undefined once the thing is over. */
-type Look = () => Started | undefined
+type ReadState = () => (Started & { since?: number }) | undefined
 
 /** A message lists only a few, and the newest matter most. */
 const MOST_KEPT = 1000
@@ -68,7 +69,8 @@ export class Activity {
   readonly pendingTimers = new Set<() => TimerNote[]>()
   /** The latest ones. A wait ends at Infinity until its frame has come. */
   readonly #frameWaits: Period[] = []
-  readonly #started = new Set<{ owner: Owner | undefined; time: number; look: Look; callSite?: CallSite }>()
+  readonly #turns = new WeakMap<Owner, { count: number; lastAt: number }>()
+  readonly #started = new Set<{ owner: Owner | undefined; time: number; readState: ReadState; callSite?: CallSite }>()
 
   constructor(clock: Clock) {
     this.#clock = clock
@@ -81,6 +83,11 @@ export class Activity {
 
   here(): CallSite {
     return this.#clock.sites.here()
+  }
+
+  /** Where an error of someone else's was made. Its stack is read as text, which leaves it as its owner expects it. */
+  siteOf({ stack }: Error): CallSite {
+    return this.#clock.sites.unread({ stack } as Error)
   }
 
   /** Call the function returned as the frame comes, or is cancelled. */
@@ -113,9 +120,19 @@ export class Activity {
     return () => ends.forEach((end) => end?.())
   }
 
+  /** The code has begun another wait, so it is not stuck on an earlier one. */
+  noteTurn(owner: Owner | undefined, time: number): void {
+    if (owner) this.#turns.set(owner, { count: this.turnsOf(owner).count + 1, lastAt: time })
+  }
+
+  turnsOf(owner: Owner): { count: number; lastAt: number } {
+    return this.#turns.get(owner) ?? { count: 0, lastAt: -Infinity }
+  }
+
   /** Keeps a thing for the message of a failure. The function returned forgets it again. */
-  noteStarted(look: Look, callSite: CallSite | null = this.here()): () => void {
-    const entry = { owner: this.findOwner(), time: now(), look, callSite: callSite ?? undefined }
+  noteStarted(readState: ReadState, callSite: CallSite | null = this.here()): () => void {
+    const entry = { owner: this.findOwner(), time: now(), readState, callSite: callSite ?? undefined }
+    this.noteTurn(entry.owner, entry.time)
     this.#started.add(entry)
     if (this.#started.size > MOST_KEPT) this.#started.delete(this.#started.values().next().value!)
     return () => this.#started.delete(entry)
@@ -124,18 +141,18 @@ export class Activity {
   /** The same for an object, which this must not keep alive. */
   noteStartedObject<T extends object>(
     object: T,
-    look: (object: T) => Started | undefined,
+    readState: (object: T) => ReturnType<ReadState>,
     callSite?: CallSite | null,
   ): void {
     const reference = new WeakRef(object)
-    this.noteStarted(() => reference.deref() && look(reference.deref()!), callSite)
+    this.noteStarted(() => reference.deref() && readState(reference.deref()!), callSite)
   }
 
   pendingOf(owner: Owner): Pending[] {
     const own = [...this.#started].filter((entry) => entry.time >= owner.start && mayBelongTo(entry.owner, owner))
-    return own.flatMap(({ look, callSite }) => {
-      const thing = look()
-      return thing ? [{ ...thing, callSite }] : []
+    return own.flatMap(({ readState, callSite, time }) => {
+      const thing = readState()
+      return thing ? [{ since: time, ...thing, callSite }] : []
     })
   }
 

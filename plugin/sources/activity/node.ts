@@ -5,7 +5,7 @@ import { guard } from '../../util/guard.js'
 import { nativesOf } from '../../util/node-api.js'
 import { type Method, Patches } from '../../util/patch.js'
 import { afterThisCode, builtin, now } from '../../util/realm.js'
-import { noteSign } from '../sightings.js'
+import { noteSighting } from '../sightings.js'
 import type { Activity, Command, Started } from './activity.js'
 import { watchNodeTimers } from './node-timers.js'
 import { watchSockets } from './sockets.js'
@@ -55,7 +55,7 @@ function watchBlockingCalls(activity: Activity, patches: Patches): void {
   }
   // The exports `spawnSync` and `execSync` cannot be wrapped for those who import them by name.
   patches.method('blockingCalls', nativesOf('spawn_sync'), 'spawn', function (proceed, args) {
-    noteSign('child process')
+    noteSighting('child process')
     const start = now()
     const { file, args: given } = args[0] as { file: string; args: unknown[] }
     const command = commandOf(file, given)
@@ -76,12 +76,12 @@ export function watchNodeActivity(activity: Activity, patches: Patches): void {
     patches.add(() => channel.unsubscribe(guarded))
   }
   listen('worker_threads', ({ worker }: { worker: Worker }) => {
-    noteSign('worker')
+    noteSighting('worker')
     for (const listener of activity.listeners) listener.onWorker?.(worker)
     activity.noteStartedObject(worker, ({ threadId }) => (threadId < 0 ? undefined : { is: 'Worker' }))
   })
   listen('child_process', ({ process }: { process: ChildProcess }) => {
-    noteSign('child process')
+    noteSighting('child process')
     const ends = Array.from(activity.listeners, (listener) => listener.onChild?.(process))
     onExitOf(process, () => ends.splice(0).forEach((end) => end?.()))
     activity.noteStartedObject(process, lookAtChild)

@@ -4,7 +4,7 @@ import { isPrimitive, plainMember } from '../../util/originals.js'
 import { whenDone } from '../../util/outcome.js'
 import { type Method, type Patches, precededBy, prototypeOf } from '../../util/patch.js'
 import { isSettingOwnTimer, now } from '../../util/realm.js'
-import { noteSign } from '../sightings.js'
+import { noteSighting } from '../sightings.js'
 import { type Activity, originOf, parseUrl, type Started, textOfUrl, type TimerNote } from './activity.js'
 import { captureResourceObserver, observeResources, type ResourceObserver } from './resources.js'
 
@@ -119,7 +119,7 @@ export function watchPageActivity(activity: Activity, patches: Patches): void {
   function onMade<T extends EventTarget>(name: string, look: (made: T) => Started | undefined): void {
     patches.construction('pageActivity', globalThis, name, (construct) => {
       if (name === 'Worker') {
-        noteSign('worker')
+        noteSighting('worker')
         for (const listener of activity.listeners) listener.onPageWorker?.()
       }
       const made = construct() as T

@@ -4,7 +4,7 @@ import type { Socket } from 'node:net'
 import type { Owner } from '../../clock/owner.js'
 import { plainMember } from '../../util/originals.js'
 import { Patches } from '../../util/patch.js'
-import { builtin } from '../../util/realm.js'
+import { builtin, now } from '../../util/realm.js'
 import type { Activity, Started } from './activity.js'
 
 interface Handle {
@@ -20,18 +20,23 @@ interface Use {
   isLocal: boolean
   owner: Owner | undefined
   bytesReadBefore: number
+  /** When the socket was opened, or last written to after an answer. */
+  since: number
 }
 
-function lookAt(socket: Connection, { isLocal, bytesReadBefore }: Use): Started | undefined {
+function lookAt(
+  socket: Connection,
+  { isLocal, bytesReadBefore, since }: Use,
+): (Started & { since: number }) | undefined {
   const { _handle: handle, _httpMessage: request, remoteAddress, remotePort } = socket
   // An agent keeps idle connections open, and unreferenced.
   if (socket.destroyed || (handle?._parent ?? handle)?.hasRef?.() === false) return undefined
   if (request && remotePort && !socket.connecting) {
-    return { is: 'request', method: request.method, url: `${request.protocol}//${request.host}:${remotePort}` }
+    return { is: 'request', method: request.method, url: `${request.protocol}//${request.host}:${remotePort}`, since }
   }
   if (socket.bytesRead > bytesReadBefore && !request) return undefined
   const address = remoteAddress ? `${remoteAddress}:${remotePort}` : 'a server that has not answered'
-  return { is: 'connection', to: isLocal ? 'a local socket' : address }
+  return { is: 'connection', to: isLocal ? 'a local socket' : address, since }
 }
 
 export function watchSockets(activity: Activity, patches: Patches): void {
@@ -41,7 +46,7 @@ export function watchSockets(activity: Activity, patches: Patches): void {
     // `net.connect` passes its arguments on as one array.
     const [target] = (Array.isArray(args[0]) ? args[0] : args) as unknown[]
     const isLocal = typeof target === 'string' ? !Number(target) : Boolean(plainMember(target, 'path'))
-    const use = { isLocal, owner: activity.findOwner(), bytesReadBefore: 0 }
+    const use = { isLocal, owner: activity.findOwner(), bytesReadBefore: 0, since: now() }
     uses.set(this, use)
     activity.noteStartedObject(this, (socket) => lookAt(socket, use))
     return proceed()
@@ -50,6 +55,8 @@ export function watchSockets(activity: Activity, patches: Patches): void {
     const use = uses.get(this)
     if (use) {
       const owner = activity.findOwner()
+      if (owner !== use.owner || this.bytesRead > use.bytesReadBefore) use.since = now()
+      if (owner === use.owner && this.bytesRead > use.bytesReadBefore) activity.noteTurn(owner, use.since)
       // A stack for each query would slow it, and the message has the line of the `await`.
       if (owner !== use.owner) activity.noteStartedObject(this, (socket) => lookAt(socket, use), null)
       Object.assign(use, { owner, bytesReadBefore: this.bytesRead })

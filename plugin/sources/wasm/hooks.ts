@@ -3,7 +3,7 @@ import { fingerprint, isBytes, viewOf } from '../../util/fingerprint.js'
 import { captureClasses } from '../../util/originals.js'
 import { type Method, type Patches, patchOnce, type Undo } from '../../util/patch.js'
 import { builtin, thenOf } from '../../util/realm.js'
-import { noteSign } from '../sightings.js'
+import { noteSighting } from '../sightings.js'
 import { type SourceContext, timeCall } from '../source.js'
 import { STREAMING_CALLS, timeStreaming } from './streaming.js'
 
@@ -39,7 +39,7 @@ function timeCompile<T>(clock: Clock, label: string, bytes: unknown, call: () =>
   if (callSite.fromNode) {
     return timeCall(clock, { kind, label: "Node's own Wasm", counting: 'never', ignored: true, callSite }, call)
   }
-  noteSign('wasm')
+  noteSighting('wasm')
   return timeCall(clock, { kind, label, counting: 'always', callSite }, (span) => {
     if (isBytes(bytes)) clock.identify(span, fingerprint(bytes))
     return call()
@@ -84,7 +84,7 @@ function hook(clock: Clock, patches: Patches, wasm: typeof WebAssembly): void {
   patches.method('wasm', wasm, 'instantiate', (proceed, args) => {
     const [bytes, imports, ...options] = args
     if (!isBytes(bytes) || !isImports(imports)) {
-      noteSign('wasm')
+      noteSighting('wasm')
       return proceed()
     }
     const label = 'WebAssembly.instantiate'

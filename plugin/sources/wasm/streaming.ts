@@ -4,7 +4,7 @@ import { fingerprint } from '../../util/fingerprint.js'
 import { unspied } from '../../util/originals.js'
 import { whenDone } from '../../util/outcome.js'
 import type { Method } from '../../util/patch.js'
-import { noteSign } from '../sightings.js'
+import { noteSighting } from '../sightings.js'
 
 /** What the plugin calls for itself, by class. */
 export const STREAMING_CALLS = {
@@ -36,7 +36,7 @@ async function download(response: Response, span: LiveSpan): Promise<Uint8Array 
 
 /** Streaming overlaps the download with the compile, so the span earns only once the body has arrived. */
 export function timeStreaming(clock: Clock, label: string, source: unknown, compile: Method<void>): Promise<unknown> {
-  noteSign('wasm')
+  noteSighting('wasm')
   // A response that never comes, or is refused, is no compile.
   const span = clock.open({ kind: 'wasm', label, counting: 'never', callSite: clock.sites.here() }, 'queued')
   let arrived: Promise<void> | undefined

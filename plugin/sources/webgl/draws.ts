@@ -3,7 +3,7 @@ import type { Clock } from '../../clock/clock.js'
 import type { Proceed } from '../../util/guard.js'
 import { type Patches, patchOnce } from '../../util/patch.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
-import { blockOnGpuWork, noteSign } from '../sightings.js'
+import { blockOnGpuWork, noteSighting } from '../sightings.js'
 import { EagerWishes, timeCall } from '../source.js'
 import { hookDrawState } from './state-hooks.js'
 import { type Compilable, contextOf, contexts, kind, methodsLike, stepOf, timeStep } from './state.js'
@@ -35,13 +35,13 @@ function drawInNewState(
 ): unknown {
   const isFirst = program.drawnIn!.size === 1
   const { isSoftware } = contextOf(clock, gl)
-  if (isFirst && isSoftware && program.samplesTextures) noteSign('samples textures')
+  if (isFirst && isSoftware && program.samplesTextures) noteSighting('samples textures')
   const wantsPrimer = webGlEager.shouldPrime(isSoftware)
   const primer = wantsPrimer ? primerFor(gl, name, args) : undefined
   if (primer) prime(clock, gl, program, () => drawPrimer(primer))
   if (primer) return draw()
   // ANGLE on Metal compiles inside each draw that has a new state, so every such draw is timed.
-  if (isFirst) noteSign(wantsPrimer ? 'no primer' : 'first use')
+  if (isFirst) noteSighting(wantsPrimer ? 'no primer' : 'first use')
   return timeStep(clock, gl, stepOf(program), draw)
 }
 

@@ -6,7 +6,7 @@ import { nodeApi } from '../../util/node-api.js'
 import { sourceOf } from '../../util/originals.js'
 import type { Method, Undo } from '../../util/patch.js'
 import { builtin, immediates, now, runtime, type TimerHandle, timers } from '../../util/realm.js'
-import { awaitGpuWork, noteSign, seenSince } from '../sightings.js'
+import { awaitGpuWork, noteSighting, seenSince } from '../sightings.js'
 
 /** How often the meter has seen Dawn poll, and the plugin's timer that checks on that. */
 const nativePolls: { seen: number; checker?: object } = { seen: 0 }
@@ -27,14 +27,14 @@ function isPollOrItsCheck(resource: object): boolean {
 }
 
 /** Tells the meter that the thread is free while Dawn polls. */
-export function overlookPolls(clock: Clock): void {
-  clock.meter.overlook?.(isPollOrItsCheck)
+export function ignoreDawnsPolls(clock: Clock): void {
+  clock.meter.ignoreCallbacks?.(isPollOrItsCheck)
 }
 
 /** Dawn polls through the global `setImmediate`, so under fake timers its promises wait for the test, not the GPU. */
 export function pollIsFaked(): boolean {
   const faked = Boolean(builtin) && 'clock' in Object(globalThis.setImmediate)
-  if (faked) noteSign('dawn under fake timers')
+  if (faked) noteSighting('dawn under fake timers')
   return faked
 }
 
@@ -62,7 +62,7 @@ function checkPoll(clock: Clock): void {
     const earning = span.entry.mode === 'background'
     const lost = mayBeLost && earning && polls === nativePolls.seen
     if (lost) {
-      noteSign('dawn under fake timers')
+      noteSighting('dawn under fake timers')
       clock.shift(span, 'queued')
     }
     if (lost || !span.open) awaitingPoll.delete(span)
@@ -128,23 +128,23 @@ export function keepPolling(until: Promise<unknown>): void {
 }
 
 /** In ms. A shorter wait leaves little garbage, and would feel the delay. */
-const CALM_AFTER = 5
+const SLOW_POLL_AFTER = 5
 
-/** After a long wait this many more are calmed from their start. On a busy machine most waits are long. */
-const CALM_AT_ONCE = 4
-let calmAtOnce = 0
+/** After a long wait this many more are slowed from their start. On a busy machine most waits are long. */
+const WAITS_SLOWED_AT_ONCE = 4
+let waitsToSlowAtOnce = 0
 
 /** Dawn's poll takes a core from the kernel, and the garbage that it leaves is collected in some later test's time. */
-function calmPollSoon(clock: Clock): Undo {
+function slowPollSoon(clock: Clock): Undo {
   if (runtime !== 'Node' || pollIsFaked()) return () => {}
   const start = now()
   let release: Undo | undefined
   let timer: TimerHandle | undefined
-  const calm = (): void => void (release = clock.meter.calm?.())
-  if (calmAtOnce) calm()
-  else (timer = timers.setTimeout(calm, CALM_AFTER)).unref?.()
+  const slowIdleLoop = (): void => void (release = clock.meter.slowIdleLoop?.())
+  if (waitsToSlowAtOnce) slowIdleLoop()
+  else (timer = timers.setTimeout(slowIdleLoop, SLOW_POLL_AFTER)).unref?.()
   return () => {
-    calmAtOnce = now() - start >= CALM_AFTER ? CALM_AT_ONCE : Math.max(0, calmAtOnce - 1)
+    waitsToSlowAtOnce = now() - start >= SLOW_POLL_AFTER ? WAITS_SLOWED_AT_ONCE : Math.max(0, waitsToSlowAtOnce - 1)
     timers.clearTimeout(timer)
     release?.()
   }
@@ -153,5 +153,5 @@ function calmPollSoon(clock: Clock): Undo {
 /** For a call whose promise waits for the GPU. */
 export function waitForDriver<T>(clock: Clock, call: () => T): T {
   if (!clock.findOwner()) return call()
-  return awaitGpuWork(clock, call, calmPollSoon(clock))
+  return awaitGpuWork(clock, call, slowPollSoon(clock))
 }

@@ -3,7 +3,7 @@
 import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { unspied } from '../../util/originals.js'
-import { noteSign } from '../sightings.js'
+import { noteSighting } from '../sightings.js'
 import { keepPolling, pollIsFaked } from './dawn.js'
 
 export function isLavapipe(info: Partial<GPUAdapterInfo>): boolean {
@@ -42,7 +42,7 @@ export class SharedLock {
 
   get busy(): boolean {
     const busy = this.#finished < this.#submitted
-    if (busy) noteSign('lavapipe busy')
+    if (busy) noteSighting('lavapipe busy')
     return busy
   }
 

@@ -7,7 +7,7 @@ import { unspied } from '../../util/originals.js'
 import type { Method, Patches } from '../../util/patch.js'
 import { inNode } from '../../util/place.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
-import { blockOnGpuWork, noteSign } from '../sightings.js'
+import { blockOnGpuWork, noteSighting } from '../sightings.js'
 import { EagerWishes, timeCall } from '../source.js'
 import { keepPolling, pollIsFaked } from './dawn.js'
 import { findDrain } from './fences.js'
@@ -80,7 +80,7 @@ export function expectFirstUse(
   // A software driver that gets no primer under 'auto' has nothing left to compile.
   const isComplete = lazy.render && !isRender && !lazy.compute
   hasPrimers ||= primes
-  if (lazy.render && samplesTextures(descriptor)) noteSign('samples textures')
+  if (lazy.render && samplesTextures(descriptor)) noteSighting('samples textures')
   function remember(pipeline: unknown): void {
     if (needs) unprimed.set(pipeline as object, needs)
     else if (!isComplete) unused.add(pipeline as object)
@@ -214,7 +214,7 @@ export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
     for (const name of SETTERS) {
       patches.method('webgpu', prototype, name, function (proceed, args) {
         const result = proceed()
-        if (name === 'setPipeline' && unused.delete(args[0])) noteSign('first use')
+        if (name === 'setPipeline' && unused.delete(args[0])) noteSighting('first use')
         // Passes pay for this only once some pipeline has needed a primer.
         if (!hasPrimers) return result
         if (!setups.has(this)) setups.set(this, new Map())

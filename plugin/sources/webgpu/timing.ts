@@ -5,7 +5,7 @@ import type { LiveSpan, SpanInit } from '../../clock/span.js'
 import { unspied } from '../../util/originals.js'
 import { whenDone } from '../../util/outcome.js'
 import { fenceBeforeCompile } from '../gpu-process/waits.js'
-import { noteAdapter, noteSign } from '../sightings.js'
+import { noteAdapter, noteSighting } from '../sightings.js'
 import { isSoftwareDriver, nextId } from '../source.js'
 import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { findFence } from './fences.js'
@@ -70,7 +70,7 @@ export function stateOf(clock: Clock, device: GPUDevice): DeviceState {
 
 /** Dawn compiles in the call, or behind its promise. */
 export const timeInProcess: Time = (clock, device, init, call) => {
-  noteSign('dawn')
+  noteSighting('dawn')
   const state = stateOf(clock, device)
   const isPipeline = init.counting === 'always'
   const span = clock.open(init, isPipeline && state.lock?.busy ? 'queued' : 'blocking')

@@ -9,7 +9,7 @@ import { inNode } from '../../util/place.js'
 import { watchCanvases } from '../gpu-process/canvases.js'
 import { awaitGpu } from '../gpu-process/waits.js'
 import { timeCall } from '../source.js'
-import { overlookPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
+import { ignoreDawnsPolls, pollIsFaked, waitForDriver, withRealPoll } from './dawn.js'
 import { LAYOUTS, PIPELINES } from './descriptors.js'
 import { FENCE_CALLS } from './fences.js'
 import { fingerprintOf, moduleLabel, pipelineLabel, pipelineText, rememberLayout, rememberModule } from './identity.js'
@@ -132,7 +132,7 @@ export function hookWebGpu(clock: Clock, globals: WebGpuGlobals, eager: Eager): 
     all.add(patchOnce(prototype, 'use', (patches) => hookUse(clock, patches, globals)))
     all.add(patchOnce(prototype, 'driver', (patches) => hookDriverStart(clock, patches, globals)))
     all.add(patchOnce(prototype, 'passes', (patches) => hookPasses(patches, globals)))
-    if (inNode) return overlookPolls(clock)
+    if (inNode) return ignoreDawnsPolls(clock)
     captureClasses(globalThis, FENCE_CALLS)
     all.add(watchCanvases())
   }).undo

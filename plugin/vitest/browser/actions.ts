@@ -12,11 +12,15 @@ export function pauseBrowserActions(host: HostChannel, activity: Activity, start
   const pending = new Set<{ key: string; timeLeft: ReturnType<StartAction> }>()
 
   new Patches().method('commands', host.runner.commands, 'triggerCommand', function (proceed, args) {
-    const [command, given = []] = args as [string, unknown[]?]
+    const [command, given = [], origin] = args as [string, unknown[]?, Error?]
     const action = { key: actionKey(command, given), timeLeft: start() }
     pending.add(action)
     const name = actionName(command)
-    const forget = activity.noteStarted(() => ({ is: 'action', name: name ?? command }))
+    // Vitest sends an action after an await, so only the error that it made in the user's call has the user's line.
+    const forget = activity.noteStarted(
+      () => ({ is: 'action', name: name ?? command }),
+      origin && activity.siteOf(origin),
+    )
     const endWait = activity.beginWait(name ? 'action' : 'command')
     return whenDone(proceed, () => {
       pending.delete(action)

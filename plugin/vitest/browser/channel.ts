@@ -91,7 +91,7 @@ export const SHAPES: { [Name in CallName]: Record<keyof DataOf<Name>, string> } 
     child: 'object?',
     mayBeDebugged: 'boolean?',
     hasLostSignal: 'boolean?',
-    stage: 'string?',
+    stall: 'object?',
   },
   watchTrace: { isOn: 'boolean' },
   readTrace: { markedAt: 'number?' },

@@ -1,7 +1,8 @@
 // Finishes a file whose worker or page cannot, so that the run goes on and ends as any failed run does.
+import { resolve } from 'node:path'
 import type { RunnerTask } from 'vitest'
-import type { TestSpecification, Vitest } from 'vitest/node'
-import type { TaskOutcome } from '../../protocol.js'
+import type { TestProject, TestSpecification, Vitest } from 'vitest/node'
+import type { Site, TaskOutcome, UnsentLog } from '../../protocol.js'
 import { errorText, plural } from '../../util/format.js'
 import type { Proceed } from '../../util/guard.js'
 import { missing } from '../../util/patch-table.js'
@@ -10,7 +11,9 @@ import { tasksInOrder } from '../types.js'
 
 type Result = NonNullable<RunnerTask['result']>
 
+/** Vitest's private `_testRun`, which takes what workers send. See packages/vitest/src/node/test-run.ts in Vitest. */
 interface TestRun {
+  log(log: object): Promise<void>
   updated(packs: [id: string, result: Result, meta: object][], events: [id: string, event: string][]): Promise<void>
 }
 
@@ -25,19 +28,34 @@ export function titleOf({ state }: Vitest, id: string): string | undefined {
 const isFinal = (result: Result | undefined): boolean =>
   result !== undefined && !['run', 'queued'].includes(result.state)
 
-/** The first of `suspects` that is a test fails with `lines`, or else the last. `outcomes` are the results that were never sent. */
-export async function finishFile(
-  vitest: Vitest,
-  fileId: string,
-  outcomes: TaskOutcome[],
-  suspects: (string | undefined)[],
-  lines: string[],
-): Promise<void> {
+export const projectOf = (vitest: Vitest, fileId: string): TestProject =>
+  vitest.getProjectByName(vitest.state.idMap.get(fileId)?.file.projectName ?? '')
+
+export interface Ending {
+  /** The results that were never sent. */
+  outcomes: TaskOutcome[]
+  /** Ids of tasks. The first that is a test fails, or else the last. */
+  suspects: (string | undefined)[]
+  /** Those of the error's message. */
+  lines: string[]
+  /** Where the thread was, innermost first. The files are relative to the project's root. */
+  frames: { name: string; site: Site }[]
+  logs: UnsentLog[]
+}
+
+export async function finishFile(vitest: Vitest, fileId: string, ending: Ending): Promise<void> {
+  const { outcomes, suspects, lines, frames, logs } = ending
   const { idMap } = vitest.state
   if (!idMap) throw missing('taskState')
   const culprit = suspects.find((id) => idMap.get(id!)?.type === 'test') ?? suspects.at(-1)
   const unsent = new Map(outcomes.map((outcome) => [outcome.id, outcome]))
-  const error = { name: 'Error', message: '', stack: '', stacks: [] }
+  const { root } = projectOf(vitest, fileId).config
+  const stacks = frames.map(({ name, site }) => ({
+    ...site,
+    method: name,
+    file: resolve(root, site.file).replaceAll('\\', '/'),
+  }))
+  const error = { name: 'Error', message: '', stack: '', stacks }
   const packs: Parameters<TestRun['updated']>[0] = []
   const events: Parameters<TestRun['updated']>[1] = []
   let notRun = 0
@@ -72,9 +90,13 @@ export async function finishFile(
   error.message = [...lines, ...(notRun ? [`- ${plural(notRun, 'later test')} of this file did not run.`] : [])].join(
     '\n',
   )
-  error.stack = `Error: ${error.message}`
+  const stackLines = stacks.map(
+    ({ method, file, line, column }) => `    at ${method || '<anonymous>'} (${file}:${line}:${column})`,
+  )
+  error.stack = [`Error: ${error.message}`, ...stackLines].join('\n')
   const testRun = Reflect.get(vitest, '_testRun') as Partial<TestRun> | undefined
   if (!testRun?.updated) throw missing('taskUpdates')
+  for (const log of logs) await testRun.log?.({ ...log, taskId: culprit, time: Date.now(), size: 1 })
   await testRun.updated(packs, events)
 }
 
@@ -117,10 +139,7 @@ export function survivePoolErrors(vitest: Vitest): (laterFiles: string[], fileId
       }
       errors.push(...failures)
       const isLater = ({ moduleId, project }: TestSpecification): boolean =>
-        gone.some(
-          ({ laterFiles, fileId }) =>
-            laterFiles.includes(moduleId) && (vitest.state.idMap.get(fileId)?.file.projectName ?? '') === project.name,
-        )
+        gone.some(({ laterFiles, fileId }) => laterFiles.includes(moduleId) && projectOf(vitest, fileId) === project)
       next = next.filter(isLater)
       // Vitest 4.1 would take a shard of the shard.
       if (next.length) patches.add(replace(vitest.config, 'shard', undefined))

@@ -4,10 +4,11 @@ import { dirname, resolve } from 'node:path'
 import type { Vitest } from 'vitest/node'
 import type { Site } from '../../protocol.js'
 import { relativeSite } from '../../util/format.js'
+import { projectOf } from './ended-file.js'
 
 /** `fileId` is Vitest's id of the test file that was running. The result is relative to its project's root. */
 export function mapToSource(vitest: Vitest, fileId: string, position: Site): Site {
-  const project = vitest.getProjectByName(vitest.state.idMap.get(fileId)?.file.projectName ?? '')
+  const project = projectOf(vitest, fileId)
   const map = Object.values(project.vite.environments)
     .map(({ moduleGraph }) => moduleGraph.getModuleById(position.file)?.transformResult?.map)
     .find((each) => each && 'sources' in each)

@@ -1,8 +1,10 @@
 // What the HTML report's script gets: little more than it shows, so that a large suite opens quickly.
 import { lessCpuWait } from '../../../protocol.js'
 import { brief, plain, roundMs } from '../../../util/format.js'
+import { TIGHT_BUDGET } from '../../analysis.js'
 import type { FileReport, Report, TaskReport } from '../../model.js'
 import { adviceSentences, type Outline } from '../../sections.js'
+import { isTimeout } from '../../timeout-advice.js'
 import { type Cell, column, countCell, type Row, type Table, tableOf, timeCell } from '../table.js'
 import { describeBudget } from '../words.js'
 
@@ -22,8 +24,8 @@ export interface Bar {
   name: string
   start: number
   ms: number
-  /** Why it stands out. */
-  mark?: 'failed' | 'recompile'
+  /** A step is a part of a compile, which has time and no count. */
+  mark?: 'failed' | 'recompile' | 'step'
 }
 
 export interface FileTimeline {
@@ -40,6 +42,7 @@ export interface PageData extends Omit<Outline, 'sections' | 'advice'> {
   advice: string[]
   tables: PageTable[]
   timelines: FileTimeline[]
+  timelineNotes: string[]
 }
 
 function timelineOf(file: FileReport): FileTimeline {
@@ -48,7 +51,7 @@ function timelineOf(file: FileReport): FileTimeline {
       name: brief(span.label),
       start: span.start,
       ms: roundMs(span.end - span.start),
-      mark: span.recompile && ('recompile' as const),
+      mark: span.recompile ? ('recompile' as const) : span.counted ? undefined : ('step' as const),
     }))
     const omitted = task.omitted.reduce((sum, { spans }) => sum + spans, 0)
     if (start === undefined || !task.timing || (!isTest && !compiles.length)) return []
@@ -60,7 +63,11 @@ function timelineOf(file: FileReport): FileTimeline {
     ...file.suites.flatMap((suite) => asTask(suite, `The hooks of ${suite.fullName}`, suite.start, false)),
     ...file.tests.flatMap((test) => asTask(test, test.fullName, test.start, true)),
   ]
-  return { file: plain(file.id), wall: file.timing.wall, tasks: tasks.toSorted((a, b) => a.start - b.start) }
+  // The file's `wall` leaves out the plugin's look at a timeout, but the tests after it start that much later.
+  const wall = tasks
+    .flatMap((task) => [task, ...task.compiles])
+    .reduce((end, { start, ms }) => Math.max(end, start + ms), file.timing.wall)
+  return { file: plain(file.id), wall, tasks: tasks.toSorted((a, b) => a.start - b.start) }
 }
 
 function budgetCell({ timing }: TaskReport): Cell {
@@ -72,13 +79,16 @@ function budgetCell({ timing }: TaskReport): Cell {
   return { text: budget ? describeBudget(budget) : '', lines, value, isBad: value > 1 }
 }
 
-function testRow(test: TaskReport, isOver: boolean): Row {
+function testRow(test: TaskReport, isOver: boolean, isNew: boolean): Row {
+  const budget = budgetCell(test)
   const { id, state, savedFromTimeout, savedFromLoad, warnings } = test
   const timing = state === 'skipped' ? undefined : test.timing
   const work = timing && roundMs(lessCpuWait(timing))
   const marks = [
     isOver && 'over the baseline',
     (savedFromTimeout !== undefined || savedFromLoad) && 'saved',
+    isNew && 'new',
+    (budget.value ?? 0) > TIGHT_BUDGET && !budget.isBad && 'tight budget',
     warnings && 'warned',
     test.tally?.recompiles && 'recompiles',
   ]
@@ -91,14 +101,24 @@ function testRow(test: TaskReport, isOver: boolean): Row {
       timeCell(work),
       timeCell(timing?.gpuWait),
       timeCell(timing?.cpuWait || undefined),
-      budgetCell(test),
+      budget,
       { text: '', value: timing?.wall, bar: timing && [timing.compile, work!, timing.cpuWait ?? 0] },
     ],
   }
 }
 
+function notesOnLooks(files: FileReport[]): string[] {
+  const hasTimeouts = files.some(({ tests, suites, error }) =>
+    [{ error }, ...suites, ...tests].some((task) => isTimeout(task.error)),
+  )
+  const note =
+    "After a timeout the plugin takes a moment to find where the test is. Vitest's duration of that test includes the moment. The times here do not, so a timeline has a gap there."
+  return hasTimeouts ? [note] : []
+}
+
 function tableOfTests({ files, baseline }: Report): PageTable {
   const over = new Set(baseline?.grown.map(({ id }) => id))
+  const newTests = new Set(baseline?.newTests)
   const rank = ({ state, timing }: TaskReport): number => (state === 'skipped' ? -1 : (timing?.wall ?? -1))
   const hasFailed = ({ id, state }: TaskReport): number => Number(state === 'failed' || over.has(id))
   const tests = files.flatMap((file) => file.tests).toSorted((a, b) => hasFailed(b) - hasFailed(a) || rank(b) - rank(a))
@@ -108,9 +128,10 @@ function tableOfTests({ files, baseline }: Report): PageTable {
     heading: 'Tests',
     notes: [
       'These times are as measured in this run, on this machine. Run leaves out the CPU wait, and includes the GPU wait.',
+      ...notesOnLooks(files),
     ],
     columns: [column('test', 'name'), column('state', 'text'), ...figures],
-    rows: tests.map((test) => testRow(test, over.has(test.id))),
+    rows: tests.map((test) => testRow(test, over.has(test.id), newTests.has(test.id))),
   }
 }
 
@@ -144,6 +165,7 @@ export function pageDataOf(report: Report, { sections, ...outline }: Outline, ti
     startTime: report.files.flatMap(({ startTime }) => startTime ?? []).toSorted((a, b) => a - b)[0],
     advice: adviceSentences(outline),
     tables: [...tables, tableOfTests(report)].filter(({ rows }) => rows.length).map(withoutEmptyColumns),
+    timelineNotes: notesOnLooks(report.files),
     timelines: report.files.map(timelineOf).filter(({ tasks }) => tasks.length),
   }
 }

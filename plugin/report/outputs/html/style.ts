@@ -35,6 +35,8 @@ td.name:has(details[open]) { width: 60% } #timelines td.name { width: 100% }
 
 .compile { background: var(--compile) } .run { background: var(--run) } .wait { background: var(--wait) }
 .hooks { background: var(--line) } .failed-bar { background: var(--bad) }
+.step-bar { box-shadow: inset 0 0 0 1.5px var(--compile) } .whole { white-space: nowrap }
+.bars span, .lane span[role], .key span { forced-color-adjust: none }
 .recompile-bar { background: repeating-linear-gradient(135deg, var(--compile) 0 3px, var(--wait) 3px 6px) }
 .key { margin-right: 1rem; white-space: nowrap; display: inline-block } .key span { display: inline-block; width: .8em; height: .8em; margin-right: .35em }
 .bars { display: flex; width: 9rem; height: .8rem; margin-top: .25rem }

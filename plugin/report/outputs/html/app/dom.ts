@@ -7,6 +7,10 @@ export function element<K extends keyof HTMLElementTagNameMap>(tag: K, className
   return made
 }
 
+/** Keeps the end of a site, as in `.ts:12`, on one line. A long path may still wrap anywhere else. */
+export const withWholeSites = (text: string): Child[] =>
+  text.split(/(\.\w+:\d+)/).map((part, at) => (at % 2 ? element('span', 'whole', part) : part))
+
 /** Its content is made when it is first opened. */
 export function foldOut(summary: string, content: () => Child[]): HTMLElement {
   const details = element('details', '', element('summary', '', summary))
@@ -32,9 +36,12 @@ export class Pages<T extends object> {
   readonly #parent: HTMLElement
   readonly #draw: (item: T) => HTMLElement
   readonly #drawn = new Map<T, HTMLElement>()
+  readonly #order: (a: T, b: T) => number
   #most = FIRST_PAGE
 
-  constructor(parent: HTMLElement, draw: (item: T) => HTMLElement) {
+  /** The first items of a list are shown, sorted by `order`. */
+  constructor(parent: HTMLElement, draw: (item: T) => HTMLElement, order = (_a: T, _b: T) => 0) {
+    this.#order = order
     this.#parent = parent
     this.#draw = draw
   }
@@ -43,7 +50,7 @@ export class Pages<T extends object> {
   show(items: T[], total = items.length): void {
     const shown = items.slice(0, this.#most)
     for (const item of shown) if (!this.#drawn.has(item)) this.#drawn.set(item, this.#draw(item))
-    this.#parent.replaceChildren(...shown.map((item) => this.#drawn.get(item)!))
+    this.#parent.replaceChildren(...shown.toSorted(this.#order).map((item) => this.#drawn.get(item)!))
     this.status.textContent = `${shown.length} of ${total}${items.length > shown.length && items.length < total ? `; ${items.length} match` : ''}`
     this.button.hidden = shown.length === items.length
     this.button.onclick = () => {

@@ -2,7 +2,7 @@
 import { formatMs } from '../../../../util/format.js'
 import type { Cell, Row } from '../../table.js'
 import type { PageData, PageTable } from '../data.js'
-import { type Child, drawKey, element, foldOut } from './dom.js'
+import { type Child, drawKey, element, foldOut, withWholeSites } from './dom.js'
 import { SortedTable } from './table.js'
 import { drawTimeline } from './timeline.js'
 
@@ -24,11 +24,26 @@ function drawBar(times: number[], longest: number): HTMLElement {
   return element('div', 'bars', ...parts)
 }
 
+let followed: Cell['link']
+
+/** A link's filter is a part of the history, so that Back takes it off again. */
+function followLink(link: Cell['link']): void {
+  if (followed) tables.get(followed.to)!.filterBy('')
+  if (link) tables.get(link.to)!.filterBy(link.words)
+  followed = link
+}
+addEventListener('popstate', ({ state }) => followLink((state as Cell['link'] | null) ?? undefined))
+
 function drawText({ text, source, link }: Cell): Child[] {
   if (source) return [foldOut(text, () => [Object.assign(element('pre', '', source), { tabIndex: 0 })])]
-  if (!link || !data.tables.some(({ id }) => id === link.to)) return text ? [text] : []
+  if (!link || !data.tables.some(({ id }) => id === link.to)) return text ? withWholeSites(text) : []
   const anchor = Object.assign(element('a', '', text), { href: `#${link.to}` })
-  anchor.onclick = () => tables.get(link.to)!.filterBy(link.words)
+  anchor.onclick = (event) => {
+    event.preventDefault()
+    history.pushState(link, '', anchor.hash)
+    followLink(link)
+    tables.get(link.to)!.section.scrollIntoView()
+  }
   return [anchor]
 }
 
@@ -38,7 +53,7 @@ function drawTable(table: PageTable): SortedTable {
   const drawn = new SortedTable(table, (cell) =>
     cell.bar
       ? [drawBar(cell.bar, longest)]
-      : [...drawText(cell), ...(cell.lines ?? []).map((line) => element('div', 'more-text', line))],
+      : [...drawText(cell), ...(cell.lines ?? []).map((line) => element('div', 'more-text', ...withWholeSites(line)))],
   )
   if (withBars.length) drawn.section.querySelector('table')!.before(drawKey(BAR_PARTS))
   return drawn
@@ -53,7 +68,7 @@ function drawTimelines(): SortedTable {
   )
   const columns = [{ name: 'file', holds: 'name' } as const, { name: 'time', holds: 'figure' } as const]
   return new SortedTable(
-    { id: 'timelines', heading: 'Timelines', notes: [], columns, rows: [...byRow.keys()] },
+    { id: 'timelines', heading: 'Timelines', notes: data.timelineNotes, columns, rows: [...byRow.keys()] },
     (cell, row) => (cell === row.cells[0] ? [foldOut(cell.text, () => drawTimeline(byRow.get(row)!))] : [cell.text]),
   )
 }

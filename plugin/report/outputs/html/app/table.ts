@@ -15,6 +15,9 @@ function searchTextOf({ cells, keywords = '' }: Row, columns: Column[]): string 
     .toLowerCase()
 }
 
+/** It puts "row 2" before "row 10". */
+const collator = new Intl.Collator('en', { numeric: true })
+
 export class SortedTable {
   readonly section: HTMLElement
   readonly #table: PageTable
@@ -68,7 +71,11 @@ export class SortedTable {
   }
 
   #sorted(rows: Row[]): Row[] {
-    if (!this.#order) return rows
+    if (!this.#order) {
+      const wanted = this.#filter.value.trim().toLowerCase()
+      const isExact = ({ cells }: Row): number => Number(` > ${cells[0]!.text.toLowerCase()}`.endsWith(` > ${wanted}`))
+      return wanted ? rows.toSorted((a, b) => isExact(b) - isExact(a)) : rows
+    }
     const { at, descending } = this.#order
     const isFigure = this.#table.columns[at]!.holds === 'figure'
     const keyOf = ({ cells }: Row): number | string | undefined => {
@@ -79,7 +86,7 @@ export class SortedTable {
       const a = keyOf(first)
       const b = keyOf(second)
       if (a === undefined || b === undefined) return Number(a === undefined) - Number(b === undefined)
-      return (Number(a > b) - Number(a < b)) * (descending ? -1 : 1)
+      return (isFigure ? Number(a) - Number(b) : collator.compare(String(a), String(b))) * (descending ? -1 : 1)
     })
   }
 

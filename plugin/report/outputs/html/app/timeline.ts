@@ -10,6 +10,7 @@ const KEY = [
   { className: 'hooks', name: 'imports and hooks' },
   { className: 'compile', name: 'compile' },
   { className: 'recompile-bar', name: 'recompile' },
+  { className: 'step-bar', name: 'step of a compile' },
 ]
 
 interface Line extends Bar {
@@ -17,6 +18,8 @@ interface Line extends Bar {
   /** The test or hook that a compile belongs to. */
   owner?: string
   omitted?: number
+  /** In a long file the lines with the highest rank are shown first. No compile outranks its test. */
+  rank: number
 }
 
 function drawAxis(wall: number): HTMLElement {
@@ -48,12 +51,24 @@ function drawLine({ name, start, ms, kind, mark, owner, omitted }: Line, wall: n
 
 export function drawTimeline({ wall: given, tasks }: FileTimeline): Child[] {
   const wall = given || 1
-  const lines = tasks.flatMap(({ compiles, isTest, ...task }): Line[] => [
-    { ...task, kind: isTest ? 'run' : 'hooks' },
-    ...compiles.map((compile): Line => ({ ...compile, kind: 'compile', owner: task.name })),
-  ])
+  const lines = tasks.flatMap(({ compiles, isTest, ...task }): Line[] => {
+    const rank = task.mark ? wall + task.ms : task.ms
+    const inner = compiles.map((each): Line => ({
+      ...each,
+      kind: 'compile',
+      owner: task.name,
+      rank: Math.min(rank, each.ms),
+    }))
+    return [{ ...task, kind: isTest ? 'run' : 'hooks', rank }, ...inner]
+  })
+  const places = new Map(lines.map((line, place) => [line, place]))
   const list = element('div', '')
-  const pages = new Pages(list, (line: Line) => drawLine(line, wall))
-  pages.show(lines)
-  return [drawKey(KEY), drawAxis(wall), list, pages.button]
+  const pages = new Pages(
+    list,
+    (line: Line) => drawLine(line, wall),
+    (a, b) => places.get(a)! - places.get(b)!,
+  )
+  pages.show(lines.toSorted((a, b) => b.rank - a.rank))
+  const extent = element('p', 'quiet', pages.status, ' lines are shown, starting with the failed and the slowest.')
+  return [drawKey(KEY), ...(pages.button.hidden ? [] : [extent]), drawAxis(wall), list, pages.button]
 }

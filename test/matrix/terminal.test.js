@@ -79,11 +79,13 @@ describe('the summary', () => {
     const source = `import { test } from 'vitest'
 import { currentTiming, expectWithin } from 'vitest-compile-clock'
 import { sleep } from './support/time.js'
+import { blockingCompile } from './support/cases.js'
 await sleep(1500)
+test('compiles', () => blockingCompile(2))
 test('tight', () => sleep(700).then(() => expectWithin(currentTiming().run * 1.2)))`
     const { stdout } = await makeProject({ files: { 'a.test.js': source } }).run()
     expect(stdout).toMatch(/Budgets over 80% used\n +\d+\/\d+ms +a.test.js > tight\n/)
-    expect(stdout).toMatch(/in 0 compiles, run (\d+ms|1\.\d+s)\n/)
+    expect(stdout).toMatch(/in 1 compile, run (\d+ms|1\.\d+s)\n/)
   })
 
   test.for(['minimal', 'agent'])('is one line for the %s reporter, whose failures keep their column', async (name) => {
@@ -100,14 +102,12 @@ test('tight', () => sleep(700).then(() => expectWithin(currentTiming().run * 1.2
     expect(stdout).toMatch(/Costliest compiles \(1 of 4\)\n.*\n Recompiles/)
   })
 
-  test('is one line when nothing compiled and no budget is set', async () => {
+  test('is absent when nothing compiled and no budget is set', async () => {
     const { output } = await makeProject({
       files: { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" },
     }).run()
     expect(output).toMatch('1 passed')
-    expect(withoutRoot(output).match(/.*compile.*/gi)).toEqual([
-      expect.stringMatching(/^ +Compile +0ms .* in 0 compiles, run \S+$/),
-    ])
+    expect(withoutRoot(output)).not.toMatch(/compile/i)
   })
 
   const summaryFor = async (source, config) => {
@@ -130,7 +130,7 @@ test('start-up', { timeout: 30_000 }, () => sleep(1500))`)
 
   test('has no advice after a timeout', async () => {
     const summary = await summaryFor("test('quick', () => {})\ntest('slow', () => sleep(2000))", { testTimeout: 500 })
-    expect(summary).toMatch(/^\s+Compile +/)
+    expect(summary.trim()).toBe('')
   })
 
   test('is absent, with the column, under reporter: false', async () => {

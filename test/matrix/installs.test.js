@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { expectVerdicts, hasGpu, makeProject, SLOW_TRANSFORM } from '../support/cases.js'
-import { configText, exec, LINE, ROOT } from '../support/project.js'
+import { canRunVitest5, configText, exec, LINE, ROOT } from '../support/project.js'
 
 const LOWEST = { 4: '4.1.0', 5: '5.0.0' }[LINE]
 const HIGHEST = { 4: '4.1.12', 5: '5.1.2' }[LINE]
@@ -107,4 +107,34 @@ test.runIf(hasGpu)("on Vite 6, a page's transforms are credited", async () => {
     PLAYWRIGHT,
   )
   expectVerdicts(await project.run())
+})
+
+// Cloudflare's tools need Node 22.
+test.runIf(canRunVitest5)("under Cloudflare's pool, which runs the tests in workerd", async () => {
+  const files = {
+    'worker.js': "export default { fetch: () => new Response('hello') }",
+    'a.test.js': `import { SELF } from 'cloudflare:test'
+import { expect, test } from 'vitest'
+test('answers', async () => expect(await (await SELF.fetch('http://localhost/')).text()).toBe('hello'))
+test('sleeps', { timeout: 200, meta: { failsWith: 'timed out in 200ms' } }, () => new Promise((resolve) => setTimeout(resolve, 1000)))`,
+  }
+  const miniflare = { cf: false, compatibilityDate: '2026-01-01', compatibilityFlags: ['nodejs_compat'] }
+  const plugins = `cloudflareTest(${JSON.stringify({ main: './worker.js', miniflare })})`
+  const project = makeProject({
+    parent,
+    files,
+    plugins,
+    head: "import { cloudflareTest } from '@cloudflare/vitest-plugin'",
+  })
+  project.bin = project.path('node_modules/vitest/vitest.mjs')
+  await npm(
+    project.root,
+    'install',
+    '--legacy-peer-deps',
+    tarball,
+    `vitest@${HIGHEST}`,
+    'vite@8',
+    '@cloudflare/vitest-plugin@1.11.3',
+  )
+  expectVerdicts(await project.run([], { WRANGLER_SEND_METRICS: 'false' }))
 })

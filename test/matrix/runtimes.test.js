@@ -5,16 +5,16 @@ import { makeProject, runCases } from '../support/cases.js'
 import { LINE } from '../support/project.js'
 
 const env = { DENO_NO_UPDATE_CHECK: '1', DO_NOT_TRACK: '1' }
-const errorOf = ({ files, output }) => files[0]?.errors[0]?.message ?? output
+const PASSING = { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" }
 
 describe.for([
   { name: 'Bun', runtime: [bun, '--bun'] },
   { name: 'Deno', runtime: [deno, 'run', '-A'] },
 ])('on $name', ({ name, runtime }) => {
   if (LINE === 4 && name === 'Deno') {
-    test.runIf(runtime[0])('the error names the runtime and the fix', async () => {
-      const run = await makeProject({ copy: ['cases/basics.test.js'], runtime }).run([], env)
-      expect(errorOf(run)).toMatch(new RegExp(`Cannot pause Vitest 4.1's timeouts on ${name}.*update to Vitest 5`))
+    test.runIf(runtime[0])('tests run, and a warning says that timeouts do not pause', async () => {
+      const run = await makeProject({ files: PASSING, runtime }).run([], env)
+      expect([run.code, run.output]).toEqual([0, expect.stringMatching(/timeouts do not pause here, as Deno/)])
     })
   } else {
     test.runIf(runtime[0])('all works but background spans, which get one warning', async () => {
@@ -28,8 +28,11 @@ if (LINE === 4) {
   test('a pool that drops execArgv is named', async () => {
     const head = `import { ForksPoolWorker } from 'vitest/node'
 const pool = { name: 'own-pool', createPoolWorker: (options) => new ForksPoolWorker({ ...options, execArgv: [] }) }`
-    const run = await makeProject({ copy: ['cases/basics.test.js'], head, test: '{ pool }' }).run()
-    expect(errorOf(run)).toMatch(/in the pool "own-pool", which does not pass execArgv.*pass project.config.execArgv/)
+    const run = await makeProject({ files: PASSING, head, test: '{ pool }' }).run()
+    expect([run.code, run.output]).toEqual([
+      0,
+      expect.stringMatching(/do not pause here, as the pool "own-pool" does not pass/),
+    ])
   })
 } else {
   test.runIf(firefox)('in Firefox, compiles are credited and run time is not', () =>

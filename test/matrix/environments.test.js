@@ -2,20 +2,16 @@ import { readFileSync, renameSync, symlinkSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { expectVerdicts, hasGpu, makeProject, runCases } from '../support/cases.js'
 import { installPackage, LINE } from '../support/project.js'
-import { watch } from '../support/watch.js'
 
 const BASICS = readFileSync(new URL('../../fixtures/cases/basics.test.js', import.meta.url), 'utf8')
 const SECOND_FILE = { 'cases/second.test.js': BASICS }
 const count = (text, pattern) => text.match(new RegExp(pattern, 'g'))?.length ?? 0
 
 describe('the clock pauses', () => {
-  test.for([{ pool: 'threads' }, { pool: 'vmThreads' }, { pool: 'vmForks' }, { isolate: false }])(
-    'in two files with %j',
-    async (config) => {
-      const run = await runCases(['basics'], { files: SECOND_FILE, test: { ...config, maxWorkers: 1 } })
-      expect(run.files.map(({ meta }) => meta.compileClock.byKind.wasm.count)).toEqual([1, 1])
-    },
-  )
+  test.for([{ pool: 'vmThreads' }, { isolate: false }])('in two files with %j', async (config) => {
+    const run = await runCases(['basics'], { files: SECOND_FILE, test: { ...config, maxWorkers: 1 } })
+    expect(run.files.map(({ meta }) => meta.compileClock.byKind.wasm.count)).toEqual([1, 1])
+  })
 
   test.runIf(hasGpu)('in two files of one page', () =>
     runCases(['basics'], { files: SECOND_FILE, browser: true, test: { isolate: false } }),
@@ -119,19 +115,6 @@ export default { plugins: [compileClock({ runBudget: 50, reporter: false })], te
     expect(stderr).toMatch(/"a": add `plugins.*` to libs.a.vitest.config.js.\n +"b": put a Vitest config .* in libs.b/)
     expect(stderr).not.toMatch('extends')
   })
-})
-
-test('each watch rerun pauses, and has a summary of its own', async () => {
-  const source = (label) => `import { test } from 'vitest'
-import { blockingCompile, LONG, TIGHT } from './support/cases.js'
-test('compiles', TIGHT, () => blockingCompile(LONG, '${label}'))`
-  const project = makeProject({ files: { 'a.test.js': source('early') } })
-  const runs = watch(project)
-  await runs(1)
-  project.write({ 'a.test.js': source('late') })
-  const [first, second] = await runs(2)
-  expect(first).toMatch(/✓ a.test.js > compiles.*compile[^]*early +1×/)
-  expect(second).toMatch(/✓ a.test.js > compiles.*compile[^]*late +1×[^]*in 1 compile,/)
 })
 
 test('runBudget fails no benchmark', async () => {

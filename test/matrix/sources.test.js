@@ -1,21 +1,15 @@
-import { describe, expect, test } from 'vitest'
+import { expect, test } from 'vitest'
 import { dawnEnv, lavapipe } from '../../fixtures/support/machine.js'
 import { wasmModule } from '../../fixtures/support/wasm.js'
 import { expectVerdicts, hasGpu, makeProject, NODE_AND_CHROMIUM, runCases, SLOW_TRANSFORM } from '../support/cases.js'
 
-describe.for(NODE_AND_CHROMIUM)('in $where', ({ browser }) => {
-  test('Wasm compiles are credited, and nothing around them', () => runCases(['wasm'], { browser }))
-
-  test('transforms are credited, and evaluation is not', async () => {
-    const { output } = await runCases(['transform'], { browser, copy: ['cases/modules'], plugins: SLOW_TRANSFORM })
-    expect(output).not.toMatch('Cannot tell which page')
-  })
-
-  test.runIf(hasGpu)('WebGPU compiles are credited, and kernels are not', async () => {
-    const { output } = await runCases(['webgpu', 'kernels'], { browser })
+test.runIf(hasGpu).for(NODE_AND_CHROMIUM)(
+  'in $where, WebGPU compiles are credited, and kernels are not',
+  async ({ browser }) => {
+    const { output } = await runCases(browser ? ['webgpu', 'kernels'] : ['kernels'], { browser })
     expect(output).toMatch(/GPU: .*swiftshader/i)
-  })
-})
+  },
+)
 
 test.runIf(hasGpu && lavapipe).for([false, 'auto'])(
   'on lavapipe, a compile that waits for a kernel is not credited (eager: %s)',
@@ -25,8 +19,8 @@ test.runIf(hasGpu && lavapipe).for([false, 'auto'])(
   },
 )
 
-test.runIf(hasGpu)('WebGL compiles are credited, and draws are not', () =>
-  runCases(['webgl', 'draws'], { browser: ['--enable-angle-features=enableParallelCompileAndLink'] }),
+test.runIf(hasGpu)("WebGL's draws are not credited", () =>
+  runCases(['draws'], { browser: ['--enable-angle-features=enableParallelCompileAndLink'] }),
 )
 
 test.runIf(hasGpu)("a page gains nothing from another page's transform of a module that both load", async () => {

@@ -5,7 +5,6 @@ import { describe, expect, test, vi } from 'vitest'
 import { expectVerdicts, hasGpu, makeProject } from '../support/cases.js'
 import { underLoad } from '../support/load.js'
 import { start } from '../support/project.js'
-import { watch } from '../support/watch.js'
 
 const HEAD = `import { beforeAll, describe, expect, test } from 'vitest'
 import { blockingCompile } from './support/cases.js'
@@ -40,20 +39,17 @@ const statesOf = ({ tests }) => Object.fromEntries(tests.map(({ name, state }) =
 const STATES = { passes: 'passed', fails: 'failed', loads: 'failed', later: 'skipped', other: 'passed' }
 const isRunning = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
 
-describe.for([{ pool: 'forks' }, { pool: 'threads', isolate: false }, { pool: 'vmForks' }, { pool: 'vmThreads' }])(
-  'with %j',
-  (config) => {
-    test('an endless loop fails with its line, and the run goes on', async () => {
-      const run = await projectWith(around("test('loads', () => parseRows())"), { test: config }).run()
-      expect([run.code, statesOf(run), run.errors], run.output).toEqual([1, STATES, []])
-      expect(run.test('loads').errors[0].message).toMatch(
-        /^Test timed out in 500ms, and never gave its thread back.*\n- It was running parseRows at rows.js:2, called from a.test.js:7\n- 1 later test/,
-      )
-      expect(run.test('fails').errors[0].message).toMatch('expected 1 to be 2')
-      expect(run.stderr).not.toMatch('Debugger')
-    })
-  },
-)
+describe.for([{ pool: 'threads', isolate: false }, { pool: 'vmForks' }, { pool: 'vmThreads' }])('with %j', (config) => {
+  test('an endless loop fails with its line, and the run goes on', async () => {
+    const run = await projectWith(around("test('loads', () => parseRows())"), { test: config }).run()
+    expect([run.code, statesOf(run), run.errors], run.output).toEqual([1, STATES, []])
+    expect(run.test('loads').errors[0].message).toMatch(
+      /^Test timed out in 500ms, and never gave its thread back.*\n- It was running parseRows at rows.js:2, called from a.test.js:7\n- 1 later test/,
+    )
+    expect(run.test('fails').errors[0].message).toMatch('expected 1 to be 2')
+    expect(run.stderr).not.toMatch('Debugger')
+  })
+})
 
 test.runIf(process.platform === 'linux').for([{ pool: 'forks', isolate: false }, { pool: 'threads' }])(
   'with %j, a child that blocks the test is named early, and ended',
@@ -66,7 +62,7 @@ test.runIf(process.platform === 'linux').for([{ pool: 'forks', isolate: false },
     const run = await project.run()
     expect([run.code, statesOf(run), run.errors], run.output).toEqual([1, STATES, []])
     expect(run.stderr).toMatch(
-      /a.test.js > rows > loads has not answered for 3s[^]*blocked on a child process: sh at a.test.js:7\n/,
+      /a.test.js > rows > loads has not answered for 3s, and will be ended after 3s[^]*blocked on a child process: sh at a.test.js:7\n/,
     )
     expect([run.output.includes('secret'), isRunning(project.read('pid').trim())]).toEqual([false, false])
   },
@@ -102,12 +98,23 @@ test.concurrent('loads', () => new Promise((resolve) => setTimeout(resolve, 50))
   expect(run.test('loads').errors[0].message).toMatch(/^Test timed out in 500ms, and never .*\n.* running parseRows/)
 })
 
-test('watch mode goes on', async () => {
+test('a real crash beside an ended test is still reported, and --bail stops after one', async () => {
   const project = projectWith("test('loads', () => parseRows())")
-  const runs = watch(project)
-  await runs(1)
-  project.write({ 'a.test.js': `${HEAD}test('mended', () => {})` })
-  expect((await runs(2))[1]).toMatch(/✓.*mended/)
+  expect((await project.run(['--bail=1'])).test('other')?.state).not.toBe('passed')
+  project.write({
+    'b.test.js': "import { test } from 'vitest'\ntest('dies', () => void process.kill(process.pid, 'SIGKILL'))",
+  })
+  expect((await project.run()).errors).toHaveLength(1)
+})
+
+test('a loop is ended that starts just after its timeout, or after a child with --inspect', async () => {
+  const source = `test('spawns', { timeout: 60_000 }, () => void process.getBuiltinModule('child_process').spawnSync(process.execPath, ['--inspect=127.0.0.1:0', '-e', '0'], { stdio: 'inherit' }))
+test('loads', async () => {
+  for (const end = Date.now() + 550; Date.now() < end; ) await new Promise(setImmediate)
+  parseRows()
+})
+test('rests', () => new Promise((resolve) => setTimeout(resolve, 300)))`
+  expect((await projectWith(source).run()).output).toMatch('never gave its thread back')
 })
 
 describe.runIf(hasGpu)('in Chromium', () => {

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest'
 import { hasGpu, makeProject, NODE_AND_CHROMIUM, runCases } from '../support/cases.js'
 
-test.for(NODE_AND_CHROMIUM)('failOnRecompile, compileBudget and ignore hold in $where', async ({ browser }) => {
+test.runIf(hasGpu)('failOnRecompile, compileBudget and ignore hold in a page too', async () => {
   // Every project's folder has "project-" in its name, which lies above the root and must match nothing.
   const options = { failOnRecompile: true, compileBudget: 300, ignore: ['noisy', 'modules/vendored', 'project-'] }
-  const { stdout } = await runCases(['gates'], { browser, options, copy: ['cases/modules'] })
+  const { stdout } = await runCases(['gates'], { browser: true, options, copy: ['cases/modules'] })
   expect(stdout).toMatch(/states none.* compile budget \d+\/300ms/)
 })
 
