@@ -87,16 +87,21 @@ async function runGlobalPhase(
       phase,
       (proceed() as Promise<void>).finally(() => (hasEnded = true)),
     )
+  } catch (error) {
+    if (hasEnded) throw error
+    // Vitest 4.1 only logs the error of a teardown, and leaves that of a set-up out of the reports.
+    process.exitCode = 1
+    project.vitest.state.catchError(error, 'Unhandled Error')
+    throw error
   } finally {
     release()
-    // Vitest 4.1 only logs the error of a teardown, but one that had to be ended fails the run.
-    if (!hasEnded) process.exitCode = 1
   }
 }
 
-export function limitGlobalPhases(vitest: Vitest, ownRules: GlobalPhaseRules): Undo {
-  rulesOfRuns.set(vitest.config, ownRules)
-  const prototype = Object.getPrototypeOf(vitest.getRootProject()) as TestProject
+/** `project` is any one of the run's. The root's own global set-up is limited too, though no plugin is told of it. */
+export function limitGlobalPhases(project: TestProject, ownRules: GlobalPhaseRules): Undo {
+  rulesOfRuns.set(project.vitest.config, ownRules)
+  const prototype = Object.getPrototypeOf(project) as TestProject
   return patchOnce(prototype, 'stalls', (patches) => {
     patches.method('globalPhases', prototype, '_initializeGlobalSetup', function (proceed) {
       const rules = rulesOfRuns.get(this.vitest.config)

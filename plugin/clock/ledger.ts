@@ -161,17 +161,18 @@ export class Ledger {
   /** Starts a stretch whose compile time is that of a new `account`, or else that of every span. */
   stretch(account?: OpenAccount, { withGpuWait = false } = {}): Stretch {
     const start = account?.start ?? this.advance()
-    const splitUntil = (end: number): WaitedSplit => {
+    const splitUntil = (end: number, accountThen: Account | undefined = account): WaitedSplit => {
       const period = { from: start, to: end }
-      const result = split(this.timeline, period, account)
+      const result = split(this.timeline, period, accountThen)
       const gpuWait = withGpuWait ? gpuWaitIn(this.timeline, period, result.run) : undefined
       return gpuWait === undefined ? result : { ...result, gpuWait }
     }
     const settle = (need?: Need): WaitedSplit => {
       // The time that fetching late evidence takes is not the stretch's.
       const end = this.advance()
+      const accountThen = account && { ...account }
       this.fetchLateEvidence(need)
-      return splitUntil(end)
+      return splitUntil(end, accountThen && { ...accountThen, late: account.late })
     }
     return { start, read: () => splitUntil(this.advance()), settle }
   }

@@ -216,7 +216,8 @@ export class Diagnosis {
     if (isUnheld) {
       this.#neverSettles = `- It awaits a promise that nothing holds, so that will never settle. ${advice || 'The browser has collected the function that awaits it, so there is no line.'}`
     }
-    this.#skipped = isUnheld || this.#describeAwaits().length ? undefined : NO_ASYNC_FUNCTION
+    const isExplained = isUnheld || this.#describeAwaits().length > 0 || this.#describePending().length > 0
+    this.#skipped = isExplained ? undefined : NO_ASYNC_FUNCTION
   }
 
   #describeAwaits(): string[] {

@@ -197,7 +197,7 @@ export function findChain(heap: HeapSnapshot, markerKey: string): Chain | undefi
     if (type === 'object' && name === 'Promise') found.promises.push(node)
     else if (type === 'closure' && name === 'resolve') found.resolves.push(node)
     else if (name.startsWith('system / SourceTextModule')) found.modules.push(...graph.generatorsOf(node))
-    else if (type === 'native') found.hasThreadPoolWork ||= THREAD_POOL_WORK.test(name)
+    else if (!type.endsWith('string')) found.hasThreadPoolWork ||= THREAD_POOL_WORK.test(name)
   }
   const callbacks: number[] = []
   for (let next; (next = graph.follow(marker, `callback${callbacks.length}`)) !== undefined;) callbacks.push(next)

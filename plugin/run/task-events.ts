@@ -1,4 +1,5 @@
 import type { Progress } from '../context.js'
+import { captureStack } from '../util/call-site.js'
 import type { Undo } from '../util/patch.js'
 import { failTest, hasUntimedCallback, type TaskEvents } from '../vitest/runner.js'
 import type { Suite, Task, Test, TestContext } from '../vitest/types.js'
@@ -50,7 +51,7 @@ export class FileEvents implements TaskEvents {
     })
     const { settings } = this.#session
     if (limitOf(test, 'runBudget') < Infinity) this.#owners.file.context.cpu?.waits.watch()
-    if (hasTimeBudget(test, settings) || failsOnRecompile(test, settings)) this.#declared.set(test, new Error())
+    if (hasTimeBudget(test, settings) || failsOnRecompile(test, settings)) this.#declared.set(test, captureStack())
   }
 
   onSuiteStart(suite: Suite): void {

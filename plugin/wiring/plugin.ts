@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
-import type { TestProject, Vite, Vitest } from 'vitest/node'
+import type { TestProject, Vite } from 'vitest/node'
 import { hasDebugger } from '../blocked/ask.js'
 import { limitGlobalPhases } from '../blocked/host-phases.js'
 import { Watchdog } from '../blocked/watchdog.js'
@@ -126,7 +126,8 @@ function wireProject(
   config.onStackTrace = (error, frame) => (frame.file.startsWith(DIST) ? false : onStackTrace?.(error, frame))
 }
 
-function startRun(vitest: Vitest): Run {
+function startRun(firstProject: TestProject): Run {
+  const { vitest } = firstProject
   const sampler = startSampler(vitest, DIST)
   const watchdog = new Watchdog(vitest)
   const workers = new NodeWorkers(vitest, sampler.thread !== undefined)
@@ -146,7 +147,7 @@ function startRun(vitest: Vitest): Run {
     onProcessTimeout: () => workers.exit.onProcessTimeout(),
   }
   const { stallTimeouts } = run
-  const unlimit = limitGlobalPhases(vitest, {
+  const unlimit = limitGlobalPhases(firstProject, {
     readLimit: () => (stallTimeouts.includes(0) ? 0 : Math.max(...stallTimeouts)),
     onTeardown: (hasEnded) => workers.exit.onTeardown(hasEnded),
   })
@@ -231,7 +232,7 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
             `${lost.length > 1 ? 'do' : 'does'} not apply to its tests. Repeat that in its own compileClock().`,
         )
       }
-      const run = host.runs.get(vitest.config) ?? startRun(vitest)
+      const run = host.runs.get(vitest.config) ?? startRun(project)
       run.options = mergeOptions(run.options, merged)
       const forWorkers = workerSettings(settings, project, adapter, run)
       project.provide(WORKER_OPTIONS as never, forWorkers as never)

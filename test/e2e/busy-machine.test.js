@@ -10,7 +10,7 @@ import { sleep, spin } from './support/time.js'
 import { besideWork } from './support/work.js'
 test('works', { timeout: 450, meta: { runBudget: 450 } }, () => spin(250))
 test('works too long', mustFail(OVER_BUDGET, { meta: { runBudget: 100 } }), () => spin(200))
-test('sleeps', mustFail(/because of a timer/, { meta: { runBudget: 450 } }), () => besideWork(() => sleep(800)))`
+test('sleeps', mustFail(OVER_BUDGET, { meta: { runBudget: 450 } }), () => besideWork(() => sleep(800)))`
 
 test.runIf(process.platform === 'linux')(
   'on a busy machine work is excused and a sleep is not, and the reports say why',

@@ -15,7 +15,7 @@ test('forgets secret', { timeout: 100, retry: process.env.DEBUG ? 1 : 0 }, async
   const project = makeProject({ files: { 'a.test.js': source }, vite: { cacheDir: 'cache' } })
   const messagesOf = ({ tests }) => tests[0].errors.map(({ message }) => message)
   const [first, withLine] = [/never settle. A retry, or the next run, will give/, /waiting at:\n +a.test.js:3/].map(
-    expect.stringMatching,
+    (pattern) => expect.stringMatching(pattern),
   )
   const debugged = await project.run([], { DEBUG: 'compile-clock' })
   expect(messagesOf(debugged)).toEqual([first, withLine])

@@ -86,7 +86,7 @@ describe.runIf(hasGpu)('HTML', () => {
     )
     expect([await page.locator('h2').first().innerText(), await firstCells('Failed')]).toEqual([
       'Failed',
-      ['broken.test.js', 'a.test.js > failsa.test.js:6'],
+      ['broken.test.jsbroken.test.js:1', 'a.test.js > failsa.test.js:6'],
     ])
     expect(await page.locator('main').innerText()).toMatch(/Run on .*20\d\d/)
     expect(await firstCells('Broken budgets that are not enforced')).toEqual(['a.test.js > warned'])
@@ -99,6 +99,8 @@ describe.runIf(hasGpu)('HTML', () => {
       expect.stringMatching(/^blur/),
       expect.stringMatching(/^blur/),
     ])
+    await page.goBack()
+    await expect.poll(() => section('Costliest compiles').getByLabel('Filter').inputValue()).toBe('')
   })
 
   test('says so where there is no baseline', async () => {
@@ -165,7 +167,8 @@ describe.runIf(hasGpu)('HTML', () => {
   })
 
   test('draws a large suite a page at a time, and filters all of it', async () => {
-    const source = "import { test } from 'vitest'\nfor (let i = 0; i < 550; i++) test('test ' + i, () => {})"
+    const source =
+      "import { test } from 'vitest'\nfor (let i = 0; i < 550; i++) test('test ' + i, () => i === 400 && new Promise(() => {}), i === 400 ? 20 : 60_000)"
     const large = makeProject({ files: { 'a.test.js': source }, options: { outputFile } })
     await large.vitest(['run'])
     const { page, section, firstCells } = await open(large.path('out/report.html'))
@@ -176,10 +179,18 @@ describe.runIf(hasGpu)('HTML', () => {
     await section('Tests').getByLabel('Filter').fill('test 549')
     expect(await firstCells('Tests')).toEqual(['a.test.js > test 549'])
     expect(await section('Tests').getByRole('status').innerText()).toBe('1 of 550')
+    await section('Tests').getByLabel('Filter').fill('test 1')
+    expect((await firstCells('Tests'))[0]).toBe('a.test.js > test 1')
+    await section('Tests').getByRole('button', { name: 'test' }).click()
+    expect((await firstCells('Tests')).slice(1, 4)).toEqual([10, 11, 12].map((number) => `a.test.js > test ${number}`))
+    await section('Timelines').locator('summary').click()
+    await section('Timelines').locator('.lane .failed-bar').waitFor()
+    expect(await section('Timelines').innerText()).toMatch(/takes a moment[^]*100 of 550 lines/)
+    expect(await page.evaluate('document.documentElement.scrollWidth <= innerWidth')).toBe(true)
     await section('Tests').getByLabel('Filter').fill('0ms')
     expect(await firstCells('Tests')).toEqual([])
     expect(await section('Slowest tests by run time').locator('th button').count()).toBe(0)
-    expect(large.read('out/report.md').length).toBeLessThan(2000)
+    expect(large.read('out/report.md').length).toBeLessThan(3000)
   })
 })
 

@@ -8,7 +8,7 @@ afterEach(() => vi.unstubAllEnvs())
 
 test.each([
   [null, /options of compileClock\(\) must be an object, but is null/],
-  [{ timeout: 1 }, /no option "timeout". Use one of: compileTimeout, blockedTimeout, runBudget/],
+  [{ timeout: 1 }, /no option "timeout". Use one of: compileTimeout, blockedTimeout, stallTimeout, runBudget/],
   [{ compileTimeout: -1 }, /"compileTimeout".*0 or more, but is -1/],
   [{ runBudget: '50' }, /"runBudget".*but is "50"/],
   [{ budgetScale: 0 }, /"budgetScale".*above 0, but is 0/],

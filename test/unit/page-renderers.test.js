@@ -15,9 +15,9 @@ test.runIf(process.platform === 'linux')(
     const sample = (wasAskedFor) => sampler.emit('message', { threads, machine: period, wasAskedFor })
     Object.assign(sampler, { unref() {}, postMessage: () => sample(true) })
 
-    const send = vi.fn().mockRejectedValueOnce(new Error('busy'))
+    const send = vi.fn().mockResolvedValueOnce(undefined)
     send.mockResolvedValue({ metrics: [{ name: 'ProcessTime', value: 0 }] })
-    const pages = [send, undefined].map((each, at) => ({ session: `session ${at}`, devTools: async () => each }))
+    const pages = [{ send }, undefined].map((each, at) => ({ session: `session ${at}`, devTools: async () => each }))
     let team
     const feed = new LinuxPages(
       sampler,

@@ -1,6 +1,6 @@
 // Puts the column on the lines of Vitest's own reporters, through their private methods.
 import type { TestCase, TestModule, TestSpecification } from 'vitest/node'
-import { type Method, Patches, replace } from '../../util/patch.js'
+import { type Method, Patches } from '../../util/patch.js'
 import { has, type Reporter } from './reporters.js'
 
 export interface Columns {
@@ -20,11 +20,13 @@ const FILE_FIGURES = 18
 /** Calls `print`, and logs what it logged once `edit` has seen the lines. */
 function editLines(reporter: Reporter, print: () => unknown, edit: (lines: unknown[]) => unknown[]): unknown {
   const calls: unknown[][] = []
-  const restoreLog = replace(reporter, 'log', (...args: unknown[]) => calls.push(args))
+  // Vitest swaps `log` in the same way, and puts back a bound copy, which an undo would take for someone else's patch.
+  const { log } = reporter
+  reporter.log = (...args: unknown[]) => calls.push(args)
   try {
     return print()
   } finally {
-    restoreLog()
+    reporter.log = log
     edit(calls.map(([line]) => line)).forEach((line, index) =>
       (reporter.log as Method).apply(reporter, calls[index]!.length ? calls[index]!.with(0, line) : []),
     )
