@@ -54,7 +54,7 @@ test.runIf(hasGpu)('in Chromium: the same, and actions and WebGL', async () => {
       ...SETTINGS,
       browser: ['--enable-angle-features=enableParallelCompileAndLink'],
       vite: { oxc: { target: 'es2022' }, optimizeDeps: { include: ['some-library', '@testing-library/dom'] } },
-      test: { maxWorkers: 3, tags, include: [...filesOf(ANYWHERE, 'actions', 'waits', 'webgl'), ...TYPED] },
+      test: { maxWorkers: 4, tags, include: [...filesOf(ANYWHERE, 'actions', 'waits', 'webgl'), ...TYPED] },
     }).run([], { CI: '1' }),
   )
   expectCommonFindings(run)
