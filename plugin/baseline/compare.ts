@@ -1,4 +1,4 @@
-// A check: what is over the baseline, what is far under it, and what could not be judged.
+// Checks a run against the baseline: finds what is over it, what is far under it, and what could not be judged.
 import type { Measured, Tally } from '../protocol.js'
 import type { Change, Comparison } from '../report/model.js'
 import { plain, plural } from '../util/format.js'
@@ -7,7 +7,7 @@ import { costliestLabels, grownLabels, recompiledLabels } from './labels.js'
 import { addTallies, COVERAGE, type FileRun, totalOfTests } from './measure.js'
 import { type BaselineRules, isComparable, isFarAbove, recordedTests, suspectsIn, type Time, timesOf } from './times.js'
 
-/** Each goes after the ids of the tests or files. */
+/** The reasons why times were not judged. Each ends a sentence that names the tests or files. */
 const NOT_JUDGED = {
   otherGpu: 'they were recorded on another GPU adapter',
   withCoverage: 'they were recorded with coverage on, and it is off now',
@@ -22,7 +22,10 @@ export function nameSome(ids: string[]): string {
   return plain(first!) + (others.length ? ` and ${others.length} more` : '')
 }
 
-/** The recorded tests that failed, with their compiles. They are not judged, so none has more than it used to. */
+/**
+ * The compiles of each test that is in the baseline and has failed. A failed test is not judged, so its count is capped
+ * at the recorded one.
+ */
 export function failedCompiles({ failed = [] }: Measured, entry: FileEntry): Map<string, Tally> {
   const recorded = failed.filter(({ name }) => entry.tests.has(name))
   return new Map(

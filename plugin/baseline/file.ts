@@ -9,13 +9,16 @@ export interface FileEntry {
   compiles: number
   recompiles: number
   compileMs: number
-  /** A round of the reference workload, on the machine that all the entry's times are for. */
+  /** The ms that one round of the reference work took, on the machine that all the entry's times are for. */
   referenceMs: number
   /** The GPUs that the times were taken on, and "coverage" if that was on. */
   conditions: string[]
-  /** Run time by name. */
+  /** Each test's run time in ms, by its name. */
   tests: Map<string, number>
-  /** The run time of the whole file, with its hooks. Older files lack it, and what follows. */
+  /**
+   * The run time of the whole file, with its hooks. Baselines from earlier releases lack this member and those below
+   * it.
+   */
   runMs?: number
   /** The part of `compileMs` that V8's trace showed in Workers or a page. Absent if there was none, or it was not seen. */
   tracedMs?: number
@@ -32,7 +35,7 @@ export type Baseline = Map<string, FileEntry>
 
 const VERSION = 1
 const FIGURES = ['compiles', 'recompiles', 'compileMs', 'referenceMs', 'runMs', 'tracedMs'] as const
-/** What each table's keys are. */
+/** The words that introduce a key of each table in an error message. */
 const TABLES = {
   tests: 'the test',
   gpuWaits: 'the GPU wait of',
@@ -78,7 +81,7 @@ function parse(text: string): Baseline {
 }
 
 /**
- * Undefined if there is no such file.
+ * Reads the baseline at `path`. Returns undefined if there is no such file.
  * @throws Error that names the cause and the fix.
  */
 export async function readBaseline(path: string): Promise<Baseline | undefined> {
@@ -94,7 +97,7 @@ export async function readBaseline(path: string): Promise<Baseline | undefined> 
   }
 }
 
-/** An object with its keys sorted, one to a line. */
+/** Formats a Map as a JSON object with sorted keys, one to a line. */
 function block<T>(entries: Map<string, T>, indent: string, format: (value: T) => string): string {
   const lines = [...entries.keys()].toSorted().map((key) => `${indent}  ${toJson(key)}: ${format(entries.get(key)!)}`)
   return lines.length ? `{\n${lines.join(',\n')}\n${indent}}` : '{}'
@@ -117,7 +120,9 @@ export function formatBaseline(baseline: Baseline): string {
 
 /** In ms. The lock of an update that was killed goes stale after 10 s, so the next one waits for longer than that. */
 const WAIT_FOR_LOCK = { retries: 300, factor: 1, minTimeout: 100 }
-/** What follows the file's name in that of a draft. */
+/**
+ * Matches what follows the baseline's name in the name of a temporary file that an interrupted write has left behind.
+ */
 const DRAFT = /^\.(?:tmp-\d{10}[\da-f]{6}|[\da-f-]{36}\.tmp)$/
 
 async function removeDrafts(path: string): Promise<void> {
@@ -140,7 +145,7 @@ export async function changeBaseline(path: string, change: (old: Baseline | unde
   const target = followLinks(path)
   const { lock } = await import('proper-lockfile')
   await mkdir(dirname(target), { recursive: true }).catch(fail)
-  // The library would also retry where the folder cannot be written.
+  // The first try has no retries, because proper-lockfile would also retry where the folder cannot be written.
   const release = await lock(target, { realpath: false }).catch((error: NodeJS.ErrnoException) =>
     error.code === 'ELOCKED' ? lock(target, { realpath: false, retries: WAIT_FOR_LOCK }).catch(fail) : fail(error),
   )
@@ -148,7 +153,7 @@ export async function changeBaseline(path: string, change: (old: Baseline | unde
     const old = await readBaseline(path)
     const text = formatBaseline(change(old))
     await removeDrafts(target).catch(fail)
-    // A file that says the same keeps its line ends and its layout.
+    // An unchanged baseline is not written again, so it keeps its line ends and its layout.
     if (!old || text !== formatBaseline(old)) await writeText(target, text).catch(fail)
   } finally {
     await release()

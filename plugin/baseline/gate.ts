@@ -1,3 +1,9 @@
+// The baseline compares a run's compile counts and times with those in a committed file. As a run ends, `BaselineGate`
+// reads that file (file.ts) and each test file's figures (measure.ts), and runs files again where one sample is not
+// enough (reruns.ts). A check then judges the counts and times (compare.ts and times.ts), and an update writes new ones
+// (update.ts). labels.ts finds the compiles behind a change, and status.ts words the outcome.
+//
+// in-worker.ts and reference.ts run in the test workers, where they measure the machine's speed and load.
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import type { TestModule, TestProject, TestSpecification, Vitest } from 'vitest/node'
@@ -41,7 +47,7 @@ export class BaselineGate {
     })
   }
 
-  /** Of the run that has just ended. */
+  /** What the baseline did in the run that has just ended. */
   get result(): Result {
     return this.#result
   }
@@ -68,7 +74,7 @@ export class BaselineGate {
     if (!measured.length) return skipped('no test file ran')
 
     const rules = this.#settings.baseline!
-    // Breakpoints stretch any time.
+    // A pause at a breakpoint can stretch any time, so a run that was debugged is judged by its counts alone.
     this.#rules = { ...rules, times: rules.times && !modules.some((module) => detailOf(module)?.wasDebugged) }
     const baseline = await readBaseline(this.#path)
     if (baseline || this.#mode === 'update') await this.#measureAgain(measured, baseline)
@@ -90,7 +96,10 @@ export class BaselineGate {
     return { baseline: comparison, baselineStatus: status }
   }
 
-  /** Where the variable says "check", `--update` does not write. */
+  /**
+   * The command that records a new baseline. The environment variable overrides `--update`, so if it is set, the
+   * command sets it too.
+   */
   get #acceptCommand(): string {
     return this.#settings.baselineMode ? `${BASELINE_VARIABLE}=update npx vitest run` : 'npx vitest run --update'
   }
@@ -105,7 +114,10 @@ export class BaselineGate {
     return status
   }
 
-  /** A check measures what looks slow again, and an update what it is about to write. */
+  /**
+   * Runs files again: in a check those with a time that looks slow, and in an update those whose entry is about to
+   * change.
+   */
   async #measureAgain(specifications: TestSpecification[], baseline: Baseline | undefined): Promise<void> {
     if (!canRunAgain(this.#vitest) || isInterrupted(this.#vitest)) return
     const isUpdate = this.#mode === 'update'
@@ -127,7 +139,10 @@ export class BaselineGate {
     for (const specification of wanted) await measureAgain(this.#vitest, specification, plan)
   }
 
-  /** A project that this run does not have may be another run's, so its files are never taken for deleted. */
+  /**
+   * Whether the test file `id` no longer exists. A project that this run does not have may belong to another run, so
+   * its files are never taken for deleted.
+   */
   #isDeleted(id: string): boolean {
     const prefixOf = ({ name }: TestProject): string => (name ? `|${name}| ` : '')
     const project = this.#vitest.projects.find((each) =>

@@ -1,4 +1,5 @@
-// What the baseline measures in a test worker: the machine's speed, the strict reading, and where slow tasks spend their time.
+// What the baseline measures in a test worker: the machine's speed, the strict reading of CPU wait, and where slow
+// tasks spend their time.
 import type { WorkerContext } from '../context.js'
 import { largestPartOf } from '../explain/cause.js'
 import { type Profile, startProfiler } from '../explain/profile.js'
@@ -10,7 +11,10 @@ import { inNode } from '../util/place.js'
 import { tasksInOrder } from '../vitest/types.js'
 import { combine, runReference } from './reference.js'
 
-/** The estimate sees only JavaScript's threads. A page always has other processes working for it. */
+/**
+ * Whether some wait for a CPU since `from` may have gone unmeasured. Where waits are only estimated, the estimate
+ * covers JavaScript's threads alone, and so misses a GPU driver's threads and the other processes that work for a page.
+ */
 function missesWaitsSince(from: number, { cpu, clock }: WorkerContext): boolean {
   if (!cpu?.seesWaits || cpu.missedWorkIn({ from, to: clock.now() })) return true
   return !cpu.seesTeam && (!inNode || adapters.size > 0)
@@ -52,7 +56,10 @@ function addExplanations(detail: FileDetail, owners: Owners, profile: Profile): 
   }
 }
 
-/** Call it before the file loads, or V8 may have inlined the functions to be named. Call what it gives as the file ends. */
+/**
+ * Starts the measurements for one file. Call this before the file loads, or V8 may have inlined the functions that the
+ * profile should name. Call the function returned as the file ends.
+ */
 export async function measureForBaseline(context: WorkerContext): Promise<(owners: Owners) => Promise<void>> {
   const { reference: length, explain } = context.settings
   const stopProfiler = explain && (await startProfiler(context))

@@ -1,18 +1,22 @@
-// A file's compiles by label. They decide nothing, and only say what is behind a total that has grown.
+// Groups a file's compiles by label. Labels never decide a verdict: they only say which compiles are behind a total
+// that has grown.
 import { rulesOf } from '../clock/kinds.js'
 import type { LabelTally, Measured, TaskDetail } from '../protocol.js'
 import { compare, type LabelChange } from '../report/model.js'
 import { formatLine } from '../util/format.js'
 import type { FileEntry } from './file.js'
 
-/** These keep the baseline file small. */
+/** The limits on a label's length and on the number of stored labels keep the baseline file small. */
 const LONGEST_LABEL = 80
 const MOST_STORED = 30
 const MOST_LISTED = 5
-/** The spans of a task do not say whether assertions see them, and these kinds are hidden by their sources. */
+/**
+ * The kinds whose sources hide them from assertions. They are listed here because a task's stored spans do not say
+ * that.
+ */
 const UNCOUNTED_KINDS = new Set(['import', 'js'])
 
-/** One for each key. It keeps a site only if all that it adds up have that one. */
+/** Adds up the tallies that have the same key. A total keeps its site only if all its tallies have that site. */
 function addUp(tallies: LabelTally[], keyOf: (tally: LabelTally) => string): LabelTally[] {
   const totals = new Map<string, LabelTally>()
   for (const tally of tallies) {
@@ -56,7 +60,10 @@ function passedIn(measured: Measured): LabelTally[] {
   return labelsIn(measured, (test) => !failed.has(test)).filter(({ compiles }) => compiles)
 }
 
-/** The sites of each label in each source file, from the top. No line is stored, so that an edit changes nothing. */
+/**
+ * The sites of each label in each source file, ordered by line. The baseline stores a site's place in this order and
+ * not its line, so that an edit which moves lines changes nothing.
+ */
 function sitesInOrder(tallies: LabelTally[]): Map<string, LabelTally[]> {
   const places = new Map<string, LabelTally[]>()
   for (const tally of tallies.toSorted((a, b) => (a.site?.line ?? 0) - (b.site?.line ?? 0))) {
@@ -94,7 +101,10 @@ const worstOf = (changes: LabelChange[]): LabelChange[] =>
 
 type Counts = (test: string) => boolean
 
-/** Of one label's sites, those that may have grown. Without `from` where the baseline does not tell them apart. */
+/**
+ * The changes at each of one label's sites. A change has no `from` where its site cannot be matched with one in the
+ * baseline.
+ */
 function grownSites(tallies: LabelTally[], from: number | undefined, { sites }: FileEntry): LabelChange[] {
   if (tallies.length === 1) return [toChange(tallies[0]!, from)]
   if (!sites) return tallies.map((tally) => toChange(tally, from === 0 ? 0 : undefined))

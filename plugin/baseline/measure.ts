@@ -13,16 +13,16 @@ export const gpusOf = (conditions: string[]): string[] => conditions.filter((eac
 export interface FileRun {
   id: string
   first: Measured
-  /** Each was alone, in a fresh worker or page. */
+  /** The further runs of the file. In each the file ran alone, in a fresh worker or page. */
   reruns: Measured[]
-  /** In its first run another file may have paid for its compiles, as under `isolate: false`. */
+  /** Whether another file may have paid for this one's compiles in the first run, as under `isolate: false`. */
   warmStart: boolean
   /** The names of all its tests in their order, whether they ran or not. Undefined if the file did not load. */
   names: string[] | undefined
-  /** Those of `names` that end in a number only because an earlier test has the same name. */
+  /** The entries of `names` that end in a number only because an earlier test has the same name. */
   numbered: Set<string>
   failed: string[]
-  /** Those that passed only on a retry. */
+  /** The names of the tests that passed only on a retry. */
   retried: string[]
   /** Vitest's id of each task, by its id in the reports. */
   taskIds: Map<string, string>
@@ -34,7 +34,10 @@ export function addTallies(tallies: (Tally | undefined)[]): Tally {
   return { compiles: sum('compiles'), recompiles: sum('recompiles'), ms: sum('ms'), tracedMs: sum('tracedMs') }
 }
 
-/** The file's total, because whichever test needs a shader first pays for it. */
+/**
+ * Adds up the compiles outside tests and those of the tests that `counts` accepts. Compiles are judged for the whole
+ * file, because whichever test needs a shader first pays for it.
+ */
 export function totalOfTests({ outsideTests, tests }: Measured, counts: (name: string) => boolean): Tally {
   return addTallies([outsideTests, ...tests.filter(({ name }) => counts(name)).map(({ tally }) => tally)])
 }
@@ -55,7 +58,9 @@ export function runTimeOf(
   return Math.max(0, runMs - sumOf(outermost, ({ ms }) => ms))
 }
 
-/** The same run, with its run times by the strict reading. */
+/**
+ * A copy of `measured` whose run times go by the strict reading of CPU wait, which excuses less than the lenient one.
+ */
 export function strictly(measured: Measured): Measured {
   const { tests, suites, runMs, unexcused = 0 } = measured
   const raise = <T extends { ms: number; unexcused?: number }>(task: T): T => ({
@@ -67,7 +72,10 @@ export function strictly(measured: Measured): Measured {
 
 const timeOf = ({ timing }: Pick<TaskReport, 'timing'>): number => (timing ? lessCpuWait(timing) : 0)
 
-/** Undefined for a file that has no such figures: a benchmark, a type test, or one whose worker died. */
+/**
+ * Collects the baseline's figures for a test file. Returns undefined for a file that has none: a benchmark, a type
+ * test, or a file whose worker died.
+ */
 export function measure(module: TestModule): FileRun | undefined {
   const detail = detailOf(module)
   if (!detail?.reference) return undefined

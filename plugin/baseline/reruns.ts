@@ -6,7 +6,10 @@ import { adapterFor } from '../vitest/host/adapter.js'
 import { runUnreported } from '../vitest/host/rerun.js'
 import { type FileRun, measure } from './measure.js'
 
-/** The first run has filled the driver's shader cache on disk, which would hide a slower compile from the next. */
+/**
+ * Turns off the shader caches that Mesa and NVIDIA keep on disk. The first run has filled them, which would hide a
+ * slower compile from the reruns.
+ */
 const NO_SHADER_CACHE = { MESA_SHADER_CACHE_DISABLE: 'true', __GL_SHADER_DISK_CACHE: '0' }
 
 export function isGuarded(project: TestProject): boolean {
@@ -29,16 +32,21 @@ export interface RerunPlan {
   needsAnother(run: FileRun): boolean
   /** The ids of the tests and files whose time is to be explained in the end. */
   toExplain(run: FileRun): string[]
-  /** False if its times were recorded with the driver's cache on. */
+  /**
+   * Whether reruns turn the driver's shader cache off. False for a file whose times were recorded with the cache on.
+   */
   startsCold(run: FileRun): boolean
 }
 
-/** Adds what it measures to the file's detail, from where it reaches a blob. */
+/**
+ * Runs a file again as often as `plan` asks. The results are added to the file's detail, so that they also reach a blob
+ * report.
+ */
 export async function measureAgain(vitest: Vitest, specification: TestSpecification, plan: RerunPlan): Promise<void> {
   const module = specification.testModule!
   const detail = detailOf(module)!
   const run = measure(module)!
-  // If that fails, the verdict says that the file could not be measured again.
+  // If a rerun fails, the verdict says that the file could not be measured again.
   const runOnce = (): Promise<FileRun | undefined> =>
     runUnreported(vitest, specification, measure).catch(() => undefined)
   const switches = plan.startsCold(run)

@@ -15,7 +15,7 @@ export function describeCheck(
   { times, isEnforced, command }: { times: boolean; isEnforced: boolean; command: string },
 ): BaselineStatus {
   if (grown.length) {
-    // An update would also accept what load may explain.
+    // If load may explain a breach, the advice is not to update, as that would accept the stretched time too.
     const advice = grown.some(({ underLoad }) => underLoad) ? BUSY : `If that is intended, accept it with: ${command}`
     return isEnforced
       ? { outcome: 'exceeded', text: 'The baseline is exceeded.', advice }

@@ -13,7 +13,7 @@ export interface BaselineRules {
   samples: number
 }
 
-/** It bounds how much longer a check can take than the run itself. */
+/** The most times that a check runs a file again. This bounds how much longer a check can take than the run itself. */
 const MOST_RERUNS = 4
 /** Two reruns that take this many times the limit need no third. */
 const FAR_OVER = 1.25
@@ -28,15 +28,24 @@ export const isFarAbove = (ms: number, usual: number, rules: BaselineRules): boo
 
 export const wasBusy = ({ reference }: Measured): boolean => (reference.load ?? 1) > 1
 
-/** Load may explain the time: the wait for a CPU is known only for run time as a whole, and on some systems not at all. */
+/**
+ * Whether load may explain a time. On a busy machine it may explain any compile time or GPU wait, because CPU wait is
+ * known only for run time as a whole. It may explain run time too where some of the waits went unmeasured.
+ */
 export function isBlurred(measured: Measured, what: Change['what']): boolean {
   return wasBusy(measured) && (what !== 'run time' || Boolean(measured.missesWaits))
 }
 
-/** A name may lack the details in brackets, where a browser hides them or an earlier release wrote it. */
+/**
+ * Whether two adapter names mean the same GPU. A name may lack the details in brackets, where a browser hides them or
+ * an earlier release wrote it.
+ */
 const isSameGpu = (a: string, b: string): boolean => a === b || a.startsWith(`${b} (`) || b.startsWith(`${a} (`)
 
-/** A filter may have left the GPU's tests out, so no GPU at all is no difference. */
+/**
+ * Whether a run's times can be compared with the entry's: the GPUs and the coverage setting must match. A run with no
+ * GPU at all matches, because a filter may have left the GPU's tests out.
+ */
 export function isComparable({ conditions }: Measured, entry: FileEntry): boolean {
   const recorded = gpusOf(entry.conditions)
   const isRecorded = (gpu: string): boolean => recorded.some((other) => isSameGpu(gpu, other))
@@ -44,7 +53,10 @@ export function isComparable({ conditions }: Measured, entry: FileEntry): boolea
   return hasSameGpus && conditions.includes(COVERAGE) === entry.conditions.includes(COVERAGE)
 }
 
-/** Tests of one name are told apart by their order, so a new one among them makes all of them new. */
+/**
+ * The names of the tests whose recorded figures apply. Tests that share a name are told apart only by their order, so
+ * if another joins them, all of them count as new.
+ */
 export function recordedTests({ first, numbered }: FileRun, { tests }: FileEntry): Set<string> {
   const withoutNumber = (name: string): string => (numbered.has(name) ? name.replace(/ #\d+$/, '') : name)
   const joined = new Set(first.tests.flatMap(({ name }) => (tests.has(name) ? [] : withoutNumber(name))))
@@ -54,13 +66,19 @@ export function recordedTests({ first, numbered }: FileRun, { tests }: FileEntry
 export interface Time extends Change {
   /** The name of the test. Absent for a time of the whole file. */
   test?: string
-  /** `to` is by the lenient reading of CPU wait, which can prove a breach. Only this one can prove that there is none. */
+  /**
+   * The time by the strict reading of CPU wait, whereas `to` goes by the lenient one. Only `to` can prove a breach, and
+   * only `strict` can prove that there is none.
+   */
   strict: number
 }
 
 const keyOf = ({ what, id }: Change): string => `${what} ${id}`
 
-/** Those that the baseline has too. A quicker machine gets no tighter limit, as a sleep is no quicker there. */
+/**
+ * The measured times that the baseline has too. Times from a slower machine are scaled down. Times from a quicker one
+ * are not scaled up, as a sleep is no quicker there.
+ */
 export function timesOf(run: FileRun, measured: Measured, entry: FileEntry): Time[] {
   const strict = readingsOf(run, strictly(measured), entry)
   return readingsOf(run, measured, entry).map((time, at) => ({ ...time, strict: strict[at]!.to }))
@@ -93,7 +111,10 @@ function readingsOf(run: FileRun, measured: Measured, entry: FileEntry): Omit<Ti
   ]
 }
 
-/** By test: the longest cold start that it may have inherited from a test that used to pay for it. */
+/**
+ * For each test, the longest cold start that it may have inherited. A cold start passes to another test when the one
+ * that paid for it in the baseline is deleted, skipped or moved.
+ */
 function coldStartsIn({ first, names = [] }: FileRun, recorded: Map<string, number>, rules: BaselineRules) {
   const ran = new Map(first.tests.map(({ name, ms }) => [name, ms]))
   const exists = new Set(names)
@@ -115,15 +136,18 @@ function coldStartsIn({ first, names = [] }: FileRun, recorded: Map<string, numb
 
 /** A time that was over its limit in the first run. */
 export interface Suspect extends Time {
-  /** The last three leave it unjudged: a test that did not run, or load, may explain it; or no rerun has measured it. */
+  /**
+   * The last three verdicts leave the time unjudged. `inherited`: it may hold the cold start of another test.
+   * `obscuredByLoad`: a busy machine may explain it. `unmeasured`: no rerun has measured it.
+   */
   verdict: 'slower' | 'noise' | 'inherited' | 'obscuredByLoad' | 'unmeasured'
-  /** Another run could not change the verdict, or is not worth it. */
+  /** True if another run could not change the verdict, or is not worth its time. */
   isFinal: boolean
 }
 
 interface Limits {
   usual: number
-  /** A time under this may be the work of a test that did not run. */
+  /** The usual limit plus any cold start that the test may have inherited from another test. */
   widest: number
   /** Load adds some time that is no wait for a CPU, so on a busy machine a time under this proves nothing. */
   underLoad: number
@@ -139,7 +163,8 @@ function judge(time: Time, limits: Limits, reruns: { measured: Measured; again: 
   const proofAt = (measured: Measured): number => (wasBusy(measured) ? limits.underLoad : limits.widest)
   const over = samples.filter(({ measured, ms }) => ms > proofAt(measured) && !isBlurred(measured, time.what))
   const obscuredByLoad = samples.length - under.length - over.length
-  // Noise only ever adds time, so one run near the recorded time clears it.
+  // Noise only ever adds time, so one rerun near the recorded time clears the suspect. So do two that are under the
+  // limit.
   const isCleared = under.length >= 2 || under.some(({ strict }) => strict <= (time.from + limits.widest) / 2)
   const isConfirmed = over.length >= 3 || over.filter(({ ms }) => ms > FAR_OVER * limits.widest).length >= 2
   // Runs are slow on a busy machine, so a second is tried only if the first run's time would have been proof.
@@ -169,7 +194,8 @@ export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: Ba
     const widest = limit + (test === undefined ? 0 : coldStarts.get(test)!)
     const underLoad = widest + LOAD_NOISE * (test === undefined ? ran.size : 1)
     if (test !== undefined) return { usual: limit, widest, underLoad }
-    // What is left of a file whose tests were filtered says little of the whole.
+    // If some tests did not run, the limit on the file's run time falls by their recorded time. But if they made up
+    // half of it or more, the rest says little about the whole, and the limit stays.
     const isMostlyThere = what === 'run time' && leftOut < from / 2
     return { usual: isMostlyThere ? limitOf(from - leftOut, rules) : limit, widest, underLoad }
   }
@@ -182,7 +208,7 @@ export function suspectsIn(run: FileRun, entry: FileEntry | undefined, rules: Ba
     .filter((time) => time.strict > limitsOf(time).usual)
     .map((time) => judge(time, limitsOf(time), rerunsOf(time)))
 
-  // The file's run time is news only if its slow tests do not explain it.
+  // A slow run time of the whole file is reported only if its slow tests do not explain it.
   const slowTests = suspects.filter(
     ({ test, what, verdict }) => test !== undefined && what === 'run time' && verdict !== 'noise',
   )

@@ -1,4 +1,4 @@
-// An update: the new baseline, and each limit that it loosens or drops.
+// Works out the new baseline for an update, and lists each limit that the update loosens or drops.
 import type { Measured } from '../protocol.js'
 import type { Change } from '../report/model.js'
 import { median, sumOf } from '../util/numbers.js'
@@ -11,28 +11,34 @@ import { type BaselineRules, isBlurred, isComparable, isFarAbove } from './times
 /** A machine that is this many times as quick as the recorded one is another machine, and not noise. */
 const QUICKER_MACHINE = 1.5
 
-/** A tenth of a ms is more than enough, and keeps the lines short. */
+/** Rounds a time to a whole ms, or to a tenth below 10 ms. That is precise enough, and keeps the file's lines short. */
 const tidy = (ms: number): number => Number(ms.toFixed(ms < 10 ? 1 : 0))
 
-/** A file with a warm start is recorded as it runs alone, so that the order of the files cannot fail it. */
+/**
+ * The runs of a file that are recorded. If another file may have paid for its compiles in the first run, only the
+ * reruns count, in which it ran alone. Otherwise a change in the order of the files could fail a check.
+ */
 function samplesOf({ first, reruns, warmStart }: FileRun): Measured[] {
   return warmStart && reruns.length ? reruns : [first, ...reruns]
 }
 
 interface Median {
-  /** In the terms of the entry's machine, and as it was measured. */
+  /** `ms` is scaled to the machine that the entry's times are for, and `here` is as measured on this one. */
   ms: number
   here: number
-  /** The part of `ms`, which is by the strict reading of CPU wait, that the lenient one excuses. */
+  /** `ms` goes by the strict reading of CPU wait. This is how much less it would be by the lenient reading. */
   unexcused: number
-  /** Load cannot have stretched it. */
+  /** Whether the median comes from runs that load cannot have stretched. */
   isSharp: boolean
 }
 
 /** Makes one file's entry from its runs and its old entry. */
 class EntryUpdate {
   readonly loosened: Change[] = []
-  /** A time that load may have stretched was written, or was left as it was. */
+  /**
+   * Whether a time has grown in a way that load may explain. Such a time is written if it is new, and otherwise the
+   * recorded one stays.
+   */
   isBlurred = false
   readonly entry: FileEntry
 
@@ -61,14 +67,16 @@ class EntryUpdate {
     const ranWhole = !this.#absent.length
     const base = old && (isComparable(this.#samples[0]!, old) || !ranWhole) ? old : undefined
     this.#base = base
-    // A time can be scaled to a quicker machine's terms, but not back: a sleep is as long on both.
+    // The entry stays in the recorded machine's terms, unless this machine is much quicker. A time can be scaled down
+    // to a quicker machine's terms but not up to a slower one's, because a sleep is as long on both.
     const own = Number(median(this.#samples.map(({ reference }) => reference.ms)).toFixed(3))
     this.#referenceMs = base?.referenceMs && base.referenceMs < QUICKER_MACHINE * own ? base.referenceMs : own
 
     const counts = this.#counts()
     const times = { tests: this.#testTimes('run time'), gpuWaits: this.#testTimes('GPU wait') }
     const traced = tidy(totalOfTests(this.#samples[0]!, () => true).tracedMs!)
-    // An entry with no such part has a compile time that cannot be compared.
+    // If the old entry has no `tracedMs` and this run has some, the two compile times cannot be compared, so the time
+    // is recorded afresh.
     const isNewlyTraced = ranWhole && base?.tracedMs === undefined && traced > 0
     this.entry = {
       tracedMs: isNewlyTraced ? traced : base?.tracedMs,
@@ -94,7 +102,8 @@ class EntryUpdate {
     const isAbsentKnown = old?.compilesByTest !== undefined || !this.#absent.length
     const mostOfAbsent = isAbsentKnown ? sumOf(ofAbsent, ([, count]) => count) : Infinity
     const ofFailed = addTallies(old ? [...failedCompiles(measured, old).values()] : [])
-    // Tests that did not run add at most what they used to, and the others may have taken that over.
+    // A test that did not pass adds at most its recorded count. The other tests may have taken over its compiles, so it
+    // may add less.
     const total = (key: 'compiles' | 'recompiles'): number =>
       all[key] + Math.min(mostOfAbsent, Math.max(ofFailed[key], (old?.[key] ?? 0) - known[key]))
     const totals = { compiles: total('compiles'), recompiles: total('recompiles') }
@@ -119,7 +128,7 @@ class EntryUpdate {
     return isUnproven ? new Map([...steady].filter(([label]) => before.has(label))) : steady
   }
 
-  /** Runs that load may have stretched count only if there are no others. */
+  /** The median of a time over the samples. Runs that load may have stretched count only if there are no others. */
   #median(what: Change['what'], read: (sample: Measured) => number | undefined): Median | undefined {
     const times = this.#samples.flatMap((sample, at) => {
       const ms = read(this.#strictSamples[at]!)
@@ -134,7 +143,10 @@ class EntryUpdate {
     return { ms: here * scale, here, unexcused, isSharp: sharp.length > 0 }
   }
 
-  /** A recorded time stays while it is within the tolerance, so that diffs stay small. */
+  /**
+   * Chooses the time to write. A recorded time stays while the new one is within the tolerance, so that diffs stay
+   * small.
+   */
   #settle(id: string, what: Change['what'], time: Median, recorded: number | undefined): number {
     const ms = tidy(time.ms)
     const hasGrown = isFarAbove(ms, recorded ?? 0, this.#rules)
@@ -145,7 +157,8 @@ class EntryUpdate {
     if (hasGrown) this.loosened.push({ id, what, from: recorded, to: ms })
     const isOnOtherMachine = this.#referenceMs !== this.#base!.referenceMs
     if (hasGrown || isOnOtherMachine) return ms
-    // A sleep is no longer on a slower machine, so scaling it down must not pass for a gain.
+    // A sleep takes no longer on a slower machine, so scaling makes it look shorter than it is. A limit is tightened
+    // only if the unscaled time is far lower too.
     const most = tidy(Math.max(time.ms, time.here))
     return isFarAbove(recorded, most, this.#rules) ? most : recorded
   }
@@ -164,7 +177,10 @@ class EntryUpdate {
     return times
   }
 
-  /** A total rises by what new and slower tests add to it, which loosens nothing further. */
+  /**
+   * Chooses a file's total time. The total rises by what new and slower tests add to it, and that rise is not listed as
+   * another loosened limit.
+   */
   #total(
     what: 'run time' | 'compile time',
     recorded: number | undefined,
@@ -180,7 +196,7 @@ class EntryUpdate {
       ({ from, to }) => to - from,
     )
     const added = Math.max(0, all.ms - known.ms)
-    // A part of a file says only that its total is at least so much.
+    // If only some of the file's tests passed, their time is only a lower bound on the total.
     const ms = isPartial ? Math.max(known.ms, recorded + slower) + added : all.ms
     const expected = added + slower ? tidy(Math.min(recorded + added + slower, Math.max(ms, recorded))) : recorded
     return this.#settle(this.#id, what, { ...all, ms }, expected)
@@ -190,7 +206,7 @@ class EntryUpdate {
 const isRecordable = (run: FileRun, old: FileEntry | undefined): boolean =>
   run.names !== undefined && (run.first.tests.length > 0 || old !== undefined)
 
-/** An entry that is about to change is measured `samples` times. */
+/** Whether an update has to run the file again. An entry that is about to change is measured `rules.samples` times. */
 export function needsAnotherSample(run: FileRun, old: FileEntry | undefined, rules: BaselineRules): boolean {
   if (!isRecordable(run, old) || !run.first.tests.length) return false
   if (run.warmStart && !run.reruns.length) return true
@@ -201,12 +217,15 @@ export function needsAnotherSample(run: FileRun, old: FileEntry | undefined, rul
 export interface Update {
   baseline: Baseline
   loosened: Change[]
-  /** The ids of files and tests. */
+  /** The ids of the files and tests that were taken out of the baseline. */
   dropped: string[]
   notices: string[]
 }
 
-/** What did not run keeps its entry, unless `isDeleted` says that its file is gone. */
+/**
+ * Returns the baseline with the entries of `runs` updated. A file that did not run keeps its entry, unless `isDeleted`
+ * says that it is gone.
+ */
 export function updateBaseline(
   runs: FileRun[],
   old: Baseline,

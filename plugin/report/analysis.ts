@@ -8,11 +8,15 @@ import { adviseTimeout, type Candidate, isTimeout, type TimeoutAdvice } from './
 
 /** The least wait for a CPU, in ms and as a share of the tests' run time, that is called an overload. */
 const OVERLOAD = { ms: 100, share: 0.2 }
+/** The fewest compiles of a GPU kind from which the report concludes that their time went unseen. */
 const MANY = 10
 /** In ms. No driver builds a pipeline or program in less. */
 const QUICKEST_COMPILE = 0.5
 export const TIGHT_BUDGET = 0.8
-/** Node's own Wasm and the look-up of an external module add time and no count. Below this they go unsaid. */
+/**
+ * In ms. Node's own Wasm and the look-up of an external module add compile time but no count, so such time is not shown
+ * below this. The same floor applies to GPU wait.
+ */
 const BACKGROUND_NOISE = 100
 
 export interface Group {
@@ -20,11 +24,11 @@ export interface Group {
   count: number
   ms: number
   site?: Site
-  /** The ids of the test files that made it, and the line in each that led to `site`. */
+  /** `files` has the ids of the test files that made these compiles, and `from` the line in each that led to `site`. */
   files: string[]
   from: string[]
   recompiles: number
-  /** With `keepSources`. */
+  /** The source text, with `keepSources`. */
   source?: string
 }
 
@@ -52,9 +56,9 @@ export interface Findings {
   failures: { title: string; error: string; site?: Site; isTest: boolean }[]
   failedFiles: number
   interrupted: boolean
-  /** Its run time leaves out the loading of the files, as Vitest's time for the tests does. */
+  /** The totals of the run. `run` leaves out the loading of the files, as Vitest's time for the tests does. */
   total: { compile: number; run: number; count: number; compiledOnImport: number }
-  /** More than the routine transforms of any suite. */
+  /** Whether anything compiled besides the routine transforms that any suite has. */
   hasCompiled: boolean
   kinds: { kind: string; ms: number; count: number }[]
   /** The GPU kinds with many compiles and almost no time. */
@@ -65,7 +69,7 @@ export interface Findings {
   byCompileTime: TimedTask[]
   costliest: Group[]
   recompiles: Group[]
-  /** Their `count` is the number of files. */
+  /** The sources that more than one file compiled. Each group's `count` is the number of files. */
   inSeveralFiles: Group[]
   savedFromTimeout: TimedTask[]
   /** Set if the tests spent much of their run time waiting for a CPU. */
@@ -100,7 +104,8 @@ function costsOfTask({ spans, omitted }: TaskDetail, file: FileReport): Cost[] {
     source: file.sources?.[span.fingerprint ?? ''],
   }))
   const rest = omitted.map(({ label, ...group }) => {
-    // Their sites may not have been kept. If the kept spans of that label all share one, it is taken to be theirs.
+    // An omitted group may have no site. If the kept spans with its label all share one site, the group is given that
+    // one.
     const [like, ...others] = kept.filter((span) => span.kind === group.kind && span.label === label)
     const site = others.every((span) => span.site?.file === like?.site?.file && span.site?.line === like?.site?.line)
       ? like?.site
@@ -188,7 +193,8 @@ function tightBudgets(tests: TimedTask[]): Findings['tightBudgets'] {
 
 function adviseTimeouts({ files, interrupted }: Report): TimeoutAdvice[] {
   const tasksOf = (file: FileReport): (FileReport | TaskReport)[] => [file, ...file.suites, ...file.tests]
-  // Nobody knows how long such a task would have taken.
+  // No advice is given after a timeout or an interruption, as nobody knows how long the unfinished task would have
+  // taken.
   if (interrupted || files.flatMap(tasksOf).some(({ error }) => isTimeout(error))) return []
   const tests = files.flatMap(({ tests: own, testTimeout }) =>
     own.flatMap(({ id, state, timing, timeout }): Candidate[] => {

@@ -1,4 +1,5 @@
-// Whether a first test had a cold start shows only once the later ones have run, so this hint is added by the host.
+// Adds a hint to the error of a file's first test, if it may have failed from a cold start. That shows only once the
+// later tests have run, so the hint is added in Vitest's process and not in the worker.
 import type { TestModule } from 'vitest/node'
 import { lessCpuWait } from '../protocol.js'
 import { detailOf, indexesOf, timingOf } from './model.js'

@@ -26,7 +26,7 @@ function titleOf({ config }: Vitest, { files }: Report): string {
   return projects.size === 1 ? `${name}: ${[...projects].join()}` : name
 }
 
-/** Gives what went wrong with each file that could not be written. */
+/** Writes each report file, and returns a message for each one that could not be written. */
 export async function writeReports(
   vitest: Vitest,
   { outputFile, top }: Settings,

@@ -1,4 +1,8 @@
-// The JSON report, which the summary and the trace are also drawn from. Users store it: add to it, never change it.
+// The model behind every report. `buildReport` gathers the timings from Vitest's tasks into a `Report`. analysis.ts
+// works out what is worth pointing out, and sections.ts puts that in order as an outline. outputs/ draws the outline
+// for the terminal, Markdown and HTML, and files.ts writes the files that `outputFile` asks for.
+//
+// A `Report` is also the JSON report, which users store. So members may be added to it, but never changed.
 import { stripVTControlCharacters } from 'node:util'
 import type { SerializedError, TestCase, TestModule, TestProject, TestSuite } from 'vitest/node'
 import {
@@ -19,13 +23,16 @@ import { blobLabelOf } from '../vitest/host/reporters.js'
 const LONGEST_ERROR = 1000
 
 export interface TaskReport extends TaskDetail {
-  /** Its file's `id` and its `fullName`, and a number if an earlier task has those too. So it stays as tests are added. */
+  /**
+   * The file's `id` and the task's `fullName`, with a number if an earlier task has the same name. So an id stays the
+   * same when tests with other names are added.
+   */
   id: string
   name: string
-  /** With the names of its suites, joined by ` > `. */
+  /** The task's name after the names of its suites, joined by ` > `. */
   fullName: string
   state: string
-  /** From the start of its file. It and `timing` are absent if the task never ran. */
+  /** In ms from the start of the task's file. `start` and `timing` are absent if the task never ran. */
   start?: number
   timing?: Timing
   /** A test's own timeout, if that is not its project's. */
@@ -43,17 +50,20 @@ export interface FileReport extends TaskDetail {
   file: string
   project: string
   state: string
-  /** Since the Unix epoch. Absent if the file's worker died; then `timing` adds up the tests that had ended. */
+  /** In ms since the Unix epoch. Absent if the file's worker died; then `timing` adds up the tests that had ended. */
   startTime?: number
   timing: Timing
   /** The part of `timing` before the first hook or test, which Vitest's time for the tests leaves out. */
   loading?: WaitedSplit
-  /** With `keepSources`: the text of what it compiled, by fingerprint. */
+  /** With `keepSources`: the source text of what the file compiled, by fingerprint. */
   sources?: Record<string, string>
-  /** Those of its project. */
+  /** The timeouts of the file's project. */
   testTimeout?: number
   hookTimeout?: number
-  /** The same for a file that did not load, whose hook failed, or that is over the baseline. */
+  /**
+   * The message of the first error, cut short, for a file that did not load, whose hook failed, or that is over the
+   * baseline.
+   */
   error?: string
   errorSite?: Site
   suites: TaskReport[]
@@ -64,7 +74,7 @@ export interface FileReport extends TaskDetail {
 export interface LabelChange {
   label: string
   site?: Site
-  /** Absent if the baseline does not say. */
+  /** The recorded number of compiles. Absent if the baseline does not have it. */
   from?: number
   to: number
   recompiles: number
@@ -75,13 +85,13 @@ export interface LabelChange {
 
 /** A figure that is over the baseline's, or far under it. */
 export interface Change extends Explanation {
-  /** Of the file or the test. */
+  /** The id of the file or the test. */
   id: string
   what: 'compiles' | 'recompiles' | 'compile time' | 'run time' | 'GPU wait'
   from: number
-  /** A time is scaled to the machine that recorded the baseline. */
+  /** The figure in this run. A time is scaled to the machine that recorded the baseline. */
   to: number
-  /** For counts and compile time: the compiles behind it, the worst first. */
+  /** For counts and compile time: the compiles behind the change, the worst first. */
   labels?: LabelChange[]
   /** The time was taken on a busy machine. */
   underLoad?: true
@@ -90,7 +100,7 @@ export interface Change extends Explanation {
 export interface Comparison {
   grown: Change[]
   shrunk: Change[]
-  /** The ids of the tests that it does not have. */
+  /** The ids of the tests that the baseline does not have. */
   newTests: string[]
   notices: string[]
 }
@@ -98,7 +108,7 @@ export interface Comparison {
 /** What the baseline did in a run. */
 export interface BaselineStatus {
   outcome: 'held' | 'exceeded' | 'warned' | 'written' | 'skipped' | 'error'
-  /** The same in a sentence. */
+  /** The outcome as a sentence. */
   text: string
   /** What to do about a breach. */
   advice?: string
@@ -123,7 +133,10 @@ export interface Report {
   baselineStatus?: BaselineStatus
 }
 
-/** On a test that never ran, `compileClock` is whatever the user put there. */
+/**
+ * The timing in a task's `meta`, if it has one. The shape is checked, because on a test that never ran, `compileClock`
+ * is whatever the user put there.
+ */
 export function timingIn({ compileClock: timing }: { compileClock?: unknown }): Timing | undefined {
   return isRecord(timing) && typeof timing.wall === 'number' && isRecord(timing.byKind)
     ? (timing as unknown as Timing)
@@ -154,7 +167,10 @@ function sum(timings: (Timing | undefined)[]): Timing {
 export const detailOf = (module: TestModule): FileDetail | undefined =>
   Reflect.get(module.meta(), FILE_DETAIL) as FileDetail | undefined
 
-/** A blob may come from a later release. Undefined if all of them can be read. */
+/**
+ * Says why the timings cannot be read, if a merged blob comes from a release with another format. Returns undefined if
+ * all can be read.
+ */
 export function whyUnreadable(modules: readonly TestModule[]): string | undefined {
   const module = modules.find((each) => detailOf(each) && detailOf(each)!.version !== 1)
   return (
@@ -164,7 +180,7 @@ export function whyUnreadable(modules: readonly TestModule[]): string | undefine
   )
 }
 
-/** One of its tasks would have failed on this busy machine, or if budgets were enforced. */
+/** Whether one of the file's tasks would have failed if CPU wait had not been excused, or if budgets were enforced. */
 export function hasNearMiss(module: TestModule): boolean {
   return Object.values(detailOf(module)?.tasks ?? {}).some(({ savedFromLoad, warnings }) => savedFromLoad ?? warnings)
 }
@@ -192,7 +208,10 @@ export function messageOf(error: unknown): string {
 const firstMessageOf = (errors: readonly object[] | undefined): string | undefined =>
   errors?.[0] && messageOf(errors[0])
 
-/** Vitest has parsed the stacks of tests and hooks, but not that of an import. An error of Vite's transform has a `loc`. */
+/**
+ * Where in the user's code an error was thrown. Vitest has parsed the stacks of tests and hooks into `stacks`, but not
+ * that of a failed import. An error of Vite's transform gives its place in `id` and `loc`.
+ */
 function siteOf(error: SerializedError | undefined, { browser, config }: TestProject): Site | undefined {
   if (!error) return undefined
   const frames = error.stacks ?? browser?.parseErrorStacktrace(error) ?? parseStack(String(error.stack)).map(withPath)
@@ -218,7 +237,7 @@ function fileReports(modules: readonly TestModule[]): FileReport[] {
   })
 }
 
-/** Each task's place in its file's detail. */
+/** The index of each suite and test in the file's detail. Index 0 is the file itself. */
 export function indexesOf(module: TestModule): Map<TestSuite | TestCase, number> {
   const inOrder = ({ children }: TestModule | TestSuite): (TestSuite | TestCase)[] =>
     [...children].flatMap((task) => (task.type === 'suite' ? [task, ...inOrder(task)] : [task]))
@@ -272,7 +291,7 @@ export function fileReport(module: TestModule, id = fileId(module)): FileReport 
   }
 }
 
-/** The same order in every locale. */
+/** Compares strings by code unit, so that the order is the same in every locale. */
 export const compare = (a: string, b: string): number => Number(a > b) - Number(a < b)
 
 /** Files are sorted, so that merged shards give what one run gives. */

@@ -13,7 +13,7 @@ export interface TaskRow {
   /** What `text` is sorted by, if it is a figure. */
   value?: number
   site?: Site
-  /** The tests' own table has it. */
+  /** Whether the row is a test, and so can link to its row in the table of all tests. */
   isTest?: boolean
 }
 
@@ -27,19 +27,28 @@ export type Rows =
 export type Section = Rows & {
   id: string
   heading: string
-  /** A verdict is printed even where the summary is not. The terminal leaves a detail to Vitest and the report files. */
+  /**
+   * Where the terminal shows the section. A `verdict` is printed even where the summary is not. A `detail` is not
+   * printed, and is left to Vitest's own output and to the report files.
+   */
   role: 'verdict' | 'summary' | 'detail'
   /** A verdict's heading in the terminal, where it must stand alone. */
   lead?: string
-  /** It lists every test, in an order of its own. */
+  /**
+   * Whether the section ranks tests. The HTML report shows only the top of a ranking, as its table of tests has them
+   * all.
+   */
   isRanking?: boolean
-  /** It tells of a test that was saved, or of something to fix, so even a short summary has it. */
+  /**
+   * Whether the section tells of a test that was saved, or of something to fix. Even a short summary has such a
+   * section.
+   */
   isNews?: boolean
-  /** What its figures are. */
+  /** A note that explains the section's figures. */
   legend?: string
 }
 
-/** All of its sentences are plain text, for each output to escape. */
+/** Everything that a report says. All sentences are plain text, which each output must escape. */
 export interface Outline {
   hasFailed: boolean
   /** How the tests ended. */
@@ -49,13 +58,13 @@ export interface Outline {
   total: string
   adapters: string[]
   sections: Section[]
-  /** On timeouts, with the tasks that need more. */
+  /** Advice on which timeouts are enough, each with the tasks that need a longer one. */
   advice: { text: string; items: TaskRow[] }[]
-  /** About the run as a whole. */
+  /** Remarks and warnings about the run as a whole. */
   notes: { text: string; isWarning: boolean }[]
 }
 
-/** The rows of each section, unless the user says. */
+/** How many rows each section shows, unless the user sets `top`. */
 export const USUAL_TOP = 5
 const MOST_NAMED = 10
 const CHANGE_LEGEND =
@@ -79,7 +88,7 @@ function adviceOf({ option, ms, outliers }: TimeoutAdvice): Outline['advice'][nu
   }
 }
 
-/** For an output that has no list under a sentence. */
+/** The advice as sentences that name the tasks, for an output that cannot put a list under a sentence. */
 export function adviceSentences({ advice }: Pick<Outline, 'advice'>): string[] {
   return advice.map(({ text, items }) => {
     const named = items.slice(0, MOST_NAMED).map((task) => `${brief(task.title)} (${task.text})`)

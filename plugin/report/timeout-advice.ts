@@ -2,20 +2,23 @@
 
 /** The timeout that is advised is at least this many times the slowest run time. */
 export const TIMEOUT_MARGIN = 3
-/** So few may be told to take a timeout of their own, if the next step up would not do for them either. */
+/**
+ * The slowest tasks may be told to take a timeout of their own: at most `share` of all tasks, and no more than `most`.
+ * A task is singled out only if it needs more than `step` times the timeout that is enough for the rest.
+ */
 const OUTLIERS = { share: 0.1, most: 5, step: 2.5 }
 
 export interface Candidate {
   title: string
   ms: number
-  /** The project's timeout. Undefined if it has one of its own. */
+  /** The project's timeout. Undefined if the task has a timeout of its own. */
   limit: number | undefined
 }
 
 export interface TimeoutAdvice {
   option: 'testTimeout' | 'hookTimeout'
   ms: number
-  /** These need a timeout of their own, whether or not they have one. */
+  /** The tasks that need a timeout of their own, whether or not they have one. */
   outliers: Candidate[]
 }
 
@@ -26,7 +29,10 @@ function enoughFor({ ms }: Candidate): number {
   return decade * [1, 2, 5, 10].find((step) => step * decade >= needed)!
 }
 
-/** Undefined if no tighter one would do. */
+/**
+ * Advises a value for `option`. Returns undefined if no task uses the project's timeout, or if the value would be
+ * longer than that timeout.
+ */
 export function adviseTimeout(option: TimeoutAdvice['option'], tasks: Candidate[]): TimeoutAdvice | undefined {
   const slowest = tasks.toSorted((a, b) => b.ms - a.ms)
   const bound = slowest.filter(({ limit }) => limit !== undefined)
@@ -37,6 +43,8 @@ export function adviseTimeout(option: TimeoutAdvice['option'], tasks: Candidate[
   return bound.every(({ limit }) => ms <= limit!) ? { option, ms, outliers } : undefined
 }
 
-/** The same for a test and a hook, and for one whose thread was blocked. */
+/**
+ * Whether an error's message is that of a timeout, in a test or a hook. The message for a blocked thread matches too.
+ */
 export const isTimeout = (error: string | undefined): boolean =>
   /^(?:Test|Hook|The \w+ phase).* timed out/.test(error ?? '')

@@ -40,7 +40,7 @@ function beginGpuWait(clock: Clock): () => void {
   return clock.beginGpuWait(hasHardware)
 }
 
-/** For a call that holds the thread until GPU work is done. */
+/** Makes a call that blocks the thread until GPU work is done, and counts the time as a wait for the GPU. */
 export function blockOnGpuWork<T>(clock: Clock, call: () => T): T {
   const end = beginGpuWait(clock)
   try {
@@ -50,7 +50,10 @@ export function blockOnGpuWork<T>(clock: Clock, call: () => T): T {
   }
 }
 
-/** For a call whose promise waits for GPU work. The test is not waiting while the code that made the call goes on. */
+/**
+ * Makes a call whose promise waits for GPU work. The wait counts only from the next microtask on, because the test is
+ * not waiting while the code that made the call is still running.
+ */
 export function awaitGpuWork<T>(clock: Clock, call: () => T, onDone?: () => void): T {
   let end: (() => void) | undefined
   let isDone = false

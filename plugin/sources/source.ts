@@ -1,4 +1,10 @@
-// What every built-in source is made of.
+// A source watches one API that compiles, and opens a span on the clock for each compile. This file has the interface
+// of a source and the helpers that sources share. table.ts lists the sources and says how long each is on, and
+// install.ts turns them on outside Vitest.
+//
+// wasm/, webgpu/, webgl/ and imports/ hook calls. v8/ and gpu-process/ add late evidence: compiles that are only found
+// afterwards, in V8's trace or in other pages. activity/ and sightings.ts note what else a test started or waited for,
+// which helps to explain a timeout.
 import type { Clock } from '../clock/clock.js'
 import type { LiveSpan, SpanInit } from '../clock/span.js'
 import type { Eager } from '../protocol.js'
@@ -14,7 +20,7 @@ export interface SourceContext {
   eager: Eager
   /** What the user gave as the source's option. */
   option: unknown
-  /** Its worker hands this in. */
+  /** Set by Vitest's test worker or page. Absent when the source is installed by `installSources`. */
   vitest?: VitestHooks
 }
 
@@ -23,7 +29,7 @@ export interface VitestHooks {
   /** Which sources the user has left on. */
   sources: Record<string, boolean>
   activity: Activity
-  /** In a page. */
+  /** The other pages of the same browser. Set only in a page. */
   neighbours?: Neighbours
   /** Undefined where V8's trace cannot be read. */
   tracer?: CompileTracer
@@ -33,7 +39,7 @@ export interface VitestHooks {
   watchLoads(watcher: LoadWatcher): Undo
 }
 
-/** How pages tell one another of their compiles. Its times are since the Unix epoch. */
+/** How pages tell one another of their compiles. All times here are ms since the Unix epoch. */
 export interface Neighbours {
   /** Calls back once another page shares the browser, and then whenever a long compile there begins or ends. */
   listen(callback: (stalled: boolean) => void): void
@@ -44,16 +50,19 @@ export interface Neighbours {
 }
 
 export interface LoadWatcher {
-  /** It is called before any of the work of an `import()`. */
+  /** Called before any of the work of an `import()`. */
   onImport(): void
   timeImport(path: string, load: () => unknown, callSite?: CallSite): unknown
   timeRequires(pathOf: (args: unknown[]) => string | undefined): Around<object>
 }
 
 export interface Source {
-  /** `installSources` offers the `always` ones. The others are on for a test worker's life, a file's, or its tests'. */
+  /**
+   * How long the source is on: always, for a test worker's life, for a file, or only during the file's tests.
+   * `installSources` offers only the `always` sources.
+   */
   during: 'always' | 'worker' | 'file' | 'tests'
-  /** It has no option of its own, and is on when one of these is. */
+  /** Set for a source that has no option of its own. The source is on when one of the named sources is on. */
   follows?: readonly string[]
   offByDefault?: boolean
   /** What `installSources` takes as its option, if that is more than true or false. */
@@ -63,12 +72,15 @@ export interface Source {
 
 let lastId = 0
 
-/** Tells devices, contexts and objects of unknown make apart. */
+/** A new id, for telling apart devices, contexts, and objects whose contents are unknown. */
 export function nextId(): number {
   return ++lastId
 }
 
-/** A span from `ago` ms back, for a call that holds the thread and, if it returns a promise, goes on in the background. */
+/**
+ * Makes `call` a span that starts `ago` ms in the past. The span is blocking while the call runs. If the call returns a
+ * promise, the span goes on in the background until that settles.
+ */
 export function timeCall<T>(clock: Clock, init: SpanInit, call: (span: LiveSpan) => T, ago = 0): T {
   const span = clock.open(init, 'queued')
   clock.shift(span, 'blocking', ago)
@@ -84,7 +96,7 @@ export const EAGER: Rule = {
   wanted: "true, false or 'auto'",
 }
 
-/** What the installs of one source have asked of `eager`. */
+/** The `eager` option of each current install of one source. Priming happens if any install asks for it. */
 export class EagerWishes {
   readonly #wishes: Eager[] = []
 

@@ -21,7 +21,7 @@ export const SOURCES = {
   webgpu: { during: 'always', option: WEBGPU_OPTION, hook: watchWebGpu },
   webgl: { during: 'always', hook: watchWebGl },
   wasm: { during: 'always', hook: hookWasm },
-  // Nothing times a file's own imports.
+  // No timeout covers a file's own imports, so the next sources are on only during its tests.
   transform: { during: 'tests', hook: ({ vitest }: SourceContext): Undo => vitest!.watchTransforms() },
   import: {
     during: 'tests',
@@ -37,7 +37,7 @@ export const SOURCES = {
 } as const satisfies Record<string, Source>
 
 type Rows = typeof SOURCES
-/** Those that have an option. Each is also the kind of its spans. */
+/** The sources that have an option. Each name is also the kind of that source's spans. */
 export type SourceName = { [N in keyof Rows]: Rows[N] extends { follows: unknown } ? never : N }[keyof Rows]
 export type StandaloneSourceName = { [N in SourceName]: Rows[N]['during'] extends 'always' ? N : never }[SourceName]
 
@@ -48,7 +48,7 @@ export function sourceNames(during?: Source['during']): SourceName[] {
   return rows.map(([name]) => name as SourceName)
 }
 
-/** The names of the rows that are to be on for that long, given the user's options. */
+/** The names of the sources with the lifetime `during` that the user's options turn on. */
 export function wantedSources(during: Source['during'], options: Record<string, boolean>): string[] {
   const isOn = (names: readonly string[]): boolean => names.some((name) => options[name])
   return ROWS.filter(([name, row]) => row.during === during && isOn(row.follows ?? [name])).map(([name]) => name)

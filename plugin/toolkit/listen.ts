@@ -1,4 +1,4 @@
-// The bus as users see it.
+// The public ways to hear of compiles: `onCompile` and `recordCompiles`.
 import { check, checkOptions, FUNCTION, isThenable, PREFIX, show, STRING } from '../util/check.js'
 import { type Handle, handle } from './handle.js'
 import { type Recording, shared, type Span } from './shared.js'
@@ -20,7 +20,7 @@ const LISTENER = { kind: STRING, onStart: FUNCTION, onEnd: FUNCTION }
  */
 export function onCompile(listener: CompileListener): Handle {
   const { kind, onStart, onEnd } = (listener as CompileListener | undefined) ?? {}
-  // An instance of a listener class has state of its own besides.
+  // An instance of a listener class may have other members, so only the three known ones are checked.
   const isInstance = typeof listener === 'object' && listener?.constructor?.name !== 'Object'
   checkOptions('onCompile()', isInstance ? { kind, onStart, onEnd } : listener, LISTENER)
   check('One of onStart and onEnd of onCompile()', onStart ?? onEnd, FUNCTION)

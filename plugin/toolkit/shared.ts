@@ -1,5 +1,9 @@
-// All that the copies of this package in a realm share. A library may bundle any release's /core, so this interface
-// is frozen: it has only plain functions and data, and no member may be changed or taken out.
+// This folder is the package's `/core`. Its public functions (declare.ts, listen.ts, stopwatch.ts and timers/) check
+// their arguments and then use the `shared` object below, which lives on `globalThis`. One copy of the package installs
+// itself there as the provider (provider/), and keeps the time for all copies in the realm.
+//
+// A library may bundle any release's `/core`, so this interface is frozen: it has only plain functions and data, and no
+// member may be changed or taken out.
 import type { Site, Split, Timing } from '../protocol.js'
 
 export interface CompileDetails {
@@ -47,7 +51,9 @@ export interface StartedSpan extends Readonly<Pick<Span, 'id' | 'kind' | 'label'
   end(this: void, error?: unknown): void
 }
 
-/** A timer scope's label and those around it. It is a chain, so that deep scopes share what they have in common. */
+/**
+ * A timer scope's label, linked to the labels of the scopes around it. Nested scopes share the outer part of the chain.
+ */
 export interface Path {
   readonly label: string
   readonly outer?: Path
@@ -58,11 +64,14 @@ export type Sink = (path: Path, split: Split) => void
 
 export interface StartedScope {
   end(split?: Split): Split
-  /** The test that started it is over. */
+  /** Whether the test that started the scope has ended. */
   isAbandoned(): boolean
 }
 
-/** The one copy that keeps the time. Its arguments have been checked, and `caller` has the stack of the user's call. */
+/**
+ * The one copy of the package that keeps the time. Callers have already checked the arguments, and `caller` has the
+ * stack of the user's call.
+ */
 export interface Provider {
   compile<T>(details: CompileDetails, fn: () => T, caller: Error): T
   startCompile(details: CompileDetails, caller: Error): StartedSpan
@@ -84,7 +93,9 @@ export interface TestCalls {
 }
 
 interface Shared {
-  /** The first copy to load, until the plugin's takes over. Look it up at each call. */
+  /**
+   * The first copy to load is the provider, until the plugin's copy takes over. So look the provider up at each call.
+   */
   provider?: Provider
   testCalls?: TestCalls
   globalTimer?: object

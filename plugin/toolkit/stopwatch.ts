@@ -52,7 +52,7 @@ export class Stopwatch {
     return this.#move('resume', ['paused'], 'running')
   }
 
-  /** Stops it and sets it to zero. */
+  /** Stops the stopwatch and sets its times to zero. */
   reset(): this {
     this.#state = 'stopped'
     this.#readRunning = undefined

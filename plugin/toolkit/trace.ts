@@ -33,7 +33,7 @@ export interface Slice {
 interface Placed {
   lane: number
   end: number
-  /** When the last slice that was put directly under it ends. */
+  /** The end of the last slice that was placed directly under this one. */
   childEnd: number
 }
 

@@ -10,7 +10,10 @@ export interface AsyncContext<T> extends Pick<AsyncLocalStorage<T>, 'getStore' |
   storeOf?(timer: object): T | undefined
 }
 
-/** Before version 24, Node's own class keeps its value in a property of each promise and timer. This one does not. */
+/**
+ * A stand-in for `AsyncLocalStorage`. Before Node 24, that class keeps its value in a property of each promise and
+ * timer, where a test can see it. The stand-in keeps the value in a private field.
+ */
 function contextByHook<T>(): AsyncContext<T> {
   const { executionAsyncResource: current } = nodeApi!
   const stores = privateField<T | undefined>()
@@ -46,7 +49,10 @@ function contextByHook<T>(): AsyncContext<T> {
   }
 }
 
-/** A timer keeps the Map of every storage's value that was current as it was set (Node's lib/internal/async_context_frame.js). */
+/**
+ * Reads the value that `storage` had when `timer` was set. From Node 24 on, a timer keeps a Map of every storage's
+ * value under a private symbol. See `lib/internal/async_context_frame.js` in Node.
+ */
 function storeInFrameOf<T>(timer: object, storage: AsyncLocalStorage<T>): T | undefined {
   const key = Object.getOwnPropertySymbols(timer).find(({ description }) => description === 'kAsyncContextFrame')
   return key && (Reflect.get(timer, key) as Map<object, T> | undefined)?.get(storage)
@@ -57,6 +63,7 @@ export function createAsyncContext<T>(): AsyncContext<T> | undefined {
   if (runtime === 'page' || runtime === 'workerd') return undefined
   const storage = new nodeApi!.AsyncLocalStorage<T>()
   if (runtime !== 'Node') return storage
+  // Only the class that marks promises has the private member `kResourceStore`. See `lib/async_hooks.js` in Node 20.
   if ('kResourceStore' in storage) return contextByHook()
   return Object.assign(storage, { storeOf: (timer: object) => storeInFrameOf(timer, storage) })
 }

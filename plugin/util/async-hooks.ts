@@ -7,7 +7,10 @@ const Adopter = function (object: object): object {
   return object
 } as unknown as new (object: object) => object
 
-/** Like a WeakMap, but as quick as a property. No code but this can see it on an object. */
+/**
+ * Stores a value for each object, like a WeakMap, but is as quick as a property. The value lies in a private field,
+ * which no other code can see.
+ */
 export function privateField<T>(): { get(object: object): T | undefined; set(object: object, value: T): void } {
   return class Field extends Adopter {
     #value: T | undefined
@@ -27,7 +30,7 @@ export function privateField<T>(): { get(object: object): T | undefined; set(obj
  * `toEqual`. An accessor on the prototype takes those writes instead. See `trackPromise` in Node's lib/internal/async_hooks.js.
  */
 function hidePromiseMarks(): void {
-  // Once they are hidden, a new promise has none.
+  // A new promise shows which symbols Node writes. Once those are hidden it has none, so a second call does nothing.
   for (const mark of Object.getOwnPropertySymbols(Promise.resolve())) {
     const field = privateField()
     Reflect.defineProperty(Promise.prototype, mark, {
@@ -42,7 +45,10 @@ function hidePromiseMarks(): void {
   }
 }
 
-/** With `trackPromises: false`, a hook costs an `await` nothing. Older versions ignore the option, whatever its value. */
+/**
+ * Whether this Node supports `trackPromises: false`, with which a hook adds no cost to an `await`. A Node that knows
+ * the option rejects a value that is no boolean, and an older one ignores it.
+ */
 export function canLeavePromisesOut(): boolean {
   try {
     nodeApi!.createHook({ trackPromises: 'no boolean' } as HookCallbacks)

@@ -1,7 +1,7 @@
 // JavaScript's built-ins as they were at load, so that no spy hears the plugin and no mock misleads it. The bundler puts
 // these in the place of the globals in all code that runs beside tests.
 
-/** A copy with the same static members. That of a class can still be called and constructed. */
+/** Copies a built-in together with its static members. The copy of a class can still be called and constructed. */
 function capture<T extends object>(original: T, bindsStatics = false): T {
   const copy: object = typeof original === 'function' ? (original as () => unknown).bind(undefined) : {}
   for (const key of globalThis.Object.getOwnPropertyNames(original)) {
@@ -25,7 +25,7 @@ export const Promise = capture(globalThis.Promise, true)
 export const { Error } = globalThis
 export const ArrayBuffer = capture(globalThis.ArrayBuffer)
 export const Symbol = capture(globalThis.Symbol)
-// The plugin calls no static member of these, so they need no copy.
+// The plugin calls no static member of the following classes, so a reference to each is enough.
 export const { Boolean, DataView, Float64Array, Function, Int32Array, Map, Proxy, RegExp, Set } = globalThis
 export const { SharedArrayBuffer, String, TypeError, Uint8Array, Uint32Array, WeakMap, WeakRef, WeakSet } = globalThis
 export const { decodeURIComponent } = globalThis

@@ -3,14 +3,17 @@ import type { Site } from '../protocol.js'
 import { decodePath } from './format.js'
 import { nodeApi } from './node-api.js'
 
-/** Deep enough to get from a library's compile call out to the user's code. Vitest sets the same. */
+/** Enough stack frames to get from a library's compile call out to the user's code. */
 const FRAMES = 100
 /** Enough to get out of a hook, its guard and its wrapper. */
 const FRAMES_TO_CALLER = 12
 const VITESTS_OWN = /[\\/]node_modules[\\/]@?vitest[\\/]|\/__vitest/
 const LIBRARY = /[\\/]node_modules[\\/]|\/__vitest/
 const NO_SOURCE = /^(?:node:|ext:|wasm:|data:|$)/
-/** The libraries inside Node, such as its HTTP parser. Its other frames only pass on a call of the user's. */
+/**
+ * Matches the libraries bundled inside Node, such as undici with its HTTP parser. Node's other frames only pass on a
+ * call of the user's.
+ */
 const NODES_OWN = /^node:internal\/deps\//
 
 type Formatter = (error: Error, frames: NodeJS.CallSite[]) => unknown
@@ -20,10 +23,14 @@ interface Frame extends Site {
   name?: string
 }
 
-/** In a page, where only Vite's server has the source maps. */
+/**
+ * Maps a position in the running code to its source. A page needs this, because only Vite's server has its source maps.
+ */
 export type SourceMaps = (position: Site) => Site
 
-/** Capturing costs a little for each frame, so call it in the function that the user called. */
+/**
+ * Captures the current stack. Each frame adds to the cost, so call this directly in the function that the user called.
+ */
 export function captureStack(frames = FRAMES): Error {
   const limit = Error.stackTraceLimit
   if (limit !== frames) Reflect.set(Error, 'stackTraceLimit', frames)
@@ -73,7 +80,7 @@ export class Sites {
     return { ...site, file: site.file.replace(/(?<=\.\w+)\?.*/s, '') }
   }
 
-  /** Those of `trace` that lie in the user's code, innermost first. */
+  /** The frames of `trace` that lie in the user's code, innermost first. */
   usersFrames(trace: Error): { name: string; site: Site }[] {
     const [own, ...frames] = framesOf(trace)
     const isUsers = ({ file }: Frame): boolean => hasSource(file) && !isLibrary(file) && file !== own?.file
@@ -82,7 +89,7 @@ export class Sites {
       .map(({ name = '', file, line, column }) => ({ name, site: this.sourceOf({ file, line, column }) }))
   }
 
-  /** Each is source-mapped once. */
+  /** Returns one shared object for each position, so that a position is source-mapped at most once. */
   positionOf({ file, line, column }: Site): Position {
     const key = `${file}:${line}:${column}`
     if (!this.#positions.has(key)) {
@@ -102,7 +109,10 @@ export function hasSource(file: string): boolean {
   return !NO_SOURCE.test(file)
 }
 
-/** What a formatter of stacks asks of V8's frames. A real one would keep its function and receiver alive. */
+/**
+ * Imitates one of V8's stack frames, with the methods that a stack formatter calls. A real frame would keep its
+ * function and receiver alive.
+ */
 function frameAt({ file, line, column }: Site): NodeJS.CallSite {
   const answers = {
     getFileName: file,
@@ -126,7 +136,11 @@ function frameAt({ file, line, column }: Site): NodeJS.CallSite {
   return Object.create(Object.fromEntries(methods) as object) as NodeJS.CallSite
 }
 
-/** Vitest, and Node with --enable-source-maps, map stacks in the main realm's `prepareStackTrace`. */
+/**
+ * Source-maps a position by passing a made-up frame to the main realm's `Error.prepareStackTrace`. Node with
+ * --enable-source-maps maps stacks there, and so does Vitest: see `interceptStackTrace` in Vite's
+ * `dist/node/module-runner.js`.
+ */
 function mapInNode(position: Site): Site | undefined {
   if (!nodeApi) return undefined
   try {
@@ -150,10 +164,14 @@ export function parseStack(stack: string): Frame[] {
   )
 }
 
-/** Innermost first. Asking V8 for its frames skips the formatting, which is most of the cost of a stack. */
+/**
+ * The frames of `trace`, innermost first. Taking V8's frame objects through `Error.prepareStackTrace` skips the
+ * formatting, which is most of the cost of a stack.
+ */
 function* framesOf(trace: Error): Generator<Frame> {
   const format = Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace')
-  // Defined and not assigned, which would overwrite the value behind an accessor.
+  // The formatter is installed with `defineProperty`, because an assignment would overwrite the value behind an
+  // accessor.
   const value: Formatter = (_, frames) => frames
   Reflect.defineProperty(Error, 'prepareStackTrace', { value, configurable: format?.configurable ?? true })
   const stack = trace.stack as string | NodeJS.CallSite[] | undefined
@@ -194,12 +212,12 @@ export class CallSite {
     return this.release().#position?.site()
   }
 
-  /** The same place in the code as it ran, for Vitest's process to source-map. */
+  /** The position of `site` in the code as it ran, for Vitest's process to source-map. */
   get unmapped(): Site | undefined {
     return this.release().#position?.asItRan
   }
 
-  /** The same for all calls from one site. It needs no source map. */
+  /** A key that is equal for all calls from one site. Reading it needs no source map. */
   get key(): string | undefined {
     return this.release().#position?.key
   }
@@ -209,12 +227,12 @@ export class CallSite {
     return this.release().#inTest?.site()
   }
 
-  /** The direct caller's and the site's, as they ran. */
+  /** The files of the direct caller and of `site`, before source-mapping. */
   get files(): string[] {
     return this.release().#files
   }
 
-  /** The direct caller is a library inside Node. */
+  /** Whether the direct caller is a library bundled inside Node. */
   get fromNode(): boolean {
     return this.release().#fromNode
   }
@@ -233,7 +251,10 @@ export class CallSite {
   }
 }
 
-/** The first frame of each sort outside this package. */
+/**
+ * Picks frames outside this package: the direct caller, and the innermost frame in the user's code, in a library and in
+ * the test file.
+ */
 function pickFrames(
   frames: Iterable<Frame>,
   testFile: string | undefined,
@@ -241,7 +262,8 @@ function pickFrames(
   const picked: ReturnType<typeof pickFrames> = {}
   let own: string | undefined
   for (const frame of frames) {
-    // The innermost frame is this file's. In the package, the other entry points lie beside it.
+    // The innermost frame is always the plugin's own. In the built package, every file in the same `dist` folder is the
+    // plugin's too.
     own ??= /^.*[\\/]dist[\\/](?=[^\\/]*$)/.exec(frame.file)?.[0] ?? frame.file
     if (frame.file.startsWith(own)) continue
     picked.caller ??= frame

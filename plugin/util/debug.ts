@@ -2,7 +2,7 @@
 // paste that into bug reports, so a line holds only the plugin's own words and numbers, and never a test's text.
 import { PREFIX } from './check.js'
 
-/** Taken now, as a test may spy on the console. */
+/** Captured at load, because a test may spy on the console. */
 const print = console.error.bind(console)
 let isOn = false
 

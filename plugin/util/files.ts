@@ -24,10 +24,11 @@ function captureFiles(): Files {
   function install(versions: Record<string, unknown>): void {
     for (const name in real) Reflect.set(natives, name, versions[name])
   }
-  // Node 20's `fs` passes each path through this export of `path`.
+  // Node 20's `fs` passes each path through `path.toNamespacedPath`, which a test may have mocked.
   const path = builtin!('path')
   const { toNamespacedPath } = path
-  // mock-fs replaces the natives, so the real ones are put back for the length of a call.
+  // The mock-fs package replaces the native functions that `fs` calls (the `fs` binding in Node's `lib/fs.js`), so the
+  // real ones are put back for the length of a call.
   const unmocked =
     (fn: (...args: never[]) => unknown) =>
     (...args: never[]): unknown => {

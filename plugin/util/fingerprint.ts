@@ -1,11 +1,11 @@
 type Bytes = ArrayBufferLike | ArrayBufferView
 
 export function isBytes(value: unknown): value is Bytes {
-  // By tag, as a buffer may come from another realm.
+  // The tag is checked because `instanceof` fails for a buffer from another realm.
   return ArrayBuffer.isView(value) || Object.prototype.toString.call(value).endsWith('ArrayBuffer]')
 }
 
-/** It is empty for a buffer that is detached. */
+/** A view of `bytes`. A detached buffer gives an empty view. */
 export function viewOf(bytes: Bytes): DataView {
   try {
     return ArrayBuffer.isView(bytes)

@@ -12,7 +12,7 @@ export function plain(text: string): string {
 /** In characters: about two lines of a terminal. */
 const LONGEST_LABEL = 200
 
-/** The same for a label, which may be a whole shader. */
+/** Like `plain`, but also cuts the text short. A label may be the source of a whole shader. */
 export function brief(text: string): string {
   return plain(text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL).replace(/[\ud800-\udbff]$/, '')}…` : text)
 }
@@ -22,7 +22,10 @@ export function formatMs(ms: number): string {
   return `${ms < 10 ? Number(ms.toFixed(ms < 1 ? 2 : 1)) : Math.round(ms)}ms`
 }
 
-/** A time to be read beside its limit. Rounding must not make one that is over look the same. */
+/**
+ * Formats a time that is shown beside its limit. A time just over the limit gets more digits, so that the two do not
+ * look equal.
+ */
 export function formatMsAgainst(ms: number, limit: number): string {
   return ms > limit && formatMs(ms) === formatMs(limit) ? `${Math.ceil(ms * 1000) / 1000}ms` : formatMs(ms)
 }
@@ -40,7 +43,10 @@ export function roundMs(ms: number): number {
   return Math.round(ms * 1000) / 1000
 }
 
-/** Undoes a URL's escapes. A module's id may be a plain path too, in which a % is just that. */
+/**
+ * Undoes a URL's escapes. A module's id may also be a plain path with a literal %, which is returned as it is if it
+ * cannot be decoded.
+ */
 export function decodePath(path: string): string {
   try {
     return decodeURIComponent(path)
@@ -62,7 +68,10 @@ export function errorText(error: unknown): string {
   }
 }
 
-/** A path as reports show it, the same on every machine. A page has no `node:path`. What is no path stays as it is. */
+/**
+ * Makes `path` relative to `root`, so that reports are the same on every machine. `node:path` is not used, as a page
+ * lacks it. Text that does not start as `root` does, such as a URL, is returned as it is.
+ */
 export function relativePath(root: string, path: string): string {
   const [from, to] = [root.replace(/\/$/, '').split('/'), path.split(/[\\/]/)]
   if (from[0] !== to[0]) return path

@@ -1,5 +1,5 @@
-// Stands between the plugin's bookkeeping and the code under test, so that a fault in the first never reaches the second.
-// A hook that throws is switched off for the rest of its worker's life, and the call that it watched goes on.
+// Keeps a fault in the plugin's bookkeeping from reaching the code under test. A hook that throws is switched off for
+// the rest of its worker's life, and the call that it watched goes on.
 import { PREFIX } from './check.js'
 import { notify } from './notices.js'
 import { describePart, kindsSeenBy, type Patched } from './patch-table.js'
@@ -8,7 +8,7 @@ const switchedOff = new Set<Patched>()
 /** The part whose hook is running. The callbacks that a hook leaves behind are guarded in its name. */
 let observing: Patched | undefined
 
-/** Each is told of a part that has just been switched off. */
+/** Each listener is called when a part has just been switched off. */
 export const switchOffListeners = new Set<(part: Patched, error: unknown) => void>()
 
 function switchOff(part: Patched, error: unknown): void {
@@ -84,8 +84,8 @@ export function observe<Self, Original>(
 }
 
 /**
- * For bookkeeping that the platform calls, such as a listener. It still runs once its part is off, so that what an earlier
- * call began, such as a span, gets its end.
+ * Guards bookkeeping that the platform calls, such as a listener: if `callback` throws, `part` is switched off. The
+ * callback still runs once its part is off, so that a span which an earlier call opened is still closed.
  */
 export function guard<Args extends unknown[]>(
   part: Patched,

@@ -11,15 +11,18 @@ export interface DevTools {
 
 /** What a test's own thread can learn about itself. */
 export interface Inspector extends Pick<DevTools, 'send'> {
-  /** Takes a heap snapshot, unless `isWanted` says by then that it has come too late. */
+  /**
+   * Finds where the test is suspended by taking a heap snapshot. No snapshot is taken if `isWanted` returns false when
+   * its turn comes.
+   */
   findAwaits(marker: string, isWanted: () => boolean): Promise<Awaits | 'too large' | undefined>
-  /** Adds to the ms that the whole run has spent looking at timeouts, and returns them. */
+  /** Adds `ms` to the time that the whole run has spent finding the causes of timeouts, and returns the new total. */
   addLookTime(ms: number): number
-  /** A debugger may be attached, and hold the thread at a breakpoint. */
+  /** Whether a debugger may be attached, and so may hold the thread at a breakpoint. */
   isOpen(): boolean
 }
 
-/** For a runtime that has none. */
+/** For a runtime that has no inspector. */
 export const NO_INSPECTOR: Inspector = {
   send: () => Promise.resolve(undefined),
   findAwaits: () => Promise.resolve(undefined),

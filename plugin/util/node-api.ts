@@ -26,11 +26,15 @@ function capture(load: NonNullable<typeof builtin>) {
 /** Undefined in a page. */
 export const nodeApi = builtin && capture(builtin)
 
-/** The native functions behind a module of Node's. Empty where they cannot be had, as under the permission model. */
+/**
+ * The native functions behind one of Node's modules, from the deprecated `process.binding` (see
+ * `lib/internal/bootstrap/realm.js` in Node). The result is empty where that call is refused, as under the permission
+ * model.
+ */
 export function nativesOf(name: string): Record<string, unknown> {
   if (runtime !== 'Node') return {}
   const process = nodeApi!.process as NodeJS.Process & { binding(name: string): Record<string, unknown> }
-  // Under --pending-deprecation, asking would print a warning (DEP0111).
+  // Under --pending-deprecation, `process.binding` would print a warning (DEP0111).
   const wasSilent = process.noDeprecation
   if (!wasSilent) process.noDeprecation = true
   try {

@@ -1,6 +1,9 @@
 import { PREFIX } from './check.js'
 
-/** Warnings that hold for a whole run. The test worker collects them, as its host prints each once for all files. */
+/**
+ * Warnings that hold for a whole run. A test worker sets `collected` and prints nothing itself, so that Vitest's
+ * process can print each warning once for all files.
+ */
 export const notices = { texts: new Set<string>(), collected: false }
 
 /** Gives a warning once. */

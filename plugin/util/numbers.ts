@@ -9,7 +9,10 @@ export function median(values: readonly number[]): number {
   return (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2
 }
 
-/** The first index below `length` at which `isReached` holds, or else `length`. It must hold at every later one too. */
+/**
+ * A binary search for the first index below `length` at which `isReached` holds, or else `length`. `isReached` must
+ * hold at every later index too.
+ */
 export function firstIndexWhere(length: number, isReached: (index: number) => boolean): number {
   let low = 0
   let high = length

@@ -17,7 +17,9 @@ export function captureMethods(prototype: object | undefined, names: readonly st
   for (const name of names) if (!methods.has(name)) methods.set(name, Reflect.get(prototype, name))
 }
 
-/** The same for several classes of `scope`, by their names. */
+/**
+ * Calls `captureMethods` for several classes of `scope`. `classes` maps each class's name to the names of its methods.
+ */
 export function captureClasses(scope: object, classes: Record<string, readonly string[]>): void {
   for (const [name, methods] of Object.entries(classes)) captureMethods(prototypeOf(scope, name), methods)
 }
@@ -27,7 +29,7 @@ function originalOf(object: object, key: PropertyKey): unknown {
     const method = captured.get(owner)?.get(key)
     if (method) return method
   }
-  // A method that was not captured is the class's, which passes over a spy on the object at least.
+  // A method that was not captured is read from the prototype, which at least avoids a spy on the object itself.
   const inherited: unknown = Reflect.get(Reflect.getPrototypeOf(object) ?? object, key, object)
   return inherited ?? Reflect.get(object, key)
 }
@@ -40,15 +42,24 @@ const THROUGH_ORIGINALS: ProxyHandler<{ object: object }> = {
   has: ({ object }, key) => key in object,
 }
 
-/** A view of `object` whose methods are the captured ones. It must not be passed to the platform as an argument. */
+/**
+ * A view of `object` whose methods are the captured ones. The view is a Proxy, so it must not be passed to the platform
+ * as an argument.
+ */
 export function unspied<T extends object>(object: T): T {
   return new Proxy({ object }, THROUGH_ORIGINALS) as T
 }
 
-/** A member of an argument of the test's, unless reading it would run a getter that the platform runs too. */
+/**
+ * Reads an own data property of a test's argument. A getter gives undefined, because the platform calls it too, and the
+ * test would see a second call.
+ */
 export function plainMember(object: unknown, key: string): unknown {
   return Object(object) === object ? Reflect.getOwnPropertyDescriptor(object as object, key)?.value : undefined
 }
 
-/** Converting any other argument to a number or a string would call the test's own `valueOf` or `toString` once more. */
+/**
+ * Whether `value` is safe to convert to a number or a string. Converting an object would call the test's own `valueOf`
+ * or `toString` an extra time, and converting a symbol can throw.
+ */
 export const isPrimitive = (value: unknown): boolean => Object(value) !== value && typeof value !== 'symbol'

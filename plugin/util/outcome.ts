@@ -5,7 +5,10 @@ import { afterThisCode, thenOf } from './realm.js'
 
 type Callback = ((outcome: unknown) => unknown) | null
 
-/** A lazy thenable, such as a query builder, does its work on each `then`. So the caller's own `await` is watched. */
+/**
+ * Calls `finish` when `thenable` settles. A lazy thenable, such as a query builder, does its work again on each call of
+ * `then`, so this function watches the caller's own `await` and makes no call of its own.
+ */
 function watchThenable(thenable: PromiseLike<unknown>, finish: (error?: unknown) => void): void {
   if (!Object.isExtensible(thenable)) return finish()
   const restore = replace(thenable, 'then', watch)
@@ -38,8 +41,8 @@ function watchThenable(thenable: PromiseLike<unknown>, finish: (error?: unknown)
 }
 
 /**
- * Calls `fn`, then `onDone` once it has returned, thrown or settled. Returns what `fn` returns. `onPending` is
- * called if that is a promise.
+ * Calls `fn` and returns its result. `onDone` is called once `fn` has returned or thrown, or once its promise has
+ * settled. `onPending` is called as soon as `fn` has returned a promise.
  */
 export function whenDone<T>(
   fn: () => T,

@@ -4,9 +4,9 @@ import { notify } from './notices.js'
 
 interface Row {
   what: string
-  /** Given if the tests must not run without the part, as they would be judged wrongly: what the plugin needs it for. */
+  /** What the plugin needs the part for. Set for a required part, without which tests would be judged wrongly. */
   job?: string
-  /** Given if something is lost without the part, which one warning then says. */
+  /** What is lost without the part. Set for an optional part, whose absence gives one warning. */
   loss?: string
   /** The kinds of compile that go unseen if the part's hook fails. */
   sees?: readonly string[]
@@ -14,11 +14,17 @@ interface Row {
 
 const required = (what: string, job = "pause this Vitest's timeouts"): Row => ({ what, job })
 const optional = (what: string, loss: string): Row => ({ what, loss })
-/** Such a part differs from one runtime, browser or version to the next, and where it is missing no test can use it. */
+/**
+ * A part that only some runtimes, browsers or versions have. Where it is missing no test can use it, so there is no
+ * warning.
+ */
 const ifPresent = (what: string): Row => ({ what })
 const seeing = (row: Row, ...sees: string[]): Row => ({ ...row, sees })
 
-/** The project's differential test has a generator of programs for each of these, and fails for one that has none. */
+/**
+ * The parts that are patched where tests run. The project's differential test needs a generator of programs for each
+ * part, and fails for a part that has none.
+ */
 export const BESIDE_TESTS = {
   // Vitest's private parts
   safeTimers: required('its table of safe timers'),
@@ -92,7 +98,7 @@ const IN_VITESTS_PROCESS = {
   ),
 } satisfies Record<string, Row>
 
-/** These are replaced or read for a moment only, while no code of a test's can run. */
+/** The parts that are replaced or read for a moment only, while no code of a test's can run. */
 const IN_PASSING = {
   abort: required("the call of AbortController's abort with which it aborts a test's signal"),
   vmModules: ifPresent("the vm.SourceTextModule in which a vm pool loads Vitest 4.1's runner"),

@@ -1,4 +1,10 @@
-// The one way in which the plugin changes other people's objects. Each patch is guarded, and can be undone.
+// The one way in which the plugin changes other people's objects. `Patches` wraps a method, a getter or a constructor,
+// and can undo what it did. Each patch names its row in patch-table.ts, which says whether a missing target is an
+// error, a warning or expected. Each hook runs inside guard.ts, so a fault in the hook does not reach the test.
+//
+// Tests patch things too. So builtins.ts, realm.ts, node-api.ts, files.ts and originals.ts keep the platform's
+// functions as they were before any test ran, for the plugin's own calls. The rest of this folder is small helpers for
+// call sites, checks of options, async context and formatting.
 import { PREFIX, show } from './check.js'
 import { debug } from './debug.js'
 import { inheritGuard, observe, type Proceed } from './guard.js'
@@ -7,10 +13,16 @@ import { describePart, type Patched, reportMissing } from './patch-table.js'
 export type Undo = () => void
 // oxlint-disable-next-line typescript/no-explicit-any -- a wrapper fits any signature
 export type Method<Self = any> = (this: Self, ...args: any[]) => unknown
-/** `proceed` makes the watched call. `original` is for calls of the plugin's own, which the guard does not take for that one. */
+/**
+ * A hook around a call. `proceed` makes the watched call. `original` is the unwrapped function, for extra calls of the
+ * plugin's own, which the guard does not count as the watched call.
+ */
 export type Around<Self> = (this: Self, proceed: Proceed, args: Parameters<Method>, original: Method<Self>) => unknown
 
-/** Tests call these by the million, and a Proxy would slow each call. */
+/**
+ * Tests call the methods of these parts millions of times, and a Proxy would slow each call, so they get plain
+ * functions as wrappers.
+ */
 const HOT_PARTS = new Set<Patched>(['webgl', 'webgpu', 'gpuReads', 'clocks'])
 
 const construct = (original: Method, newTarget: Method, args: unknown[]): unknown =>
@@ -58,7 +70,10 @@ export class Patches {
     this.#undos.push(undo)
   }
 
-  /** Wraps a method. The undo also stills a wrapper that someone else has wrapped since, or has kept. */
+  /**
+   * Wraps a method. If someone else has wrapped or kept the wrapper by the time of the undo, the wrapper stays there
+   * but only passes calls on.
+   */
   method<Self extends object>(part: Patched, target: Self, key: PropertyKey, around: Around<Self>): void {
     const original = Reflect.get(target, key) as Method | undefined
     if (!isThere(part, key, original)) return
@@ -73,7 +88,7 @@ export class Patches {
     this.add(this.#wrap(part, original, around, (wrapper) => (setGetter(wrapper), () => setGetter(original))))
   }
 
-  /** Wraps a class's `new`. `instanceof` and `.constructor` stay true to it. */
+  /** Wraps `new` for a class. `instanceof` still works, and an instance's `constructor` is the wrapped class. */
   construction(part: Patched, target: object, key: string, around: Around<Method>): void {
     const original = Reflect.get(target, key) as Method | undefined
     if (!isThere(part, key, original)) return
@@ -115,7 +130,10 @@ export class Patches {
 
 const shared = new WeakMap<object, Map<string, { users: number; patches: Patches }>>()
 
-/** Applies the patches called `name` to `target`, unless they are there. They go when their last user undoes them. */
+/**
+ * Applies the patches called `name` to `target`, unless they are already applied. The patches are removed when every
+ * caller has called its undo.
+ */
 export function patchOnce(target: object, name: string, apply: (patches: Patches) => void): Undo {
   if (!shared.has(target)) shared.set(target, new Map())
   const set = shared.get(target)!.get(name) ?? { users: 0, patches: new Patches() }
@@ -131,7 +149,10 @@ export function prototypeOf(scope: object, className: string): object | undefine
   return (Reflect.get(scope, className) as { prototype?: object } | undefined)?.prototype
 }
 
-/** For a hook to hand the platform in the place of a callback of the test's. */
+/**
+ * Wraps a test's callback so that `bookkeeping` runs first. A hook hands the result to the platform in place of the
+ * callback.
+ */
 export function precededBy(callback: Method, bookkeeping: () => void): Method {
   const note = inheritGuard(bookkeeping)
   return function (this: unknown, ...args: unknown[]) {

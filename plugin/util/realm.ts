@@ -5,7 +5,7 @@ export interface TimerHandle {
   unref?(): unknown
 }
 
-/** In ms. A longer timer fires at once. */
+/** The longest delay that `setTimeout` takes, in ms. A timer with a longer delay fires at once. */
 export const LONGEST_TIMER = 2 ** 31 - 1
 
 export interface Timers {
@@ -16,8 +16,9 @@ export interface Timers {
 const { process, navigator } = globalThis as { process?: Partial<NodeJS.Process>; navigator?: Navigator }
 
 /**
- * Loads Node's built-in modules with no import, so that the same code loads in a page, where it is undefined. A test can
- * mock what it gives, so use it only while setting up. Hooks call the copies in node-api.ts.
+ * Loads Node's built-in modules without an import, so that the same code also loads in a page, where `builtin` is
+ * undefined. A test can mock the modules that it returns, so use it only while setting up. Hooks call the copies in
+ * node-api.ts.
  */
 export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = process?.getBuiltinModule?.bind(process)
 
@@ -28,7 +29,10 @@ function findRuntime(): 'Node' | 'Bun' | 'Deno' | 'workerd' | 'page' {
   return bun ? 'Bun' : deno ? 'Deno' : 'Node'
 }
 
-/** Bun, Deno and workerd each have a part of Node's API, so what relies on Node's internals asks for `'Node'`. */
+/**
+ * Bun, Deno and workerd each have only a part of Node's API, so code that relies on Node's internals checks for
+ * `'Node'`.
+ */
 export const runtime = findRuntime()
 export const isChromium = runtime === 'page' && /Chrom(?:e|ium)\//.test(navigator?.userAgent ?? '')
 
@@ -38,7 +42,10 @@ const { setTimeout, clearTimeout } = (nodeTimers ?? globalThis) as unknown as Ti
 let settingOwnTimer = false
 const ownTimers = new WeakSet<object>()
 
-/** A timer that `set` makes is the plugin's or Vitest's, and no sleep of a test's. */
+/**
+ * Calls `set`, and marks the timer that it makes as the plugin's or Vitest's, so that it is not taken for a test's
+ * sleep.
+ */
 export function asOwnTimer<T>(set: () => T): T {
   settingOwnTimer = true
   try {
@@ -50,7 +57,10 @@ export function asOwnTimer<T>(set: () => T): T {
   }
 }
 
-/** A page's timer is only a number, so it is recognised as it is set. */
+/**
+ * A page's timer is only a number and cannot be marked, so the hook on `setTimeout` asks this while the timer is being
+ * set.
+ */
 export const isSettingOwnTimer = (): boolean => settingOwnTimer
 export const isOwnTimer = (timer: object): boolean => ownTimers.has(timer)
 

@@ -48,7 +48,10 @@ export function truncateTitle(title: string, size: number): string {
 /** In characters: how much of what two texts share is kept before the place where they differ. */
 const LEAD = 6
 
-/** Cuts each text to `size`. Those that `cut` would make equal are shown from where they differ. */
+/**
+ * Cuts each text to `size` cells. If `cut` would make two different texts look equal, both are shown from just before
+ * the place where they differ.
+ */
 export function cutApart(texts: string[], size: number, cut: (text: string, size: number) => string): string[] {
   const short = texts.map((text) => cut(text, size))
   return texts.map((text, at) => {

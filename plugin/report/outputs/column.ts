@@ -17,7 +17,10 @@ function formatBudget({ used, limit }: Budget): string {
   return paint(describeBudget({ used, limit }))
 }
 
-/** Undefined if there is nothing to say. Its cells have fixed widths, so that columns line up from line to line. */
+/**
+ * Formats a test's split, or returns undefined if there is nothing to show. The first cells have fixed widths, so that
+ * they line up from one test's line to the next.
+ */
 export function formatColumn(timing: Timing | undefined): string | undefined {
   if (!isWorthShowing(timing)) return undefined
   const { wall, compile, run, count, budget, compileBudget, cpuWait, gpuWait = 0 } = timing

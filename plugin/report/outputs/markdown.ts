@@ -3,7 +3,7 @@ import { truncate, truncateTitle } from '../../util/width.js'
 import { adviceSentences, type Outline, type Section, USUAL_TOP } from '../sections.js'
 import { type Cell, type Column, tableOf } from './table.js'
 
-/** These keep the report within what a comment may hold. */
+/** The next three limits keep the report within the size of a comment on a pull request. */
 const MOST_IN_A_VERDICT = 15
 const MOST_LINES_IN_A_CELL = 5
 const LONGEST_CELL = 120
@@ -11,12 +11,12 @@ const LONGEST_CELL = 120
 /** What could start Markdown, HTML, maths or a link. */
 const SPECIAL = /[\\`*_[\]<&|~$@]|:(?=\/\/)|(?<=www)\./gi
 
-/** An escaped @ still mentions a user, so a space of no width follows it. */
+/** Escapes text for Markdown. An escaped @ would still mention a user, so a zero-width space follows it. */
 function escape(text: string): string {
   return text.replace(SPECIAL, (char) => `&#${char.charCodeAt(0)};${char === '@' ? '&#8203;' : ''}`)
 }
 
-/** Users' text. */
+/** Shows a user's text as code, cut to `longest` cells. */
 function code(text: string, longest: number): string {
   const cut = text.includes(' > ') ? truncateTitle(text, longest) : truncate(text, longest)
   return text && `<code>${escape(cut)}</code>`

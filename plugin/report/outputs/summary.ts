@@ -1,3 +1,6 @@
+// The summary that the terminal shows at the end of a run. Like markdown.ts and html/, this file draws the outline from
+// sections.ts, and those two go through table.ts. verdicts.ts prints what must show even without a summary. column.ts
+// and junit.ts add to the output of Vitest's own reporters, and trace.ts draws the report as a Chrome trace.
 import colors from 'tinyrainbow'
 import { brief, formatLine, formatMs, percent, plain, plural } from '../../util/format.js'
 import { cutApart, padEnd, truncate, truncatePath, truncateTitle, widest, width } from '../../util/width.js'
@@ -9,7 +12,9 @@ export interface SummaryOptions {
   /** Undefined if the user has not set it. */
   top: number | undefined
   columns: number
-  /** No reporter took the column, so the summary starts with the tests' rows. */
+  /**
+   * True if no reporter shows the split on its tests' lines. The summary then starts with a row for each notable test.
+   */
   withRows: boolean
 }
 
@@ -17,12 +22,12 @@ const INDENT = '   '
 const BAR = 16
 const MOST_ROWS = 100
 const MOST_CALLERS = 3
-/** With a smaller share of the time, compiling gets no tables. */
+/** If compiling took a smaller share of the time than this, the summary leaves out its tables. */
 const REAL_SHARE = 0.1
 /** With less room than this, a title gets a line of its own. */
 const NARROWEST_TITLE = 30
 
-/** `figures`, then as much of the title as fits. */
+/** Lays out each row as its figures, followed by as much of its title as fits. */
 function titled(rows: [figures: string, title: string][], columns: number): string[] {
   const size = rows.reduce((most, [figures]) => Math.max(most, width(figures)), 0)
   const room = columns - INDENT.length - size - 2
@@ -59,7 +64,10 @@ function bars(tests: TimedTask[], columns: number): string[] {
   return titled(rows, columns)
 }
 
-/** `said` holds the callers that the summary has named. */
+/**
+ * The lines for groups of compiles. `said` holds the callers that the summary has already named, so that each is named
+ * once.
+ */
 function groupLines(groups: Group[], columns: number, countOf: (count: number) => string, said: Set<string>): string[] {
   const rows = groups.map(({ label, count, ms, site, from }) => ({
     label: brief(label),
@@ -154,7 +162,8 @@ export function formatSummary(
   const sections = outline.sections.filter(({ role, isNews }) => role === 'summary' && (hasTables || isNews))
   const mostOf = ({ shape }: Section): number => (shape === 'kinds' ? Infinity : top)
   const said = new Set<string>()
-  // The later sections are about where a compile came from, so they get to name its callers.
+  // Sections are drawn from last to first. A caller is named only once, and the later sections, which are about where a
+  // compile came from, need it most.
   const drawn = new Map(
     sections.toReversed().map((each) => [each, rowsOf(each, mostOf(each), columns, outline.adapters, said)]),
   )

@@ -7,7 +7,7 @@ import { culpritsOf, describeCause, formatFigure } from './words.js'
 
 export interface Column {
   name: string
-  /** A name is the user's text. */
+  /** What the column's cells are. A `name` is the user's text, which Markdown shows as code. */
   holds: 'name' | 'text' | 'figure'
 }
 
@@ -17,9 +17,9 @@ export interface Cell {
   value?: number
   /** Further lines of the user's text. */
   lines?: string[]
-  /** A text that unfolds. */
+  /** Source text that the reader can unfold under the cell. */
   source?: string
-  /** It leads to the rows of another table that hold `words`. */
+  /** Makes the cell a link to the rows of another table that contain `words`. */
   link?: { to: 'tests' | 'compiles'; words: string }
   isBad?: boolean
   /** Compile time, run time and CPU wait, to be drawn as a bar. */
@@ -28,7 +28,7 @@ export interface Cell {
 
 export interface Row {
   cells: Cell[]
-  /** A filter also finds it by these words. */
+  /** Further words by which a filter finds the row. */
   keywords?: string
 }
 
@@ -83,7 +83,7 @@ function compileRow({ label, source, count, recompiles, ms, site, from, files }:
   }
 }
 
-/** Of its first `most` rows. */
+/** The first `most` items of a section, as a table. */
 export function tableOf(section: Section, most: number): Table {
   switch (section.shape) {
     case 'tasks': {

@@ -37,7 +37,10 @@ function fileEvents(file: FileReport, pid: number, offset: number): TraceEvent[]
   ]
 }
 
-/** A process for each file, on one time axis that starts with the first. */
+/**
+ * Builds a Chrome trace that shows each test file as a process. All share one time axis, which starts when the first
+ * file did.
+ */
 export function buildTrace({ files }: Report): ChromeTrace {
   const timed = files.filter(({ startTime }) => startTime !== undefined)
   const origin = timed.reduce((first, { startTime }) => Math.min(first, startTime!), Infinity)

@@ -4,10 +4,12 @@ import { plain } from '../../util/format.js'
 import type { Outline, Section } from '../sections.js'
 import { describeChange } from './words.js'
 
-/** An update lists all that it has loosened or dropped. */
+/**
+ * The most items that are printed, by section id. The limits that an update has loosened or dropped are all printed.
+ */
 const MOST_LISTED: Record<string, number> = { over: 20, warnings: 20, new: 5 }
 
-/** Each is a line, with any further lines under it. */
+/** The lines of each of a section's items: one line, and any further lines that go under it. */
 function itemsOf(section: Section): string[][] {
   if (section.shape === 'changes') return section.items.map(describeChange)
   if (section.shape !== 'tasks') return []

@@ -34,7 +34,7 @@ export function describeCause({ cause, functions }: Change): string {
   return cause ? `mostly ${cause}` : ''
 }
 
-/** A line, and an indented one for each culprit. */
+/** Describes a change in one line, followed by an indented line for each label or function behind it. */
 export function describeChange(change: Change): string[] {
   const { id, what, from, to } = change
   const growth = `${what} ${to > from ? 'grew' : 'fell'} from ${formatFigure(change, from)} to ${formatFigure(change, to)}`

@@ -2,10 +2,10 @@ import { realpathSync } from 'node:fs'
 import { lstat, writeFile } from 'node:fs/promises'
 import { PREFIX, show } from '../../util/check.js'
 
-// JSON.stringify leaves these raw, and a terminal acts on them.
+// Control characters and line separators that `JSON.stringify` does not escape, and that a terminal acts on.
 const RAW_CONTROLS = /[\u007f-\u009f\u2028\u2029]/g
 
-/** Where `path` leads, if that exists. */
+/** The real path behind `path`, or `path` itself if nothing is there. */
 export function followLinks(path: string): string {
   try {
     return realpathSync(path)
@@ -14,14 +14,18 @@ export function followLinks(path: string): string {
   }
 }
 
-/** A reader finds the old file or the whole new one, never a part. A link, a pipe or a device stays what it is. */
+/**
+ * Writes a file atomically, so that a reader finds the old text or the whole new one. A link, a pipe or a device is
+ * written through, and not replaced.
+ */
 export async function writeText(path: string, text: string): Promise<void> {
   // /dev/stdout may lead to a log file that the shell holds open.
   const target = path.startsWith('/dev/') ? path : followLinks(path)
   const existing = await lstat(target).catch(() => undefined)
   if (existing && !existing.isFile()) return writeFile(target, text)
 
-  // It listens for signals from its import on, so a run that writes nothing does not load it.
+  // The `atomically` package listens for signals once it is imported, so it is loaded only when there is something to
+  // write.
   const atomically = await import('atomically')
   await atomically.writeFile(target, text)
 }

@@ -1,4 +1,6 @@
-// What tests start and wait for besides compiles. Each such call is hooked once, and whoever needs it listens here.
+// Tracks what tests start and wait for besides compiles: Workers, child processes, connections, requests and timers.
+// node.ts and page.ts hook each such call once, and report it to the `Activity`. Other parts of the plugin listen to
+// the `Activity`, or ask it what is still pending when a test times out.
 import type { ChildProcess } from 'node:child_process'
 import type { Worker } from 'node:worker_threads'
 import type { Clock } from '../../clock/clock.js'
@@ -12,9 +14,9 @@ import { now, runtime } from '../../util/realm.js'
 /** A timer, from when it was set until it is due. */
 export interface TimerNote extends Period {
   owner: Owner | undefined
-  /** It is no interval, and keeps the process alive. */
+  /** Whether a test may be waiting for the timer: it does not repeat, and it keeps the process alive. */
   isSleep: boolean
-  /** Given while it is pending. */
+  /** The timer's callback. Set only while the timer is pending. */
   callback?: unknown
 }
 
@@ -29,19 +31,25 @@ export interface ActivityListener {
   onWorker?(worker: Worker): void
   /** A page is about to make a Worker. */
   onPageWorker?(): void
-  /** The process has not started yet. The function returned is called once it has exited, or has failed to start. */
+  /**
+   * A child process is about to start. The function returned is called once the child has exited, or has failed to
+   * start.
+   */
   onChild?(child: ChildProcess): (() => void) | undefined
   /** A page has made a Worker or a connection, which may send it messages. */
   onConnect?(target: EventTarget): void
   /** A timer is about to fire. */
   onTimer?(timer: TimerNote): unknown
-  /** The function returned is called as the wait ends. */
+  /** A test has begun to wait. The function returned is called as the wait ends. */
   onWait?(on: Awaitable): (() => void) | undefined
-  /** `spawnSync`, or with no child `Atomics.wait`, is about to put the thread to sleep. The function returned gets its result. */
+  /**
+   * The thread is about to sleep in `spawnSync`, or in `Atomics.wait` if `child` is undefined. The function returned is
+   * called with the result of that call.
+   */
   onBlock?(child: Command | undefined): (result: unknown) => void
 }
 
-/** Plain facts, for the messages to put into words. */
+/** Something that a test has started, as plain data. The failure messages put it into words. */
 export type Started =
   | { is: 'child process'; program: string; args: string[]; blockedFor?: number }
   | { is: 'Worker' | 'animation frame' | 'import' }
@@ -54,20 +62,20 @@ export type Started =
 /** `since` is when the thing was started, or last heard from. */
 export type Pending = Started & { callSite?: CallSite; since: number }
 
-/** Gives undefined once the thing is over. */
+/** Reads the current state of something that a test started. Returns undefined once that has finished. */
 type ReadState = () => (Started & { since?: number }) | undefined
 
-/** A message lists only a few, and the newest matter most. */
+/** How many started things and frame waits are kept. The oldest are dropped, as a message lists only a few. */
 const MOST_KEPT = 1000
-/** In ms, at 30 frames a second. */
+/** The length of one frame at 30 frames a second, in ms. */
 const LONGEST_FRAME = 34
 
 export class Activity {
   readonly #clock: Clock
   readonly listeners = new Set<ActivityListener>()
-  /** The timers that have not fired yet. */
+  /** Each function lists timers that have not fired yet. */
   readonly pendingTimers = new Set<() => TimerNote[]>()
-  /** The latest ones. A wait ends at Infinity until its frame has come. */
+  /** The latest waits for an animation frame. A wait's `to` is Infinity until its frame has come or was cancelled. */
   readonly #frameWaits: Period[] = []
   readonly #turns = new WeakMap<Owner, { count: number; lastAt: number }>()
   readonly #started = new Set<{ owner: Owner | undefined; time: number; readState: ReadState; callSite?: CallSite }>()
@@ -85,12 +93,15 @@ export class Activity {
     return this.#clock.sites.here()
   }
 
-  /** Where an error of someone else's was made. Its stack is read as text, which leaves it as its owner expects it. */
+  /**
+   * The site at which someone else's error was made. The stack is read as text, so the error's owner still finds a
+   * string there.
+   */
   siteOf({ stack }: Error): CallSite {
     return this.#clock.sites.unread({ stack } as Error)
   }
 
-  /** Call the function returned as the frame comes, or is cancelled. */
+  /** Notes a request for an animation frame. Call the function returned when the frame comes or is cancelled. */
   requestFrame(): (hasCome: boolean) => void {
     const wait = { from: now(), to: Infinity }
     if (this.#frameWaits.push(wait) > MOST_KEPT) this.#frameWaits.shift()
@@ -114,13 +125,13 @@ export class Activity {
     return () => this.listeners.delete(listener)
   }
 
-  /** The test is waiting for such a thing until the function returned is called. */
+  /** Tells the listeners that the test is waiting for `on`, until the function returned is called. */
   beginWait(on: Awaitable): () => void {
     const ends = [...this.listeners].map((listener) => listener.onWait?.(on))
     return () => ends.forEach((end) => end?.())
   }
 
-  /** The code has begun another wait, so it is not stuck on an earlier one. */
+  /** Notes that `owner` has begun another wait, which shows that it is not stuck on an earlier one. */
   noteTurn(owner: Owner | undefined, time: number): void {
     if (owner) this.#turns.set(owner, { count: this.turnsOf(owner).count + 1, lastAt: time })
   }
@@ -129,7 +140,10 @@ export class Activity {
     return this.#turns.get(owner) ?? { count: 0, lastAt: -Infinity }
   }
 
-  /** Keeps a thing for the message of a failure. The function returned forgets it again. */
+  /**
+   * Remembers something that a test has started, so that a failure's message can list it. The function returned forgets
+   * it again.
+   */
   noteStarted(readState: ReadState, callSite: CallSite | null = this.here()): () => void {
     const entry = { owner: this.findOwner(), time: now(), readState, callSite: callSite ?? undefined }
     this.noteTurn(entry.owner, entry.time)
@@ -138,7 +152,10 @@ export class Activity {
     return () => this.#started.delete(entry)
   }
 
-  /** The same for an object, which this must not keep alive. */
+  /**
+   * Like `noteStarted`, for something whose state is read from `object`. The object is held weakly, so that it can be
+   * collected.
+   */
   noteStartedObject<T extends object>(
     object: T,
     readState: (object: T) => ReturnType<ReadState>,
@@ -165,7 +182,10 @@ export class Activity {
 const { URL } = globalThis
 const canParse = URL?.canParse.bind(URL)
 
-/** The text of a URL argument that is a string or a URL. Any other would run the test's own `toString` once more. */
+/**
+ * The text of a URL argument that is a string or a `URL`. Anything else gives undefined, because converting it would
+ * call the test's own `toString` an extra time.
+ */
 export function textOfUrl(url: unknown): string | undefined {
   return typeof url === 'string' ? url : url instanceof URL ? url.href : undefined
 }
@@ -176,7 +196,10 @@ export function parseUrl(url: string | undefined): URL | undefined {
   return url !== undefined && canParse(url, base) ? new URL(url, base) : undefined
 }
 
-/** All of a URL that a message may show. One such as `data:` has only its scheme. */
+/**
+ * The scheme and host of a URL, which is all that a message may show. A URL with no host, such as `data:`, gives only
+ * its scheme.
+ */
 export function originOf(url: string | undefined): string {
   const { protocol, host } = parseUrl(url) ?? {}
   return host ? `${protocol}//${host}` : (protocol ?? 'an unknown URL')

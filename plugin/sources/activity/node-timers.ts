@@ -9,7 +9,8 @@ import type { Method, Undo } from '../../util/patch.js'
 import { isOwnTimer, now, timers } from '../../util/realm.js'
 import type { Activity, TimerNote } from './activity.js'
 
-// Registered, as in the vm pools a list may outlive the copy of this module that saw it made.
+// The key under which a list keeps its duration. The symbol is registered, because in the vm pools a list may outlive
+// the copy of this module that saw it made.
 const DURATION = Symbol.for('vitest-compile-clock.duration')
 
 /** A list and its timers form a ring, in which `_idlePrev` leads from the list to its oldest timer and on to the newest. */
@@ -32,16 +33,20 @@ interface NodeTimer extends Link {
 
 /** In ms. Node's timers count in whole ms, and so may fire this early by the clock. */
 const ROUNDING = 2
-/** Of each list's pending timers, for a message. */
+/** The most pending timers of one list that are collected for a message. */
 const MOST_LISTED = 1000
 /** In ms: the timer that Vitest sets as a test starts, to send results in batches. */
 const THROTTLE = 100
 
-/** No test waits for it. See `sendTasksUpdateThrottled` in Vitest's runner. */
+/**
+ * Whether `timer` is the one with which Vitest batches results, which no test waits for. The timer is recognised by its
+ * duration and its callback's source. See `throttle` and `sendTasksUpdateThrottled` in `@vitest/runner`
+ * (`dist/chunk-artifact.js` in 4.1).
+ */
 function isVitestsThrottle({ _idleTimeout: ms, _onTimeout: callback }: NodeTimer): boolean {
   if (ms !== THROTTLE || typeof callback !== 'function' || nodeApi!.isProxy(callback)) return false
   if (/\bcall\.(?:bind\(this\)\(\.\.\.|apply\(this, )args\)/.test(sourceOf(callback as Method))) return true
-  // Vitest names its callback so, in every version that has been seen.
+  // A callback with this name but other source text suggests that Vitest's throttle has changed.
   if (callback.name === 'bound call') reportMissing('throttle')
   return false
 }
@@ -93,7 +98,7 @@ export function watchNodeTimers(activity: Activity): Undo {
     for (const timer of timersIn(list)) {
       if (timer._idleStart > setBy) return
       const note = describe(timer)
-      // Timers that were set together say the same.
+      // Timers that one owner set in the same ms would give equal notes, so listeners hear only of the first.
       if (!note || (note.from === last?.from && note.owner === last.owner && note.isSleep === last.isSleep)) continue
       for (const listener of activity.listeners) listener.onTimer?.(note)
       last = note
@@ -103,7 +108,7 @@ export function watchNodeTimers(activity: Activity): Undo {
   Reflect.defineProperty(Reflect.getPrototypeOf(throttles)!, 'msecs', {
     configurable: true,
     get(this: TimerList) {
-      // Node also reads it as it drops a list whose last timer has been cleared.
+      // Node also reads `msecs` when it drops a list whose last timer has been cleared. No timer is due then.
       if (this._idlePrev !== this) tellOfDue(this)
       return this[DURATION]
     },
@@ -111,10 +116,12 @@ export function watchNodeTimers(activity: Activity): Undo {
       remember(this, (this[DURATION] = ms))
     },
   })
-  // Vitest's own timer may have made this list already, and a test's timers would join it.
+  // Vitest's own timer may have made the list for this duration already, and a test's timers would join that list. Its
+  // own `msecs` property would hide the accessor, so the value is set again through the accessor.
   delete throttles.msecs
   throttles.msecs = THROTTLE
   activity.pendingTimers.add(listPending)
-  // The accessor stays, as the lists need it. In the vm pools the next file's copy takes its place.
+  // The undo leaves the accessor in place, because existing lists have no `msecs` without it. In the vm pools, the next
+  // file's copy of this module replaces it.
   return () => lists.clear()
 }

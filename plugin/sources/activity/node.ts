@@ -10,26 +10,34 @@ import type { Activity, Command, Started } from './activity.js'
 import { watchNodeTimers } from './node-timers.js'
 import { watchSockets } from './sockets.js'
 
-/** Node takes arguments of any type. Only strings can name a script, and any other is the test's to keep. */
+/**
+ * Builds a command from a child's `argv`. Node accepts arguments of any type, but only a string can name a script, so
+ * any other value is replaced and the test's object is not kept.
+ */
 function commandOf(program: string, [, ...args]: unknown[]): Command {
   return { program, args: args.map((arg) => (typeof arg === 'string' ? arg : '')) }
 }
 
-/** Node calls the native handle's `onexit`, also for a child that fails to start. A listener on the child would show. */
+/**
+ * Calls back when `child` exits or fails to start. A test could see a listener on the child, so this wraps `onexit` of
+ * the private native handle, which Node calls in both cases. See `lib/internal/child_process.js` in Node.
+ */
 function onExitOf(child: ChildProcess, callback: () => void): void {
   const { _handle: handle } = child as ChildProcess & { _handle?: object }
   new Patches().method('nodeActivity', handle ?? {}, 'onexit', (proceed) => (callback(), proceed()))
-  // One that a test has made as a mock never starts, and nor does one whose `spawn` has thrown.
+  // A `ChildProcess` that a test has made as a mock never starts, and nor does one whose `spawn` has thrown.
   afterThisCode(() => child.pid ?? callback())
 }
 
 function lookAtChild({ pid, spawnfile: program, spawnargs, exitCode, signalCode }: ChildProcess): Started | undefined {
-  // One that a test has made as a mock has no program.
+  // A `ChildProcess` that a test has made as a mock has no program.
   const isRunning = pid !== undefined && program && exitCode === null && signalCode === null
   return isRunning ? { is: 'child process', ...commandOf(program, spawnargs) } : undefined
 }
 
-/** As Node's `fetch` tells of it. */
+/**
+ * A request of Node's `fetch`, as undici publishes it on `undici:request:create`. See `deps/undici/undici.js` in Node.
+ */
 interface FetchRequest {
   completed: boolean
   aborted: boolean
@@ -39,7 +47,7 @@ interface FetchRequest {
 }
 
 function lookAtFetch({ completed, aborted, upgrade, method, origin }: FetchRequest): Started | undefined {
-  // A WebSocket's request never completes. Its socket speaks for it.
+  // A WebSocket's upgrade request never completes, so its socket is reported instead.
   return completed || aborted || upgrade ? undefined : { is: 'request', method, url: origin }
 }
 
@@ -53,7 +61,8 @@ function watchBlockingCalls(activity: Activity, patches: Patches): void {
       for (const end of ends) end?.(result)
     }
   }
-  // The exports `spawnSync` and `execSync` cannot be wrapped for those who import them by name.
+  // Wrapping `spawnSync` and `execSync` would miss code that imports them by name. Both call `spawn` of the native
+  // `spawn_sync` binding, so that is wrapped instead. See `lib/internal/child_process.js` in Node.
   patches.method('blockingCalls', nativesOf('spawn_sync'), 'spawn', function (proceed, args) {
     noteSighting('child process')
     const start = now()

@@ -12,7 +12,7 @@ function watchTimers(activity: Activity, patches: Patches): void {
   const pending = new Map<unknown, TimerNote>()
   activity.pendingTimers.add(() => [...pending.values()])
 
-  /** For a call whose first argument is the callback. */
+  /** Follows the timer that a call of `setTimeout` or `postTask` sets. `args[0]` is its callback. */
   function follow(proceed: Proceed, args: unknown[], delay: unknown): unknown {
     const [callback] = args
     if (typeof callback !== 'function' || isSettingOwnTimer()) return proceed()
@@ -84,7 +84,10 @@ function watchXmlHttpRequests(activity: Activity, patches: Patches): void {
 }
 
 function watchFetch(activity: Activity, patches: Patches): void {
-  /** By URL. A request gets its entry in the timeline once its body has ended. */
+  /**
+   * How many requests to each URL are unfinished. A request gets its entry in the resource timeline once its body has
+   * ended.
+   */
   const unfinished = new Map<string, number>()
   const count = (url: string, by: number): unknown =>
     (unfinished.get(url) ?? 0) + by > 0 ? unfinished.set(url, (unfinished.get(url) ?? 0) + by) : unfinished.delete(url)

@@ -3,14 +3,14 @@ import { inheritGuard } from '../../util/guard.js'
 import { captureClasses, unspied } from '../../util/originals.js'
 
 export interface ResourceObserver {
-  /** The browser hands entries over in batches. This takes those that it still holds. */
+  /** Passes on the entries that the browser still holds for its next batch. */
   flush(this: void): void
   stop(this: void): void
 }
 
 let Observer: typeof PerformanceObserver
 
-/** Call it while setting up, before a test can stub the class. */
+/** Captures `PerformanceObserver`. Call this while setting up, before a test can stub the class. */
 export function captureResourceObserver(): void {
   Observer = PerformanceObserver
   captureClasses(globalThis, { PerformanceObserver: ['observe', 'takeRecords', 'disconnect'] })

@@ -1,4 +1,9 @@
-// A connection is pending while nothing has come since the test opened it or last wrote to it.
+// Follows the sockets that tests open in Node. A connection is pending while no data has arrived since the test opened
+// it or last wrote to it.
+//
+// The hooks rely on private members of a socket: `_handle` is its native handle, and every write goes through
+// `_writeGeneric` (see `lib/net.js` in Node). `_httpMessage` is the HTTP request that is using the socket (see
+// `lib/_http_client.js`).
 import type { ClientRequest } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Owner } from '../../clock/owner.js'
@@ -9,14 +14,14 @@ import type { Activity, Started } from './activity.js'
 
 interface Handle {
   hasRef?(): boolean
-  /** Under TLS. */
+  /** On a TLS socket's handle, the handle of the connection underneath. See `lib/_tls_wrap.js` in Node 20. */
   _parent?: Handle
 }
 
 type Connection = Socket & { _handle?: Handle | null; _httpMessage?: ClientRequest | null }
 
 interface Use {
-  /** A Unix socket or a named pipe, whose path may be a secret. */
+  /** Whether this is a Unix socket or a named pipe. Its path may be a secret, so messages leave it out. */
   isLocal: boolean
   owner: Owner | undefined
   bytesReadBefore: number
@@ -29,7 +34,7 @@ function lookAt(
   { isLocal, bytesReadBefore, since }: Use,
 ): (Started & { since: number }) | undefined {
   const { _handle: handle, _httpMessage: request, remoteAddress, remotePort } = socket
-  // An agent keeps idle connections open, and unreferenced.
+  // An HTTP agent keeps idle connections open but unreferenced, and no test is waiting for those.
   if (socket.destroyed || (handle?._parent ?? handle)?.hasRef?.() === false) return undefined
   if (request && remotePort && !socket.connecting) {
     return { is: 'request', method: request.method, url: `${request.protocol}//${request.host}:${remotePort}`, since }
@@ -57,7 +62,8 @@ export function watchSockets(activity: Activity, patches: Patches): void {
       const owner = activity.findOwner()
       if (owner !== use.owner || this.bytesRead > use.bytesReadBefore) use.since = now()
       if (owner === use.owner && this.bytesRead > use.bytesReadBefore) activity.noteTurn(owner, use.since)
-      // A stack for each query would slow it, and the message has the line of the `await`.
+      // No call site is taken here: a stack for each query would be slow, and the message has the line of the `await`
+      // anyway.
       if (owner !== use.owner) activity.noteStartedObject(this, (socket) => lookAt(socket, use), null)
       Object.assign(use, { owner, bytesReadBefore: this.bytesRead })
     }

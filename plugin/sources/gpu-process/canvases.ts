@@ -8,11 +8,14 @@ type Gl = WebGLRenderingContext
 
 /** Asking for this parameter blocks until the GPU process has answered. */
 export const LINE_WIDTH = 0x0b21
-/** In ms. Making a context also waits for the test's work in the GPU process, so no more than this is credited. */
+/**
+ * The most ms that are credited for making the plugin's own context. Making a context also waits for the test's work in
+ * the GPU process, which must not be credited.
+ */
 const SET_UP = 25
 export const gpuCanvases = new WeakSet<object>()
 let theirs: WeakRef<Gl>[] = []
-/** Null once making one has failed. */
+/** The plugin's own WebGL context, or null once making one has failed. */
 let own: Gl | null | undefined
 let hasMadeOne = false
 
@@ -39,7 +42,8 @@ function findContext(clock: Clock): Gl | null {
   theirs = theirs.filter((each) => each.deref())
   const borrowed = theirs.map((each) => each.deref()).find(isLive)
   if (borrowed) return borrowed
-  // Only the first is credited, so that what it can hide does not add up.
+  // Only the making of the first context is credited. Each credit may hide some of the test's own work, and that must
+  // not add up.
   own = hasMadeOne ? createContext() : clock.takeOffTheClock('webgpu', createContext, SET_UP)
   hasMadeOne = true
   return own
@@ -52,7 +56,10 @@ export function createCanvas(): OffscreenCanvas | undefined {
   return Canvas && unspied(new Canvas(1, 1))
 }
 
-/** The function returned blocks until the GPU process has worked through what was sent. It does not wait for kernels. */
+/**
+ * Returns a function that blocks until the GPU process has worked through the commands sent so far. The function does
+ * not wait for kernels to run.
+ */
 export function findRoundTrip(clock: Clock): (() => void) | undefined {
   const gl = findContext(clock)
   return gl ? () => roundTrip(gl) : undefined

@@ -1,4 +1,7 @@
-// All pages of a browser share one GPU process, so one page's compile holds up the others' GPU calls.
+// All pages of a browser share one GPU process, so one page's compile holds up the others' GPU calls. Here each page
+// announces its own compiles, and is credited for the time in which it waited for the GPU process during another
+// page's. reads.ts hooks the calls that wait, and waits.ts records when they did. canvases.ts knows which canvases use
+// the GPU, and lends a context for round trips.
 import type { LateSpan, Subscriber } from '../../clock/clock.js'
 import { intersection, type Interval, union } from '../../timeline/intervals.js'
 import type { LiveSpan } from '../../clock/span.js'
@@ -9,7 +12,10 @@ import { watchCanvases } from './canvases.js'
 import { hookWaits } from './reads.js'
 import { isNotingWaits, noteWaits, takeWaits } from './waits.js'
 
-/** Only a compile that this page is blocked on holds the GPU process. An async one runs beside it. */
+/**
+ * Tells the other pages of each compile that this page is blocked on. Only such a compile holds up the GPU process, as
+ * an async one runs beside its other work.
+ */
 function announceCompiles(neighbours: Neighbours, kinds: string[]): Subscriber {
   const announced = new WeakSet<LiveSpan>()
   function update(span: LiveSpan): void {
@@ -36,7 +42,10 @@ function findStalls(neighbours: Neighbours): LateSpan[] {
   })
 }
 
-/** A page that has the browser to itself pays for the hooks alone. */
+/**
+ * Credits the time that other pages' compiles cost this page. Nothing is recorded or announced until a second page
+ * shares the browser, so a lone page pays only for the hooks.
+ */
 export function watchNeighbours({ clock, vitest }: SourceContext): Undo {
   const neighbours = vitest!.neighbours!
   const kinds = ['webgpu', 'webgl'].filter((kind) => vitest!.sources[kind])

@@ -18,7 +18,10 @@ const ANSWERS = {
 const AWAITED_WORK = { GPUQueue: 'onSubmittedWorkDone', GPUBuffer: 'mapAsync' }
 /** UNSIGNALED and TIMEOUT_EXPIRED. */
 const FENCE_NOT_REACHED = new Set<unknown>([0x9118, 0x911b])
-/** A page that has polled a fence in vain is taken to wait for this many ms more, or until it is reached. */
+/**
+ * When a page polls a fence that is not reached yet, it counts as waiting for the GPU for this many ms more, or until
+ * its next poll.
+ */
 const POLL_LEASE = 20
 
 const read = <T>(clock: Clock, call: () => T): T => blockOnGpuWork(clock, () => blockOnGpu(call))
@@ -48,7 +51,8 @@ export function hookWaits(clock: Clock, patches: Patches, activity: Activity): v
   for (const [name, method] of Object.entries(ANSWERS)) {
     hook([name], [method], function (proceed) {
       const call = (): unknown => awaitGpu(proceed)
-      // Libraries pop an error scope at every step, so that must cost nothing.
+      // Libraries pop an error scope at every step, so that call is not noted as started, which would take a stack each
+      // time.
       if (method === 'popErrorScope') return call()
       return whenDone(
         call,

@@ -1,15 +1,16 @@
-// When this page was waiting for the GPU process. It is noted only while other pages share that process.
+// Records when this page was waiting for the GPU process. Waits are recorded only once another page shares that
+// process.
 import { extend, type Interval } from '../../timeline/intervals.js'
 import { heartbeatMeter, pageHeartbeat, pageHolder } from '../../clock/meters/heartbeat.js'
 import { type Meter, withOwnWaits } from '../../clock/meters/meter.js'
 import { whenDone } from '../../util/outcome.js'
 import { now, type TimerHandle, timers } from '../../util/realm.js'
 
-/** In ms. No neighbour has held up a shorter wait by much. */
+/** The shortest wait that is recorded, in ms. Another page cannot have held up a shorter wait by much. */
 const SHORTEST = 5
 /** In ms. A fence that takes less had next to nothing to wait for. */
 const EMPTY_FENCE = 1
-/** It bounds the memory of a file whose tests never ask. */
+/** The most waits that are kept. This bounds the memory of a file in which nothing ever calls `takeWaits`. */
 const MOST_KEPT = 10_000
 
 const noted: Interval[] = []
@@ -33,8 +34,9 @@ function noteFreeTime(): void {
 }
 
 /**
- * JS that runs while a promise is pending is not waiting, so the thread is metered as for a background span. Holding
- * it is exact but takes a core, so that is done only during a neighbour's long compile.
+ * Starts measuring when the thread is free, because JS that runs while a GPU promise is pending is not waiting. Holding
+ * the thread in short tasks is exact but takes a core, so that is done only during another page's long compile. At
+ * other times a heartbeat is used.
  */
 function startMeter(): void {
   if (!watch) return
@@ -86,7 +88,10 @@ export function fenceBeforeCompile(fence: () => unknown, clock = now): number {
   return ms < EMPTY_FENCE ? ms : 0
 }
 
-/** Waits are noted from the first call on. `stalled`: another page is in a long compile now. */
+/**
+ * Starts recording waits, if that has not begun yet. `stalled` says whether another page is in a long compile at this
+ * moment.
+ */
 export function noteWaits(stalled: boolean): void {
   isNoting = true
   isStalled = stalled

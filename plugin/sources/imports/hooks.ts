@@ -1,4 +1,6 @@
-// The first load of a dependency in Node, by import() or require().
+// Times the first load of a dependency in Node, by `import()` or `require()`. This file hooks the loaders of Node and
+// of Vitest, and decides which calls begin a load. loads.ts keeps each load's span, and tells the load's code from
+// other JS.
 import type { Clock } from '../../clock/clock.js'
 import { CallSite } from '../../util/call-site.js'
 import { guard, isSwitchedOff } from '../../util/guard.js'
@@ -9,10 +11,16 @@ import { builtin, runtime } from '../../util/realm.js'
 import type { SourceContext } from '../source.js'
 import { beginLoad, endAllLoads, endLoad, type Load, locate, packageOf, runAs, runningLoad, switchTo } from './loads.js'
 
-/** The files that have been loaded, or tried. One that is imported may then be required, so each way has its own. */
+/**
+ * The files that have been loaded, or tried. A file that was imported may be required later, so each way of loading has
+ * its own set.
+ */
 const loaded = { required: new Set<string>(), imported: new Set<string>() }
 
-/** A query makes Node load a module again, and so does deleting its entry in `require.cache`. */
+/**
+ * Whether `path` is being loaded for the first time. A new query in its URL, or deleting its entry in `require.cache`,
+ * makes Node load a module again, and that is not a first load.
+ */
 function isFirstLoad(path: string, isImport: boolean): boolean {
   const earlier = isImport ? loaded.imported : loaded.required
   const file = isImport ? path.replace(/\?.*|#[^/]*$/s, '') : path
@@ -21,7 +29,7 @@ function isFirstLoad(path: string, isImport: boolean): boolean {
   return isFirst
 }
 
-/** The load whose code runs while `path` loads, and whether it begins with that. */
+/** Finds the load that `path` belongs to, if any. `isNew` says that the load has just been begun for `path`. */
 function loadOf(clock: Clock, path: string, isAsync: boolean, callSite?: CallSite): { load?: Load; isNew?: boolean } {
   const label = packageOf(path)
   if (!label) return {}
@@ -40,7 +48,7 @@ function timeImport(clock: Clock, path: string, call: () => unknown, callSite?: 
   )
 }
 
-/** Those of the wrapper, of the guard and its `proceed`, and of the function below. */
+/** The stack frames that the plugin adds to a `require`: the wrapper, the guard, its `proceed`, and the hook below. */
 const OWN_FRAMES = 4
 
 /** Wraps a loader of CommonJS. `pathOf` gives undefined for a module that is cached. */
@@ -72,7 +80,10 @@ interface ImportEvent {
   error?: unknown
 }
 
-/** From Node 22 on, it tells of every `import()`, also of those that a dependency makes. */
+/**
+ * Follows Node's tracing channel `module.import`, which from Node 22 on reports every `import()`, including those that
+ * a dependency makes. See `lib/internal/modules/esm/loader.js` in Node.
+ */
 function watchImportChannel(clock: Clock, onImport: () => void): Undo {
   const calls = new WeakMap<object, { before: Load | undefined; own?: Load }>()
   const subscribers = {
@@ -104,7 +115,8 @@ function watchImportChannel(clock: Clock, onImport: () => void): Undo {
 export function hookImports({ clock, vitest }: SourceContext): Undo {
   if (runtime !== 'Node') return () => {}
   return new Patches().allOrNone((all) => {
-    // An await that begins with no promise hook on never fires one, so its continuation would pass for a load's code.
+    // An `await` that begins while no promise hook is on never fires one, so its continuation would be taken for a
+    // load's code. An empty hook is therefore switched on at the first import.
     let stopHook: (() => void) | undefined
     const onImport = (): void => void (stopHook ??= nodeApi!.promiseHooks.onBefore(() => {}) as () => void)
     all.add(() => stopHook?.())
@@ -119,14 +131,16 @@ export function hookImports({ clock, vitest }: SourceContext): Undo {
     all.add(() => endAllLoads(clock))
     for (const path in builtin!('module').createRequire(builtin!('process').execPath).cache) loaded.required.add(path)
 
-    // Node calls it only for a module that is not cached.
+    // Node calls the undocumented `Module.prototype.load` only for a module that is not cached. See
+    // `lib/internal/modules/cjs/loader.js` in Node.
     all.method(
       'commonJs',
       builtin!('module').prototype,
       'load',
       timeRequires(clock, ([path]) => String(path)),
     )
-    // The ways to sleep without the event loop.
+    // `spawnSync` and `Atomics.wait` sleep without the event loop. A load earns nothing while its code is in one of
+    // them.
     function onBlock(): Undo {
       const before = switchTo(clock, undefined)
       return () => switchTo(clock, before)

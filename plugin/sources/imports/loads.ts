@@ -1,5 +1,6 @@
-// A load earns only while its own code runs, or while it waits for its files. So each callback is traced to the load
-// that set it up: any other is somebody else's JS.
+// Keeps a span for each dependency that is loading. A load earns only while its own code runs, or while it waits for
+// its files. So each callback is traced to the load that set it up, and a callback that no load set up counts as run
+// time.
 import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { type AsyncHook, createAsyncHook } from '../../util/async-hooks.js'
@@ -12,7 +13,7 @@ import { immediates } from '../../util/realm.js'
 
 export interface Load {
   span: LiveSpan
-  /** Its file reads that are under way. */
+  /** How many of the load's file reads are under way. */
   reads: number
 }
 
@@ -31,7 +32,7 @@ export function runningLoad(): Load | undefined {
   return running
 }
 
-/** Says whose code runs from now on, and returns whose did. */
+/** Notes that the code of `load`, or of no load, runs from here on. Returns the load whose code was running. */
 export function switchTo(clock: Clock, load: Load | undefined): Load | undefined {
   const before = running
   const next = load?.span.open ? load : undefined
@@ -39,7 +40,8 @@ export function switchTo(clock: Clock, load: Load | undefined): Load | undefined
   running = undefined
   if (before) clock.shift(before.span, 'queued')
   if (!next) return before
-  // It keeps the loop from waiting, so that no wait for a timer or the network is taken for the load's code.
+  // A pending immediate keeps the event loop from sleeping, so that no wait for a timer or the network is taken for the
+  // load's code.
   endOfTurn ??= immediates!.setImmediate(guard('nodeImports', () => onEndOfTurn(clock)))
   clock.shift(next.span, 'blocking')
   running = next
@@ -71,11 +73,15 @@ function startTracing(clock: Clock): void {
   tracer ??= { hook: createAsyncHook({ init, before: () => before(executionAsyncResource()) }) }
   tracer.hook.enable()
   const onPromise = (promise: object): unknown => running && setUpBy.set(promise, running)
-  // V8's own hooks leave no mark on a promise, and also tell of those that were made before now.
+  // V8's promise hooks, unlike Node's async hooks, leave no mark on a promise, and also fire for promises that were
+  // made before tracing began.
   tracer.stopPromises ??= promiseHooks.createHook({ init: onPromise, before }) as () => void
 }
 
-/** A load that may go on after its call has returned is traced. That slows every promise, so others are not. */
+/**
+ * Opens the span of a load. Tracing callbacks slows every promise, so it is started only for an async load, which may
+ * go on after its call has returned.
+ */
 export function beginLoad(clock: Clock, label: string, callSite: CallSite, isAsync: boolean): Load {
   const span = clock.open(
     { kind: 'import', label, counting: 'leaf', onlyByName: true, callSite: callSite.release() },
@@ -108,7 +114,7 @@ export function runAs<T>(clock: Clock, load: Load | undefined, fn: () => T): T {
   }
 }
 
-/** A load that outlives its test file would leave the tracing on. */
+/** Ends every open load. A load that outlived its test file would leave the tracing on. */
 export function endAllLoads(clock: Clock): void {
   for (const load of open) endLoad(clock, load)
 }

@@ -1,4 +1,5 @@
-// Reads V8's trace events. Node and Chromium give the same ones, for all threads.
+// Reads V8's trace events. Node and Chromium give the same ones, for all threads. The names of the events are not
+// documented. See, for example, `wasm.BaselineFinished` in V8's `src/wasm/module-compiler.cc`.
 import type { Interval } from '../../timeline/intervals.js'
 
 export const CATEGORIES = { wasm: 'v8.wasm', js: 'disabled-by-default-v8.compile' }
@@ -16,7 +17,7 @@ export interface V8Event {
 
 /** What one thread has compiled. */
 export interface ThreadCompiles {
-  /** The system's id of its thread. Absent for the test's own. */
+  /** The system's id of the Worker's thread. Absent for the test's own thread. */
   worker?: number
   /** Node's id of that Worker, unless it started before the trace did. */
   threadId?: number
@@ -26,7 +27,7 @@ export interface ThreadCompiles {
   modules: Interval[]
 }
 
-/** By thread id, for the events of one process. `offset` is added to each time, in ms. */
+/** Sorts the events of one process into compiles by thread id. `offset` is added to each time, in ms. */
 export function compilesByThread(events: V8Event[], offset: number): Map<number, ThreadCompiles> {
   const threads = new Map<number, ThreadCompiles>()
   const of = (tid: number): ThreadCompiles =>
@@ -39,7 +40,8 @@ export function compilesByThread(events: V8Event[], offset: number): Map<number,
     const interval: Interval = [ts / 1000 + offset, (ts + dur) / 1000 + offset]
     if (/^V8\.Compile(?:Code|Script|Eval)$/.test(name)) of(tid).js.push(interval)
     else if (name === 'wasm.CompileLazy' || name === 'wasm.OnBytesReceived') of(tid).functions.push(interval)
-    // The download lies between the start of streaming and its finish.
+    // The download lies between the start of streaming and its finish, so the start gives only the compile's id, and no
+    // time.
     else if (name === 'wasm.StartStreamingCompilation') streaming.set(tid, args?.id)
     else if (/^wasm\.(?:SyncCompile|AsyncCompile|FinishStreaming)$/.test(name)) {
       of(tid).modules.push(interval)

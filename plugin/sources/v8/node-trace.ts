@@ -4,7 +4,10 @@ import { compilesByThread, type Trace, type V8Event } from './events.js'
 
 const WORKER_NAME = /^(?:\[worker |WorkerThread )(\d+)/
 
-/** Only a process's main thread may trace, and only if it may use the inspector. Undefined anywhere else. */
+/**
+ * V8's trace, read through the `NodeTracing` domain of the inspector. Only a process's main thread may trace (see
+ * `src/inspector/tracing_agent.cc` in Node), and only if it may use the inspector. Returns undefined anywhere else.
+ */
 export function nodeTrace(): Trace | undefined {
   const process = builtin!('process')
   const isDenied = (process.permission as unknown) !== undefined && !process.permission.has('inspector')
@@ -27,7 +30,7 @@ export function nodeTrace(): Trace | undefined {
       post('NodeTracing.start', { traceConfig: { includedCategories } })
     },
     read() {
-      // Stopping hands the events over synchronously.
+      // Node hands the events over synchronously when tracing stops, so the trace is stopped and started again.
       post('NodeTracing.stop')
       post('NodeTracing.start', { traceConfig: { includedCategories } })
       for (const { name, tid, args } of events) if (name === 'thread_name') names.set(tid, args!.name!)

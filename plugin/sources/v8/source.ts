@@ -1,4 +1,6 @@
-// What V8 compiles where no call can be hooked: in the middle of running code, and in Workers. It is late evidence.
+// Finds what V8 compiles where no call can be hooked: in the middle of running code, and in Workers. A `Trace`
+// (node-trace.ts in Node) records V8's trace events, and events.ts sorts them into intervals for each thread. The
+// `CompileTracer` turns those into spans when the clock asks for late evidence.
 import type { Clock, LateSpan, Subscriber } from '../../clock/clock.js'
 import { intersection, type Interval, totalOf, union } from '../../timeline/intervals.js'
 import { encloses, type Owner } from '../../clock/owner.js'
@@ -10,14 +12,17 @@ import { CATEGORIES, type ThreadCompiles, type Trace } from './events.js'
 
 const LAZY_WASM: SpanInit = { kind: 'wasm', label: 'Wasm functions, at their first call', counting: 'never' }
 const JS: SpanInit = { kind: 'js', label: 'JavaScript', counting: 'never', onlyByName: true }
-/** In ms. The trace has no bytes, so a quicker module may be one of Emscripten's wrappers or of Node's own. */
+/**
+ * In ms. A Worker's module that compiled more quickly is not reported as a module. The trace does not have a module's
+ * bytes, so a quick one may be one of Emscripten's wrappers or one of Node's own.
+ */
 const SHORTEST_MODULE = 2
 /**
- * A look that no verdict needs waits until this many times its cost has passed since the last: while more compiles are
- * likely, and once a look has found none.
+ * Reading the trace takes time. So a read that no verdict needs is skipped until this many times the cost of the last
+ * read has passed. `cold` applies while more compiles are likely, and `warm` once a read has found next to none.
  */
 const LOOK_AFTER = { cold: 2, warm: 20 }
-/** Of the Workers that tests have started. */
+/** How many of the Workers that tests have started are remembered. */
 const MOST_KEPT = 1000
 
 type Subject = keyof typeof CATEGORIES
@@ -28,14 +33,20 @@ interface Starter {
   owner: Owner | undefined
 }
 
-/** One for a worker or page. It records only from the first Wasm module or Worker on, so that other suites pay nothing. */
+/**
+ * Each test worker or page has one tracer. Wasm is traced only from the first module or Worker on, so that suites with
+ * neither pay nothing.
+ */
 export class CompileTracer {
   readonly #clock: Clock
   readonly #trace: Trace
   readonly #whileFree: (intervals: Interval[]) => Interval[]
   readonly #subjects = new Set<Subject>()
   readonly #starters: Starter[] = []
-  /** By the system's id of each Worker's thread and Node's own, as Windows hands an ended thread's id out again. */
+  /**
+   * Who started each Worker. The key has both the system's id of the thread and Node's, because Windows hands out an
+   * ended thread's id again.
+   */
   readonly #starterOf = new Map<string, Starter | undefined>()
   #unread: LateSpan[] = []
   #stopSource: Undo | undefined
@@ -106,7 +117,8 @@ export class CompileTracer {
       .read()
       .flatMap((thread) => (thread.worker === undefined ? this.#ownSpans(thread) : this.#workerSpans(thread)))
     const cost = now() - start
-    // No code of the test's ran while they were handed over, and there would be none but for its compiles.
+    // The time of the read itself is credited too: no code of the test's ran meanwhile, and only the test's compiles
+    // made the read necessary.
     spans.find(({ init }) => !init.inWorker)?.intervals.push([start, now()])
     this.#look = { at: now(), cost, isCold: totalOf(spans.flatMap(({ intervals }) => intervals)) > 2 * cost }
     return [...this.#unread.splice(0), ...spans]
@@ -122,12 +134,13 @@ export class CompileTracer {
   #workerSpans({ worker, threadId, functions, modules }: ThreadCompiles): LateSpan[] {
     const since = Math.min(functions[0]?.[0] ?? Infinity, modules[0]?.[0] ?? Infinity)
     if (since === Infinity) return []
-    // A Worker's own Worker, and a thread with no id, as in a page, is taken for the newest one that came before it.
+    // Some threads match no Worker that a test started: a Worker's own Worker, or any Worker in a page, where threads
+    // have no id. Such a thread is attributed to the newest Worker that was started before it.
     const isIt = (starter: Starter): boolean => (threadId ? starter.threadId! <= threadId : starter.time <= since)
     const key = `${worker} ${threadId}`
     if (!this.#starterOf.has(key)) this.#starterOf.set(key, this.#starters.findLast(isIt))
     const starter = this.#starterOf.get(key)
-    // Such as the thread of a module loader's hooks.
+    // No test started this thread. The thread of a module loader's hooks is one example.
     if (!starter) return []
 
     const current = this.#clock.findOwner()

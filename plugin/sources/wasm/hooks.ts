@@ -1,3 +1,6 @@
+// Makes a span of each call that compiles a Wasm module. streaming.ts times the two streaming calls, and leaves out
+// their download. Functions that V8 compiles later, at their first call, pass through no hook, and sources/v8/ finds
+// those.
 import type { Clock } from '../../clock/clock.js'
 import { fingerprint, isBytes, viewOf } from '../../util/fingerprint.js'
 import { captureClasses } from '../../util/originals.js'
@@ -12,7 +15,10 @@ const kind = 'wasm'
 const HEADER_BYTES = 8
 const SECTION = { custom: 0, type: 1, import: 2, export: 7 }
 
-/** Emscripten makes a module with no code for each JS callback, which only imports that and exports it again. */
+/**
+ * Whether `source` is a module with no code, which only imports a function and exports it again. Emscripten makes one
+ * for each JS callback, and those are not counted as compiles.
+ */
 function onlyWrapsAnImport(source: unknown): boolean {
   if (!isBytes(source)) return false
   const bytes = viewOf(source)
@@ -46,7 +52,10 @@ function timeCompile<T>(clock: Clock, label: string, bytes: unknown, call: () =>
   })
 }
 
-/** V8 starts a message with the name of the call, which must stay the one that the user made. */
+/**
+ * Rethrows `error` as if it came from the call `to`. V8 starts its message with the name of the call that failed. The
+ * plugin calls `compile` where the user called `instantiate`, and the message must still name the user's call.
+ */
 function renameCall(error: unknown, to: string): never {
   for (const key of ['stack', 'message']) {
     const text: unknown = Reflect.get(Object(error), key)
@@ -59,11 +68,15 @@ function renameCall(error: unknown, to: string): never {
 
 function hook(clock: Clock, patches: Patches, wasm: typeof WebAssembly): void {
   const { compile, compileStreaming, instantiate } = wasm as unknown as Record<string, Method>
-  // Node loads these classes on first use, which takes it some 20 ms, so there they are left alone.
+  // Node loads `Response` and the stream classes on first use, which takes some 20 ms, so they are captured only in a
+  // page.
   if (!builtin) captureClasses(globalThis, STREAMING_CALLS)
   const isImports = (value: unknown): boolean => value === undefined || Object(value) === value
 
-  /** In two steps, so that the module's start function runs outside the span. */
+  /**
+   * Instantiates a module once it has compiled. The two steps are kept apart so that the module's start function runs
+   * outside the span.
+   */
   function instantiateAfter(label: string, compiled: unknown, imports: unknown): Promise<unknown> {
     return thenOf(
       compiled as Promise<unknown>,
@@ -103,7 +116,7 @@ function hook(clock: Clock, patches: Patches, wasm: typeof WebAssembly): void {
 export function hookWasm({ clock, eager }: SourceContext): Undo {
   const wasm = globalThis.WebAssembly as typeof WebAssembly | undefined
   if (!wasm) return () => {}
-  // For the whole process, and for good. A browser takes the flag at launch.
+  // The V8 flag holds for the whole process, and is never undone. A browser takes the flag at launch instead.
   if (eager === true) builtin?.('v8').setFlagsFromString('--no-wasm-lazy-compilation')
   return patchOnce(wasm, kind, (patches) => hook(clock, patches, wasm))
 }

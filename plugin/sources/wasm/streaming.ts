@@ -6,7 +6,10 @@ import { whenDone } from '../../util/outcome.js'
 import type { Method } from '../../util/patch.js'
 import { noteSighting } from '../sightings.js'
 
-/** What the plugin calls for itself, by class. */
+/**
+ * The methods that the plugin itself calls to read a response, by class. They are captured so that no spy hears those
+ * calls.
+ */
 export const STREAMING_CALLS = {
   Response: ['clone'],
   Headers: ['get'],

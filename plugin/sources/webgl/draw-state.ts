@@ -41,7 +41,7 @@ export function mix(hash: number, value: unknown): number {
   return Math.imul(mixed ^ (mixed >>> 13), 0x297a2d39)
 }
 
-/** Of calls' arguments, which are numbers and booleans. */
+/** Hashes the arguments of a call, which are numbers and booleans. */
 export function hashOf(values: Iterable<unknown>): number {
   let hash = 0
   for (const value of values) hash = mix(hash, typeof value === 'number' ? value : Number(Boolean(value)))
@@ -54,7 +54,7 @@ interface Target {
   drawBuffers: number
 }
 
-/** Of textures and renderbuffers. */
+/** The hash of each texture's and renderbuffer's format. */
 export const formats = new WeakMap<object, number>()
 const targets = new WeakMap<object, Target>()
 const vertexArrays = new WeakMap<object, Settings>()
@@ -70,7 +70,7 @@ export class DrawState {
   readonly fixed = new Settings()
   readonly colorMask = new PerBuffer()
   readonly blends = new PerBuffer()
-  /** These two matter only while blending is on. */
+  /** The blend function and equation matter only while blending is on. */
   readonly blendFunc = new PerBuffer()
   readonly blendEquation = new PerBuffer()
   readonly #canvas = newTarget()

@@ -13,7 +13,10 @@ const DRAW = /^(?:multiDraw|draw(?:Arrays|Elements|Range))/
 
 export const webGlEager = new EagerWishes()
 
-/** Of one program. It bounds the memory and the primers of a test that sweeps through states. */
+/**
+ * The most draw states that are remembered for one program. This bounds the memory and the primers of a test that
+ * sweeps through states.
+ */
 const MOST_STATES = 10_000
 
 function prime(clock: Clock, gl: Gl, program: Compilable, drawPrimer: () => void): void {

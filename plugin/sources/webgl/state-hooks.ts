@@ -1,5 +1,6 @@
-// The calls that set what SwiftShader was measured to compile again for. The viewport, the scissor, the blend colour,
-// the stencil's reference, and a vertex attribute's stride and offset are not among them.
+// Hooks the calls that change the draw state in a way that makes SwiftShader compile again, as found by measuring. The
+// viewport, the scissor, the blend colour, the stencil's reference, and a vertex attribute's stride and offset cause no
+// compile, and are left out.
 import type { Clock } from '../../clock/clock.js'
 import { unspied } from '../../util/originals.js'
 import type { Patches } from '../../util/patch.js'

@@ -14,15 +14,15 @@ export const kind = 'webgl'
 
 /** A shader or a program. */
 export interface Compilable {
-  /** Of a shader's source. */
+  /** The hash of a shader's source. */
   hash: string
   /** What a program's next link depends on besides its shaders. */
   settings?: Map<string, string>
   name?: string
-  /** Only with `keepSources`. */
+  /** A shader's source, which is kept only with `keepSources`. */
   text?: string
   compile?: LiveSpan
-  /** Nothing has waited for its last compile or link yet. */
+  /** True until something has waited for the last compile or link. */
   pending?: boolean
   polled?: boolean
   /** The hashes of the states that a program has been drawn in since its link. */
@@ -31,7 +31,7 @@ export interface Compilable {
 }
 
 class Context implements GpuWork {
-  /** A context that is lost and restored starts with nothing compiled, and so gets a new one. */
+  /** A context that is lost and restored starts with nothing compiled, and so gets a new id. */
   id = nextId()
   readonly gl: WeakRef<Gl>
   readonly #clock: Clock
@@ -59,7 +59,7 @@ class Context implements GpuWork {
   }
 }
 
-/** By context, and by each of its extensions. */
+/** The state of each context. Each of a context's extension objects is a key for the same state. */
 export const contexts = new WeakMap<object, Context>()
 export const compilables = new WeakMap<object, Compilable>()
 
@@ -84,8 +84,9 @@ export function methodsLike(object: object, pattern: RegExp): string[] {
 }
 
 /**
- * The GPU process works through commands in order, and a round trip to it waits for that but not for execution.
- * One before the span keeps earlier commands out of it; one inside brings this call's work in.
+ * Times one step of a compile between two round trips to the GPU process. That process works through commands in order,
+ * and a round trip waits for those but not for draws to execute. The trip before the span keeps earlier commands out of
+ * it, and the trip inside the span waits for this call's work.
  */
 export function timeStep<T>(clock: Clock, context: Gl, init: SpanInit, call: (span: LiveSpan) => T): T {
   clock.noteGpuUse()

@@ -1,16 +1,22 @@
-// Waits for a WebGL context's draws to be executed, and the primer that needs them. None leaves a trace in its state.
+// Waits for a WebGL context's draws to be executed, and draws primers. A primer is a draw that changes no pixel, but
+// makes the driver compile. Every function here leaves the context's state as it found it.
 import { isPrimitive, unspied } from '../../util/originals.js'
 import { timers } from '../../util/realm.js'
 
 export type Gl = WebGLRenderingContext | WebGL2RenderingContext
 
-/** What the plugin calls for itself. */
+/**
+ * The methods of a context that the plugin itself calls. They are captured so that no spy or hook hears those calls.
+ */
 export const OWN_CALLS =
   `isContextLost getParameter getExtension getAttachedShaders isEnabled enable disable scissor flush
   createFramebuffer bindFramebuffer deleteFramebuffer createRenderbuffer bindRenderbuffer deleteRenderbuffer bindBuffer
   renderbufferStorage framebufferRenderbuffer pixelStorei readPixels fenceSync getSyncParameter deleteSync`.split(/\s+/)
 
-/** Where each draw call has its count of vertices, and of instances. Those not here get no primer. */
+/**
+ * For each draw call, the positions of its vertex count and its instance count among the arguments. A call that is not
+ * listed gets no primer.
+ */
 const COUNTS: Record<string, [vertices: number, instances?: number]> = {
   drawArrays: [2],
   drawElements: [1],
@@ -23,7 +29,10 @@ const COUNTS: Record<string, [vertices: number, instances?: number]> = {
 
 const isGl2 = (gl: Gl): gl is WebGL2RenderingContext => 'fenceSync' in gl
 
-/** Blocks until all draws so far are done. `finish()` does not, so it reads a pixel from a framebuffer of its own. */
+/**
+ * Blocks until all draws so far are done. `finish()` does not wait for them, so this reads a pixel from a framebuffer
+ * of its own.
+ */
 export function blockOnDraws(context: Gl): void {
   const gl = unspied(context)
   if (gl.isContextLost()) return
@@ -55,7 +64,7 @@ export function blockOnDraws(context: Gl): void {
   gl.deleteRenderbuffer(renderbuffer)
 }
 
-/** The same, without holding the thread where the context has fences. */
+/** Like `blockOnDraws`, but polls a fence and leaves the thread free. WebGL 1 has no fences, so there it blocks. */
 export async function waitForDraws(context: Gl): Promise<void> {
   const gl = unspied(context)
   if (!isGl2(gl)) return blockOnDraws(context)
@@ -68,7 +77,7 @@ export async function waitForDraws(context: Gl): Promise<void> {
   gl.deleteSync(fence)
 }
 
-/** A driver skips such a draw, and so compiles nothing for it. */
+/** Whether a draw has no vertices or no instances. A driver skips such a draw, and so compiles nothing for it. */
 export function drawsNothing(name: string, args: unknown[]): boolean {
   return COUNTS[name]?.some((index) => args[index!] === 0) ?? false
 }

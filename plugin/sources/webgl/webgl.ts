@@ -1,3 +1,7 @@
+// Hooks WebGL. A program's compile is spread over several calls: `compileShader`, `linkProgram`, the first query that
+// waits for the result, and the first draw in each draw state. This file times the first three, and draws.ts times the
+// draws. state.ts keeps what is known of each context, shader and program. state-hooks.ts follows the draw state,
+// draw-state.ts hashes it, and waits.ts waits for draws to finish.
 import type { Clock } from '../../clock/clock.js'
 import { fingerprint } from '../../util/fingerprint.js'
 import { captureMethods, isPrimitive, unspied } from '../../util/originals.js'
@@ -10,7 +14,7 @@ import { hookDraws, webGlEager } from './draws.js'
 import { type Compilable, compilableOf, compilables, contextOf, kind, methodsLike, stepOf, timeStep } from './state.js'
 import { type Gl, OWN_CALLS } from './waits.js'
 
-/** These wait for their first argument, a shader or a program, to finish compiling. */
+/** Matches the methods that wait for their first argument, a shader or a program, to finish compiling. */
 const QUERY =
   /^(?:get(?:(?:Shader|Program)(?:Parameter|InfoLog)|Active\w+|\w+Location|Uniform(?:BlockIndex|Indices)?|TransformFeedbackVarying)|validateProgram|uniformBlockBinding)$/
 const COMPLETION_STATUS = 0x91b1
@@ -30,7 +34,8 @@ function hookInputs(clock: Clock, patches: Patches, prototype: Gl): void {
 
   after('shaderSource', (shader: object, source: unknown) => {
     const text = isPrimitive(source) ? String(source) : ''
-    // three.js and others name their shaders so. Split and joined, as a slice would keep the whole text alive.
+    // three.js and others name their shaders with this macro. The name is split and joined to copy it, as a slice would
+    // keep the whole text alive.
     const name = /^#define SHADER_NAME[ \t]+(\S+)/m.exec(text)?.[1]?.split('').join('')
     Object.assign(compilableOf(shader), {
       hash: text && fingerprint(text),
@@ -94,7 +99,10 @@ function hookCompiles(clock: Clock, patches: Patches, prototype: Gl): void {
   })
 }
 
-/** Polls by itself, so that the span ends with the compile and not at the user's next look. */
+/**
+ * Times a compile whose `COMPLETION_STATUS` the test is polling. The plugin polls too, so that the span ends with the
+ * compile and not at the test's next poll.
+ */
 function timePolled(clock: Clock, subject: Compilable, isDone: () => unknown): void {
   const span = clock.open(stepOf(subject), 'background')
   subject.polled = true

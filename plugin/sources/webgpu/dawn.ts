@@ -1,4 +1,6 @@
-// Dawn, the WebGPU of Node's `webgpu` package, and its quirks.
+// Dawn is the WebGPU of Node's `webgpu` package. While one of its promises is pending, Dawn polls the device: it looks
+// up the global `setImmediate` and queues a native callback, which queues the next. This file relies on that
+// undocumented loop. See `QueueTick` in Dawn's `src/dawn/node/binding/AsyncRunner.cpp`.
 import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
 import { type AsyncHook, createAsyncHook } from '../../util/async-hooks.js'
@@ -13,7 +15,8 @@ const nativePolls: { seen: number; checker?: object } = { seen: 0 }
 
 /**
  * Dawn's poll is a nameless native function that it passes to setImmediate over and over. A promise's `resolve` looks
- * the same, but takes an argument.
+ * the same, but takes an argument. An immediate keeps its callback in the private `_onImmediate`: see
+ * `lib/internal/timers.js` in Node.
  */
 function isNativePoll({ _onImmediate: callback }: { _onImmediate?: unknown }): boolean {
   if (typeof callback !== 'function' || nodeApi!.isProxy(callback)) return false
@@ -38,12 +41,18 @@ export function pollIsFaked(): boolean {
   return faked
 }
 
-/** In ms. It is the most that a span can earn after its poll is lost, and spans several naps of the loop. */
+/**
+ * How often the plugin checks that Dawn is still polling, in ms. This limits what a span can earn after the poll is
+ * lost, and is long enough to cover several of the short sleeps of a slowed event loop.
+ */
 const POLL_CHECK = 8
 /** Spans that end only if Dawn polls, with the count of polls at the last check. */
 const awaitingPoll = new Map<LiveSpan, number | undefined>()
 
-/** A poll that has once gone to a fake timer may never come back. Then `span` would earn long after its compile. */
+/**
+ * Lets `span` earn only while Dawn keeps polling. A poll that has once gone to a fake timer may never come back, and
+ * the span would otherwise go on earning long after its compile.
+ */
 export function creditWhilePolling(clock: Clock, span: LiveSpan): void {
   if (!awaitingPoll.size) checkSoon(clock)
   awaitingPoll.set(span, undefined)
@@ -94,7 +103,10 @@ export async function withRealPoll(wait: () => unknown): Promise<void> {
 
 let pollGuard: { hook: AsyncHook; users: number } | undefined
 
-/** While it runs, a poll gets the real `setImmediate` to queue the next one with. */
+/**
+ * Makes an async hook that puts the real `setImmediate` back while one of Dawn's polls runs, so that the next poll is
+ * not queued on a fake timer.
+ */
 function createPollGuard(): AsyncHook {
   const { executionAsyncResource } = nodeApi!
   let fake: typeof setImmediate | undefined
@@ -112,8 +124,9 @@ function createPollGuard(): AsyncHook {
 }
 
 /**
- * For a promise that the plugin has asked of Dawn behind the test's back. If the test faked its timers while that is
- * pending, the poll would be lost, and every later promise of Dawn's with it.
+ * Keeps Dawn polling until `until` settles, even under fake timers. Use it for a promise that the plugin has asked of
+ * Dawn without the test knowing. If the test faked its timers meanwhile, the poll would be lost, and every later
+ * promise of Dawn's with it.
  */
 export function keepPolling(until: Promise<unknown>): void {
   if (runtime !== 'Node') return
@@ -127,14 +140,23 @@ export function keepPolling(until: Promise<unknown>): void {
   void until.finally(() => immediates!.setImmediate(release))
 }
 
-/** In ms. A shorter wait leaves little garbage, and would feel the delay. */
+/**
+ * How long a wait lasts before Dawn's poll is slowed, in ms. A shorter wait leaves little garbage, and slowing the poll
+ * would delay it noticeably.
+ */
 const SLOW_POLL_AFTER = 5
 
-/** After a long wait this many more are slowed from their start. On a busy machine most waits are long. */
+/**
+ * After a long wait, this many further waits have the poll slowed from their start. On a busy machine most waits are
+ * long.
+ */
 const WAITS_SLOWED_AT_ONCE = 4
 let waitsToSlowAtOnce = 0
 
-/** Dawn's poll takes a core from the kernel, and the garbage that it leaves is collected in some later test's time. */
+/**
+ * Slows Dawn's poll during a long wait, until the function returned is called. At full speed the poll takes a core from
+ * the GPU kernel, and its garbage is collected in some later test's time.
+ */
 function slowPollSoon(clock: Clock): Undo {
   if (runtime !== 'Node' || pollIsFaked()) return () => {}
   const start = now()
@@ -150,7 +172,10 @@ function slowPollSoon(clock: Clock): Undo {
   }
 }
 
-/** For a call whose promise waits for the GPU. */
+/**
+ * Makes a call whose promise waits for the GPU. Within a test, suite or file, the time counts as GPU wait and Dawn's
+ * poll is slowed.
+ */
 export function waitForDriver<T>(clock: Clock, call: () => T): T {
   if (!clock.findOwner()) return call()
   return awaitGpuWork(clock, call, slowPollSoon(clock))

@@ -11,9 +11,9 @@ export type Member =
 export type Members = Record<string, Member>
 
 const value = (fallback?: string | number | boolean): Member => ({ is: 'value', fallback })
-/** Leaving it out is the same as `{}`. */
+/** A dictionary whose absence means the same as `{}`. */
 const dictionary = (members: Members): Member => ({ is: 'dictionary', members, optional: false })
-/** Leaving it out switches something off. */
+/** A dictionary whose absence switches something off, and so differs from `{}`. */
 const optional = (members: Members): Member => ({ is: 'dictionary', members, optional: true })
 const sequence = (item: Member): Member => ({ is: 'sequence', item, ordered: true })
 const set = (item: Member): Member => ({ is: 'sequence', item, ordered: false })

@@ -5,13 +5,16 @@ import { isChromium } from '../../util/realm.js'
 import { createCanvas, findRoundTrip } from '../gpu-process/canvases.js'
 import { blockOnGpu } from '../gpu-process/waits.js'
 
-/** What the waits call, by class. */
+/** The methods that the waits below call, by class. They are captured so that no spy hears those calls. */
 export const FENCE_CALLS = {
   GPUCanvasContext: ['configure', 'getCurrentTexture'],
   OffscreenCanvasRenderingContext2D: ['drawImage', 'getImageData'],
 }
 
-/** The function returned blocks until the GPU process has worked through what `device` has sent, kernels aside. */
+/**
+ * Returns a function that blocks until the GPU process has worked through the commands that `device` has sent. The
+ * function does not wait for kernels to run.
+ */
 export function findFence(clock: Clock, device: GPUDevice): (() => void) | undefined {
   const roundTrip = isChromium ? blockOnGpu(() => findRoundTrip(clock)) : undefined
   if (!roundTrip) return undefined

@@ -18,13 +18,19 @@ const modules = new WeakMap<
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '')
 
-/** What was made before the hooks were there equals only itself. */
+/**
+ * The hash of a shader module or a layout. An object that was made before the hooks were installed gets a unique id,
+ * and so equals only itself.
+ */
 function hashOf(object: object): string {
   if (!hashes.has(object)) hashes.set(object, `#${nextId()}`)
   return hashes.get(object)!
 }
 
-/** Reads a member as the platform does, so the class of its dictionary, and what else hangs on that, do not matter. */
+/**
+ * Describes one member of a descriptor for the fingerprint. Only the members listed in descriptors.ts are read, so, as
+ * for the platform, a dictionary's class and its extra properties do not matter.
+ */
 function describe(given: unknown, member: Member): unknown {
   if (member.is === 'value') return given ?? member.fallback
   if (member.is === 'object') return typeof given === 'object' && given ? hashOf(given) : given
@@ -66,7 +72,7 @@ export function rememberLayout(layout: object, descriptor: unknown, members: Mem
 export function rememberModule(clock: Clock, module: object, { code, label }: GPUShaderModuleDescriptor): void {
   if (typeof code !== 'string') return
   const entryPoints: Partial<Record<Stage, string>> = {}
-  // Split and joined, as V8 would keep the whole shader alive behind a slice of it.
+  // The name is split and joined to copy it, as V8 would keep the whole shader alive behind a slice of it.
   for (const [, stage, name] of code.matchAll(ENTRY_POINT)) entryPoints[stage as Stage] ??= name!.split('').join('')
   hashes.set(module, fingerprint(code))
   modules.set(module, {

@@ -14,10 +14,13 @@ export function isLavapipe(info: Partial<GPUAdapterInfo>): boolean {
 }
 
 const TEXTURE_BINDING = 0x04
-/** In ms. The driver's thread needs a moment to pick a submit up. */
+/** The pauses before each try at the lock, in ms. The driver's thread needs a moment to pick a submit up. */
 const PICK_UP = [0.3, 1]
 
-/** Blocks while the driver works on what was just submitted, by making a view, for which it needs the same lock. */
+/**
+ * Blocks while the driver works on what was just submitted. Making a texture view does that, because it needs the same
+ * lock.
+ */
 export function waitForLock(device: GPUDevice): void {
   for (const ms of PICK_UP) {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
@@ -65,7 +68,10 @@ export class SharedLock {
     for (const span of this.#compiles) this.admit(span)
   }
 
-  /** One wait at a time, however many submits there are. */
+  /**
+   * Finds out when the queue is idle again. Only one `onSubmittedWorkDone` is pending at a time, however many submits
+   * there are.
+   */
   #watch(queue: GPUQueue): void {
     this.#watching = !pollIsFaked()
     if (!this.#watching) return

@@ -54,7 +54,7 @@ const RENDER_ATTACHMENT = 0x10
 /** Pipelines that get no primer, and that no pass has been given yet. */
 const unused = new WeakSet<object>()
 const unprimed = new WeakMap<object, Unprimed>()
-/** For the pipelines that passes have used since the queue's last submit. */
+/** The primers to run at each queue's next submit, for the pipelines that passes have used since its last one. */
 const due = new WeakMap<GPUQueue, Primer[]>()
 let hasPrimers = false
 export const webGpuEager = new EagerWishes()
@@ -65,7 +65,10 @@ function attachmentsOf(descriptor: Partial<GPURenderPipelineDescriptor>): Attach
   return vertex && { colors, depth: depthStencil?.format, sampleCount: multisample?.count ?? 1 }
 }
 
-/** `result` is a new pipeline, or the promise of one. */
+/**
+ * Notes a new pipeline, so that its first use runs a primer or is noted as a sighting. `result` is the pipeline, or the
+ * promise of one.
+ */
 export function expectFirstUse(
   clock: Clock,
   result: object,
@@ -77,7 +80,8 @@ export function expectFirstUse(
   const isRender = 'vertex' in Object(descriptor)
   const primes = webGpuEager.shouldPrime(isRender ? lazy.render : lazy.compute)
   const needs = primes ? { device, compile, attachments: attachmentsOf(descriptor) } : undefined
-  // A software driver that gets no primer under 'auto' has nothing left to compile.
+  // SwiftShader builds all of a compute pipeline when it is created, so the first use of one has nothing left to
+  // compile.
   const isComplete = lazy.render && !isRender && !lazy.compute
   hasPrimers ||= primes
   if (lazy.render && samplesTextures(descriptor)) noteSighting('samples textures')
@@ -140,7 +144,10 @@ function encodePrimer(primer: Primer, scratch: Scratch): GPUCommandBuffer {
   return encoder.finish()
 }
 
-/** It earns from when the queue has got through earlier work, which only a turn of the event loop can tell. */
+/**
+ * Submits a primer, and times it as a span. The span earns only once the queue has got through earlier work, which
+ * takes a turn of the event loop to find out.
+ */
 function submitAndWatch(clock: Clock, device: GPUDevice, commands: GPUCommandBuffer, step: SpanInit): Promise<unknown> {
   const span = clock.open(step, 'queued')
   const start = (): void => clock.shift(span, 'background')
@@ -183,7 +190,10 @@ function primeBlocking(clock: Clock, queue: GPUQueue, primers: Primer[], scratch
   }
 }
 
-/** Call it before each submit. Priming then, and not at each draw, lets one wait for earlier work serve them all. */
+/**
+ * Runs the primers that are due. Call this before each submit. Priming at the submit, and not at each draw, lets all
+ * primers share one wait for earlier work.
+ */
 export function runPrimers(clock: Clock, queue: GPUQueue): void {
   const primers = hasPrimers ? due.get(queue) : undefined
   if (!primers) return
@@ -192,14 +202,15 @@ export function runPrimers(clock: Clock, queue: GPUQueue): void {
   const { device } = primers[0]!
   const scratch: Scratch = []
   const waits: Promise<unknown>[] = []
-  // The user's resources may not be fit for a submit. That only costs the primer, and must not show.
+  // A primer reuses the test's bind groups, which may not be fit for a submit. Such an error only loses the primer, and
+  // these scopes keep the test from seeing it.
   for (const filter of ERROR_FILTERS) unspied(device).pushErrorScope(filter)
   try {
     const drain = findDrain(device)
     if (drain) primeBlocking(clock, queue, primers, scratch, drain)
     else for (const primer of primers) waits.push(primeInBackground(clock, primer, scratch))
   } catch {
-    // As above.
+    // A primer that throws is lost, and the test must not see that error either.
   } finally {
     for (const resource of scratch) resource.destroy()
     waits.push(...ERROR_FILTERS.map(() => unspied(device).popErrorScope()))
@@ -215,7 +226,7 @@ export function hookPasses(patches: Patches, globals: WebGpuGlobals): void {
       patches.method('webgpu', prototype, name, function (proceed, args) {
         const result = proceed()
         if (name === 'setPipeline' && unused.delete(args[0])) noteSighting('first use')
-        // Passes pay for this only once some pipeline has needed a primer.
+        // Recording the set-up slows every pass, so it starts only once some pipeline has needed a primer.
         if (!hasPrimers) return result
         if (!setups.has(this)) setups.set(this, new Map())
         setups.get(this)!.set(name === 'setPipeline' ? name : `${name} ${args[0]}`, [name, args])

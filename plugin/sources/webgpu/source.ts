@@ -10,7 +10,11 @@ const listeners = new Set<(globals: unknown) => void>()
 const globalsOf = (addon: { exports?: unknown } | undefined): unknown =>
   (addon?.exports as { globals?: unknown } | undefined)?.globals
 
-/** Dawn installs no globals. This calls back with the `globals` of each native addon, loaded so far or later. */
+/**
+ * Calls back with the `globals` export of each native addon, whether it is loaded already or later. Dawn exports its
+ * classes there, and installs no globals. Node loads every addon through `process.dlopen`: see
+ * `lib/internal/modules/cjs/loader.js` in Node.
+ */
 function watchAddons(onGlobals: (globals: unknown) => void): Undo {
   // workerd has no native addons, and no path to require from.
   if (!builtin || runtime === 'workerd') return () => {}
@@ -43,7 +47,10 @@ export const WEBGPU_OPTION: Rule = {
   wanted: 'true, false or the `globals` of the webgpu package',
 }
 
-/** Hooks the given classes; without any, the realm's and those of Dawn whenever it is loaded. */
+/**
+ * Hooks the WebGPU classes given as `option`. Without those, hooks the realm's own classes, and Dawn's whenever Dawn is
+ * loaded.
+ */
 export function watchWebGpu({ clock, eager, option }: SourceContext): Undo {
   return new Patches().allOrNone((all) => {
     function hook(globals: unknown): void {

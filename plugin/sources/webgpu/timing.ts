@@ -11,7 +11,10 @@ import { creditWhilePolling, pollIsFaked } from './dawn.js'
 import { findFence } from './fences.js'
 import { isLavapipe, locks, SharedLock } from './lavapipe.js'
 
-/** Makes `call` a span, by the rules of one implementation. It lets the call site's stack go, as `here` does. */
+/**
+ * Makes `call` a span, by the rules of one implementation of WebGPU. The function also releases the stack that
+ * `init.callSite` holds.
+ */
 type Time = (clock: Clock, device: GPUDevice, init: SpanInit, call: (span: LiveSpan) => unknown) => unknown
 
 class DeviceState implements GpuWork {
@@ -20,9 +23,9 @@ class DeviceState implements GpuWork {
   readonly compiles = true
   mark = 0
   lastCompile: Promise<unknown> | undefined
-  /** Set where compiles wait for kernels. */
+  /** Set on lavapipe, where a compile has to wait for running kernels. */
   lock: SharedLock | undefined
-  /** The pipelines that its driver compiles at their first use. */
+  /** Which sorts of pipeline the device's driver compiles only at their first use. */
   lazy = { compute: false, render: false }
 
   constructor(clock: Clock) {
@@ -46,7 +49,10 @@ class DeviceState implements GpuWork {
 
 const devices = new WeakMap<GPUDevice, DeviceState>()
 
-/** Baselines may hold the part before the brackets alone, which several GPUs can share. */
+/**
+ * Names an adapter as "vendor architecture (device, description)". A baseline may hold only the part before the
+ * brackets, which several GPUs can share.
+ */
 function adapterName({ vendor, architecture, device, description }: Partial<GPUAdapterInfo>): string | undefined {
   const family = [vendor, architecture].filter(Boolean).join(' ')
   const [name, ...details] = [family, device, description].filter(Boolean)
@@ -68,7 +74,7 @@ export function stateOf(clock: Clock, device: GPUDevice): DeviceState {
   return state
 }
 
-/** Dawn compiles in the call, or behind its promise. */
+/** Times a compile in Dawn, which compiles either during the call or before the call's promise settles. */
 export const timeInProcess: Time = (clock, device, init, call) => {
   noteSighting('dawn')
   const state = stateOf(clock, device)
@@ -93,7 +99,10 @@ function asyncFence(device: GPUDevice, then: () => void): Promise<void> {
   return own.popErrorScope().then(then, then)
 }
 
-/** It needs the page's event loop, so it earns nothing in a test that blocks. */
+/**
+ * Times a compile in a browser that has no blocking fence. The async fences need the page's event loop, so the span
+ * earns nothing while a test blocks the thread.
+ */
 const timeBetweenAsyncFences: Time = (clock, device, init, call) => {
   const state = stateOf(clock, device)
   const span = clock.open(init, 'queued')
@@ -111,7 +120,10 @@ const timeBetweenAsyncFences: Time = (clock, device, init, call) => {
   )
 }
 
-/** A browser's calls return at once, and its GPU process works through them in order. A compile lies between fences. */
+/**
+ * Times a compile in a browser. The call returns at once, and the GPU process works through calls in order, so the
+ * compile is the time between a fence before the call and a fence after it.
+ */
 export const timeInGpuProcess: Time = (clock, device, init, call) => {
   const fence = findFence(clock, device)
   if (!fence) return timeBetweenAsyncFences(clock, device, init, call)

@@ -1,3 +1,7 @@
+// Hooks WebGPU's classes, which source.ts finds in a page or in Dawn. Each shader module and pipeline becomes a span:
+// timing.ts decides when the span starts and ends, and identity.ts gives it a label and a fingerprint. primers.ts times
+// what a driver compiles only at a pipeline's first use. dawn.ts, lavapipe.ts and fences.ts hold what is special to
+// Dawn, to lavapipe and to Chromium.
 import type { Clock } from '../../clock/clock.js'
 import type { GpuWork } from '../../clock/gpu-work.js'
 import type { SpanInit } from '../../clock/span.js'
@@ -19,7 +23,7 @@ import { stateOf, timeInGpuProcess, timeInProcess } from './timing.js'
 
 const kind = 'webgpu'
 const SET_UP = ['setPipeline', 'setBindGroup', 'setImmediates', 'end']
-/** What the plugin calls for itself, by class. */
+/** The methods that the plugin itself calls, by class. They are captured so that no spy or hook hears those calls. */
 const OWN_CALLS = {
   GPUDevice: ['pushErrorScope', 'popErrorScope', 'createCommandEncoder', 'createBuffer', 'createTexture'],
   GPUQueue: ['submit', 'onSubmittedWorkDone'],
@@ -29,7 +33,7 @@ const OWN_CALLS = {
   GPUBuffer: ['destroy'],
   GPUTexture: ['createView', 'destroy'],
 }
-/** Where a test hangs when Dawn's poll is faked. */
+/** The calls that wait for Dawn, by class. A test hangs in these when fake timers have taken over Dawn's poll. */
 const WAITS = { GPUBuffer: 'mapAsync', GPUQueue: 'onSubmittedWorkDone', GPUDevice: 'popErrorScope' }
 
 function hookCompiles(clock: Clock, patches: Patches, { GPUDevice: { prototype } }: WebGpuGlobals): void {

@@ -1,3 +1,5 @@
+// The `Provider` of toolkit/shared.ts, which connects the public API of every copy of the package to one `Clock`.
+// spans.ts implements declared compiles, listeners and recordings, and scopes.ts implements the scopes of timers.
 import type { Clock } from '../../clock/clock.js'
 import type { LiveSpan } from '../../clock/span.js'
 import type { Eager } from '../../protocol.js'

@@ -15,16 +15,19 @@ export interface ScopeWatcher {
 export const scopeWatchers = new Set<ScopeWatcher>()
 const nesting = new Nesting<Scope>()
 
-/** What another test opened is never it. */
+/** The innermost scope around the running code. A scope that another test opened is never returned. */
 export function currentScope(owner: Owner | undefined): Scope | undefined {
   return nesting.current((scope) => encloses(scope.owner, owner))
 }
 
-/** One timed stretch. It starts when it is made. */
+/** One timed stretch of code. Its time starts when the object is constructed. */
 class Scope implements Nested<Scope> {
   readonly owner: Owner | undefined
   readonly sink: Sink
-  /** The labels down to this one: of the same timer's scopes, and of any timer's. */
+  /**
+   * The labels from the outermost scope down to this one. `path` has only the scopes of the same timer, and `fullPath`
+   * has those of every timer.
+   */
   readonly path: Path
   readonly fullPath: Path
   parent: Scope | undefined

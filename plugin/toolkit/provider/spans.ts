@@ -1,4 +1,4 @@
-// Spans that the user or a library declares, and spans as they see them.
+// Opens the spans that a user or a library declares, and turns the clock's spans into the public `Span` objects.
 import type { Clock } from '../../clock/clock.js'
 import { rulesOf } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
@@ -33,7 +33,7 @@ export function startSpan(clock: Clock, details: CompileDetails, caller: Error):
   const span = open(clock, details, details.background ? 'background' : 'foreground', caller)
   clock.nesting.context.enter(span)
 
-  // If it ends before any other code has had a turn, it blocked the thread throughout.
+  // A span that ends before the microtask below has run is taken to have blocked the thread throughout.
   let hasBlocked = !details.background
   afterThisCode(() => (hasBlocked = false))
 
@@ -51,7 +51,10 @@ export function startSpan(clock: Clock, details: CompileDetails, caller: Error):
 const OPTIONAL = ['parentId', 'end', 'fingerprint', 'data', 'error'] as const
 const views = new WeakMap<LiveSpan, Span>()
 
-/** The same object at a span's start and end, brought up to date. */
+/**
+ * The public view of `span`. Listeners get the same object at the span's start and at its end, with its members brought
+ * up to date.
+ */
 function publicSpan(clock: Clock, span: LiveSpan): Span {
   const facts = clock.snapshot(span)
   const { id, kind, label, start, callSite } = facts
@@ -69,7 +72,7 @@ function publicSpan(clock: Clock, span: LiveSpan): Span {
 }
 
 export function tellListeners(clock: Clock, event: 'start' | 'end', span: LiveSpan): void {
-  // Whoever holds the view of an open span sees it end.
+  // A view that was handed out earlier must get its `end`, even if nobody is listening.
   if (!shared.listeners.size && !views.has(span)) return
   const view = publicSpan(clock, span)
   for (const listener of Array.from(shared.listeners)) listener(event, view)

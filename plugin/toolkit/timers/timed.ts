@@ -1,4 +1,5 @@
-// Timing that needs no Timer at hand: it goes under the running scope, or else to the global timer.
+// Timing for code that has no `Timer` at hand. The time goes to the timer of the running scope, or else to the global
+// timer.
 import { BOOLEAN, check, checkOptions, FUNCTION, isRecord, type Rule, STRING } from '../../util/check.js'
 import type { Method } from '../../util/patch.js'
 import { shared } from '../shared.js'
@@ -25,7 +26,7 @@ export interface TimedDecorator {
   (target: object, key: string | symbol, descriptor: PropertyDescriptor): PropertyDescriptor
 }
 
-// By its shape, as it may come from another copy of this package.
+// A timer is recognised by its `time` method, because it may come from another copy of this package.
 const TIMER: Rule = { allows: (value) => FUNCTION.allows((value as Partial<Timer> | null)?.time), wanted: 'a Timer' }
 const SCOPE_RULES = { ...WAIT_RULES, timer: TIMER, force: BOOLEAN }
 
@@ -45,7 +46,7 @@ export function resetGlobalTimer(): void {
 
 function timeInScope(label: string, fn: () => unknown, { timer, force = true, gpu, sync }: ScopeOptions): unknown {
   const sink = shared.provider!.currentSink()
-  // With a wait the caller expects a promise, timed or not.
+  // With `gpu` or `sync` the caller expects a promise, even if nothing is timed.
   if (!sink && !force) return gpu || sync ? (async () => fn())() : fn()
   if (sink && !timer) return timeWithWaits(label, sink, fn, { gpu, sync })
   return (timer ?? getGlobalTimer()).time(label, fn, { gpu, sync })

@@ -1,3 +1,6 @@
+// A `Timer` keeps labelled samples. The provider measures each scope and hands its split to the timer's sink, which
+// stores the sample and adds it to the tree of nested scopes in tree.ts. timed.ts has the decorator and the functions
+// that find a timer by themselves.
 import type { Split } from '../../protocol.js'
 import { check, checkOptions, FUNCTION, isRecord, oneOf, PREFIX, type Rule, show, STRING } from '../../util/check.js'
 import { brief } from '../../util/format.js'
@@ -8,7 +11,7 @@ import { alignRows, type Measure, Tree } from './tree.js'
 
 const mean = (values: readonly number[]): number => sum(values) / values.length
 
-/** The population's. */
+/** The population standard deviation, which divides by n. */
 function std(values: readonly number[]): number {
   const middle = mean(values)
   return Math.sqrt(mean(values.map((value) => (value - middle) ** 2)))
@@ -34,7 +37,7 @@ export interface MeasureOptions {
 export interface WaitOptions {
   /** A WebGPU device. Its queue is waited for at both ends, so the result is a promise. */
   gpu?: { queue: { onSubmittedWorkDone(): PromiseLike<unknown> } } | undefined
-  /** The same for any lazy back end. */
+  /** Waits for any other lazy back end. The function is awaited at both ends, so the result is a promise. */
   sync?: (() => unknown) | undefined
 }
 
@@ -61,7 +64,9 @@ const FINITE_MS: Rule = {
   wanted: 'a finite number of ms, 0 or more',
 }
 
-/** Times `fn` as a scope. What `gpu` and `sync` say is awaited before the start and before the end. */
+/**
+ * Times `fn` as a scope. `sync` and the queue of `gpu` are awaited before the scope starts, and again before it ends.
+ */
 export function timeWithWaits<T>(label: string, sink: Sink, fn: () => T, { gpu, sync }: WaitOptions): T | Promise<T> {
   if (!gpu && !sync) return shared.provider!.runScope(label, sink, fn)
   async function wait(): Promise<void> {

@@ -19,7 +19,7 @@ export class Tree {
   calls = 0
   #wall = 0
   #compile = 0
-  /** On the root: where the paths that it has seen lead. */
+  /** A cache of the node that each path leads to. Only the root has one. */
   #nodes: WeakMap<Path, Tree> | undefined
 
   /** The root, and a scope that has not ended yet, stand for the sum of what is inside them. */

@@ -8,7 +8,7 @@ import { isTimeout } from '../../timeout-advice.js'
 import { type Cell, column, countCell, type Row, type Table, tableOf, timeCell } from '../table.js'
 import { describeBudget } from '../words.js'
 
-/** The table of all tests has the rest of a ranking. */
+/** How many rows of a ranking are shown. The table of all tests has the rest. */
 const MOST_RANKED = 5
 
 export interface PageTable extends Table {
@@ -16,7 +16,10 @@ export interface PageTable extends Table {
   heading: string
   /** Sentences that go under the heading. */
   notes: string[]
-  /** It has only the first rows of a ranking, so no other order would be true. */
+  /**
+   * Whether the table has only the first rows of a ranking. Such a table cannot be sorted, as any other order would
+   * mislead.
+   */
   isCut?: boolean
 }
 
@@ -37,7 +40,7 @@ export interface FileTimeline {
 
 export interface PageData extends Omit<Outline, 'sections' | 'advice'> {
   title: string
-  /** Since the Unix epoch. */
+  /** When the first file started, in ms since the Unix epoch. */
   startTime: number | undefined
   advice: string[]
   tables: PageTable[]
@@ -63,7 +66,8 @@ function timelineOf(file: FileReport): FileTimeline {
     ...file.suites.flatMap((suite) => asTask(suite, `The hooks of ${suite.fullName}`, suite.start, false)),
     ...file.tests.flatMap((test) => asTask(test, test.fullName, test.start, true)),
   ]
-  // The file's `wall` leaves out the plugin's look at a timeout, but the tests after it start that much later.
+  // The file's `wall` leaves out the time that the plugin spent explaining a timeout, but later tests start that much
+  // later. So the axis runs to the end of the last bar.
   const wall = tasks
     .flatMap((task) => [task, ...task.compiles])
     .reduce((end, { start, ms }) => Math.max(end, start + ms), file.timing.wall)
@@ -135,7 +139,7 @@ function tableOfTests({ files, baseline }: Report): PageTable {
   }
 }
 
-/** A column that says nothing only takes room. */
+/** Drops each column whose cells are all empty, except for the first. */
 function withoutEmptyColumns(table: PageTable): PageTable {
   const saysSomething = ({ text, lines, bar }: Cell): boolean => Boolean(text || lines?.length || bar)
   const kept = table.columns.map((_, at) => !at || table.rows.some(({ cells }) => saysSomething(cells[at]!)))

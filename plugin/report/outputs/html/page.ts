@@ -1,11 +1,12 @@
-// One file that opens offline.
+// Builds the HTML report as one file that opens offline. The file holds the data from data.ts as JSON, the styles from
+// style.ts, and the script from app/, which draws the page in the reader's browser.
 import { toJson } from '../write.js'
 import type { PageData } from './data.js'
 import { STYLE } from './style.js'
 
 /** `script` is the bundle of app/main.ts. */
 export function formatHtml(data: PageData, script: string): string {
-  // With no < in it, no text can end the script.
+  // Every < is escaped, so that no text in the data can end the script element.
   const json = toJson(data).replaceAll('<', '\\u003c')
   const title = data.title.replace(/[<&]/g, (char) => `&#${char.charCodeAt(0)};`)
   return `<!doctype html>

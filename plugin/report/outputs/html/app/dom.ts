@@ -11,7 +11,7 @@ export function element<K extends keyof HTMLElementTagNameMap>(tag: K, className
 export const withWholeSites = (text: string): Child[] =>
   text.split(/(\.\w+:\d+)/).map((part, at) => (at % 2 ? element('span', 'whole', part) : part))
 
-/** Its content is made when it is first opened. */
+/** A `<details>` element whose content is made when it is first opened. */
 export function foldOut(summary: string, content: () => Child[]): HTMLElement {
   const details = element('details', '', element('summary', '', summary))
   details.addEventListener('toggle', () => details.append(...content()), { once: true })
@@ -39,14 +39,17 @@ export class Pages<T extends object> {
   readonly #order: (a: T, b: T) => number
   #most = FIRST_PAGE
 
-  /** The first items of a list are shown, sorted by `order`. */
+  /**
+   * `order` sorts the items that are on show. Which items those are depends only on the order of the list given to
+   * `show`.
+   */
   constructor(parent: HTMLElement, draw: (item: T) => HTMLElement, order = (_a: T, _b: T) => 0) {
     this.#order = order
     this.#parent = parent
     this.#draw = draw
   }
 
-  /** `total`: how many there are without a filter. */
+  /** Shows the first of `items`. `total` is how many items there are without a filter. */
   show(items: T[], total = items.length): void {
     const shown = items.slice(0, this.#most)
     for (const item of shown) if (!this.#drawn.has(item)) this.#drawn.set(item, this.#draw(item))
@@ -56,7 +59,7 @@ export class Pages<T extends object> {
     this.button.onclick = () => {
       this.#most += NEXT_PAGE
       this.show(items, total)
-      // The button may be gone now, and the reader goes on at the first new item.
+      // The click may have hidden the button, so the focus moves to the first new item.
       Object.assign(this.#drawn.get(items[shown.length]!)!, { tabIndex: -1 }).focus()
     }
   }

@@ -1,4 +1,6 @@
-// The script of the HTML report. It is bundled apart, and runs in the reader's browser.
+// The script of the HTML report, which is bundled separately and runs in the reader's browser. This file reads the
+// page's JSON and lays out the page. table.ts draws the tables that sort and filter, timeline.ts draws each file's
+// timeline, and dom.ts has the helpers that they share.
 import { formatMs } from '../../../../util/format.js'
 import type { Cell, Row } from '../../table.js'
 import type { PageData, PageTable } from '../data.js'
@@ -26,7 +28,10 @@ function drawBar(times: number[], longest: number): HTMLElement {
 
 let followed: Cell['link']
 
-/** A link's filter is a part of the history, so that Back takes it off again. */
+/**
+ * Filters the table that `link` leads to, and clears the filter of the link before. Links are kept in the browser's
+ * history, so Back takes a filter off again.
+ */
 function followLink(link: Cell['link']): void {
   if (followed) tables.get(followed.to)!.filterBy('')
   if (link) tables.get(link.to)!.filterBy(link.words)

@@ -3,11 +3,14 @@ import type { Cell, Column, Row } from '../../table.js'
 import type { PageTable } from '../data.js'
 import { type Child, element, Pages } from './dom.js'
 
-/** A shorter table needs no filter, unless links lead to it. */
+/** A table with fewer rows gets no filter, unless links lead to it. */
 const FEWEST_TO_FILTER = 6
 const ALWAYS_FILTERED = new Set(['tests', 'compiles', 'timelines'])
 
-/** Without the figures, whose digits would match any number in a name. */
+/**
+ * The text of a row that the filter searches. Figures are left out, because their digits would match a search for a
+ * number in a name.
+ */
 function searchTextOf({ cells, keywords = '' }: Row, columns: Column[]): string {
   const worded = cells.filter((_, at) => columns[at]!.holds !== 'figure')
   return [keywords, ...worded.flatMap(({ text, lines = [], source = '' }) => [text, ...lines, source])]
@@ -15,7 +18,7 @@ function searchTextOf({ cells, keywords = '' }: Row, columns: Column[]): string 
     .toLowerCase()
 }
 
-/** It puts "row 2" before "row 10". */
+/** Compares digits as numbers, so that "row 2" comes before "row 10". */
 const collator = new Intl.Collator('en', { numeric: true })
 
 export class SortedTable {
