@@ -9,9 +9,12 @@ import type { Task, Test } from './vitest/types.js'
 
 export interface RunningLimit {
   facts: LimitFacts
-  /** When it started, on a clock that stops for compiles as all timeouts do. That keeps limits in the order of their ends. */
+  /**
+   * When the limit started, on a clock that stops for compiles as all timeouts do. That keeps limits in the order of
+   * their ends.
+   */
   startedAt: number
-  /** The ms of the timeout that are left. Unless it `isExact`, the latest wait for a CPU is not yet excused. */
+  /** The ms of the timeout that are left. Without `isExact`, the latest wait for a CPU is not yet excused. */
   left(this: void, isExact: boolean): number
 }
 

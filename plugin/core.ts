@@ -3,7 +3,8 @@ import { hookSource } from './sources/table.js'
 import { becomeProvider } from './toolkit/provider/provide.js'
 import { shared } from './toolkit/shared.js'
 
-// The exports only call the realm's provider. With no plugin and no other copy, this one has to be that.
+// The exports only call the realm's provider, which keeps the time. With no plugin and no other copy of the package,
+// this copy becomes the provider.
 if (!shared.provider) becomeProvider(new Clock(), hookSource)
 
 export type { CompileDetails, Recording, Span } from './toolkit/shared.js'

@@ -27,10 +27,7 @@ interface BaselineOptions {
    * @default 2
    */
   tolerance?: number | undefined
-  /**
-   * It must also be more than this many ms above it.
-   * @default 20
-   */
+  /** To fail, a time must also be more than this many ms above the recorded one. */
   minMs?: number | undefined
   /**
    * `false` checks the counts alone.
@@ -57,8 +54,8 @@ export interface CompileClockOptions {
    */
   blockedTimeout?: number | undefined
   /**
-   * The ms after which a phase that has no timeout is ended: a global set-up or teardown, a page's load, a file's import,
-   * a setup file or a fixture's teardown. `0` or `Infinity`: never.
+   * The ms after which a phase that has no timeout is ended: a global set-up or teardown, a page's load, a file's
+   * import, a setup file or a fixture's teardown. `0` or `Infinity`: never.
    * @default 600_000
    */
   stallTimeout?: number | undefined
@@ -71,10 +68,13 @@ export interface CompileClockOptions {
    * @default false
    */
   failOnRecompile?: boolean | undefined
-  /** A compile whose label or calling file contains one of these pauses the clock, but is not counted or asserted on. */
+  /**
+   * A compile whose label or calling file contains one of these pauses the clock, but is not counted or asserted on.
+   */
   ignore?: string[] | undefined
   /**
-   * `'warn'` reports breaches of time budgets and of the baseline, and fails nothing. `COMPILE_CLOCK_BUDGETS` overrides it.
+   * `'warn'` reports breaches of time budgets and of the baseline, and fails nothing. `COMPILE_CLOCK_BUDGETS` overrides
+   * it.
    * @default 'enforce'
    */
   budgets?: 'enforce' | 'warn' | undefined
@@ -260,10 +260,12 @@ export function mergeOptions<T extends object>(earlier: T, later: T): T {
   return merged as T
 }
 
-/** These are read once for a whole run. Any other belongs to the project that lists the plugin. */
+/** These options are read once for a whole run. Any other belongs to the project that lists the plugin. */
 const FOR_THE_RUN = new Set(['baseline', 'reporter', 'outputFile'])
 
-/** Those that the root config sets, and that do not reach a project with a listing of its own. */
+/**
+ * The names of the options that the root config sets, and that do not reach a project which lists the plugin itself.
+ */
 export function optionsLostBy(project: CompileClockOptions, root: CompileClockOptions): string[] {
   const isSet = (options: object, name: string): boolean => Reflect.get(options, name) !== undefined
   return Object.keys(root).filter((name) => !FOR_THE_RUN.has(name) && isSet(root, name) && !isSet(project, name))

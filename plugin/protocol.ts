@@ -8,7 +8,10 @@ export interface Split {
 }
 
 export interface WaitedSplit extends Split {
-  /** The part of `run` in which the test was ready to work and had no core, by the lenient reading. Absent where that cannot be measured. */
+  /**
+   * The part of `run` in which the test was ready to work and had no core, by the lenient reading. Absent where that
+   * cannot be measured.
+   */
   cpuWait?: number
   /** The part of `run` in which the test waited for GPU work. Absent if it used no GPU. */
   gpuWait?: number
@@ -56,11 +59,11 @@ export interface Usage extends Period {
    * Of an `unknown` one nothing is sure, so its work is never taken for outside load.
    */
   worksFor?: 'several files' | 'unknown'
-  /** It works for a page only while that has asked for an action or for GPU work. */
+  /** The thread works for a page only while the page has asked for an action or for GPU work. */
   onRequest?: boolean
 }
 
-/** In ms, added up over all cores. */
+/** The machine's busy and idle ms, added up over all cores. */
 export interface MachineUsage extends Period {
   busy: number
   idle: number
@@ -128,10 +131,10 @@ export interface SpanRecord {
   parentId?: number
   kind: string
   label: string
-  /** From the start of the test file. */
+  /** In ms from the start of the test file. */
   start: number
   end: number
-  /** Its share of the compile time: spans that overlap split the time, and a parent leaves out its children. */
+  /** The span's share of the compile time: spans that overlap split the time, and a parent leaves out its children. */
   ms: number
   /** False for a step of a compile, which adds time and no count. */
   counted: boolean
@@ -139,15 +142,15 @@ export interface SpanRecord {
   site?: Site
   /** The line of the test file that led to `site`, if that lies in another file. */
   testSite?: Site
-  /** A step has that of its compile. */
+  /** The hash of the source text. A step has the fingerprint of its compile. */
   fingerprint?: string
-  /** It, or the compile that it is a step of, repeats an earlier compile in the file. */
+  /** The span, or the compile that it is a step of, repeats an earlier compile in the file. */
   recompile?: true
   /** Several tests were running and the one that started it is unknown. */
   shared?: true
-  /** It was still open when its file ended, which is then its `end`. */
+  /** The span was still open when its file ended, and `end` is the end of the file. */
   open?: true
-  /** No assertion sees it, as for a compile that is listed under `ignore`. */
+  /** No assertion sees the span, as for a compile that is listed under `ignore`. */
   ignored?: true
   error?: string
 }
@@ -179,22 +182,25 @@ export interface Tally {
 export interface Reference {
   /** The ms that one round takes with a core to itself. */
   ms: number
-  /** How many times longer it took in fact. Only the long workload can tell. */
+  /** How many times longer a round took in fact. Only the long workload can tell. */
   load?: number
 }
 
 /** What the baseline judges of one run of a file. */
 export interface Measured {
   reference: Reference
-  /** What the times depend on besides: the GPUs, and coverage. */
+  /** What else the times depend on: the GPUs, and coverage. */
   conditions: string[]
-  /** That of the file's import, of its suites' hooks, and of tests that skipped themselves. */
+  /** The tally of the file's import, of its suites' hooks, and of tests that skipped themselves. */
   outsideTests: Tally
-  /** Those that passed, in the order in which they ran. `ms` is by the lenient reading, and the strict one adds `unexcused`. */
+  /**
+   * The tests that passed, in the order in which they ran. `ms` is by the lenient reading, and the strict one adds
+   * `unexcused`.
+   */
   tests: { name: string; ms: number; unexcused?: number; gpuWait?: number; tally: Tally }[]
   /** What the tests that failed had compiled by then. */
   failed?: { name: string; tally: Tally }[]
-  /** Of the file's hooks and of the tests that passed. Older blobs lack it, and what follows. */
+  /** The run time of the file's hooks and of the tests that passed. Older blobs lack this and the members below. */
   runMs?: number
   unexcused?: number
   suites?: { name: string; ms: number; unexcused?: number }[]
@@ -215,20 +221,20 @@ export type Cause = 'busy' | 'idle' | 'waiting for the GPU'
 export interface Explanation {
   /** The largest part. Absent where the thread's CPU time is not known. */
   cause?: Cause
-  /** If it was busy. */
+  /** The hottest functions, if the task was busy. */
   functions?: HotFunction[]
 }
 
 export interface TaskDetail {
   spans: SpanRecord[]
   omitted: OmittedSpans[]
-  /** The timeout that it would have missed without the pause. */
+  /** The timeout that the task would have missed without the pause. */
   savedFromTimeout?: number
-  /** It would have missed a timeout or a budget if its wait for a CPU had counted. */
+  /** The task would have missed a timeout or a budget if its wait for a CPU had counted. */
   savedFromLoad?: true
-  /** It missed a timeout or a budget with its own thread mostly at work. */
+  /** The task missed a timeout or a budget with its own thread mostly at work. */
   failedBusy?: true
-  /** The run time, less CPU wait, and the timeout of its slowest hook. A file's also stands for the quick hooks in it. */
+  /** The task's slowest hook: its run time less CPU wait, and its timeout. Quick hooks are noted on their file. */
   slowestHook?: { ms: number; timeout: number }
   /** The breaches of budgets that were not enforced. */
   warnings?: string[]
@@ -253,21 +259,21 @@ export interface FileDetail {
   unexcused?: Record<number | 'loading', number | undefined>
   /** Warnings that the host prints once for the whole run. */
   notices?: string[]
-  /** With `keepSources`, by fingerprint. */
+  /** With `keepSources`, the text of what was compiled, by fingerprint. */
   sources?: Record<string, string>
   reference?: Reference
   coverage?: boolean
-  /** A debugger may have held it at a breakpoint, so its times say nothing. */
+  /** A debugger may have held the file at a breakpoint, so its times say nothing. */
   wasDebugged?: boolean
-  /** Another file ran before it in its worker or page, and may have filled the caches. */
+  /** Another file ran before this one in its worker or page, and may have filled the caches. */
   warmStart?: boolean
-  /** A part of its team waits for a CPU where this system does not say so. */
+  /** Some thread or process worked for the file whose waits for a CPU this system does not report. */
   missesWaits?: boolean
   /** The file's further runs. The host adds them, so that a merge of shards judges what each shard judged. */
   reruns?: Measured[]
   /** In older blobs: the only further run. */
   measuredAgain?: Measured
-  /** By Vitest's id of the task. */
+  /** Where the run time went, by Vitest's id of the task. */
   explanations?: Record<string, Explanation>
 }
 
@@ -277,7 +283,7 @@ export const FILE_DETAIL = '__compileClock'
 export interface HotFunction {
   name: string
   site?: Site
-  /** Of the time in which the thread was busy, from 0 to 1. */
+  /** The function's share of the time in which the thread was busy, from 0 to 1. */
   share: number
   /** For a dependency's function: the user's code that called it. */
   calledFrom?: Site
@@ -293,7 +299,7 @@ export function gpuWaitLessCpuWait({ run, cpuWait = 0, gpuWait = 0 }: WaitedSpli
   return run && (gpuWait * (run - cpuWait)) / run
 }
 
-/** The timeout of a test or hook that is running. In the last two, 0 is no limit. */
+/** The timeout of a test or hook that is running. In `blockedTimeout` and `compileTimeout`, 0 is no limit. */
 export interface LimitFacts {
   taskId: string
   subject: 'Test' | 'Hook'
@@ -304,12 +310,12 @@ export interface LimitFacts {
 
 /** A stretch of code that has no timeout. */
 export interface Stall {
-  /** It changes with each new phase. */
+  /** Changes with each new phase. */
   count: number
   /** The words that go before the name of the task, as in "The import of". */
   phase: string
   taskId: string
-  /** 0: it is never ended. */
+  /** The `stallTimeout` in ms. With 0 the phase is never ended. */
   limit: number
   /** How old the phase was when the worker last began to look where it is, and the lines that say so once it has. */
   lookedAt?: number
@@ -323,13 +329,13 @@ export interface UnsentLog {
 
 /** What a worker or page is doing. */
 export interface ProgressState {
-  /** It changes with each message. */
+  /** Changes with each message. */
   count: number
   stall?: Stall
   limit?: LimitFacts & { left: number }
   /** The child process on which the thread is about to block. `position` is in the code as it ran. */
   child?: { command: string; position: Site | undefined; isCompiling: boolean; logs: UnsentLog[] }
-  /** Its inspector is open, so a debugger may be holding it. */
+  /** The worker's inspector is open, so a debugger may be holding it. */
   mayBeDebugged?: boolean
   /** A test has listened for SIGUSR1, so that signal no longer opens the inspector, and may kill the process. */
   hasLostSignal?: boolean
@@ -342,7 +348,7 @@ export interface TaskOutcome {
 }
 
 export interface ProgressMessage extends ProgressState {
-  /** As a file starts. `later` has the files that its worker is to run next. */
+  /** Sent as a file starts. `later` has the files that its worker is to run next. */
   file?: { id: string; later: string[]; pid?: number; threadId?: number; systemThread?: string }
   /** The tasks that have ended since the last message. */
   outcomes: TaskOutcome[]

@@ -10,7 +10,10 @@ import { type Answer, ASK } from './progress.js'
 const LONGEST_ANSWER = 2000
 /** In ms. */
 const RETRY_AFTER = 100
-/** A loop of microtasks is often caught between two of them, with no frame. */
+/**
+ * How often a thread is asked, or its port is tried. A loop of microtasks is often caught between two of them, where it
+ * has no frame to show.
+ */
 const MOST_TRIES = 20
 
 const CLOSE_PORT = "process.getBuiltinModule('inspector').close()"
@@ -50,7 +53,9 @@ export function hasDebugger(): boolean {
   return process.features.inspector && process.getBuiltinModule('inspector').url() !== undefined
 }
 
-/** It needs no port. */
+/**
+ * Asks a worker thread where it is, through the `NodeWorker` domain of this process's inspector, which needs no port.
+ */
 export async function askThread({ threadId }: Worker): Promise<Answer | undefined> {
   if (!process.features.inspector) return undefined
   const session: Session = new (process.getBuiltinModule('inspector').Session)()
@@ -63,7 +68,7 @@ export async function askThread({ threadId }: Worker): Promise<Answer | undefine
         'NodeWorker.receivedMessageFromWorker',
         ({ params }) => params.sessionId === sessionId && onMessage(params.message),
       )
-      // The inspector numbers the threads in a way of its own.
+      // The inspector's id of a worker is not its `threadId`, so each worker is asked for that.
       void evaluate("process.getBuiltinModule('worker_threads').threadId").then(
         (id) => id === threadId && resolve(evaluate),
       )
@@ -97,13 +102,13 @@ async function talkTo<T>(url: string, talk: (evaluate: Evaluate, closed: Promise
 
 /** Node prints this as a process opens its inspector. A test's own children may write it to the fork's stderr too. */
 const BANNER = /Debugger listening on (ws:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+\/[\w-]+)/g
-/** Of the inspectors that have been announced, the latest few are looked at. */
+/** Of the inspectors that have been announced, only this many of the latest are checked. */
 const MOST_BANNERS = 8
 
 /** The inspector of one of Vitest's forks, which is reached through a port. */
 export class ForkInspector {
   readonly #child: ChildProcess
-  /** Those that someone else has opened, in the fork or in a child of it. */
+  /** The URLs of the inspectors that someone else has opened, in the fork or in a child of it. */
   #announced: string[] = []
   /** Set from the signal until the port that it opens has been closed again. */
   #onOwnBanner: ((url: string) => void) | undefined
@@ -118,19 +123,27 @@ export class ForkInspector {
     })
   }
 
-  /** A debugger can be attached to a fork that is blocked, which then cannot say so itself. */
+  /**
+   * Whether someone else has opened the fork's inspector. A debugger can be attached to a fork that is blocked, which
+   * then cannot say so itself.
+   */
   async wasOpenedByUser(): Promise<boolean> {
     const { pid } = this.#child
-    // One that takes the connection and does not answer may be this fork's.
+    // An inspector that takes the connection and does not answer may be this fork's.
     const isOwn = async (evaluate: Evaluate): Promise<boolean> =>
       ((await inTime(evaluate('process.pid'))) ?? pid) === pid
     return (await Promise.all(this.#announced.map((url) => talkTo(url, isOwn)))).includes(true)
   }
 
-  /** Any local process can connect to the port that this opens, so the fork is told to close it again at once. */
+  /**
+   * Asks the fork where it is. Node's undocumented `process._debugProcess`, which `node inspect -p` uses too (see
+   * lib/internal/debugger/inspect.js), makes the fork open its inspector. Any local process can connect to that port,
+   * so the fork is told to close it again at once.
+   */
   async ask(errors: NodeJS.WritableStream): Promise<Answer | undefined> {
     const { stderr, pid } = this.#child
-    // A fork that is in a native call opens the port only once it is free again, and the first call still waits for that.
+    // A fork that is in a native call opens the port only once it is free again. If an earlier `ask` is still waiting
+    // for that, no second signal is sent.
     if (!stderr || this.#onOwnBanner) return undefined
     const asking = new Promise<string>((resolve) => (this.#onOwnBanner = resolve))
       .then(async (url) => {

@@ -54,8 +54,9 @@ export function readBoard(file: number, place: number, buffer: Buffer): BoardPar
 }
 
 /**
- * The first part has no worker. It holds the ms that each place has spent looking at timeouts, with the pages at 0. The
- * function returned adds to one place, and gives the sum. With no file, it counts for its own worker.
+ * Counts the time that the run has spent inspecting tests that timed out. The board's first part belongs to no worker,
+ * and holds those ms for each place, with the pages at place 0. The function returned adds to one place, and gives the
+ * sum of all. With no file, it counts for its own worker only.
  */
 export function lookTimeCounter(file: number | undefined, place: number): (ms: number) => number {
   const times = new Float64Array(MOST_PLACES)

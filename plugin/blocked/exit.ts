@@ -31,7 +31,8 @@ function describeHandle(handle: unknown): string[] {
 }
 
 function listHolders(threads: number): string[] {
-  // Node's documented list has only the types of handles, and no addresses (DEP0161).
+  // `process._getActiveHandles` is deprecated (DEP0161), but the documented `getActiveResourcesInfo` gives only the
+  // types of handles, and no addresses.
   const handles = (process as NodeJS.Process & { _getActiveHandles?(): unknown[] })._getActiveHandles?.() ?? []
   const timers = process.getActiveResourcesInfo().filter((type) => type === 'Timeout').length
   return [
@@ -47,12 +48,12 @@ function listHolders(threads: number): string[] {
 /** Makes sure that an exit which has begun also ends. `mayBeHeld`: a thread or a read is known to be pending. */
 function completeExit(code: number, mayBeHeld: boolean): void {
   const { execve } = process as { execve?: (file: string, args: string[], env: object) => never }
-  // Another program takes this process over, with none of its threads, and exits with the same code.
+  // `execve` replaces this process, threads and all, with a new Node that exits with the same code.
   if (mayBeHeld && execve && process.platform !== 'win32') {
     execve(process.execPath, [process.execPath, '-e', `process.exit(${code})`], {})
   }
   const notice = `${PREFIX} The run has ${code ? 'failed' : 'passed'}, but its process cannot exit, so it is killed.`
-  // This child ends as soon as its input closes, which it does if the exit succeeds.
+  // A child kills this process if the exit hangs. If the exit succeeds, the child's input closes and it just ends.
   const script = `process.stdin.resume().on('end', () => process.exit())
     setTimeout(() => { console.error(${JSON.stringify(notice)}); process.kill(${process.pid}, 'SIGKILL') }, ${LONGEST_EXIT})`
   spawn(process.execPath, ['-e', script], {
@@ -71,7 +72,8 @@ export class ExitGuard {
   constructor(vitest: Vitest, countThreads: () => number) {
     this.#vitest = vitest
     this.#countThreads = countThreads
-    // The CLI calls `exit` once all has closed. That has a timer of its own, which calls `onProcessTimeout`.
+    // The CLI calls `Vitest.exit` once all has closed. That method has a timer of its own, which calls the reporters'
+    // `onProcessTimeout`, so the timer here is no longer needed.
     new Patches().method('exit', vitest, 'exit', (proceed) => (clearTimeout(this.#timer), proceed()))
   }
 
@@ -82,7 +84,10 @@ export class ExitGuard {
     if (hasEnded && isCli() && !watch) this.#timer = setTimeout(() => this.#leave(), teardownTimeout).unref()
   }
 
-  /** For a process that is being ended by force, or that has had to leave a thread behind. */
+  /**
+   * Makes sure that the process's exit completes. Call it when the process is being ended by force, or has had to leave
+   * a thread behind.
+   */
   guard(): void {
     if (this.#isGuarding) return
     this.#isGuarding = true
@@ -91,7 +96,7 @@ export class ExitGuard {
     )
   }
 
-  /** Vitest is about to say "close timed out", and to call `process.exit`. */
+  /** Says what is holding the process. Vitest is about to say "close timed out", and to call `process.exit`. */
   onProcessTimeout(): void {
     const waited = formatDuration(this.#vitest.config.teardownTimeout)
     const holders = listUnder('It is held by', listHolders(this.#countThreads()))

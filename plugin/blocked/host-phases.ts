@@ -18,14 +18,17 @@ import { STEP } from './watchdog.js'
 
 interface Phase {
   name: string
-  /** In ms. 0: it is never ended. */
+  /** In ms. With 0 the phase is never ended. */
   limit: number
   locate(): Promise<string[]> | string[]
   /** True once what is left of the work has limits of its own. */
   isOver?(): boolean
 }
 
-/** Gives what `work` gives, or rejects once the phase has stalled. Time is counted in steps, so a laptop's sleep adds none. */
+/**
+ * Gives what `work` gives, or rejects once the phase has stalled. Time is counted in steps, so a laptop's sleep adds
+ * none.
+ */
 function withinLimit<T>({ logger }: Vitest, phase: Phase, work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     let age = 0
@@ -47,7 +50,10 @@ function withinLimit<T>({ logger }: Vitest, phase: Phase, work: Promise<T>): Pro
   })
 }
 
-/** The private methods of `TestProject` that await a user's functions. See packages/vitest/src/node/project.ts in Vitest. */
+/**
+ * The private methods of `TestProject` that await a user's functions. See packages/vitest/src/node/project.ts in
+ * Vitest.
+ */
 const GLOBAL_PHASES = { _initializeGlobalSetup: 'The global set-up', _teardownGlobalSetup: 'The global teardown' }
 
 export interface GlobalPhaseRules {
@@ -56,7 +62,7 @@ export interface GlobalPhaseRules {
   onTeardown(hasEnded: boolean): void
 }
 
-/** By Vitest's config, as one process can hold several Vitests. */
+/** The rules of each run, keyed by Vitest's config, as one process can hold several Vitests. */
 const rulesOfRuns = new WeakMap<object, GlobalPhaseRules>()
 
 async function locateGlobalPhase(project: TestProject, method: string): Promise<string[]> {
@@ -98,7 +104,10 @@ async function runGlobalPhase(
   }
 }
 
-/** `project` is any one of the run's. The root's own global set-up is limited too, though no plugin is told of it. */
+/**
+ * Limits the global set-ups and teardowns of a run. `project` is any one of its projects. The patch goes on the
+ * prototype, so it also reaches the root's own global set-up, of which no plugin is told.
+ */
 export function limitGlobalPhases(project: TestProject, ownRules: GlobalPhaseRules): Undo {
   rulesOfRuns.set(project.vitest.config, ownRules)
   const prototype = Object.getPrototypeOf(project) as TestProject
@@ -139,8 +148,9 @@ export function followDownloads({ vite }: PageServer): () => string[] {
 }
 
 /**
- * Vitest's pool runs each file by calling `createTesters` of a session's orchestrator (packages/vitest/src/node/pools/browser.ts).
- * The page is loading from then until the plugin's setup file starts in it. `filesStarted` counts those starts.
+ * Vitest's pool runs each file by calling `createTesters` of a session's orchestrator
+ * (packages/vitest/src/node/pools/browser.ts). The page is loading from then until the plugin's setup file starts in
+ * it. `filesStarted` counts those starts.
  */
 export function limitPageLoads(
   project: TestProject,
@@ -160,7 +170,7 @@ export function limitPageLoads(
       return withinLimit(project.vitest, phase, orchestrator.createTesters(options))
     }
   }
-  // An orchestrator is a Proxy that makes its methods up, so it cannot be patched itself.
+  // An orchestrator is an RPC Proxy that makes its methods up, so the patch goes on the map that hands it out.
   patchOnce(orchestrators, 'stalls', (patches: Patches) =>
     patches.method('pageLoads', orchestrators, 'get', (proceed, [session]) => {
       const orchestrator = proceed() as Orchestrator | undefined

@@ -7,7 +7,10 @@ import type { Watched } from './watchdog.js'
 
 /** In ms. A page that is free, or held at a breakpoint, answers the DevTools protocol well within it. */
 const LONGEST_ANSWER = 1000
-/** A timer of the test's may enter the loop again before the page hears that its file is over. */
+/**
+ * How often a page's script is terminated. A timer of the test's may enter the loop again before the page hears that
+ * its file is over.
+ */
 const MOST_TRIES = 10
 
 interface PageProgress {
@@ -19,12 +22,12 @@ interface PageProgress {
 const answers = (asking: Promise<unknown>): Promise<boolean> =>
   Promise.race([asking.then(() => true), setTimeout(LONGEST_ANSWER, false, { ref: false })])
 
-/** The function returned lists the server's pages. */
+/** Follows the progress of a server's pages. The function returned lists them for the watchdog. */
 export function watchPages(server: PageServer, cpuWaitIn: (page: Page, ms: number) => number): () => Watched[] {
   const pages = new Map<Page, PageProgress>()
 
   server.onOpen((page) => {
-    // A blocked page would not let the protocol connect.
+    // Connect to DevTools at once, as a page that is already blocked would not let the protocol connect.
     void page.devTools()
     return () => pages.delete(page)
   })

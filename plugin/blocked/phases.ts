@@ -26,7 +26,10 @@ export class Phases {
   #since = now()
   #look: Pick<Stall, 'lookedAt' | 'where'> = {}
   readonly #tests = new Set<Task>()
-  /** The tasks that have a hook with a timeout of 0, which cannot be told from a fixture's teardown. */
+  /**
+   * The tasks that have a hook with a timeout of 0. Such a hook cannot be told from a fixture's teardown, so no phase
+   * is limited until these tasks end.
+   */
   readonly #exempt = new Set<Task>()
 
   constructor(context: WorkerContext, file: Task) {
@@ -69,7 +72,10 @@ export class Phases {
     }
   }
 
-  /** Call it now and then while no limit is running. It calls `onNews` as a look begins, and as it ends. */
+  /**
+   * Finds out where the phase is waiting, if it is old enough for a notice or for its limit. Call this now and then
+   * while no limit is running. `onNews` is called as the search begins, and again as it ends.
+   */
   async lookIfDue(onNews: () => void): Promise<void> {
     const { stall } = this
     const age = now() - this.#since

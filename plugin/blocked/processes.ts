@@ -33,7 +33,7 @@ export function killWithDescendants(root: number): void {
     try {
       process.kill(pid, 'SIGKILL')
     } catch {
-      // It has ended by itself.
+      // The process has ended by itself.
     }
   }
 }
@@ -42,8 +42,9 @@ const ownChildren = (since?: number): number[] =>
   listProcesses(since).flatMap(([pid, parent]) => (parent === process.pid ? [pid] : []))
 
 /**
- * The function returned lists the children that this process has started from now on. So it leaves out esbuild's service,
- * which Vite 7 starts as it loads the config. Listing processes takes Windows a second, so there their age is used.
+ * The function returned lists the children that this process has started from now on. So it leaves out esbuild's
+ * service, which Vite 7 starts as it loads the config. Listing processes takes Windows a second, so there their age is
+ * used.
  */
 export function followNewChildren(): () => number[] {
   const since = Date.now()
@@ -52,8 +53,8 @@ export function followNewChildren(): () => number[] {
 }
 
 /**
- * The children that one thread of this process has started. Where the system does not say, it is the one child that the
- * thread is blocked on, if `candidates` lists no other.
+ * The children that one thread of this process has started. Where the system does not say, and the thread is blocked on
+ * a child, that child is known only if `candidates` lists exactly one.
  */
 export function childrenOfThread(
   thread: string | undefined,

@@ -1,4 +1,5 @@
-// A thread that is blocked can say nothing, so a worker tells Vitest's process of each limit before the code under it runs.
+// A thread that is blocked can say nothing, so a worker tells Vitest's process of each limit before the code under it
+// runs.
 import type { Progress, RunningLimit, WorkerContext } from '../context.js'
 import { describeCommand } from '../explain/pending.js'
 import type { LimitFacts, ProgressMessage, Site, TaskOutcome, UnsentLog } from '../protocol.js'
@@ -14,20 +15,20 @@ import { keepUnsentLogs } from './unsent-logs.js'
 
 /** In ms. A thread that is free says so this often, also while its test's timeout is paused. */
 const HEARTBEAT = 1000
-/** Where a function is left on Node's `process`, for the inspector to call while the thread is blocked. */
+/** The key of the symbol on Node's `process` under which the inspector finds the function that gives an `Answer`. */
 export const ASK = 'vitest-compile-clock.ask'
 /** A message names the innermost of the user's functions, and the way there from the test. */
 const MOST_FRAMES = 3
-/** Of a result that is kept in case Vitest never sends it: its errors, and the characters of each of their texts. */
+/** A copy of each result is kept in case Vitest never sends it. These bound its errors, and each of their texts. */
 const MOST_KEPT = { errors: 10, characters: 10_000 }
 
 /** What a blocked thread says when it is interrupted. */
 export interface Answer {
-  /** The ms that its timeout has left, with compile time and CPU wait left out. */
+  /** The ms that the thread's timeout has left, with compile time and CPU wait left out. */
   left: number
   /** The test whose code is running, if that is known. */
   taskId?: string
-  /** That test's limit, as a concurrent one's may be the last to end. */
+  /** The limit of the test in `taskId`. The limit that the watchdog was told of may be a concurrent test's. */
   limit?: LimitFacts
   frames: { name: string; site: Site }[]
   logs: UnsentLog[]
@@ -49,7 +50,10 @@ const endOf = ({ startedAt, facts }: RunningLimit): number =>
 export class WorkerProgress implements Progress {
   readonly #send: SendProgress
   readonly #readFlags: () => Flags
-  /** In the order of their ends. One that is over stays until it is the last, so that no test's end needs a search. */
+  /**
+   * The limits, in the order of their ends. A limit that is over stays in the list until it is the last, so that the
+   * end of a test needs no search.
+   */
   #limits: Listed[] = []
   #leftover: LimitFacts | undefined
   readonly #untimed = new Set<Task>()
@@ -127,7 +131,10 @@ export class WorkerProgress implements Progress {
     this.#publish()
   }
 
-  /** Vitest sends results in batches, and a blocked thread would keep the last one for ever. */
+  /**
+   * Keeps the task's result for the next message. Vitest sends results in batches, and a blocked thread would never
+   * send its last batch.
+   */
   onTaskEnd(task: Task, hasResult = true): void {
     this.#untimed.delete(task)
     this.#phases?.onTaskEnd(task)
@@ -150,19 +157,25 @@ export class WorkerProgress implements Progress {
     this.#hasFlushed = true
   }
 
-  /** The thread cannot be asked while it waits for a child. Call the function returned once that has ended. */
+  /**
+   * Reports a synchronous child process, as the thread cannot be asked while it waits for one. Call the function
+   * returned once the child has ended.
+   */
   beginBlockingChild(child: ProgressMessage['child']): Undo {
     this.#publish({ child, isExact: true })
     return () => this.#publish()
   }
 
-  /** It runs inside the blocked code, whose frames lie below it. */
+  /**
+   * Says where the thread is. The inspector calls this on top of the blocked code, so the stack has that code's frames.
+   */
   answer({ clock, settings }: WorkerContext, logs: UnsentLog[]): Answer {
     const frames = clock.sites.usersFrames(captureStack())
     const shown = frames.length > MOST_FRAMES ? [...frames.slice(0, MOST_FRAMES - 1), frames.at(-1)!] : frames
     const taskId = (clock.findOwner()?.task as Task | undefined)?.id
     const running = this.#limits.filter(({ isOver }) => !isOver)
-    // With no limit, what Vitest's process has read is out of date, as when the disk is full.
+    // If no limit is running, the watchdog has acted on an outdated message, as when the disk is full. It is then told
+    // that time is left, unless code that has timed out may still be running.
     const withoutLimit = this.#leftover ? -this.#leftover.blockedTimeout : HEARTBEAT
     return {
       left: running.length
@@ -188,7 +201,7 @@ export class WorkerProgress implements Progress {
     this.#heartbeat.unref?.()
   }
 
-  /** Of several limits, the one that may run for longest has the last word. */
+  /** The limit that the watchdog is told of. Of several, it is the one that may run for longest. */
   #lastToEnd(isExact: boolean): ProgressMessage['limit'] {
     const last = this.#limits.at(-1)
     if (!last) return this.#leftover && { ...this.#leftover, left: 0 }
@@ -239,13 +252,15 @@ export function answerWhenBlocked(progress: WorkerProgress, context: WorkerConte
 }
 
 /**
- * A listener of SIGUSR1 replaces the handler with which Node opens its inspector, and once it is removed the signal kills
- * the process. The function returned tells whether there has been one.
+ * A listener of SIGUSR1 replaces the handler with which Node opens its inspector, and once it is removed the signal
+ * kills the process. The function returned tells whether there has been one.
  */
 export function watchInspectorSignal(patches: Patches): () => boolean {
   const process = nodeApi!.process as NodeJS.Process & { _events: { newListener?: unknown } }
   let hasListened = process.listenerCount('SIGUSR1') > 0
-  // Node's own listener of `newListener` is wrapped, as one more would show. Only a process's main thread has it.
+  // Node starts to handle a signal in its own `newListener` listener, `startListeningIfSignal`
+  // (lib/internal/process/signal.js). That listener is wrapped in the private `process._events`, as a test could see an
+  // added one. Only a process's main thread has it.
   const { newListener } = process._events
   const [holder, key] = Array.isArray(newListener) ? [newListener, 0] : [process._events, 'newListener']
   patches.method<object>('signals', holder, key, (proceed, [event]) => {

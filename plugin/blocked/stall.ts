@@ -1,5 +1,6 @@
 // Much of a run has no timeout: a global set-up and its teardown, a page's load, a file's import, a setup file and a
-// fixture's teardown. Each of these phases is named after 30 s, and ended at `stallTimeout`. This file has what they share.
+// fixture's teardown. Each of these phases is named after 30 s, and ended at `stallTimeout`. This file has what they
+// share.
 import { PREFIX } from '../util/check.js'
 import { plain, relativePath } from '../util/format.js'
 
@@ -11,7 +12,9 @@ export function formatDuration(ms: number): string {
   return ms >= 60_000 && ms % 60_000 === 0 ? `${ms / 60_000}m` : `${Math.round(ms / 1000)}s`
 }
 
-/** The age at which a phase is next looked at, if it was last looked at when `lookedAt` ms old. A `limit` of 0 is none. */
+/**
+ * The age at which a phase is next looked at, if it was last looked at when `lookedAt` ms old. A `limit` of 0 is none.
+ */
 export function nextLookAt(lookedAt: number, limit: number): number {
   return Math.min(...[NOTICE_AFTER, limit].filter((age) => age > lookedAt))
 }

@@ -18,19 +18,22 @@ export const STEP = 250
 /** In ms. A thread that is free has sent a heartbeat within this time. */
 const SURELY_BLOCKED = 2000
 
-/** A worker or a page, as it has last told of itself. */
+/** A worker or a page, as of its latest message. */
 export interface Watched {
-  /** The same for as long as it runs one file. */
+  /** Identifies the worker or page, and stays the same for as long as it runs one file. */
   key: string
   what: 'worker' | 'page'
   fileId: string
   state: ProgressState
   outcomes(): TaskOutcome[]
-  /** Undefined if it does not answer. `'paused'`: a debugger may be holding it. */
+  /** Asks the thread where it is. Undefined if it does not answer, and `'paused'` if a debugger may be holding it. */
   ask(): Promise<Answer | 'paused' | undefined>
-  /** How long it has waited for a CPU in the last `ms`, where that is known without asking. */
+  /** How long the thread has waited for a CPU in the last `ms`, where that is known without asking it. */
   cpuWaitIn?(ms: number): number
-  /** Once it resolves, no more results come. Call the function that it gives to let the run go on. Undefined if it cannot be ended. */
+  /**
+   * Cuts the worker or page off: once this resolves, no more of its results come. Call the function that it gives to
+   * let the run go on. Undefined if the worker or page cannot be ended.
+   */
   stop(): Promise<(() => unknown) | undefined>
 }
 
@@ -135,7 +138,8 @@ export class Watchdog {
   async #judgeStall(watched: Watched, stall: Stall, { silence, phase }: Ages): Promise<void> {
     const due = (phase.nextLook ??= nextLookAt(0, stall.limit))
     if (phase.ms < due || watched.state.mayBeDebugged) return
-    // A worker that is free looks at itself, which silences it while it takes a snapshot.
+    // A worker that is free finds out by itself where it is waiting (`Phases.lookIfDue`). It is silent while it takes
+    // that heap snapshot, which must not be taken for a blocked thread.
     const { where, lookedAt = 0 } = stall
     const isBlocked = silence.ms >= SURELY_BLOCKED && (where !== undefined || !lookedAt)
     if (!(where && lookedAt >= due) && !isBlocked && phase.ms < due + LONGEST_LOOK) return

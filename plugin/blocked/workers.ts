@@ -1,4 +1,5 @@
-// The workers in Node, as the watchdog sees them.
+// The workers in Node, as the watchdog sees them. Vitest does not hand its workers out, so they are found through
+// Node's diagnostics channels `child_process` and `worker_threads`, and matched with their parts of the board.
 import type { ChildProcess } from 'node:child_process'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { once } from 'node:events'
@@ -96,7 +97,8 @@ export class NodeWorkers {
       ask,
       stop: async () => {
         this.#ending.add(handle)
-        // Its results must be in before the pool takes it for gone, and it must send no more.
+        // The watchdog finishes the file before the pool learns that the worker is gone, and no later message of the
+        // worker's may change those results.
         handle.removeAllListeners('message')
         return () => {
           this.#onEnded(file.later, file.id)
@@ -115,7 +117,8 @@ export class NodeWorkers {
     const candidates = (): number[] => this.#listNewChildren!().filter((pid) => !known.includes(pid))
     for (const pid of childrenOfThread(place?.file.systemThread, candidates, isBlockedOnChild)) killWithDescendants(pid)
     await exited.catch(() => {
-      // Node would wait for the thread for ever, in the pool and as the process exits.
+      // Node would wait for the thread for ever, in the pool and as the process exits. So the pool is told that the
+      // thread has exited, and the exit guard sees to the process.
       thread.terminate = async () => 1
       thread.emit('exit', 1)
       this.#leftBehind++

@@ -1,3 +1,8 @@
+// The clock turns compiles into compile time. A source opens a span (`span.ts`) for each compile, and the clock gives
+// it an owner (`owner.ts`) and a parent (`nesting.ts`). The ledger (`ledger.ts`), which the clock extends, writes the
+// time of open spans to the timeline; a background span earns only while a meter (`meters/`) finds the thread free.
+// Deadlines (`deadline.ts`) and recorders (`recorder.ts`) read the result for timeouts and budgets.
+
 import type { Period } from '../protocol.js'
 import { intersection, type Interval, totalOf } from '../timeline/intervals.js'
 import { Sites, type SourceMaps } from '../util/call-site.js'
@@ -19,7 +24,7 @@ export interface Subscriber {
   onStart?(span: LiveSpan): void
   onShift?(span: LiveSpan): void
   onEnd?(span: LiveSpan, ended: SpanSnapshot): void
-  /** The function returned is called as the wait ends. */
+  /** Called as code starts to wait for GPU work. The function returned is called as the wait ends. */
   onGpuWait?(isHardware: boolean): () => void
 }
 
@@ -27,13 +32,16 @@ export interface Subscriber {
 export interface LateSpan {
   init: SpanInit
   intervals: Interval[]
-  /** It did not hold the thread up. */
+  /** The work went on in the background, and did not hold the thread up. */
   isBackground?: boolean
-  /** For a Worker's: whose it is, and when it went on, whether or not that is credited. */
+  /** For a compile in a Worker: who owns the Worker, and when the compile ran, whether or not that is credited. */
   worker?: { owner: Owner | undefined; period: Period }
 }
 
-/** Gives all that it has learnt since it last did. If that is costly and no verdict needs it, it may put that off. */
+/**
+ * A source of late evidence, such as V8's trace. It returns the spans that it has learnt of since its last answer. If
+ * that is costly and no verdict needs it, the source may return undefined and answer later.
+ */
 export type LateSource = (need: Need) => LateSpan[] | undefined
 
 export interface ClockParts {
@@ -71,7 +79,7 @@ export class Clock extends Ledger {
     return this.#currentFile()
   }
 
-  /** Who is running now, or has set one of Node's timers. */
+  /** The owner of the running code or, given one of Node's timers, of the code that set it. */
   findOwner(timer?: object): Owner | undefined {
     return this.file?.rules.findOwner(timer)
   }
@@ -100,9 +108,9 @@ export class Clock extends Ledger {
     return (this.#listed ??= [...this.#subscribed])
   }
 
-  /** Subscribers are told outside the span, so that their own work is never compile time. */
+  /** Opens a span. Subscribers are told before it starts to earn, so that their own work is never compile time. */
   open(init: SpanInit, mode: Mode, fingerprint?: string, owner = this.findOwner()): LiveSpan {
-    // What another test opened is never the parent.
+    // A span that another test opened is never the parent.
     const parent = this.nesting.current((outer) => encloses(outer.owner, owner))
     const { stepOf, kind, callSite = stepOf?.callSite } = init
     const warm = rulesOf(kind).warmsUp === true || parent?.warm === true
@@ -125,7 +133,10 @@ export class Clock extends Ledger {
     return span
   }
 
-  /** Changes how an open span earns. One that has been queued from the outset starts now, or `ago` ms back. */
+  /**
+   * Changes how an open span earns, as of now or of `ago` ms back. A span that has been queued since it was opened
+   * takes that time as its start.
+   */
   shift(span: LiveSpan, mode: Mode, ago = 0): void {
     if (!span.open || mode === span.entry.mode) return
     this.setMode(span.entry, mode, span.owner?.compileTimeout, ago)
@@ -137,7 +148,7 @@ export class Clock extends Ledger {
     this.#end(span, this.setMode(span.entry, 'queued'), error)
   }
 
-  /** For a source whose hook has failed, and so may never close what it has opened. */
+  /** Closes the open spans of a source whose hook has failed, and so may never close them itself. */
   closeSpansOf(kinds: readonly string[]): void {
     for (const { span } of this.live) if (!span.declared && kinds.includes(span.kind)) this.close(span)
   }
@@ -148,7 +159,7 @@ export class Clock extends Ledger {
     return () => ends.forEach((end) => end?.())
   }
 
-  /** Credits the plugin's own set-up, for `longest` ms at most. It gets no span, so nobody hears of it. */
+  /** Credits the plugin's own set-up as compile time, for `longest` ms at most. No subscriber hears of it. */
   takeOffTheClock<T>(kind: string, setUp: () => T, longest = Infinity): T {
     const entry = new Entry({ kind, ignored: true } as LiveSpan, this.now())
     this.setMode(entry, 'blocking', longest)
@@ -168,7 +179,7 @@ export class Clock extends Ledger {
     // A declared span that outlived its parent only overlapped it.
     if (span.declared) span.parentId = parent?.id
     span.ended = this.snapshot(span, end, error)
-    // One that never began to earn explains nothing.
+    // A span that never began to earn cannot explain a slow test.
     if (span.entry.expiresAt !== undefined) this.file?.longest.add(span.ended)
     for (const subscriber of this.#subscribers) subscriber.onEnd?.(span, span.ended)
   }
@@ -187,7 +198,10 @@ export class Clock extends Ledger {
     }
   }
 
-  /** Quick tests never settle, so some evidence is older than the running task. That part goes to the one around it. */
+  /**
+   * Opens and ends spans for a piece of late evidence. Quick tests never fetch such evidence, so some of it is older
+   * than the running task. That part goes to the suite or file around the task.
+   */
   #addLate(late: LateSpan): void {
     const { init, intervals, worker } = late
     let left = this.unclaimed(intervals)
@@ -227,7 +241,10 @@ export class Clock extends Ledger {
     return entries.toSorted((a, b) => a.start - b.start).map(({ span }) => this.snapshot(span))
   }
 
-  /** Gives a span its source's hash. `device` tells GPU devices and contexts apart. */
+  /**
+   * Gives a span the hash of its source text, and marks it as a recompile if the file has compiled that before.
+   * `device` tells GPU devices and contexts apart.
+   */
   identify(span: LiveSpan, fingerprint: string, device = 0): void {
     span.fingerprint = fingerprint
     if (!span.ignored) span.first = this.file?.findFirst(`${fingerprint} ${device} ${span.kind}`, span) ?? span.first

@@ -8,7 +8,7 @@ import { rulesOf } from './kinds.js'
 import type { Need, Stretch } from './ledger.js'
 import { asOwnWait } from './meters/meter.js'
 
-/** `timeout` of run time, or `compileTimeout`. */
+/** Which limit was reached: `'run'` for `timeout`, and `'compile'` for `compileTimeout`. */
 export type LimitReached = 'run' | 'compile'
 
 export interface Limits {
@@ -35,9 +35,9 @@ interface Reading extends DeadlineResult {
   compileLeft: number
 }
 
-/** In ms. While the clock is paused with almost no run time left, this keeps the timer from spinning. */
+/** The shortest sleep, in ms, while the clock is stopped. With almost no run time left, the timer would spin. */
 const PAUSED_POLL = 5
-/** In ms. On a busy machine each check takes time of its own, most of all in a page. */
+/** The shortest sleep, in ms, on a busy machine. Each check takes time of its own there, most of all in a page. */
 const BUSY_POLL = 40
 /** How old the late evidence of a reading may be, as a share of the time that is left. */
 const MOST_UNSETTLED = 0.05
@@ -50,7 +50,7 @@ function timeLeft({ run, cpuWait = 0 }: WaitedSplit, { timeout, excuseCpuWait }:
   return timeout - run + (excuseCpuWait ? cpuWait : 0)
 }
 
-/** For a wait whose timer is someone else's, as a browser action's is. */
+/** Judges a stretch once, for a wait whose timer is someone else's, as a browser action's is Playwright's. */
 export function judgeNow({ start, settle }: Stretch, limits: Limits): DeadlineResult {
   const spent = settle()
   const left = timeLeft(spent, limits)
@@ -90,12 +90,15 @@ export class Deadline {
     if (this.compileTimeout < this.timeout) this.#checkIn('compile', this.compileTimeout)
   }
 
-  /** Vitest derives the timeouts of actions and polls from this, so what is left of the timeout must be about right. */
+  /**
+   * The state of the deadline so far. Vitest derives the timeouts of actions and polls from `left`, so late evidence is
+   * fetched once enough time has passed for it to matter.
+   */
   read(): DeadlineResult {
     return this.result ?? this.#measure(({ left, wall }) => wall - this.#settledAt >= MOST_UNSETTLED * left, 'report')
   }
 
-  /** The ms that are left, without late evidence. It is cheaper with the CPU wait of the last check. */
+  /** The ms that are left, without late evidence. Unless `withFreshCpuWait`, the last check's CPU wait is reused. */
   peek(withFreshCpuWait: boolean): number {
     const { stretch } = this.#options
     if (withFreshCpuWait) this.#lastCheck.cpuWait = stretch.read().cpuWait ?? 0
@@ -103,13 +106,15 @@ export class Deadline {
     return timeLeft({ ...spent, cpuWait: this.#lastCheck.cpuWait }, this.#options)
   }
 
-  /** The result tells of a limit that was passed while the thread was blocked, so that no timer could fire. */
+  /**
+   * Stops the timers. The result has an `overrun` if a limit was passed while a blocked thread kept them from firing.
+   */
   stop(): DeadlineResult {
     for (const timer of Object.values(this.#nextCheck)) this.#timers.clearTimeout(timer)
     return (this.result ??= this.#measure(({ left }) => left <= 0))
   }
 
-  /** Like a Node timer's: the deadline no longer keeps the process alive. */
+  /** Like `unref` of a Node timer: the deadline no longer keeps the process alive. */
   unref(): this {
     this.#keepsAlive = false
     for (const timer of Object.values(this.#nextCheck)) timer.unref?.()
@@ -125,7 +130,8 @@ export class Deadline {
   #checkRunTime(slept: number): void {
     const reading = asOwnWait(() => this.#measure(({ left }) => left <= EARLY_TIMER), this.#clock.now)
     const { wall, left, cpuWait = 0 } = reading
-    // If no time at all has been credited, a timer that fires a little early has the last word, as Vitest's own has.
+    // If no time at all has been credited, a timer that fires a little early still ends the test, as Vitest's own timer
+    // would.
     const credited = reading.compile + (this.#options.excuseCpuWait ? cpuWait : 0)
     const isPlainTimeout = !credited && slept >= this.#lastCheck.left && wall >= this.timeout - EARLY_TIMER
     if (reading.overrun || isPlainTimeout) return this.#expire({ ...reading, overrun: reading.overrun ?? 'run' })
@@ -176,7 +182,8 @@ export class Deadline {
       return compile + overdue.reduce((most, ms) => Math.max(most, ms), 0)
     }
     if (!cpuWait || !this.#options.excuseCpuWait) return compile
-    // A GPU's driver compiles on the CPU, so a busy machine stretches that as much as it stretches the run time.
+    // A GPU's driver compiles on the CPU, so a busy machine stretches its compiles as much as it stretches the run
+    // time. That share is not held against `compileTimeout`.
     const period = periodOf(timeline, start, wall)
     const onGpu = Object.keys(timeline.byKind).filter((kind) => rulesOf(kind).onGpu)
     const inDrivers = sumOf(onGpu, (kind) => msIn(timeline.byKind[kind], period))

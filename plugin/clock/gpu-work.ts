@@ -3,9 +3,9 @@
 export interface GpuWork {
   /** The mark that was current when work was last added. */
   mark: number
-  /** It is compiles that a browser's GPU process has yet to get through, not execution. */
+  /** The work is compiles that a browser's GPU process has yet to get through, and not kernels or draws. */
   readonly compiles?: boolean
-  /** Resolves when the work so far is done. It must hold the device or context weakly. */
+  /** Resolves when the work so far is done. An implementation must hold its device or context weakly. */
   finish(): Promise<unknown> | undefined
 }
 

@@ -2,9 +2,9 @@
 import type { SpanFacts } from './span.js'
 
 interface KindRules {
-  /** Assertions see it only if they name it. */
+  /** Assertions see a span of this kind only if they name the kind. */
   onlyByName?: true
-  /** It never counts, and no compile budget is charged for it or for what compiles inside it. */
+  /** Such a span adds nothing to the count, and no compile budget is charged for it or for what compiles inside it. */
   warmsUp?: true
   /** Node or Vitest make such spans in any run, so one that has no count is not worth a mention. */
   routine?: true

@@ -1,4 +1,5 @@
-// The ledger knows which spans are open. Each time that one changes, it writes the time since the last change to the timeline.
+// The ledger knows which spans are open. Whenever a span changes or the time is read, the ledger writes the time that
+// has passed since the last such moment to the timeline.
 import type { Period, WaitedSplit } from '../protocol.js'
 import { intersection, type Interval, union } from '../timeline/intervals.js'
 import { type Account, earnedBy, gpuWaitIn, split, unclaimedIn } from '../timeline/split.js'
@@ -16,12 +17,12 @@ export type Need = 'verdict' | 'report'
 export interface Stretch<T = WaitedSplit> {
   readonly start: number
   read(this: void): T
-  /** Like `read`, but first asks for late evidence, which can take some ms. */
+  /** Like `read`, but also asks for late evidence, which can take some ms. */
   settle(this: void, need?: Need): T
 }
 
 export interface AccountRules {
-  /** Which spans are credited. It may look only at what never changes on an open span. */
+  /** Picks the spans that are credited. The answer must not change while a span is open. */
   admits(span: LiveSpan): boolean
   takesBlocking?: boolean
   /** If this is given, only spans of this owner and of the suites around it are offered to `admits`. */
@@ -64,7 +65,7 @@ export class Ledger {
   readonly #shares = new Shares()
   readonly #all = { open: 0, foreground: 0, blocking: 0 }
   readonly #openKinds = new Map<string, OpenSpans>()
-  /** By the owners whose spans they may admit. */
+  /** The open accounts, listed under each owner whose spans they may admit. */
   readonly #accounts = new Map<object | undefined, Set<OpenAccount>>()
   #gpuWaits = 0
   #hasUsedGpu = false
@@ -90,8 +91,8 @@ export class Ledger {
   }
 
   /**
-   * Changes how an entry earns, and returns the time. It may earn for `lifetime` ms from when it first does. The
-   * change is dated `ago` ms back, but never to before the last reading.
+   * Changes how an entry earns, and returns the time of the change. The entry may earn for `lifetime` ms from when it
+   * first does. The change is dated `ago` ms back, but never to before the last reading.
    */
   setMode(entry: Entry, mode: Mode, lifetime = Infinity, ago = 0): number {
     const time = this.#advanceTo(Math.max(this.now() - ago, this.#bookedUntil))
@@ -105,7 +106,9 @@ export class Ledger {
     return time
   }
 
-  /** For a span that is ending, and that turns out to have held the thread from its start. */
+  /**
+   * Books the whole of a span as blocking. Call it as a span ends that turns out to have held the thread throughout.
+   */
   markAsHavingBlocked({ start, expiresAt = start }: Entry): void {
     const end = Math.min(this.advance(), expiresAt)
     if (this.#all.blocking || this.isPaused) return
@@ -114,7 +117,7 @@ export class Ledger {
     addSegment(this.timeline.blocking, start, end)
   }
 
-  /** No stretch has the time from now until the function returned is called. */
+  /** Leaves the time from now on out of every stretch, until the function returned is called. */
   pause(): () => void {
     this.advance()
     const pause = (this.#pause = {})
@@ -134,7 +137,9 @@ export class Ledger {
     return () => change(-1)
   }
 
-  /** Every draw calls this, so the clock is read later. */
+  /**
+   * Notes that a GPU is in use. Every draw calls this, so it only sets a flag, and the next `advance` adds the time.
+   */
   noteGpuUse(): void {
     this.#hasUsedGpu = true
   }
@@ -168,7 +173,7 @@ export class Ledger {
       return gpuWait === undefined ? result : { ...result, gpuWait }
     }
     const settle = (need?: Need): WaitedSplit => {
-      // The time that fetching late evidence takes is not the stretch's.
+      // The end is fixed first, so that the time that fetching late evidence takes is not added to this reading.
       const end = this.advance()
       const accountThen = account && { ...account }
       this.fetchLateEvidence(need)
@@ -177,7 +182,7 @@ export class Ledger {
     return { start, read: () => splitUntil(this.advance()), settle }
   }
 
-  /** A ledger alone has no late sources. */
+  /** Does nothing here. `Clock`, which has the late sources, overrides it. */
   fetchLateEvidence(_need?: Need): void {}
 
   /** The part of `intervals` that late evidence can still be credited with. */

@@ -17,7 +17,10 @@ interface Context<T> {
   leave(): void
 }
 
-/** Exact. On Node 20 a store slows every promise, so it is on only while something is open. */
+/**
+ * Node's AsyncLocalStorage gives the exact answer. On Node 20 it slows every promise, so it is on only while some item
+ * is open.
+ */
 class NodeContext<T> implements Context<T> {
   readonly #storage: AsyncContext<T>
   #open = 0
@@ -53,8 +56,8 @@ class NodeContext<T> implements Context<T> {
 }
 
 /**
- * A page has no async context. Within one call the answer is exact. After an await it is the item that was left
- * waiting; where several were started side by side, it is their parent.
+ * A page has no async context. Within one synchronous call the answer is exact. After an await, the code is taken to be
+ * inside the item that was left waiting or, where several were started side by side, inside their parent.
  */
 class PageContext<T extends Nested<T>> implements Context<T> {
   #current: T | undefined
@@ -126,7 +129,7 @@ export class Nesting<T extends Nested<T>> {
     return item
   }
 
-  /** It is chosen when the first item opens, so that loading the package switches nothing on. */
+  /** The context is made when the first item opens, so that loading the package switches nothing on. */
   get context(): Context<T> {
     if (this.#context) return this.#context
     const storage = createAsyncContext<T>()

@@ -1,13 +1,13 @@
 /** Whoever starts a span: one attempt at a test, a suite or a file. The test worker supplies them. */
 export interface Owner {
   readonly parent: Owner | undefined
-  /** The same for all attempts at one test. */
+  /** The test, suite or file. All attempts at one test have the same object here. */
   readonly task: object
-  /** It stands for "one of the tests now running", where there is no telling which. */
+  /** This owner stands for "one of the running tests", where there is no telling which. */
   readonly shared: boolean
   readonly start: number
   readonly ended: boolean
-  /** How long its spans may credit anyone. */
+  /** For how many ms each of this owner's spans may credit anyone. */
   readonly compileTimeout: number
 }
 
@@ -27,6 +27,6 @@ export function mayBelongTo(starter: Owner | undefined, owner: Owner | undefined
 
 export function isLaterAttempt(owner: Owner | undefined, earlier: Owner | undefined): boolean {
   if (!owner || !earlier || owner === earlier || owner.task !== earlier.task) return false
-  // With several tests running there is no telling, and the test that made the first compile may be another.
+  // A shared owner stands for any of several tests, so the two owners may be different tests.
   return !owner.shared && !earlier.shared
 }

@@ -6,24 +6,24 @@ import type { LiveSpan, SpanSnapshot } from './span.js'
 type SpanFilter = (span: LiveSpan) => boolean
 
 export interface RecorderRules {
-  /** The spans whose time is compile time here. Without it, all are. */
+  /** Picks the spans whose time is compile time for this recorder. By default, all spans are credited. */
   credits?: SpanFilter | 'listed'
   /** Any other span is credited too while it blocks the thread. */
   creditsBlocking?: boolean
   /** If this is given, `credits` accepts only spans of this owner and of the suites around it. */
   owner?: Owner
   withGpuWait?: boolean
-  /** The spans to list as they start. Without it, none are. */
+  /** Picks the spans to put in `listed` as they start. By default, none are listed. */
   lists?: SpanFilter
 }
 
-/** The spans and the split of one stretch of time. It starts when it is made. */
+/** Records the spans and the split of one stretch of time, which starts as the recorder is made. */
 export class Recorder implements Subscriber {
   readonly start: number
   /** GPU work from this mark on was queued in the stretch. */
   readonly gpuMark: number
   readonly stretch: Stretch
-  /** In the order in which they were opened. */
+  /** The spans that `lists` has picked, in the order in which they were opened. */
   readonly listed = new Set<LiveSpan>()
   readonly #clock: Clock
   readonly #rules: RecorderRules
@@ -45,7 +45,7 @@ export class Recorder implements Subscriber {
     if (this.#rules.lists?.(span)) this.listed.add(span)
   }
 
-  /** Late evidence may be of a time before this. */
+  /** Drops a late span that turns out to have ended before the recorder started. */
   onEnd(span: LiveSpan, { end }: SpanSnapshot): void {
     if (span.late && end! <= this.start) this.listed.delete(span)
   }

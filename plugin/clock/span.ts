@@ -3,26 +3,28 @@ import type { CallSite } from '../util/call-site.js'
 import type { Nested } from './nesting.js'
 import type { Owner } from './owner.js'
 
-/** `leaf`: it counts unless a counted span lies inside it. */
+/** Whether a span counts as a compile. A `leaf` span counts unless a counted span lies inside it. */
 export type Counting = 'always' | 'leaf' | 'never'
 
-/** What whoever opens a span says of it. */
+/** What the opener of a span says about it. */
 export interface SpanInit {
   kind: string
   label: string
   counting: Counting
   callSite?: CallSite
-  /** The user opened it, so it must not outlive its test. */
+  /** The user opened the span, so it must not outlive its test. */
   declared?: boolean
-  /** No test is to blame for it, so no assertion sees it. */
+  /** No test is to blame for the span, so no assertion sees it. */
   ignored?: boolean
-  /** Assertions see it only if they name its kind, though they do see spans that the user declares with that kind. */
+  /**
+   * Assertions see this span only if they name its kind. A span that the user declares with that kind is still seen.
+   */
   onlyByName?: boolean
-  /** It was handed over after it had ended. */
+  /** The span was handed over after it had ended. */
   late?: boolean
   /**
-   * It was compiled in a Worker, which not every pool sees, so it has no count. The matchers do count a module. No
-   * budget credits a Worker that is left over from an earlier test.
+   * Set for a compile in a Worker. Not every pool can see those, so the span adds nothing to a task's count, though the
+   * matchers do count a module (`isModule`). No budget credits a Worker from an earlier test (`isLeftover`).
    */
   inWorker?: { isModule: boolean; isLeftover: boolean }
   data?: unknown
@@ -39,7 +41,7 @@ export interface FirstCompile {
 export interface SpanFacts extends SpanInit {
   readonly id: number
   readonly owner: Owner | undefined
-  /** It is `precompile`'s span, or lies inside it. */
+  /** The span is that of `precompile`, or lies inside it. */
   readonly warm: boolean
   parentId: number | undefined
   fingerprint?: string
@@ -50,21 +52,22 @@ export interface SpanFacts extends SpanInit {
 
 /**
  * How a span earns. `blocking` and `foreground` count whole, and `blocking` also holds the thread, so that it stalls
- * bystanders too. `background` counts while the thread is free. `queued` may be waiting for other work, and earns nothing.
+ * bystanders too. `background` counts while the thread is free. `queued` may be waiting for other work, and earns
+ * nothing.
  */
 export type Mode = 'queued' | 'blocking' | 'foreground' | 'background'
 
 /** The ledger's account of one span. */
 export class Entry {
   readonly span: LiveSpan
-  /** The span around it. It must not change while this one is earning. */
+  /** The entry of the span around this one. The link must not change while this span is earning. */
   within: Entry | undefined
   mode: Mode = 'queued'
-  /** When it began to earn, or else when it was opened. */
+  /** When the span began to earn, or else when it was opened. */
   start: number
-  /** From then on it credits no one. Undefined until it begins to earn. */
+  /** The time from which the span credits no one. Undefined until it begins to earn. */
   expiresAt: number | undefined
-  /** `Shares` keeps these: whether it earns, its share of the compile time, and the spans that earn inside it. */
+  /** `Shares` keeps these: whether the span earns, its share of the compile time, and how many spans earn inside it. */
   live = false
   ms = 0
   inner = 0
@@ -86,12 +89,12 @@ export interface SpanSnapshot extends Readonly<SpanFacts> {
   readonly start: number
   /** Undefined if the span was still open. */
   readonly end: number | undefined
-  /** Its share of the compile time. */
+  /** The span's share of the compile time. */
   readonly ms: number
   readonly error: unknown
 }
 
-/** Final once the span has ended. */
+/** Whether the span counts as a compile. The answer is final once the span has ended. */
 export function isCounted({ counting, hasCountedInside, ignored }: SpanFacts): boolean {
   return !ignored && (counting === 'always' || (counting === 'leaf' && !hasCountedInside))
 }

@@ -5,7 +5,7 @@ import { durationOf, type FirstCompile, type SpanFacts, type SpanInit, type Span
 
 /** A span is forgotten once this many later ones have been as long. */
 const MOST_LONGER = 8
-/** These bound the memory, and the lines of a message. */
+/** `MOST_KEPT` bounds the memory, and `MOST_LISTED` the lines of a message. */
 const MOST_KEPT = 200
 const MOST_LISTED = 3
 const FORGOTTEN = { data: undefined, error: undefined }
@@ -27,13 +27,16 @@ export class LongestSpans {
     this.#willRelease = true
   }
 
-  /** Reading a stack is slow, and most spans of a burst are dropped at once. So it waits until the burst is over. */
+  /**
+   * Releases the captured stacks of the spans that are kept. Reading a stack is slow, and most spans of a burst are
+   * dropped at once, so this runs from a timer, once the burst is over.
+   */
   #releaseStacks(): void {
     this.#willRelease = false
     for (const { span } of this.#kept) span.callSite?.release()
   }
 
-  /** Of those that ended after `time`, longest first. */
+  /** The longest of the spans that ended at or after `time`, longest first. */
   since(time: number, wanted: (span: SpanSnapshot) => boolean = () => true): SpanSnapshot[] {
     const found = this.#kept.filter(({ span }) => span.end! >= time && wanted(span))
     return found
@@ -43,7 +46,7 @@ export class LongestSpans {
   }
 }
 
-/** In characters: of one source, and of all in a test file. */
+/** The most characters that are kept: `LONGEST` of one source, and `MOST` of all the sources in a test file. */
 const LONGEST = 50_000
 const MOST = 2_000_000
 
@@ -54,7 +57,7 @@ export class SourceTexts {
 
   add(fingerprint: string, text: string): void {
     if (fingerprint in this.byFingerprint || this.#room <= 0) return
-    // Through JSON, as a slice would keep the whole text alive.
+    // The text is copied through JSON, as V8 would keep the whole string alive behind a slice of it.
     const kept = text.length > LONGEST ? (JSON.parse(JSON.stringify(`${text.slice(0, LONGEST)}…`)) as string) : text
     this.byFingerprint[fingerprint] = kept
     this.#room -= kept.length
@@ -65,11 +68,11 @@ export class SourceTexts {
 const FIRST_SITES = 20_000
 
 export interface TestFileRules {
-  /** The end of its path. */
+  /** The end of the test file's path, by which its frames are known in a stack. */
   path: string
-  /** Who is running now, or has set one of Node's timers. */
+  /** The owner of the running code or, given one of Node's timers, of the code that set it. */
   findOwner(timer?: object): Owner | undefined
-  /** The option `ignore`. */
+  /** Whether the option `ignore` matches the span. */
   isIgnored?(init: SpanInit): boolean
   keepSources: boolean
 }
@@ -85,7 +88,10 @@ export class TestFile {
     this.sourceTexts = rules.keepSources ? new SourceTexts() : undefined
   }
 
-  /** Gives the first compile of what `key` stands for, unless that is `span`. */
+  /**
+   * The file's earlier compile of the source that `key` stands for. If there is none, or if an earlier attempt at the
+   * same test made it, `span` is noted as the first and the result is undefined.
+   */
   findFirst(key: string, span: SpanFacts): FirstCompile | undefined {
     const first = this.#compiled.get(key)
     if (first && !isLaterAttempt(span.owner, first.owner)) return first

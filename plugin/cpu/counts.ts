@@ -16,21 +16,21 @@ export const workerName = (threadId: number | string): string => `worker ${threa
 export const childName = (pid: number | string | undefined): string => `child ${pid}`
 
 export interface CpuReader {
-  /** False if it can tell only how busy the machine is. */
+  /** False if the reader can tell only how busy the machine is. */
   readonly seesWaits: boolean
-  /** False if it misses the waits of other processes. */
+  /** False if the reader misses the waits of other processes. */
   readonly seesTeam: boolean
-  /** Up to when it has the counts of child processes, if it reads those apart. */
+  /** The time up to which the reader has the counts of child processes, if it reads those separately. */
   readonly childrenSeenUntil?: number
-  /** The counts since its last answer. It may put them off while they are too costly, but not for a verdict. */
+  /** The counts since the last answer. Undefined if it is too soon for new ones; a verdict gets them sooner. */
   read(forVerdict: boolean): Counts | undefined
-  /** Where a verdict's reading would block the thread: gets the same counts without that. */
+  /** For a reader whose `read(true)` blocks the thread, as a page's does: gets the same counts without blocking. */
   fetch?(): Promise<unknown>
 }
 
 /**
  * What a thread has used between two readings of its running totals. The system counts a wait only once it is over, so
- * that may have begun before the first reading.
+ * the usage may start before the first reading.
  */
 export function usageOf(thread: string, { from, to }: Period, after: ThreadTimes, before = { cpu: 0, wait: 0 }): Usage {
   const [cpu, wait] = [after.cpu - before.cpu, after.wait - before.wait]

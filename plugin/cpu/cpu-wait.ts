@@ -35,13 +35,13 @@ const MOST_STALE = 0.01
 const UNCLEAR = {}
 
 export class CpuWait {
-  /** What the strict reading needs to know. */
+  /** The log of what else the test was waiting for, which the strict reading needs. */
   readonly waits: WaitLog
   readonly #parts: CpuParts
   readonly #timeline: Timeline
   /** The timers that have come due, under whoever set them and under each suite around that. */
   readonly #sleeps = new WeakMap<object, TimerNote[]>()
-  /** How many of each are going on, as of `#bookedUntil`. */
+  /** How many requests and child processes are going on, as of `#bookedUntil`. */
   readonly #open = { requests: 0, children: 0 }
   #bookedUntil = 0
   readonly #readAt = { any: -Infinity, exactly: -Infinity }
@@ -52,7 +52,7 @@ export class CpuWait {
     this.#timeline = clock.timeline
     clock.timeline.cpu.cores = parts.cores
     this.waits = new WaitLog(clock.timeline.cpu, activity, watchWaits)
-    // A reading where compile time begins or ends keeps its wait apart from that of the run time.
+    // Counts are read where compile time begins or ends, to keep a CPU wait in the compile apart from one in run time.
     const onChange = (): unknown => clock.live.size <= 1 && this.#read()
     clock.subscribe({ onShift: onChange, onEnd: onChange })
     activity.listen({
@@ -69,7 +69,7 @@ export class CpuWait {
     return this.seesWaits && this.#parts.reader.seesTeam
   }
 
-  /** No verdict looks back beyond the start of its file. */
+  /** Drops the samples of earlier files, as no verdict looks back beyond the start of its file. */
   startFile(): void {
     this.#read()
     const { threads, machine, occupied } = this.#timeline.cpu
@@ -83,14 +83,14 @@ export class CpuWait {
     this.waits.checkpoint()
   }
 
-  /** Brings the counts up to date. A page blocks for that. */
+  /** Brings the counts up to date. In a page this makes a blocking request. */
   settle(): void {
     this.#read(true)
   }
 
   /**
-   * In a page, gets the counts of a stretch that has just ended, without blocking. Undefined if there is no need.
-   * `ifBusy`: the latest counts will do if they show an idle machine.
+   * In a page, gets the counts of a stretch that has just ended, without blocking. Undefined if there is no need. With
+   * `ifBusy`, nothing is fetched if the latest counts show an idle machine.
    */
   fetch({ run }: Split, ifBusy = false): Promise<unknown> | undefined {
     const { reader } = this.#parts
@@ -158,8 +158,9 @@ export class CpuWait {
   }
 
   /**
-   * The part of `intervals` that is not credited yet, and in which the test's thread surely had nothing to do: all its
-   * work is taken to lie in them. `byCpuTime`: its wait for a core is not work.
+   * The part of `intervals` that is not credited yet, and in which the test's thread surely had nothing to do. The
+   * counts do not say when in a sample the thread worked, so all of its work is taken to lie within `intervals`. With
+   * `byCpuTime`, the thread's wait for a core does not count as work.
    */
   whileFree(intervals: Interval[], { byCpuTime = false } = {}): Interval[] {
     const all = union(intervals)
@@ -205,12 +206,14 @@ export class CpuWait {
     )
   }
 
-  /** A part of the team could not be read, so nothing was excused for that time. */
+  /**
+   * Whether a child process ran in `period` whose counts could not be read, so that nothing was excused for that time.
+   */
   missedWorkIn(period: Period): boolean {
     return unseenIn(this.#timeline, period) > 0
   }
 
-  /** A page's request, or a child process, goes on until the function returned is called. */
+  /** Notes that a page's request, or a child process, goes on until the function returned is called. */
   begin(what: 'requests' | 'children'): () => void {
     const change = (by: number): void => {
       this.#bookOpen()

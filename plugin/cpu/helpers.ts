@@ -7,7 +7,10 @@ import type { Subject } from './waits.js'
 
 export const childSubject = ({ pid }: { pid?: number }): Subject => ({ on: 'a child process', helper: childName(pid) })
 
-/** A Worker keeps its native handle and its ports under symbols, and so does a child its channel for messages. */
+/**
+ * Node keeps a Worker's native handle and ports under private symbols (lib/internal/worker.js), and so a child's
+ * channel for messages (`kChannelHandle` in lib/internal/child_process.js).
+ */
 const hiddenMembersOf = (object: object): unknown[] =>
   Object.getOwnPropertySymbols(object).map((key) => Reflect.getOwnPropertyDescriptor(object, key)?.value as unknown)
 
@@ -15,7 +18,7 @@ const handleOf = (object: unknown): unknown => (Object(object) as { _handle?: un
 
 export class Helpers {
   #workers: WeakRef<Worker>[] = []
-  /** By each pipe, port and native handle of a helper. */
+  /** The helper to which each pipe, port and native handle belongs. */
   readonly #owners = new WeakMap<object, Subject>()
 
   get hasWorkers(): boolean {
@@ -23,7 +26,7 @@ export class Helpers {
     return this.#workers.length > 0
   }
 
-  /** The helper whose answer a callback of `resource` is. */
+  /** The helper that `resource` belongs to. A callback of that resource is the helper's answer. */
   ownerOf(resource: unknown): Subject | undefined {
     return this.#owners.get(resource as object)
   }
@@ -33,7 +36,9 @@ export class Helpers {
     this.#own(hiddenMembersOf(worker), { on: 'a Worker', helper: workerName(worker.threadId) })
   }
 
-  /** A child has its pipes only once the code that made it has started it. */
+  /**
+   * Notes the child's pipes and their private `_handle`s, a moment later: Node announces a child before it has them.
+   */
   addChild(child: ChildProcess): void {
     afterThisCode(() => {
       const handles = [child, ...((child.stdio as unknown[] | undefined) ?? [])].map(handleOf)

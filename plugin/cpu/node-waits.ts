@@ -9,7 +9,10 @@ import { builtin, now } from '../util/realm.js'
 import { childSubject, type Helpers } from './helpers.js'
 import { BLOCKING_WAIT, REQUEST, type Subject, UNWATCHED, type WaitLog } from './waits.js'
 
-/** By class: microtasks, immediates, and computation in the thread pool. Timers are told of by their lists. */
+/**
+ * The classes of async resource whose callback is no wait: microtasks, immediates, and computation in the thread pool.
+ * Timers are listed too, as `Activity` reports them. Most of these names are Node's internal ones.
+ */
 const NO_WAIT = /^(?:Promise|Immediate|Timeout|\w+Job|Zlib|Brotli\w+|Zstd\w+)$/
 /** The words of a message for a callback, by its class. */
 const SUBJECTS: [RegExp, Subject][] = [
@@ -21,7 +24,10 @@ const SUBJECTS: [RegExp, Subject][] = [
 ]
 const ANY_OTHER = { on: 'a callback from outside the test' }
 
-/** The pipe or port over which this worker talks to Vitest's process. */
+/**
+ * The pipe or port over which this worker talks to Vitest's process. Node keeps a fork's pipe under the private symbol
+ * `kChannelHandle` (lib/internal/child_process.js).
+ */
 function vitestsChannels(): Set<unknown> {
   const { process } = nodeApi!
   const pipe = Object.getOwnPropertySymbols(process).find(({ description }) => description === 'kChannelHandle')
@@ -57,19 +63,23 @@ export class NodeWaits {
     )
   }
 
-  /** Undefined for a callback that leaves the excuse standing. */
+  /** What the code was waiting for, if a callback of `resource` runs. Undefined if that callback is no wait. */
   #subjectOf(resource: object): Subject | undefined {
     const name = (Reflect.getPrototypeOf(resource)?.constructor.name as string | undefined) ?? ''
-    // `process.nextTick` has a plain object. An AsyncResource runs inside some other callback, or as a microtask.
+    // The resource of `process.nextTick` is a plain object. An AsyncResource runs inside some other callback, or as a
+    // microtask.
     const isTick = name === 'Object' && Object.hasOwn(resource, 'callback')
     if (NO_WAIT.test(name) || isTick || resource instanceof nodeApi!.AsyncResource) return undefined
     if (resource instanceof Promise || this.#channels.has(resource) || this.#isDeafPort(resource)) return undefined
-    // A write has the pipe that it goes to.
+    // The resource of a write has the pipe that it goes to as its `handle`.
     const helper = this.#helpers.ownerOf(resource) ?? this.#helpers.ownerOf(Reflect.get(resource, 'handle'))
     return helper ?? SUBJECTS.find(([pattern]) => pattern.test(name))?.[1] ?? ANY_OTHER
   }
 
-  /** Node closes such a port of its own as a Worker exits. Nobody can be waiting for it. */
+  /**
+   * Whether `resource` is a port with no listener, which nobody can be waiting for. Node closes such a port of its own
+   * as a Worker exits.
+   */
   #isDeafPort(resource: object): boolean {
     const hasListener = (type: string): boolean => nodeApi!.getEventListeners(resource as EventTarget, type).length > 0
     return resource instanceof this.#MessagePort && !hasListener('message') && !hasListener('close')
@@ -93,7 +103,7 @@ export class NodeWaits {
     patches.add(hook.disable)
     if (this.#hasCheapHook) return hook.enable()
 
-    // Here a hook slows every promise, so it is on only while there is something to excuse.
+    // In this version of Node a hook slows every promise, so it is on only while the machine is busy.
     const readTurns = (): number | undefined =>
       (performance.nodeTiming.uvMetricsInfo as { loopCount?: number })?.loopCount
     let last = { time: now(), turns: readTurns(), wasOn: false }

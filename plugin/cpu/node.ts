@@ -16,7 +16,7 @@ import { PortableReader } from './readers/portable.js'
 
 /** A reader in Node, which must be told what the test starts. */
 export interface NodeReader extends CpuReader {
-  /** It is called before a child process starts. */
+  /** Called before a child process starts. */
   followChildren(): void
   followWorker(worker: Worker): void
   /** A test file has begun or ended on this thread. */
@@ -74,7 +74,7 @@ export function countCpuWaitInNode(clock: Clock, activity: Activity, settings: C
       helpers.addChild(child)
       return beginChild()
     },
-    // The thread sleeps in such a call, which an estimate would take for a wait for a core.
+    // The thread sleeps in a blocking call such as `execSync`, which an estimate would take for a wait for a core.
     onBlock(child) {
       const start = now()
       const endChild = child ? beginChild() : undefined

@@ -27,7 +27,7 @@ class PageReader implements CpuReader {
   readonly seesTeam: boolean
   readonly #host: HostChannel
   #unread: Counts | undefined
-  /** On the host's clock. */
+  /** The end of the latest sample that has been taken in, on the host's clock. */
   #until = 0
   #occupiedUntil = 0
 
@@ -48,7 +48,7 @@ class PageReader implements CpuReader {
     this.#take(await this.#host.call('cpuCounts', { since: this.#until }))
   }
 
-  /** An answer may overtake what was sent unasked, so a sample can come twice. */
+  /** Takes in the host's counts. An answer may overtake a batch that was sent unasked, so a sample can come twice. */
   #take(counts: PageCounts | undefined): void {
     if (!counts) return
     this.seesWaits = counts.seesWaits
@@ -73,7 +73,7 @@ function watchRequests(log: WaitLog, patches: Patches): void {
   )
   log.atEachCheckpoint(observer.flush)
   patches.add(observer.stop)
-  // A body has no entry until its end.
+  // A response has no resource timing entry until its body has ended, so each read of a stream is a wait too.
   patches.method('pageWaits', prototypeOf(globalThis, 'ReadableStreamDefaultReader') ?? {}, 'read', function (proceed) {
     return whenDone(proceed, log.begin(REQUEST))
   })
@@ -99,14 +99,14 @@ function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void
       return made
     })
   }
-  // The parent frame is Vitest's.
+  // A message from the parent frame is Vitest's own, and no wait of the test's.
   const onMessage = ({ source }: MessageEvent): unknown => source && source !== parent && log.delivered(source, MESSAGE)
   unspied(globalThis).addEventListener('message', onMessage, true)
   patches.add(() => unspied(globalThis).removeEventListener('message', onMessage, true))
   patches.method('pageWaits', prototypeOf(globalThis, 'Worker') ?? {}, 'postMessage', function (proceed, args) {
     followOnce(this as Worker)
     log.sent(this)
-    // It may answer on a port that it is handed, where nobody sees it.
+    // A Worker that is handed a port may answer on it, where no hook sees that. So the wait never ends.
     const { transfer = args[1] } = Object(args[1]) as { transfer?: unknown }
     if (Array.isArray(transfer) && transfer.some((item) => item instanceof MessagePort)) {
       log.add(WORKER, now(), Infinity)
@@ -118,7 +118,7 @@ function watchMessages(log: WaitLog, patches: Patches, activity: Activity): void
 function watchAnimations(log: WaitLog, patches: Patches): void {
   const { getComputedStyle } = globalThis
   const onEnd = guard('pageWaits', (event: Event) => {
-    // That of an SVG animation, a sound or a video does not say how long it took.
+    // The end event of an SVG animation, a sound or a video does not say how long it took.
     if (!('elapsedTime' in event)) return log.delivered(event.target!, ANIMATION)
     const { elapsedTime, pseudoElement, target } = event as AnimationEvent
     const style = target instanceof Element ? getComputedStyle(target, pseudoElement) : undefined
@@ -167,20 +167,22 @@ function watchDatabases(log: WaitLog, patches: Patches): void {
       waitFor(proceed(), ['upgradeneeded', 'success', 'error']),
     )
   }
-  // The events of its requests pass through it first.
+  // The events of a transaction's requests pass through the transaction first, so listening there covers them all.
   patches.method('pageWaits', prototypeOf(globalThis, 'IDBDatabase') ?? {}, 'transaction', (proceed) =>
     waitFor(proceed(), ['success', 'error', 'complete', 'abort']),
   )
 }
 
-/** A frame has timers and requests of its own, which no hook sees. So all the time in which there is one may be a wait. */
+/**
+ * A frame has timers and requests of its own, which no hook sees. So all the time in which there is one may be a wait.
+ */
 function watchFrames(log: WaitLog, patches: Patches): void {
   let frameSince: number | undefined
   function update(): void {
     if (frameSince !== undefined) log.add(FRAME, frameSince)
     frameSince = window.length ? now() : undefined
   }
-  // A blank frame has its `load` as it is added, and any other is a request until then.
+  // A blank frame fires `load` as it is added. Any other frame counts as a request until its `load`.
   const onLoad = guard('pageWaits', update)
   unspied(document).addEventListener('load', onLoad, true)
   patches.add(() => unspied(document).removeEventListener('load', onLoad, true))

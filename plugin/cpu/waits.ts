@@ -48,7 +48,10 @@ const WAITS: Partial<Record<Awaitable, Subject>> = {
   'hardware GPU': { on: "a hardware GPU's work" },
 }
 
-/** Code may keep a reference to a clock as it loads, so such a file is watched from its start. */
+/**
+ * Whether a test file's source mentions a budget. Code may keep a reference to a clock as it loads, so such a file is
+ * watched from its start.
+ */
 export const namesBudget = (source: string): boolean => /\b(?:expectWithin|runBudget)\b/.test(source)
 
 export class WaitLog {
@@ -56,7 +59,7 @@ export class WaitLog {
   readonly #watchPlace: WatchWaits
   readonly #patches = new Patches()
   readonly #record: CpuRecord
-  /** Of each subject, so that a run of waits takes the room of one. */
+  /** The latest wait for each subject. A wait that overlaps it is merged into it, to save room. */
   readonly #latest = new Map<string, Wait>()
   readonly #connections = new WeakMap<object, { since: number; awaitsReply: boolean }>()
   readonly #checks: (() => void)[] = []
@@ -73,7 +76,7 @@ export class WaitLog {
     return this.#watchedSince < Infinity
   }
 
-  /** It goes on until `stop`. */
+  /** Starts to watch for waits, until `stop`. */
   watch(): void {
     if (this.isWatching) return
     this.#watchedSince = now()
@@ -110,20 +113,23 @@ export class WaitLog {
     this.#watchedSince = addSample(this.#record.waits, wait) ?? this.#watchedSince
   }
 
-  /** The wait counts only if the function returned is called. */
+  /** Starts a wait, which is logged only if the function returned is called. */
   begin(subject: Subject): () => void {
     const from = now()
     return () => this.add(subject, from)
   }
 
-  /** Something was sent on a socket or a port, or to a Worker or a child. */
+  /** Notes that something was sent on a socket or a port, or to a Worker or a child. */
   sent(connection: object): void {
     if (!this.#connections.get(connection)?.awaitsReply) {
       this.#connections.set(connection, { since: now(), awaitsReply: true })
     }
   }
 
-  /** With no request open, the code may have waited for this since the last delivery. */
+  /**
+   * Logs the wait for a message that has arrived. The wait began as the request was sent or, with no request open, at
+   * the last delivery.
+   */
   delivered(connection: object, subject: Subject): void {
     this.add(subject, this.#connections.get(connection)?.since ?? this.#watchedSince)
     this.#connections.set(connection, { since: now(), awaitsReply: false })
@@ -133,7 +139,10 @@ export class WaitLog {
     this.#checks.push(check)
   }
 
-  /** Brings the log up to date. There is one as each stretch starts and as it is judged, so no reads straddle either. */
+  /**
+   * Brings the log up to date. A checkpoint comes as each stretch starts and as it is judged, so that no group of clock
+   * reads straddles either moment.
+   */
   checkpoint(): void {
     for (const check of this.#checks) check()
     this.#latestReads = undefined
@@ -143,12 +152,14 @@ export class WaitLog {
     this.checkpoint()
     const watchedSince = NEEDED.some(isSwitchedOff) ? Infinity : this.#watchedSince
     const unwatched = { on: 'time in which no budget had been stated', from: period.from, to: watchedSince }
-    // A wait that has grown by merging may stand far back in the history.
+    // The whole list is searched, as a wait that has grown by merging may stand far back in it.
     const waits = [...this.#record.waits, unwatched, ...this.#clockWaitWithin(period)]
     return waits.filter(({ to }) => to > period.from).map((wait) => ({ ...wait }))
   }
 
-  /** Code that keeps reading a clock may be waiting for it from its first read to its last, whatever it does between. */
+  /**
+   * Code that keeps reading a clock may be waiting for it from its first read to its last, whatever it does between.
+   */
   #clockWaitWithin(period: Period): Wait[] {
     const reads = samplesIn(this.#record.clockReads, period)
     const count = sumOf(reads, (each) => each.count)
@@ -156,7 +167,8 @@ export class WaitLog {
   }
 
   #onClockRead(): void {
-    // Vitest reads the clock for each `console.log`. Finding the caller is slow, so that stops once it no longer matters.
+    // Vitest reads the clock for each `console.log`. Finding the caller is slow, so that stops once it no longer
+    // matters.
     if ((this.#latestReads?.count ?? 0) < KEEPS_READING && isCalledByVitest()) return
     const time = now()
     if (!this.#latestReads) addSample(this.#record.clockReads, (this.#latestReads = { from: time, to: time, count: 0 }))
@@ -174,7 +186,10 @@ export class WaitLog {
     })
   }
 
-  /** Neither has a callback that Node's hooks would tell of, and another thread or frame can hold either up. */
+  /**
+   * Watches `Atomics.waitAsync` and `navigator.locks.request`. Neither has a callback that Node's hooks would report,
+   * and another thread or frame can hold either up.
+   */
   #watchAsyncWaits(): void {
     const atomics = Object.isFrozen(globalThis.Atomics) ? {} : globalThis.Atomics
     this.#patches.method('asyncWaits', atomics, 'waitAsync', (proceed) => {

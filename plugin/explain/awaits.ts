@@ -9,10 +9,13 @@ const OWN_PACKAGES = /^(?:@?vitest|vite$)/
 const SHARED_CHUNK = /\/deps\/[^/]*-(?=[\w-]*[A-Z])[\w-]{8}\.js/
 const LINKED_PLUGIN = /vitest-compile-clock[\\/]dist[\\/]/
 
-/** Each is held here for as long as its snapshot takes. */
+/** Each marker is held here, so that it is not collected before its snapshot has been taken. */
 const markers = new Set<object>()
 
-/** An async function that is known to be suspended, and a closure that hears of its end. */
+/**
+ * Makes an async function that is known to be suspended, and a closure that hears of its end. If the search of the
+ * snapshot does not find this pair, it does not understand this V8's heap.
+ */
 function makeControl(): { held: Promise<unknown>; control: () => unknown } {
   const held = new Promise(() => {})
   const control = (): unknown => held
@@ -25,7 +28,7 @@ interface Search {
   goal?: () => void
   /** For code that has no timeout: the name of Vitest's async function that is waiting for it. */
   awaiter?: string
-  /** Those of the pending timers. */
+  /** The callbacks of the pending timers. */
   callbacks?: unknown[]
   isWanted?: () => boolean
 }
@@ -43,14 +46,17 @@ export async function findAwaits(inspector: Inspector, search: Search): Promise<
   }
 }
 
-/** Of a script in `node_modules`, or of one that Vite has bundled from there. */
+/** The name of the dependency that a script belongs to, in `node_modules` or in Vite's bundle of it. */
 function dependencyOf(script: string): string | undefined {
   if (SHARED_CHUNK.test(script)) return 'a dependency'
   const name = /[\\/]node_modules[\\/]\..*[\\/]deps[\\/]([^\\/]+?)\.js/.exec(script)?.[1] ?? packageOf(script)
   return name && !OWN_PACKAGES.test(name) ? name : undefined
 }
 
-/** Innermost first. A run of dependencies' functions is the outermost of them, which the user has called. */
+/**
+ * One line for each suspended function, innermost first. Where several functions of dependencies come in a row, only
+ * the outermost is listed, as that is the one that the user has called.
+ */
 export function describeAwaits(
   { frames, runnerScript }: Awaits,
   sourceOf: (position: Site) => Site,

@@ -1,4 +1,8 @@
-// Says where the run time of a failure went: the largest cause first, and nothing that does not matter.
+// Says where the run time of a failure went: the largest cause first, and nothing that does not matter. A `Diagnosis`
+// decides from the CPU counts whether the test was busy, idle or waiting for the GPU. After a timeout it takes a closer
+// "look": a busy test is sampled (`profile.ts`), and a waiting one is found in a heap snapshot (`awaits.ts`,
+// `snapshot.ts` and `heap-graph.ts`). `pending.ts` names what is still under way, and `messages.ts` puts the lines
+// together.
 import type { Owner } from '../clock/owner.js'
 import type { WorkerContext } from '../context.js'
 import {
@@ -37,17 +41,20 @@ export interface Look {
   isTest: boolean
   /** Other tests are running, which a look would hold up. */
   isBesideOthers: boolean
-  /** The code has finished by now, so there is nothing left to see. */
+  /** Whether the code has finished since its timeout, so that there is nothing left to see. */
   isOver: () => boolean
   /** Called before a snapshot, which blocks the thread. */
   onSnapshot: () => void
 }
 
-/** In ms: up to how much of a run's time for looks one may still start. A snapshot takes 3 s at most, so 15 s is the limit. */
+/**
+ * In ms. A run may spend 15 s on looks in all, and a snapshot takes 3 s at most. So a look of each sort starts only
+ * while the run has spent less than this.
+ */
 const LOOK_TIME = { snapshot: 11_500, sample: 14_700 }
 /** In ms. */
 const PROFILE_FOR = 100
-/** Code that yields more rarely than this would hold the run up for too long to be sampled. */
+/** In ms. Code whose timeout fired this late yields so rarely that sampling it would hold the run up for too long. */
 const LONGEST_TURN = 250
 const MOST_PENDING = 8
 /** A test may well wait for a few things in a row. This many waits suggest a loop. */
@@ -79,7 +86,7 @@ export class Diagnosis {
   readonly #cause: { is: Cause; ms: number } | undefined
   readonly #pending: Pending[]
   readonly #sleeps: TimerNote[]
-  /** How often the code has gone round, if it was still doing so as it was stopped. Otherwise 0. */
+  /** How many times the code had waited and gone on, if it was still looping as it was stopped. Otherwise 0. */
   readonly #loopTurns: number
   readonly #fakeTimers: number
   #running: HotFunction[] = []
@@ -103,7 +110,7 @@ export class Diagnosis {
     const count = Math.max(turns.count - 1, sleeps.length)
     const lastTurn = Math.max(turns.lastAt, sleeps.at(-1)?.to ?? -Infinity)
     this.#loopTurns = wasStopped && count >= TURNS_OF_A_LOOP && !isLong(period.to - lastTurn) ? count : 0
-    // In a loop something is always under way, but it is pending only if it has been silent for long.
+    // In a loop something is always under way, so a thing is listed as pending only if it has been silent for long.
     const isSilent = (since: number): boolean => !this.#loopTurns || isLong(period.to - since)
     this.#pending = activity
       .pendingOf(owner)
@@ -123,7 +130,7 @@ export class Diagnosis {
     }
     if (!this.wasBusy) return look.goal && this.#withLookTime('snapshot', () => this.#findAwaits(look))
     if (look.lateBy >= LONGEST_TURN) return undefined
-    // The test may have got stuck after its work.
+    // If the profile finds nothing running, the test may have got stuck after its work, so a snapshot follows.
     return this.#withLookTime('sample', () => this.#sample()).then(
       () => this.#running.length || !look.goal || this.#withLookTime('snapshot', () => this.#findAwaits(look)),
     )
@@ -147,7 +154,7 @@ export class Diagnosis {
     return this.#cause?.is === 'busy'
   }
 
-  /** A cold start is mentioned only if it could explain the time. */
+  /** Advice on what was seen during the failure. A cold start is mentioned only if it could explain the time. */
   get hints(): string[] {
     const {
       context: { settings },
@@ -209,7 +216,8 @@ export class Diagnosis {
       return
     }
     this.#awaits = found
-    // Vitest awaits a test's promise in a function of its own, which is collected with it.
+    // Vitest awaits a test's promise in an async function of its own. If the snapshot lacks even that one, it has been
+    // collected along with the promise, so nothing held the promise.
     const isUnheld = !found.frames.length && (isTest || !found.isResolveHeld)
     const { context, owner } = this.#failure
     const advice = isUnheld && context.hangNotes?.add(owner.task as Task)

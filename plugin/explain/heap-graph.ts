@@ -1,4 +1,7 @@
-// Finds, in a heap snapshot, the suspended async functions on which a test's end depends.
+// Finds, in a heap snapshot, the suspended async functions on which a test's end depends. The search goes from each
+// promise through its reactions to the functions that they resume. It relies on the undocumented names that V8 gives
+// its internal objects and fields, so `findChain` first checks it on a chain that is known (`makeControl` in
+// awaits.ts).
 
 export interface HeapSnapshot {
   snapshot: { meta: { node_fields: string[]; node_types: [string[]]; edge_fields: string[]; edge_types: [string[]] } }
@@ -8,25 +11,25 @@ export interface HeapSnapshot {
 }
 
 export interface Suspended {
-  /** Its id in the snapshot. */
+  /** The id of the function's generator object in the snapshot. */
   id: number
   name: string
   script: string
 }
 
 export interface Chain {
-  /** Innermost first. */
+  /** The suspended functions, innermost first. */
   suspended: Suspended[]
   /**
-   * With an `awaiter`: the top levels of all native modules, finished or not. A module that is at a top-level await tells
-   * its importers through no promise, so no chain leads to it.
+   * With an `awaiter`: the top levels of all native modules, finished or not. A module that is at a top-level await
+   * tells its importers through no promise, so no chain leads to it.
    */
   modules: Suspended[]
-  /** That of Vitest's runner, whose functions are among them. */
+  /** The script of Vitest's runner, whose own functions are among `suspended`. */
   runnerScript: string
   /** Vitest's `resolve` for the task is still held by something. */
   isResolveHeld: boolean
-  /** The places, among the marker's callbacks, of those that would wake the test. */
+  /** The indices, among the marker's callbacks, of those that would wake the test. */
   wakers: number[]
   hasThreadPoolWork: boolean
 }
@@ -41,7 +44,10 @@ const KINDS: [RegExp, Kind][] = [
   [/^system \/ Context\b/, 'context'],
 ]
 
-/** The way in which V8 passes a result on. The functions behind `await` and `resolve` keep their target in a context. */
+/**
+ * For each kind of node, the kinds to which V8 passes its result on. The functions behind `await` and `resolve` keep
+ * their target in a context.
+ */
 const WAKES: Record<Kind, Kind[]> = {
   promise: ['reaction'],
   reaction: ['reaction', 'function', 'promise', 'capability', 'generator'],
@@ -92,7 +98,7 @@ class Graph {
     const type = this.typeOf(node)
     if (type === 'closure') return 'function'
     if (type.endsWith('string') || type === 'code') return undefined
-    // That of an `async function*` is named after it, so it is known by its first field.
+    // The generator object of an `async function*` is named after that function, so it is known by its first field.
     const [first] = type === 'object' ? this.edgesOf(node) : []
     if (first?.type === 'internal' && first.name === 'function') return 'generator'
     const name = this.nameOf(node)
@@ -148,7 +154,10 @@ class Graph {
     })
   }
 
-  /** A callback may call a `resolve` that it can see, which has no script, or that of a deferred, as in Vitest's fixtures. */
+  /**
+   * Whether a callback can settle a promise through this variable of its scope. That is so for a native `resolve`,
+   * which has no script, and for a promise with a `resolve` member, as Vitest's fixtures use.
+   */
   #canBeSettled(variable: number): boolean {
     const kind = this.kindOf(variable)
     if (kind === 'promise') return this.follow(variable, 'resolve') !== undefined
@@ -158,14 +167,15 @@ class Graph {
   scriptOf(fn: number | undefined): string {
     const shared = this.follow(fn, 'shared')
     const script = this.follow(shared, 'script') ?? this.follow(shared, 'script_or_debug_info')
-    // Its `name` field may be a string in pieces, which a snapshot does not spell out.
+    // The script's `name` field may be a string in pieces, which a snapshot does not spell out. So the name is taken
+    // from the script's own node.
     return this.follow(script, 'name') === undefined
       ? ''
       : this.nameOf(script).replace(/^system \/ Script(?: \/ )?/, '')
   }
 }
 
-/** By node: the nodes that wake it. */
+/** Maps each node that `starts` lead to onto the nodes that wake it. */
 function wakersIn(graph: Graph, starts: number[]): Map<number, number[]> {
   const wakers = new Map<number, number[]>()
   const seen = new Set(starts)
@@ -179,9 +189,11 @@ function wakersIn(graph: Graph, starts: number[]): Map<number, number[]> {
 }
 
 /**
- * The marker is the object that has the property `markerKey`. Its `goal` and `control` are closures of the scope that
- * hears of a promise's end. It may have the name of an `awaiter` in the place of `goal`. Its other members, from `callback0` on, are the callbacks of timers. Undefined if the function that
- * is known to lead to `control` is not found, so that this V8's heap is not understood.
+ * Finds the chain of suspended functions that the marker asks for. The marker is the object that has the property
+ * `markerKey`. Its `goal` and `control` are each a closure of a scope that hears of a promise's end. In the place of
+ * `goal` it may have `awaiter`, the name of an async function. Its members from `callback0` on are the callbacks of
+ * timers. Undefined if the function that is known to lead to `control` is not found, which means that this V8's heap is
+ * not understood.
  */
 export function findChain(heap: HeapSnapshot, markerKey: string): Chain | undefined {
   const graph = new Graph(heap)
@@ -203,7 +215,7 @@ export function findChain(heap: HeapSnapshot, markerKey: string): Chain | undefi
   for (let next; (next = graph.follow(marker, `callback${callbacks.length}`)) !== undefined;) callbacks.push(next)
   const wakers = wakersIn(graph, [...found.promises, ...callbacks])
 
-  /** Nearest first. */
+  /** The nodes whose results lead to `scope`, nearest first. */
   function leadingTo(scope: number | undefined): Set<number> {
     const nodes = new Set(scope === undefined ? [] : [scope])
     for (const node of nodes) for (const waker of wakers.get(node) ?? []) nodes.add(waker)

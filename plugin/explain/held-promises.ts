@@ -1,6 +1,6 @@
-// The commonest hang is a promise that nothing holds, such as one whose `resolve` was forgotten. The function that awaits
-// it is collected before a snapshot can show its line. Holding every pending promise keeps that function alive, but makes
-// each `await` three times slower. So it is done only for a task that has hung in this way before.
+// The commonest hang is a promise that nothing holds, such as one whose `resolve` was forgotten. The function that
+// awaits it is collected before a snapshot can show its line. Holding every pending promise keeps that function alive,
+// but makes each `await` three times slower. So it is done only for a task that has hung in this way before.
 import { files } from '../util/files.js'
 import { fingerprint } from '../util/fingerprint.js'
 import { nodeApi } from '../util/node-api.js'
@@ -27,7 +27,10 @@ function ignoringErrors<T>(call: () => T): T | undefined {
 
 const keyOf = ({ file, fullName }: Task): string => fingerprint(`${file.projectName} ${fullName}`)
 
-/** Remembers the tasks that have hung so: for a retry in memory, and for the next run as empty files in Vitest's cache. */
+/**
+ * Remembers the tasks that have hung on a promise which nothing holds: in memory for a retry, and as empty files in
+ * Vitest's cache for the next run.
+ */
 export class HangNotes {
   readonly #folder: string | undefined
   readonly #keys: Set<string>
@@ -39,7 +42,7 @@ export class HangNotes {
     this.#keys = new Set(folder && files!.existsSync(folder) ? ignoringErrors(() => files!.readdirSync(folder)) : [])
   }
 
-  /** Says in words when the line will be given. */
+  /** Notes a task that has hung, and returns the sentence that says when its line will be given. */
   add(task: Task): string {
     const folder = this.#folder
     this.#keys.add(keyOf(task))

@@ -10,7 +10,7 @@ import { brief, formatMs, formatMsAgainst, formatSite, plain, relativeSite } fro
 import { now } from '../util/realm.js'
 import { Diagnosis } from './cause.js'
 
-/** About a screenful. */
+/** The most spans in one list: about a screenful. */
 const MOST_LISTED = 20
 
 const SHARED_NOTE =
@@ -80,7 +80,7 @@ export function describeExpiry(
   }
 }
 
-/** For a test that has failed by itself, maybe on a stopwatch or a deadline of its own. */
+/** The note for a test that has failed by itself, maybe on a stopwatch or a deadline of its own. */
 export function describeOwnClock({ wall, compile, cpuWait = 0 }: WaitedSplit): string {
   const parts = [
     compile >= 1 && `${formatMs(compile)} was compile time`,
@@ -113,13 +113,13 @@ function describeUnexcused({ run, cpuWait = 0, used, heldBackBy }: BudgetReading
 export interface BudgetRun {
   owner: Owner
   period: Period
-  /** Not yet scaled. */
+  /** The budget in ms, before `budgetScale` is applied. */
   budget: number
   split: BudgetReading
   /** How several samples became `split`. */
   how: string
   longest: SpanSnapshot[]
-  /** That of the timer scopes, if there were any. */
+  /** The rendered tree of the timer scopes, if there were any. */
   tree: string | undefined
 }
 

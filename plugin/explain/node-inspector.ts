@@ -3,14 +3,17 @@ import type { DevTools, Inspector } from '../util/inspector.js'
 import { builtin } from '../util/realm.js'
 import { awaitsInSnapshot, isHeapTooLarge } from './snapshot.js'
 
-/** A snapshot's text and its parsed form take up to this many times the heap that it shows, if that is all small objects. */
+/**
+ * A snapshot's text and its parsed form take up to this many times the heap that it shows, if that is all small
+ * objects.
+ */
 const ROOM_NEEDED = 8
 
 export function nodeInspector(addLookTime: Inspector['addLookTime']): Inspector {
-  // Node can be built without it.
+  // Node can be built without the inspector.
   const { Session: InspectorSession, url } = builtin!('process').features.inspector ? builtin!('inspector') : {}
   const { getHeapStatistics } = builtin!('v8')
-  /** It is never disconnected, because that would switch V8's coverage off for all sessions. */
+  /** The session is never disconnected, because that would switch V8's coverage off for all sessions. */
   let session: Session | undefined
 
   const devTools: DevTools = {

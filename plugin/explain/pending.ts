@@ -4,7 +4,7 @@ import { files } from '../util/files.js'
 import { formatLine, formatMs, plain, relativePath, relativeSite } from '../util/format.js'
 import { nodeApi } from '../util/node-api.js'
 
-/** The first argument that is no flag, if it is a file of the project. `fork` puts Vitest's own flags first. */
+/** The first argument that is no flag, if it is a file of the project. `fork` puts the worker's `execArgv` first. */
 function scriptAmong(args: string[], root: string): string | undefined {
   const { execArgv } = nodeApi!.process
   const own = execArgv.every((flag, at) => flag === args[at]) ? args.slice(execArgv.length) : args

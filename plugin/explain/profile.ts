@@ -45,7 +45,7 @@ function hotFunctionsIn(nodes: Node[], hitsOf: Map<number, number>, siteOf: (pos
     })
   }
 
-  // A thread that is idle still runs a few chores.
+  // A thread that is idle still runs a few chores, which are not worth naming.
   if (allHits < LEAST_SHARE * [...hitsOf.values()].reduce((sum, hits) => sum + hits, 0)) return []
   const top = [...totals.values()].toSorted((a, b) => b.hits - a.hits).slice(0, MOST_LISTED)
   return top
@@ -60,7 +60,7 @@ function hotFunctionsIn(nodes: Node[], hitsOf: Map<number, number>, siteOf: (pos
 /** The hottest functions at the times that `includes` allows. */
 export type Profile = (includes?: (time: number) => boolean) => HotFunction[]
 
-/** The function that it resolves to stops the profiler. Where there is no profiler, that finds nothing. */
+/** Starts the profiler, and resolves to a function that stops it. Where there is no profiler, the profile is empty. */
 export async function startProfiler({ inspector, clock, settings }: WorkerContext): Promise<() => Promise<Profile>> {
   await Promise.all([inspector.send('Profiler.enable'), inspector.send('Profiler.start')])
   return async () => {

@@ -1,4 +1,5 @@
-// Takes a heap snapshot through V8's inspector, and reads from it where a test is waiting. It is never written anywhere.
+// Takes a heap snapshot through V8's inspector, and reads from it where a test is waiting. The snapshot stays in
+// memory. An `await`'s position comes from the generator's internal property `[[GeneratorLocation]]`.
 import type { Runtime } from 'node:inspector'
 import type { Awaits } from '../protocol.js'
 import { hasSource, isLibrary } from '../util/call-site.js'
@@ -9,11 +10,11 @@ import { findChain, type HeapSnapshot, type Suspended } from './heap-graph.js'
 
 /** Taking and reading a snapshot of this many bytes, or of this many objects, takes up to 3 s. */
 const LARGEST_HEAP = { bytes: 100e6, objects: 750_000 }
-/** In bytes. Few objects are smaller, so those of a heap under this times the most objects need no counting. */
+/** In bytes. Few objects are smaller, so a heap under this size times `LARGEST_HEAP.objects` needs no counting. */
 const SMALL_OBJECT = 32
 /** In ms. V8 sends its count within some 50, and an engine that has no such event never does. */
 const LONGEST_COUNT = 2000
-/** Each costs a page 30 ms. */
+/** The most functions whose position is looked up. Each look-up costs a page 30 ms. */
 const MOST_LOOKED_UP = 8
 
 async function positionOf({ send }: DevTools, id: number): Promise<{ line: number; column: number } | undefined> {
@@ -69,7 +70,7 @@ export async function isHeapTooLarge(devTools: DevTools, room = Infinity): Promi
   return bytes > Math.min(room, LARGEST_HEAP.bytes) || (await countObjects(devTools)) > LARGEST_HEAP.objects
 }
 
-/** Undefined if nothing can be said. */
+/** Takes a snapshot, and finds the suspended functions that `marker` asks for. Undefined if that fails. */
 export async function awaitsInSnapshot(devTools: DevTools, marker: string): Promise<Awaits | undefined> {
   try {
     const chain = findChain(await takeSnapshot(devTools), marker)
@@ -77,7 +78,7 @@ export async function awaitsInSnapshot(devTools: DevTools, marker: string): Prom
     const { suspended, modules, ...rest } = chain
     const isUsers = ({ script }: Suspended): boolean => hasSource(script) && !isLibrary(script)
     const users = suspended.filter(isUsers)
-    // The outermost ones hold the test's own line.
+    // The two outermost functions are always looked up, as they hold the test's own line.
     const wanted = users.filter((_, at) => at < MOST_LOOKED_UP - 2 || at >= users.length - 2)
     const locate = async (each: Suspended): Promise<Awaits['frames'][number]> => ({
       name: each.name,
@@ -92,7 +93,7 @@ export async function awaitsInSnapshot(devTools: DevTools, marker: string): Prom
     return undefined
   } finally {
     await devTools.send('Runtime.releaseObjectGroup', { objectGroup: 'compile-clock' })
-    // Or V8 would go on following each object that it moves, which slows later tests.
+    // Otherwise V8 would go on following each object that it moves, which slows later tests.
     await devTools.send('HeapProfiler.disable')
   }
 }

@@ -1,3 +1,8 @@
+// This folder follows the run of one test file. `task-events.ts` turns Vitest's events into attempts, and `owners.ts`
+// knows which attempt the running code belongs to. An attempt owns its spans, its deadlines (`limits.ts`) and its
+// budgets (`budgets/`). When it fails, `failures.ts` adds where the time went. When it ends, `file-session.ts` writes
+// its timing into the task's `meta`, which Vitest carries to the reporter.
+
 import type { Clock } from '../clock/clock.js'
 import type { DeadlineResult } from '../clock/deadline.js'
 import type { Need, Stretch } from '../clock/ledger.js'
@@ -16,7 +21,7 @@ import { SpanLog } from './span-log.js'
 export interface Expiry {
   subject: LimitFacts['subject']
   timeout: number
-  /** Set if the limit reached was this and not the timeout. */
+  /** Set if the limit that was reached was `compileTimeout`, and not the timeout. */
   compileTimeout: number | undefined
   lines: () => string[]
   wasBusy?: boolean
@@ -24,10 +29,10 @@ export interface Expiry {
   mayBeReplaced?: boolean
 }
 
-/** In ms. With less run time, a task is not worth the cost of late evidence. Loading any file takes some 20. */
+/** In ms. With less run time, a task is not worth the cost of late evidence. Loading any file takes some 20 ms. */
 const SLOW = { task: 20, file: 100 }
 
-/** Of one test, which may break a budget in a loop. */
+/** The most warnings that are kept for one test, which may break a budget in a loop. */
 const MOST_WARNINGS = 10
 
 /** One attempt at a test, or the one run of a suite or file. It owns the spans that it starts. */
@@ -77,27 +82,27 @@ export class Attempt implements Owner {
     return this.#tried
   }
 
-  /** The attempts inside it that are running. */
+  /** The attempts that are running directly inside this one. */
   get running(): ReadonlySet<Attempt> {
     return this.#running
   }
 
-  /** In a suite, it stands for one of `running` where there is no telling which. */
+  /** Of a suite or file: the owner that stands for one of `running`, where there is no telling which. */
   get sharedOwner(): Attempt | undefined {
     return this.#sharedOwner
   }
 
-  /** Its spans for the reports. Those of earlier attempts stay in it, as they do in the file's totals. */
+  /** The task's spans for the reports. Those of earlier attempts stay in the log, as they do in the file's totals. */
   get log(): SpanLog | undefined {
     return this.#log
   }
 
-  /** The places, in its task's list of errors, of those that have been dealt with. */
+  /** The indices, in the task's list of errors, of those that have been dealt with. */
   get explainedErrors(): Set<number> {
     return (this.#explainedErrors ??= new Set())
   }
 
-  /** It has started a span, or has had a timeout. */
+  /** Whether this attempt has started a span, or has had a timeout. */
   get isUsed(): boolean {
     return this.#open !== undefined || this.#expiries !== undefined
   }
@@ -106,23 +111,26 @@ export class Attempt implements Owner {
     return this.#expiries !== undefined
   }
 
-  /** It is a test whose body is running or still to come. */
+  /** Whether this is an attempt at a test whose body is running or still to come. */
   get hasBodyToJudge(): boolean {
     return this.task.type === 'test' && !this.ended && !this.budgets.bodyEnded
   }
 
-  /** Undefined if it has started none. */
+  /** The attempt's spans that are still open. Undefined if it has never started one. */
   get openSpans(): ReadonlySet<LiveSpan> | undefined {
     return this.#open
   }
 
-  /** A stretch from now on whose splits have its waits for a CPU and for the GPU. A page may block to settle it. */
+  /**
+   * Starts a stretch whose splits include the waits for a CPU and for the GPU. With `mayBlock`, a page may make a
+   * blocking request to settle it.
+   */
   startStretch({ mayBlock = true } = {}): Stretch {
     const stretch = this.clock.stretch(undefined, { withGpuWait: true })
     return this.context.cpu?.follow(stretch, this, mayBlock) ?? stretch
   }
 
-  /** Call it for a limit that has held. It notes if that is thanks to the wait for a CPU being excused. */
+  /** Call this for a limit that was kept. It notes whether that was only because the wait for a CPU was excused. */
   noteHeld({ run }: WaitedSplit, limit: number): void {
     if (run > limit && !this.shared) this.getLog().saved.savedFromLoad = true
   }
@@ -132,7 +140,7 @@ export class Attempt implements Owner {
     return this.settings.enforceBudgets && !this.context.inspector.isOpen()
   }
 
-  /** For a broken time budget. True if that fails the test; otherwise the reports get the first of `lines`. */
+  /** Call this for a broken time budget. True if that fails the test; otherwise the first of `lines` is a warning. */
   enforces(lines: () => string[]): boolean {
     if (this.isEnforcing) return true
     const { warnings } = (this.shared ? this.parent! : this).getLog()
@@ -140,7 +148,7 @@ export class Attempt implements Owner {
     return false
   }
 
-  /** In a page with several tests running, any of them may have made it. */
+  /** Notes a recompile for `failOnRecompile`. One with a shared owner may be any running test's, so each gets it. */
   noteRecompile(span: SpanSnapshot): void {
     if (this.task.type === 'test') {
       if (failsOnRecompile(this.task, this.settings)) this.budgets.noteRecompile(span)
@@ -184,7 +192,10 @@ export class Attempt implements Owner {
     return this.#expiries?.at(-1)
   }
 
-  /** Where several tests were running, an expiry lies with the stand-in of a suite around them. */
+  /**
+   * Removes and returns the expiry of a limit of `timeout` ms. Where several tests were running, it lies with the
+   * shared owner of a suite around them.
+   */
   takeExpiry(timeout: number): Expiry | undefined {
     const holders: Attempt[] = [this]
     for (let outer = this.parent; outer; outer = outer.parent) holders.push(outer.#sharedOwner!)
@@ -216,7 +227,7 @@ export class Attempt implements Owner {
     return (this.#log ??= new SpanLog(this.settings.reference !== undefined))
   }
 
-  /** The times are the realm's, whoever compiled. The counts are its own. */
+  /** The attempt's timing so far. The times include every span in the realm, and the counts only the attempt's own. */
   timing(need: Need = this.settings.reference ? 'verdict' : 'report'): Timing {
     const first = this.#stretch.read()
     const isJudged = this.parent || this.settings.reference

@@ -15,9 +15,11 @@ const OF_A_WAIT = /Timeout \d+ms exceeded|Timed out in wait|Matcher did not succ
 /** What a failed comparison of numbers says, or a deadline of the test's own. */
 const MAY_BE_ABOUT_TIME =
   /\d\S* to (?:not )?be (?:less|greater|below|above|at |close to|within)|timed? ?out|deadline|too (?:slow|long)|\btook\b|elapsed|duration|\d ?ms\b/i
-/** In ms. A wait that expired longer before the test failed did not fail it. */
+/** In ms. A wait that expired more than this long before the test failed is not taken for the cause. */
 const JUST_NOW = 50
-/** The least time off the clock that may have upset a test's own stopwatch: in ms, and as a share of the test's time. */
+/**
+ * The least time off the clock that may have upset a test's own stopwatch: in ms, and as a share of the test's time.
+ */
 const MUCH = { ms: 50, share: 0.25 }
 
 interface ErrorLike {
@@ -60,7 +62,10 @@ function orNothing(describe: () => string[]): string[] {
   }
 }
 
-/** Vitest prints errors with equal stacks as one, and the stack of a timeout may lack its message. */
+/**
+ * Replaces an error's message, in its stack too. Vitest prints errors with equal stacks as one, and the stack of a
+ * timeout may lack its message, so it is added there.
+ */
 function rewrite(error: ErrorLike, old: string, message: string): void {
   const { stack } = error
   Reflect.set(error, 'message', message)
@@ -92,13 +97,16 @@ function explainTimeout(error: ErrorLike, attempt: Attempt): boolean {
   return true
 }
 
-/** The error of a timeout that `thrown` has taken the place of. Undefined if it has not. */
+/**
+ * If the code threw during the look at its timeout, Vitest may report `thrown` in the place of the timeout's error.
+ * This gives the timeout's error in that case, and otherwise undefined.
+ */
 export function findReplacedTimeout(thrown: unknown, { pendingExpiry: expiry }: Attempt): Error | undefined {
   if (!expiry?.mayBeReplaced || readTimeoutMessage(errorText(thrown))) return undefined
   return new Error(`${expiry.subject} timed out in ${expiry.timeout}ms.`)
 }
 
-/** The errors of hooks reach the task's result without passing the plugin. */
+/** Explains the timeouts among a task's errors. A hook's error reaches the task's result without passing the plugin. */
 export function explainHookTimeouts(attempt: Attempt): void {
   const errors = attempt.task.result?.errors ?? []
   for (const [index, error] of errors.entries()) {
@@ -120,11 +128,11 @@ function explainExpiredWait(error: ErrorLike, attempt: Attempt): boolean {
   return true
 }
 
-/** For the error that has ended a test's body. `split` is the body's. */
+/** Adds where the time went to the error that has ended a test's body. `split` is the body's. */
 export async function explainFailure(thrown: unknown, attempt: Attempt, split: WaitedSplit): Promise<void> {
   const { task } = attempt
   const error = Object(thrown) as ErrorLike & { code?: unknown }
-  // Vitest puts a copy of it next in the list.
+  // Vitest is about to append a copy of this error to the task's list, which must not be explained again.
   attempt.explainedErrors.add(task.result?.errors?.length ?? 0)
   if (explainTimeout(error, attempt) || isOwnError(error) || task.type !== 'test') return
   if (task.fails || error.code === 'VITEST_PENDING' || explainExpiredWait(error, attempt)) return

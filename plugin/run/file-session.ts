@@ -16,7 +16,7 @@ import { explainHookTimeouts } from './failures.js'
 import { Owners } from './owners.js'
 
 function isIgnored({ label, callSite }: SpanInit, { ignore, root }: WorkerSettings): boolean {
-  // From the root, or a folder above the project would match everything.
+  // The paths are made relative to the root, or the name of a folder above the project would match every file.
   const files = (callSite?.files ?? []).map((file) => relativePath(root, hostPathOf(file.replaceAll('\\', '/'), root)))
   return ignore.some((text) => [label, ...files].some((name) => name.includes(text)))
 }
@@ -32,7 +32,7 @@ export class FileSession {
   readonly #warmStart: boolean
   #loading: WaitedSplit | undefined
 
-  /** `warmStart`: another file has run before it in this worker. */
+  /** `warmStart` is true if another file has run before this one in the same worker. */
   constructor(file: File, context: WorkerContext, warmStart: boolean) {
     const { settings } = context
     this.settings = settings

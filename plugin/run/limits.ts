@@ -15,7 +15,7 @@ import { LONGEST_LOOK } from './look.js'
 import { compileTimeoutOf, limitOf } from './meta.js'
 import type { Owners } from './owners.js'
 
-/** In ms. Any timeout that is advised will do for such a hook, so it need not be named. */
+/** In ms. A quicker hook fits any timeout that the report advises, so it is noted on the file and not on its task. */
 const QUICK_HOOK = 33
 
 function limitsOf(owner: Attempt | undefined, timeout: number): Limits {
@@ -51,7 +51,7 @@ class TaskLimit implements Limit {
   readonly #owner: Attempt | undefined
   readonly #deadline: Deadline
   readonly #onExpire: () => void
-  /** False where concurrent tests in a page leave it in doubt. */
+  /** Whether this is a hook's limit. False where concurrent tests in a page leave that in doubt. */
   readonly #isHook: boolean
   #unlist: Undo | undefined
   #state: 'running' | 'held back' | 'over' = 'running'
@@ -67,7 +67,7 @@ class TaskLimit implements Limit {
     this.#list((isExact) => this.#deadline.peek(isExact))
   }
 
-  /** The watchdog holds the thread to the ms that `left` gives, until this is called again or the limit is over. */
+  /** Tells the watchdog of this limit, with the ms that `left` gives, in the place of what it was told before. */
   #list(left: RunningLimit['left']): void {
     const unlistEarlier = this.#unlist
     const { clock, progress } = this.#owners.file.context
@@ -76,7 +76,7 @@ class TaskLimit implements Limit {
     unlistEarlier?.()
   }
 
-  /** By the wall's time, as the test's clock stands still during a look. */
+  /** Gives the thread `ms` of wall time with the watchdog, as the test's clock stands still during a look. */
   #listFor(ms: number): void {
     const end = now() + ms
     this.#list(() => end - now())
@@ -97,14 +97,17 @@ class TaskLimit implements Limit {
       this.#unlist?.()
       this.#judge(result, false)
     } else if (this.#state === 'held back') {
-      // The code has ended while it was being looked at, which must change nothing.
+      // The code has ended during the look at it, which must not change the verdict.
       if (this.#expiry) this.#expiry.mayBeReplaced = true
       this.#letErrorThrough()
     }
     return result
   }
 
-  /** The verdict is taken. The code still runs until Vitest aborts it, so this is the time to see what it does. */
+  /**
+   * Takes the verdict, and holds Vitest's error back for a look. The code runs on until Vitest aborts it, so this is
+   * the time to see what it does.
+   */
   #expire(): void {
     const result = this.#deadline.stop()
     const diagnosis = this.#judge(result, true)

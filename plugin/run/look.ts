@@ -1,12 +1,12 @@
-// The look that the plugin takes at a test which has timed out, to say where it is. Nothing else runs meanwhile, and its
-// time is in no `Timing`.
+// The look that the plugin takes at a test which has timed out, to say where it is. Nothing else runs meanwhile, and
+// its time is in no `Timing`.
 import type { Clock } from '../clock/clock.js'
 import { timers } from '../util/realm.js'
 
 /** In ms. A look holds the run back for no longer, however slow the machine is. */
 export const LONGEST_LOOK = 15_000
 
-/** One for a test file. */
+/** The looks of one test file, of which only one goes on at a time. */
 export class Looks {
   readonly #clock: Clock
   #current: { done: Promise<void>; resumeClock: () => void } | undefined
@@ -20,7 +20,10 @@ export class Looks {
     return this.#current?.done
   }
 
-  /** `start` gives undefined if there is nothing to look at, and then so does this. */
+  /**
+   * Pauses the clock while the look that `start` begins goes on. Undefined if `start` finds nothing to look at, or if
+   * another look is going on.
+   */
   take(start: () => Promise<unknown> | undefined): Promise<void> | undefined {
     if (this.#current) return undefined
     const resumeClock = this.#clock.pause()

@@ -15,7 +15,7 @@ const MATCHERS: Record<string, Measure> = {
   toRecompile: judgeRecompiles,
 }
 
-/** They throw their own errors, as Vitest's would point at the plugin and not at the user's line. */
+/** Adds the matchers. They throw their own errors, as Vitest's would point at the plugin and not at the user's line. */
 export function addMatchers({ chai, expect }: VitestApi, currentApi: () => TestApi): void {
   for (const [name, measure] of Object.entries(MATCHERS)) {
     expect.extend({
@@ -31,7 +31,8 @@ export function addMatchers({ chai, expect }: VitestApi, currentApi: () => TestA
         return { pass: !this.isNot, message: () => '' }
       },
     })
-    // Vitest awaits a matcher itself. Whether the test does shows only on the promise that Vitest hands it.
+    // Vitest awaits an async matcher itself. Whether the test awaits it shows only on the promise that Vitest hands to
+    // the test, so that one is watched.
     const watch = (original: Method): Method =>
       function (this: object, ...args: unknown[]) {
         return currentApi().failUnlessAwaited(`expect(fn).${name}()`, original.apply(this, args))

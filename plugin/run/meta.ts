@@ -5,7 +5,7 @@ import type { Task } from '../vitest/types.js'
 
 type Key = 'runBudget' | 'compileBudget' | 'compileTimeout' | 'blockedTimeout'
 
-/** In ms. It is far beyond any real compile, and still ends one that is stuck. */
+/** In ms. The default is far beyond any real compile, and still ends one that is stuck. */
 const DEFAULT_COMPILE_TIMEOUT = 60_000
 const KEYS: Key[] = ['runBudget', 'compileBudget', 'compileTimeout', 'blockedTimeout']
 const LIMIT: Rule = { allows: (value) => value === false || MS.allows(value), wanted: `${MS.wanted}, or false` }
@@ -40,7 +40,7 @@ export function limitOf(task: Task, key: Key, fallback = Infinity): number {
   return key.endsWith('Timeout') && limit === 0 ? Infinity : limit
 }
 
-/** From its `meta` or the options. */
+/** Whether the task has a run or compile budget, from its `meta` or from the options. */
 export function hasTimeBudget(task: Task, { runBudget, compileBudget }: WorkerSettings): boolean {
   return Math.min(limitOf(task, 'runBudget', runBudget), limitOf(task, 'compileBudget', compileBudget)) < Infinity
 }

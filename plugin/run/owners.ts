@@ -9,7 +9,7 @@ const MOST_SEARCHED = 100
 const parentOf = (task: Task): Task | undefined => (task === task.file ? undefined : (task.suite ?? task.file))
 const isConcurrent = (task: Task | undefined): boolean =>
   task !== undefined && (task.concurrent === true || isConcurrent(task.suite))
-/** Vitest says no more of a test that skips itself or is cancelled. */
+/** Vitest does not call `onAfterRunTask` for a test that skips itself or is cancelled, so its mode must tell. */
 const hasSkipped = ({ task }: Attempt): boolean => task.mode === 'skip'
 
 function firstTwoRunning({ running }: Attempt): Attempt[] {
@@ -34,7 +34,7 @@ export class Owners {
   readonly looks: Looks
   readonly #rules: OwnerRules
   readonly #latest = new Map<Task, Attempt>()
-  /** It slows every promise on Node 20, so it is on only while some attempt is followed. */
+  /** An async context slows every promise on Node 20, so it is on only while some attempt is followed. */
   #storage: AsyncContext<Attempt> | undefined
   readonly #followed = new Set<Attempt>()
   #hasLeftovers = false
@@ -49,7 +49,7 @@ export class Owners {
     return this.#latest.get(task)
   }
 
-  /** No test or suite is running but one, and the suites around it. */
+  /** Whether at most one test or suite is running, apart from the suites around it. */
   get hasOneRunning(): boolean {
     for (let owner: Attempt | undefined = this.file; owner;) {
       const [first, second] = firstTwoRunning(owner)
@@ -59,7 +59,10 @@ export class Owners {
     return true
   }
 
-  /** Who the running code belongs to, or else one of Node's timers. Undefined once the file is done. */
+  /**
+   * The attempt that the running code belongs to or, given one of Node's timers, that set it. Undefined once the file
+   * is done.
+   */
   find(timer?: object): Attempt | undefined {
     const storage = this.#followed.size ? this.#storage : undefined
     const known = timer ? storage?.storeOf?.(timer) : storage?.getStore()
@@ -109,7 +112,10 @@ export class Owners {
     parent.renewSharedOwner()
   }
 
-  /** What has timed out may still be running, so every later attempt is followed. */
+  /**
+   * Call this after a timeout. The code that timed out may still be running, so every later attempt is followed through
+   * the async context.
+   */
   expectLeftovers(): void {
     this.#hasLeftovers = true
   }
@@ -119,7 +125,10 @@ export class Owners {
     return this.#followed.size ? this.#storage!.run(attempt, fn) : fn()
   }
 
-  /** Among very many concurrent tests the search would be quadratic, so there a skipped one ends with its suite. */
+  /**
+   * Ends the attempts of tests that have skipped themselves. Among very many concurrent tests the search would be
+   * quadratic, so there a skipped test ends with its suite.
+   */
   #endSkipped({ running }: Attempt): void {
     if (running.size > MOST_SEARCHED) return
     for (const attempt of running) if (hasSkipped(attempt)) this.end(attempt)

@@ -48,15 +48,15 @@ function keep(span: SpanSnapshot, time: number): Kept {
 export class SpanLog {
   saved: Pick<TaskDetail, 'savedFromTimeout' | 'savedFromLoad' | 'failedBusy' | 'slowestHook'> = {}
   warnings: string[] = []
-  /** That of each attempt. */
+  /** One tally for each attempt. */
   readonly #tallies: Tally[] = [{ compiles: 0, recompiles: 0, ms: 0 }]
   readonly #first: Kept[] = []
-  /** Cheapest first. */
+  /** The costliest of the later spans, sorted with the cheapest first. */
   readonly #costliest: Kept[] = []
   readonly #omitted = new Map<string, { group: OmittedSpans; callSite: CallSite | undefined }>()
   readonly #bySite: boolean
 
-  /** `bySite`: the spans that it leaves out are told apart by site, which costs a look at each one's stack. */
+  /** With `bySite`, the spans that are left out are grouped by site too, which costs a read of each one's stack. */
   constructor(bySite = false) {
     this.#bySite = bySite
   }

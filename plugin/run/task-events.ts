@@ -23,7 +23,7 @@ export class FileEvents implements TaskEvents {
   readonly #onFileEnd: ((owners: Owners) => Promise<void>) | undefined
   #unhookSources: Undo | undefined
 
-  /** `hookSources` switches on those that are wanted only while hooks and tests run. */
+  /** `hookSources` switches on the sources that are wanted only while hooks and tests run. */
   constructor(
     session: FileSession,
     api: TestApi,
@@ -65,7 +65,8 @@ export class FileEvents implements TaskEvents {
   onSuiteEnd(suite: Suite): Promise<void> | undefined {
     if (suite !== suite.file) {
       this.#end(suite)
-      // Its state is not set yet, and only an error of its own hooks could not be told from its tests.
+      // Vitest has not set the suite's state yet. The state follows from the suite's tests unless one of its own hooks
+      // has failed, so only then is a result kept.
       this.#progress.onTaskEnd(suite, Boolean(suite.result?.errors?.length))
       return undefined
     }
@@ -116,7 +117,7 @@ export class FileEvents implements TaskEvents {
     attempt.markTried()
     if (test.result?.state === 'skip') this.#end(test)
     else explainHookTimeouts(attempt)
-    // One in `afterEach` comes after the body has been judged.
+    // A recompile in `afterEach` comes after the body has been judged, so it is checked here.
     const error = takeRecompiles(attempt, this.#declared.get(test))
     if (error && test.result?.state === 'pass') failTest(test, error)
   }

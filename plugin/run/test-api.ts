@@ -12,7 +12,7 @@ import type { BudgetOptions, Precompiled } from './public-api.js'
 
 /** How a test asks for a check. */
 export interface CheckRequest {
-  /** As the user wrote it, for messages. */
+  /** The call as the user wrote it, for messages. */
   name: string
   findAttempt: () => Attempt
   measure: (attempt: Attempt) => Promise<Outcome>
@@ -69,7 +69,7 @@ export class TestApi {
     checks?.start(pending)
     try {
       const outcome = await measure(attempt)
-      // The body has ended without it, so it has no one to fail.
+      // The body has ended without awaiting this check, so there is no test left to fail.
       if (checks && attempt.budgets.bodyEnded) return outcome.value
       if (outcome.used && !negated) noteFunctionBudget(attempt, outcome.used)
       const passes = negated ? !outcome.holds : outcome.holds
@@ -93,7 +93,7 @@ export class TestApi {
     return promise as T
   }
 
-  /** Who is running, which may be "one of several tests". */
+  /** The attempt that the running code belongs to, which may be the shared owner of several tests. */
   findOwner(call: string): Attempt {
     const attempt = this.#owners.find()
     if (attempt) return attempt

@@ -2,11 +2,12 @@
 import type { Timing } from '../protocol.js'
 import type { BudgetOptions, CompileExpectation, ExpectWithin } from './public-api.js'
 
-// Unlike an unused import, this stays in the declarations. Vitest's must load first, or 4.1's TaskMeta loses ours.
+// Unlike an unused import, this export stays in the declaration file. Vitest's types must load first, or 4.1's
+// `TaskMeta` loses the members below.
 export type { TaskMeta } from 'vitest'
 
 declare module 'vitest' {
-  // With no type parameters: the one form that compiles on both 4.1 and 5.
+  // `Matchers` has no type parameters here, as that is the one form that compiles on both 4.1 and 5.
   interface Matchers {
     /** The function's run time, compile time not counted, is at most `ms`. */
     expectWithin(ms: number, options?: BudgetOptions): Promise<void>
@@ -23,7 +24,9 @@ declare module 'vitest' {
     compileBudget?: number | false | undefined
     /** Most ms of compile time that the test, or one of its hooks, may pause for. `false` or 0: no limit. */
     compileTimeout?: number | false | undefined
-    /** How many ms longer than its timeout the test, or one of its hooks, may block its thread. `false` or 0: for ever. */
+    /**
+     * How many ms longer than its timeout the test, or one of its hooks, may block its thread. `false` or 0: for ever.
+     */
     blockedTimeout?: number | false | undefined
     /** A recompile fails the test. It overrides the plugin's option. */
     failOnRecompile?: boolean | undefined
@@ -32,7 +35,7 @@ declare module 'vitest' {
   }
 
   interface TestContext {
-    /** The same as the imported one, and right in concurrent tests everywhere. */
+    /** Works as the imported `expectWithin` does, and always knows its test, also among concurrent tests in a page. */
     expectWithin: ExpectWithin
   }
 }

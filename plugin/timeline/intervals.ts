@@ -11,7 +11,7 @@ export function clip({ from, to }: Period, period: Period): Period {
 
 export const totalOf = (intervals: readonly Interval[]): number => sumOf(intervals, ([start, end]) => end - start)
 
-/** The same time as sorted intervals that do not touch. */
+/** Merges intervals that overlap or touch, and sorts the result. */
 export function union(intervals: readonly Interval[]): Interval[] {
   const merged: Interval[] = []
   for (const [start, end] of intervals.toSorted((a, b) => a[0] - b[0])) extend(merged, start, end)
@@ -25,11 +25,14 @@ export function extend(intervals: Interval[], start: number, end: number): void 
   else if (end > start) intervals.push([start, end])
 }
 
-/** The place of the first of some sorted intervals that ends after `time`. */
+/** The index of the first interval that ends after `time`. The intervals must be sorted. */
 const firstEndingAfter = (intervals: readonly Interval[], time: number): number =>
   firstIndexWhere(intervals.length, (index) => intervals[index]![1] > time)
 
-/** Both must be sorted, with no overlap of their own. Only the part of each that lies within the other's range is read. */
+/**
+ * The time that both lists cover. Each list must be sorted and free of overlaps. The cost depends only on the part of
+ * each list that lies within the other's range.
+ */
 export function intersection(a: readonly Interval[], b: readonly Interval[]): Interval[] {
   const both: Interval[] = []
   if (!a.length || !b.length) return both

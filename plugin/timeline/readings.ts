@@ -1,5 +1,7 @@
-// How much of a stretch a busy machine excuses. The counts do not say what a test was waiting for, so there are two
-// bounds: a lenient one for timeouts, and a strict one for budgets. All of this is pure.
+// Works out how much of a stretch a busy machine excuses. The counts do not say what a test was waiting for, so there
+// are two bounds: a lenient one for timeouts, and a strict one for budgets. A test's "team" is its own thread and every
+// thread and process that works for it. All of this is pure. Only the wait for a core is excused: load also makes the
+// same work take more CPU time, through shared caches, and that extra time is not excused.
 import type { Period, Usage, WaitedSplit } from '../protocol.js'
 import { sumOf } from '../util/numbers.js'
 import { clip, type Interval, union } from './intervals.js'
@@ -7,20 +9,20 @@ import { runTimeIn } from './split.js'
 import { OWN_THREAD, samplesIn, type Timeline, type Wait } from './timeline.js'
 import { msIn } from './track.js'
 
-/** In ms. It holds several of the scheduler's time slices, and is short enough for the work in it to be of one sort. */
+/** In ms. A slice holds several of the scheduler's turns, and is short enough for its work to be of one sort. */
 const SLICE = 100
-/** A twentieth of every slice is judged, so that a hang always runs out of time. */
+/** At least a twentieth of every slice counts against the test, so that a hang always runs out of time. */
 const MOST_SLOWDOWN = 20
-/** With less work than this outside the team the machine was idle: in ms, and as a share of the time. */
+/** The machine counts as idle if the work outside the team is less than `ms` plus this share of the time. */
 const BACKGROUND = { ms: 10, share: 0.15 }
-/** A shorter wait is an idle machine's noise: in ms, and as a share of the run time. */
+/** A wait for a core that is under `ms`, or under this share of the run time, is noise and is not excused. */
 export const LEAST_WAIT = { ms: 10, share: 0.05 }
 
 /** A page cannot tell its Workers' threads apart, so a wait for one is a wait for the least starved of them. */
 export const ANY_WORKER = 'any Worker'
 
 interface Slice extends Period {
-  /** Its ms that can be excused. The counts are those of that time alone. */
+  /** The ms of the slice that can be excused. `busy` and `threads` hold the counts of that time alone. */
   length: number
   busy: number
   threads: Map<string, Usage>
@@ -71,7 +73,10 @@ function cutIntoSlices(timeline: Timeline, period: Period): Slice[] {
   return slices
 }
 
-/** A helper that only wakes up now and then, as dozens in a browser do, may wait long for next to no work. */
+/**
+ * The wait of one thread that may be excused. A helper that only wakes up now and then, as dozens in a browser do, may
+ * wait long for next to no work, so a helper's wait is capped in proportion to its CPU time.
+ */
 function waitOf(usage: Usage | undefined): number {
   if (!usage) return 0
   return usage.thread === OWN_THREAD ? usage.wait : Math.max(0, Math.min(usage.wait, (MOST_SLOWDOWN - 1) * usage.cpu))
@@ -90,7 +95,10 @@ function outsideLoad({ busy, threads }: Slice, reading: Reading): number {
   return busy - sumOf([...threads.values()], (usage) => (isOutside(usage) ? 0 : usage.cpu))
 }
 
-/** A team uses its quota in bursts, so a slice on its own can show cores taken by others where the whole stretch has none. */
+/**
+ * The ms for which outside load could have held the team up, over the whole stretch. A team uses its quota in bursts,
+ * so a single slice can show cores taken by others where the whole stretch has none.
+ */
 const heldByOthers = (slices: Slice[], cores: number, reading: Reading): number =>
   sumOf(slices, (slice) => outsideLoad(slice, reading)) / cores
 
@@ -137,8 +145,9 @@ export interface StrictReading {
 }
 
 /**
- * The ms that a budget excuses, which are never more than the lenient `cpuWait`. At each moment it excuses what the
- * least starved of the things that were open has waited.
+ * The ms that a budget excuses, which are never more than the lenient `cpuWait`. While the code may have been waiting
+ * for several things, only the CPU wait of the least starved of them is excused. A timer, for one, never waits for a
+ * core, so nothing is excused while the code waits for a timer.
  */
 export function strictReading(
   timeline: Timeline,

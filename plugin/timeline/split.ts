@@ -5,19 +5,19 @@ import type { Timeline } from './timeline.js'
 import { coveredIn, msIn, type Track } from './track.js'
 
 /**
- * The compile time of someone who is credited with some spans only, as a budget is with those of its own test. It is
- * brought up to date only when one of those spans changes, so a span costs nothing to the tests that it does not concern.
+ * The compile time of someone who is credited with some spans only, as a budget is with those of its own test. An
+ * account is brought up to date only when one of those spans changes, so a span costs nothing to other tests.
  */
 export interface Account {
   /** The ms that were credited up to the time `since`. */
   earned: number
   since: number
-  /** How many of its spans are open, and how many of those are not in the background. */
+  /** How many of the account's spans are earning, and how many of those are not in the background. */
   open: number
   foreground: number
   /** Anyone else's span is credited too while it holds the thread. */
   takesBlocking: boolean
-  /** The late evidence of its own spans, unless `takesBlocking` already covers it. */
+  /** The late evidence of the account's own spans, except what `takesBlocking` already covers. */
   late?: Track
 }
 
@@ -34,7 +34,10 @@ function lateCredit(timeline: Timeline, period: Period, account: Account | undef
   return msIn(account.late, period) + (account.takesBlocking ? msIn(timeline.lateBlocking, period) : 0)
 }
 
-/** Without an account, every span is credited. An account must have been opened as `period` began. */
+/**
+ * Divides `period` into compile time and run time. Without an account, every span is credited. With one, the account
+ * must have been opened as `period` began.
+ */
 export function split(timeline: Timeline, period: Period, account?: Account): WaitedSplit {
   const wall = period.to - period.from - msIn(timeline.paused, period)
   const live = account ? earnedBy(timeline, account, period.to) : msIn(timeline.compile, period)
@@ -52,7 +55,7 @@ export function gpuWaitIn(timeline: Timeline, period: Period, run: number): numb
 
 export const runTimeIn = (timeline: Timeline, period: Period): number => split(timeline, period).run
 
-/** The period that starts at `from` and has `wall` ms, which leave the pauses out. */
+/** The period that starts at `from` and lasts for `wall` ms, not counting the pauses within it. */
 export function periodOf({ paused }: Timeline, from: number, wall: number): Period {
   let to = from + wall
   for (const [start, end] of coveredIn(paused, { from, to: Infinity })) if (start < to) to += end - start

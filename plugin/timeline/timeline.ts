@@ -14,18 +14,18 @@ export interface Occupied extends Period {
   cpu?: number
 }
 
-/** A time in which the code may have been waiting for something. */
+/** A period in which the code under test may have been waiting for something. */
 export interface Wait extends Period {
-  /** What it waited for, in the words of a message. */
+  /** What the code waited for, in the words of a message, such as "a timer". */
   on: string
-  /** The Worker or child that it waited for. Anything else takes as long on any machine. */
+  /** The Worker or child that the code waited for. A wait for anything else takes as long on any machine. */
   helper?: string
 }
 
 export interface Timeline {
   /** The time in which any span was open, with the ms that were credited for it. */
   compile: Track
-  /** The same for each kind of span, late evidence included. */
+  /** Compile time by kind of span. Unlike `compile`, these tracks include late evidence. */
   byKind: Record<string, Track>
   /** The time in which a span held the thread, and so stalled every test. */
   blocking: Track
@@ -35,7 +35,7 @@ export interface Timeline {
   late: Track
   /** The part of `late` that held the thread. */
   lateBlocking: Track
-  /** The time in which the plugin looked at a test that had timed out. It is neither compile time nor run time. */
+  /** The time in which the plugin inspected a test that had timed out. It is neither compile time nor run time. */
   paused: Track
   /** The run time in which code waited for GPU work. */
   gpuWait: Track
@@ -44,7 +44,7 @@ export interface Timeline {
   cpu: CpuRecord
 }
 
-/** What tells a busy machine from a slow test. Each list is in the order of its ends. It covers one test file. */
+/** The counts that tell a busy machine from a slow test, for one test file. Samples are ordered by their ends. */
 export interface CpuRecord {
   /** May be a fraction, under a container's quota. */
   cores: number
@@ -56,9 +56,9 @@ export interface CpuRecord {
   /** The time in which a child process ran. The children's counts have been read up to `childrenSeenUntil`. */
   children: Track
   childrenSeenUntil: number
-  /** Only a budget or a baseline needs these. Each subject's waits do not overlap one another. */
+  /** What the code may have waited for. Waits are recorded only in a file that has a budget or a baseline. */
   waits: Wait[]
-  /** Each has the reads of a clock that came between two checkpoints. */
+  /** How often the code read a clock between two of `WaitLog`'s checkpoints, from its first read to its last. */
   clockReads: (Period & { count: number })[]
 }
 
@@ -83,7 +83,10 @@ const MOST_SAMPLES = 100_000
 /** In ms. Samples arrive in the order of their ends, give or take this much. */
 const DISORDER = 2000
 
-/** Appends to a list, and forgets its older half once it is full. Gives the time up to which it has just forgotten. */
+/**
+ * Appends a sample to a list, and drops the list's older half once it is full. In that case it returns the time up to
+ * which samples may be missing.
+ */
 export function addSample<T extends Period>(samples: T[], sample: T): number | undefined {
   if (samples.push(sample) <= MOST_SAMPLES) return undefined
   return samples.splice(0, MOST_SAMPLES / 2).at(-1)!.to + DISORDER

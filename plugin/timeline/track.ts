@@ -43,7 +43,7 @@ export function coveredIn(track: Track, { from, to }: Period): Interval[] {
   return covered
 }
 
-/** Adds a segment that holds `ms`. That is quickest at the track's end, but late evidence may lie before it. */
+/** Adds a segment that holds `ms`. Appending is the quick case, but late evidence may lie before the track's end. */
 export function addSegment(track: Track, from: number, to: number, ms = to - from): void {
   if (to <= from) return
   const { starts, ends, totals } = track
@@ -53,7 +53,8 @@ export function addSegment(track: Track, from: number, to: number, ms = to - fro
     starts.push(from)
     ends.push(to)
   } else {
-    // A coarse segment may span the gap that late evidence fills. It then takes the ms itself.
+    // `coarsen` may have joined two segments across the gap that late evidence fills. The joined segment then takes the
+    // ms, and no new one is inserted.
     if (starts[index]! >= to) {
       totals.splice(index, 0, totalBefore(track, index))
       starts.splice(index, 0, from)

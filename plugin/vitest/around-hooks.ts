@@ -1,5 +1,6 @@
-// Vitest times `aroundEach` and `aroundAll` with a timer that it captured at import. Its timeout is set to none here,
-// and both phases are timed again, with the same errors.
+// Vitest times `aroundEach` and `aroundAll` with a timer that it captured at import, and reads each hook's timeout from
+// a private symbol. See `callAroundHooks` and `getAroundHookTimeout` in its runner. Here that timeout is set to none,
+// and both phases of the hook are timed again, with the same errors.
 import { type Method, Patches } from '../util/patch.js'
 import { inertLimit, type Limit, type StartLimit, type Timeouts } from './timeouts.js'
 import type { TestContext } from './types.js'
@@ -21,7 +22,11 @@ function timeoutError(hook: AroundHook, name: string, phase: Phase): Error {
   return error
 }
 
-/** The signal's controller is private. A hook that times out aborts it, so one is made to, with our reason. */
+/**
+ * Aborts a test's signal, whose controller is private to Vitest. A hook that times out aborts it (see `abortIfTimeout`
+ * in Vitest's runner), so a dummy `onTestFinished` hook is made to time out, and `reason` is put in the place of that
+ * timeout's error.
+ */
 export function abortSignal(context: TestContext, reason: Error, timeouts: Timeouts): void {
   const { task } = context as { task: { onFinished?: Method[] } }
   const registered = task.onFinished
@@ -66,7 +71,8 @@ export function retimeAroundHook(hook: AroundHook, name: 'aroundEach' | 'aroundA
         if (context) abortSignal(context, error, timeouts)
         reject(error)
       }
-      // In this scope, like the function below that hears of the hook's end: a heap snapshot finds one by the other.
+      // `expire` must share its scope with the callback below that hears of the hook's end. The search of a heap
+      // snapshot starts from the scope of the timeout's callback.
       const expire = (): void => fail(running!.phase)
       function begin(phase: Phase): void {
         running = { phase, limit: timeouts.start(timeout, expire) }

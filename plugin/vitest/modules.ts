@@ -1,4 +1,6 @@
-// How Vitest gets modules in Node: it asks the host to transform each, and has its own ways of loading the others.
+// How Vitest gets modules in Node: it asks the host to transform each, and has its own ways of loading the others. This
+// file patches the private `cachedModule` of Vitest's module runner, `runExternalModule` of `VitestModuleEvaluator`,
+// the vm pools' `CommonjsExecutor` and `EsmExecutor`, and `__vitest_worker__.rpc.fetch`.
 import type { Clock } from '../clock/clock.js'
 import { packageOf } from '../sources/imports/loads.js'
 import type { LoadWatcher } from '../sources/source.js'
@@ -74,9 +76,9 @@ export function watchNodeTransforms(clock: Clock, runner: object, labelOf: (id: 
   const importedAt = new Map<unknown, CallSite>()
   patches.add(onEachImport(runner, (id) => importedAt.has(id) || importedAt.set(id, clock.sites.here())))
 
-  /** What Vite could not find, or left to Node. Asking for it again transforms nothing. */
+  /** The ids that Vite could not find, or left to Node. Asking for one again transforms nothing. */
   const untransformed = new Set<string>()
-  // Vitest's `rpc` is a Proxy that makes its methods up, so the patch goes on a stand-in.
+  // Vitest's `rpc` is a Proxy that makes its methods up, so the patch goes on a plain object in front of it.
   const rpcMethods = { fetch: ((...args) => rpc.fetch!(...args)) as Fetch }
   patches.method('moduleFetch', rpcMethods, 'fetch', (proceed, args) => {
     const [id, , , options] = args as Parameters<Fetch>
@@ -106,8 +108,8 @@ interface EvaluatedModule {
 }
 
 /**
- * The innermost modules that have begun to run and have not finished. `holder` has the `evaluatedModules` of Vite's module
- * runner. See packages/vite/src/module-runner/evaluatedModules.ts in Vite.
+ * The innermost modules that have begun to run and have not finished. `holder` has the `evaluatedModules` of Vite's
+ * module runner. See packages/vite/src/module-runner/evaluatedModules.ts in Vite.
  */
 export function unfinishedModules(holder: unknown): string[] {
   const { evaluatedModules } = Object(holder) as { evaluatedModules?: { idToModuleMap?: Map<string, EvaluatedModule> } }

@@ -12,7 +12,9 @@ const isFake = (timer: unknown): boolean => 'clock' in Object(timer) || '_isMock
 const isTimeout = (ms: unknown): ms is number => typeof ms === 'number' && ms > 0 && ms <= LONGEST_TIMER
 const wrapped = new WeakSet<object>()
 
-/** A bundler may add a number to the name. */
+/**
+ * Knows the timeout callback of Testing Library's `waitFor` by its text and name, to which a bundler may add a number.
+ */
 function isTestingLibrarys(callback: unknown): callback is () => void {
   return (
     typeof callback === 'function' &&
@@ -22,8 +24,9 @@ function isTestingLibrarys(callback: unknown): callback is () => void {
 }
 
 /**
- * The function returned pauses Testing Library's `waitFor`, on which `findBy` and `waitForElementToBeRemoved` are built. It needs a DOM, so
- * other realms keep their own timers. Fake timers replace the wrappers as they would the real ones.
+ * The function returned pauses Testing Library's `waitFor`, on which `findBy` and `waitForElementToBeRemoved` are
+ * built. Testing Library needs a DOM, so a realm without one keeps its own timers. Fake timers replace the wrappers as
+ * they would the real ones.
  */
 export function testingLibraryPauser(pause: Pause): () => void {
   const limits = new Map<unknown, Limit>()
@@ -50,7 +53,10 @@ export function testingLibraryPauser(pause: Pause): () => void {
   }
 }
 
-/** Pauses the polls of snapshot matchers such as `toMatchAriaInlineSnapshot`, which set their timer before any await. */
+/**
+ * Pauses the polls of snapshot matchers such as `toMatchAriaInlineSnapshot`. This relies on `pollMatchDomain` in
+ * @vitest/snapshot setting its timer before its first await.
+ */
 export function pauseSnapshotPolls(runner: object, pause: Pause): void {
   const client = Object(Reflect.get(runner, 'snapshotClient')) as object
   if (wrapped.has(client)) return

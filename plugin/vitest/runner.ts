@@ -1,4 +1,5 @@
-// Follows the life of each task. Browser mode loads no custom runner, so the running one is wrapped instead.
+// Follows the life of each task. Browser mode loads no custom runner, so the hooks of the running one are wrapped
+// instead. `runSuite` and `runTest` in Vitest's packages/runner/src/run.ts decide the order in which they are called.
 import { isThenable } from '../util/check.js'
 import { type Method, Patches } from '../util/patch.js'
 import { abortSignal, type AroundHook, isUntimedAroundHook, retimeAroundHook } from './around-hooks.js'
@@ -12,14 +13,14 @@ export interface TaskEvents {
   onSuiteEnd(suite: Suite): Promise<void> | undefined
   onUntimedHook(suite: Suite): void
   onTestStart(test: Test): void
-  /** May come more than once for an attempt. */
+  /** May be called more than once for one attempt: for each `aroundEach` hook, and by `onBeforeTryTask`. */
   onAttemptStart(test: Test): void
-  /** The plugin's look at a timeout, which the next task must wait for. */
+  /** Set while the plugin is inspecting a test that has timed out. The next task must wait for it. */
   readonly pendingLook: Promise<void> | undefined
   /** `abort` aborts the test's signal. */
   runBody(test: Test, body: () => unknown, abort: (reason: Error) => void): Promise<void>
   onAttemptEnd(test: Test): void
-  /** One of its `aroundEach` hooks has ended, so whatever starts next is a new attempt. */
+  /** One of the test's `aroundEach` hooks has ended, so whatever starts next is a new attempt. */
   onAttemptOver(test: Test): void
   onTestEnd(test: Test): void
 }
@@ -74,7 +75,7 @@ export function followTasks(
   runner.onBeforeRunSuite = (suite: Suite) => {
     events().onSuiteStart(suite)
     retimeAroundHooks(suite)
-    // Vitest says no more of a suite that is skipped, or that failed to load.
+    // Vitest does not call `onAfterRunSuite` for a suite that is skipped, or that failed to load.
     function endIfIdle(): void {
       if (!willRun(suite)) void events().onSuiteEnd(suite)
     }
@@ -103,7 +104,7 @@ export function followTasks(
     )
 }
 
-/** Calls back as Vitest starts to import a setup file, or with undefined the test file. */
+/** Calls back as Vitest starts to import a file: with the path of a setup file, or with undefined for the test file. */
 export function followImports(runner: Runner, onImport: (setupFile: string | undefined) => void): void {
   new Patches().method('runner', runner, 'importFile', (proceed, [path, source]) => {
     onImport(source === 'setup' ? (path as string) : undefined)
@@ -111,7 +112,10 @@ export function followImports(runner: Runner, onImport: (setupFile: string | und
   })
 }
 
-/** Vitest wraps a hook in a function of this name unless its timeout is 0. See `withTimeout` in packages/runner/src/context.ts. */
+/**
+ * Vitest wraps a hook in a function of this name unless its timeout is 0. See `withTimeout` in
+ * packages/runner/src/context.ts.
+ */
 const isUntimed = (hook: Method): boolean => hook.name !== 'runWithTimeout'
 
 function hasUntimedHook(hooks: Record<string, AroundHook[] | undefined>): boolean {
@@ -134,6 +138,6 @@ export async function annotate(task: Task, text: string): Promise<void> {
   try {
     if (task.type === 'test') await task.context.annotate(text, 'notice')
   } catch {
-    // Vitest takes none once a soft assertion has failed, and that must not hide the test's own error.
+    // Vitest refuses annotations once a soft assertion has failed, and that must not hide the test's own error.
   }
 }

@@ -10,7 +10,10 @@ import type { VitestApi } from './types.js'
 /** In ms. No user has this timeout, so it tells a probe's timer from any other. */
 const PROBE_TIMEOUT = 987_654
 
-/** Gives the hook that `register` makes, wrapped by Vitest, and keeps it from being registered. */
+/**
+ * Gives the hook that `register` makes, as Vitest's `withTimeout` has wrapped it. The suite collector's `on` is
+ * replaced meanwhile, so the hook is never registered.
+ */
 function makeHook({ TestRunner }: VitestApi, register: () => void): Method {
   const collector = TestRunner.getCurrentSuite()
   const on: unknown = Reflect.get(collector, 'on')
@@ -30,7 +33,9 @@ async function runProbe(vitest: VitestApi): Promise<unknown> {
   return hook({ file: vitest.TestRunner.getCurrentSuite().file })
 }
 
-/** Vitest reads the stacks of the errors that it makes, which would load source maps for nothing. */
+/**
+ * Calls `fn` with stack traces off. Vitest reads the stacks of its errors, which would load source maps for nothing.
+ */
 function withoutStacks<T>(fn: () => T): T {
   const limit = Error.stackTraceLimit
   Error.stackTraceLimit = 0
@@ -41,7 +46,10 @@ function withoutStacks<T>(fn: () => T): T {
   }
 }
 
-/** The runner is handed to no one, but `withTimeout` writes to it. */
+/**
+ * Finds the running runner, which Vitest hands to no one. `withTimeout` writes fields to it, so a probe is run with
+ * setters for those fields on the prototype.
+ */
 export async function findRunner(vitest: VitestApi, timeouts: Timeouts): Promise<Runner> {
   const { TestRunner } = vitest
   const statics = ['getCurrentSuite', 'getSuiteHooks', 'getTestFn'] as const
@@ -71,7 +79,10 @@ export async function findRunner(vitest: VitestApi, timeouts: Timeouts): Promise
   throw missing('runner')
 }
 
-/** Runs `probe`, whose timer must be taken over. It is then made to expire, or to have been overrun. */
+/**
+ * Runs `probe`, and throws unless its timer is taken over and Vitest reports a timeout. `how` says whether the limit
+ * expires, or turns out to have been overrun as the probe returns.
+ */
 async function mustTimeOut(
   timeouts: Timeouts,
   timer: Patched,
@@ -103,7 +114,8 @@ export async function selfCheck(vitest: VitestApi, timeouts: Timeouts): Promise<
   const never = (): Promise<never> => new Promise(() => {})
   for (const name of ['waitFor', 'waitUntil'] as const) {
     await mustTimeOut(timeouts, name, 'expire', () => {
-      // The real one builds Vitest's fake timers, which would then never fake what a setup file adds to the realm.
+      // The real `vi.isFakeTimers` builds Vitest's fake timers, which would then never fake what a setup file adds to
+      // the realm.
       const restore = replace(vi, 'isFakeTimers', () => false)
       try {
         return timeouts.withoutIntervals(() => vi[name](never, PROBE_TIMEOUT))
@@ -112,7 +124,7 @@ export async function selfCheck(vitest: VitestApi, timeouts: Timeouts): Promise<
       }
     })
   }
-  // It refuses to run outside a test.
+  // `expect.poll` refuses to run outside a test, so only its source text is checked.
   if (!timeouts.pollCallback.test(String(Reflect.get(expect, 'poll')))) {
     throw missing('poll')
   }

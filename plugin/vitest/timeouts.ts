@@ -1,14 +1,18 @@
-// Puts deadlines that pause in the place of the timers behind Vitest's timeouts. On expiry Vitest's own callback runs,
-// so the error and the abort signal are its own.
+// Vitest has no public way to pause a timeout, so this folder reaches into its private parts. This file puts deadlines
+// that pause in the place of the timers behind Vitest's timeouts. On expiry Vitest's own callback runs, so the error
+// and the abort signal are its own. `v4/timeouts.ts` and `v5-timeouts.ts` tell a task's timer from the others,
+// `around-hooks.ts` and `other-waits.ts` cover the timers that Vitest sets elsewhere, and `self-check.ts` proves at
+// start-up that the main ones are taken over. `runner.ts` follows the tasks. `host/` has what runs in Vitest's own
+// process, and `browser/` what a page needs.
 import { missing } from '../util/patch-table.js'
 import { replace } from '../util/patch.js'
 import { asOwnTimer, LONGEST_TIMER } from '../util/realm.js'
 
-/** What stands in for a timer. */
+/** A limit on run time, which takes the place of one of Vitest's timers. */
 export interface Limit {
-  /** `left`: the ms of the timeout. */
+  /** Gives the ms of the timeout that are left. */
   read(): { left: number }
-  /** May be called again. Tells whether the limit was passed. */
+  /** Stops the limit, and tells whether it was passed. It is safe to call this more than once. */
   stop(): { overrun?: unknown }
   unref(): unknown
 }
@@ -25,7 +29,7 @@ export interface SafeTimers {
 export class PausedTimer {
   readonly limit: Limit
   readonly timeout: number
-  /** When its task began, on the clock with which Vitest checks it, if the adapter needs that. */
+  /** When the task began, on the clock with which Vitest checks it. Only the adapter for Vitest 4.1 sets this. */
   startTime: number | undefined
 
   constructor(limit: Limit, timeout: number) {
@@ -39,10 +43,13 @@ export class PausedTimer {
   }
 }
 
-/** The timeout callbacks of `vi.waitFor` and `vi.waitUntil`. */
+/** The names of the timeout callbacks inside Vitest's `waitFor` and `waitUntil`, by which their timers are known. */
 const WAIT_CALLBACKS = new Set(['handleTimeout', 'onReject'])
 
-/** Vitest keeps real timers in a table, safe from fake ones. A page can hold several, under unregistered symbols. */
+/**
+ * Vitest keeps the real timers in a table on `globalThis`, safe from fake ones. See `getSafeTimers` in @vitest/utils. A
+ * page can hold several tables, under unregistered symbols.
+ */
 function safeTimerTables(): SafeTimers[] {
   return Object.getOwnPropertySymbols(globalThis)
     .filter(({ description }) => description === 'vitest:SAFE_TIMERS')
@@ -53,11 +60,14 @@ function safeTimerTables(): SafeTimers[] {
 export abstract class Timeouts {
   /** The fields that Vitest's `withTimeout` writes on its runner. */
   abstract readonly runnerFields: string[]
-  /** Matches the source text of the timeout callback of `expect.poll`. */
+  /** Matches the source text of the timeout callback of `expect.poll`. See `createExpectPoll` in Vitest. */
   abstract readonly pollCallback: RegExp
   /** The watched runner that last started a task. */
   lastRunner: object | undefined
-  /** Vitest checks a task's time once more as it returns. Where the plugin cannot answer that, tasks keep their own timers. */
+  /**
+   * Vitest's `withTimeout` checks a task's time once more as the task returns. This is false where the plugin cannot
+   * answer that check, and tasks then keep Vitest's own timers.
+   */
   answersLastCheck = true
   #start: StartLimit
   readonly #swapped = new WeakSet<object>()
@@ -81,7 +91,7 @@ export abstract class Timeouts {
     }
   }
 
-  /** For probes of polls, as an environment need not have `setInterval`. */
+  /** Calls `fn` with a `setInterval` that does nothing. Probes of polls need that, as an environment may have none. */
   withoutIntervals<T>(fn: () => T): T {
     const undos = safeTimerTables().map((table) => replace(table, 'setInterval', () => undefined))
     try {
@@ -105,7 +115,7 @@ export abstract class Timeouts {
 
   protected abstract accessorsFor(runner: object): PropertyDescriptorMap
 
-  /** Sets a timer that is no poll's. `real` has the functions that the table had. */
+  /** Sets a timer that is not a poll's timeout. `real` has the table's original functions. */
   protected abstract setTimer(real: SafeTimers, callback: () => void, ms: number, args: unknown[]): unknown
 
   protected stopTimer(timer: PausedTimer): void {
@@ -136,7 +146,7 @@ export function inertLimit(overrun = false): Limit {
   return { read: () => ({ left: Infinity }), stop: () => ({ overrun }), unref() {} }
 }
 
-/** What Vitest's error for a timeout says. */
+/** What Vitest's error for a timeout says. The words come from `withTimeout` and `callAroundHooks` in its runner. */
 export interface TimeoutMessage {
   /** "Test", "Hook", or a phase of a hook. */
   subject: string
@@ -146,7 +156,7 @@ export interface TimeoutMessage {
 
 const TIMED_OUT = /^(Test|Hook|The \w+ phase of "\w+" hook) timed out (?:in|after) ([\d.e+-]+)ms.*/
 
-/** Undefined for any other error. */
+/** Parses the message of a timeout's error. Undefined for any other message. */
 export function readTimeoutMessage(message: string): TimeoutMessage | undefined {
   const [firstLine, subject, timeout] = TIMED_OUT.exec(message) ?? []
   return firstLine && subject ? { subject, timeout: Number(timeout), firstLine } : undefined

@@ -19,7 +19,10 @@ export function currentFile({ TestRunner }: VitestApi): File {
   return TestRunner.getCurrentSuite().file
 }
 
-/** In Node. An import could load a second copy, as it does on Windows where the drive letter's case differs. */
+/**
+ * In Node: the running Vitest's API, from the private global that its `setupGlobalEnv` defines. An import could load a
+ * second copy, as it does on Windows where the drive letter's case differs.
+ */
 export function runningVitest(): VitestApi {
   const vitest = Reflect.get(globalThis, '__vitest_index__') as VitestApi | undefined
   if (!vitest) throw missing('workerApi')
@@ -31,7 +34,10 @@ export function tasksInOrder(task: Task): Task[] {
   return task.type === 'suite' ? [task, ...task.tasks.flatMap(tasksInOrder)] : [task]
 }
 
-/** In Node: the worker's place in its pool, and the files that it has been given after this one. */
+/**
+ * In Node: the worker's place in its pool, and the files that it has been given after this one. The files come from the
+ * private `__vitest_worker__.ctx`.
+ */
 export function workerPlan({ filepath }: File): { place: number; later: string[] } {
   const { ctx } = Object(Reflect.get(globalThis, '__vitest_worker__')) as { ctx?: { files?: { filepath: string }[] } }
   const paths = ctx?.files?.map((each) => each.filepath) ?? []

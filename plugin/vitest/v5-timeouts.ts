@@ -2,19 +2,21 @@ import { Patches } from '../util/patch.js'
 import { now } from '../util/realm.js'
 import { PausedTimer, type SafeTimers, Timeouts } from './timeouts.js'
 
-/** Vitest's `TaskDeadline`. */
+/**
+ * Vitest 5's private `TaskDeadline`, which `withTimeout` makes for each task and stores as the runner's `_deadline`.
+ */
 interface TaskDeadline {
   timer: unknown
   endTime: number
 }
 
-/** Makes Vitest's deadlines ask their timers. On the class, as an accessor on each would slow every test. */
+/** Makes Vitest's deadlines ask the plugin's limits. The class is patched, as accessors would slow every test. */
 function followPausedTimers(prototype: TaskDeadline): void {
   const patches = new Patches()
   patches.method('taskClock', prototype, 'exceeded', function (proceed) {
     return this.timer instanceof PausedTimer ? Boolean(this.timer.limit.stop().overrun) : proceed()
   })
-  // Polls and browser actions learn from these how long they may take.
+  // Polls and browser actions learn from these two methods how long they may take.
   for (const name of ['remaining', 'settle']) {
     patches.method('timeLeft', prototype, name, function (proceed) {
       if (this.timer instanceof PausedTimer) {
@@ -48,7 +50,9 @@ export class Vitest5Timeouts extends Timeouts {
     return this.#lastTimer.id
   }
 
-  /** Vitest stores a deadline just after that has set its timer. */
+  /**
+   * Swaps a deadline's timer for a limit. `withTimeout` stores a deadline just after the deadline has set its timer.
+   */
   #adopt(deadline: TaskDeadline | undefined): void {
     const timer = this.#lastTimer
     this.#lastTimer = undefined

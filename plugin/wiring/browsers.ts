@@ -20,14 +20,14 @@ import { serveTraces } from '../vitest/browser/trace-server.js'
 import { announceTransforms } from '../vitest/browser/transform-server.js'
 import { countFilesLeft, isTestFile } from '../vitest/host/run-files.js'
 
-/** One for a run. */
+/** Serves the pages of all browser projects. A run has one of these. */
 export class Browsers {
   readonly #sampler: Sampler
   readonly #watchdog: Watchdog
   readonly #board: number | undefined
-  /** By Vite's server, which the instances of a project share. */
+  /** Keyed by Vite's server, which the instances of a project share. */
   readonly #servers = new WeakMap<object, { server: PageServer; downloads: () => string[] }>()
-  /** By session. */
+  /** How many test files each session has started. */
   readonly #filesStarted = new Map<string, number>()
   #counts: PageCountServer | undefined
 

@@ -72,7 +72,7 @@ function nodePlace(settings: WorkerSettings): Place {
           systemThread: settings.cpu.reader === 'linux' ? ownThreadId() : undefined,
         })
         forFile.add(answerWhenBlocked(progress, context))
-        // So that a fork which is asked takes a free port.
+        // With port 0, a fork whose inspector the watchdog opens takes any free port.
         if (isMainThread && !context.settings.isDebugging && !inspector.isOpen()) process.debugPort = 0
       }
       return { namesBudget: namesBudget(readSource(file.filepath)) }

@@ -1,3 +1,8 @@
+// This folder builds the plugin's parts, and hands each what it needs. This file is the Vite plugin. In Vitest's
+// process it starts what a run shares: the CPU sampler, the watchdog, the pages' servers (`browsers.ts`) and the
+// reporter (`reporter.ts`). It gives each project its settings and a setup file, `setup-node.ts` or `setup-browser.ts`.
+// That file loads `node.ts` or `page.ts`, which has `worker.ts` set the plugin up for each test file.
+
 import { fileURLToPath } from 'node:url'
 import type { Plugin } from 'vitest/config'
 import type { TestProject, Vite } from 'vitest/node'
@@ -35,26 +40,29 @@ const GLOB_SIGNS = /[()[\]{}*?!+@]/g
 
 /** What the projects of one run share. */
 interface Run {
-  /** Those of the projects so far. */
+  /** The merged options of the projects that have been wired so far. */
   options: CompileClockOptions
-  /** That of each project. A phase of the whole run gets the longest. */
+  /** The `stallTimeout` of each project. A phase of the whole run gets the longest. */
   stallTimeouts: number[]
   sampler: Sampler
   browsers: Browsers
   workers: NodeWorkers
 }
 
-/** A plugin may be listed twice. */
+/** What all listings of the plugin in one process share, as a config may list it twice. */
 interface HostState {
   /** The configs of the projects that are wired. */
   wired: WeakSet<object>
-  /** By Vitest's config. */
+  /** Each run, keyed by Vitest's config. */
   runs: WeakMap<object, Run>
-  /** A browser's server may have loaded the config again, and is never told which Vitest it serves. */
+  /**
+   * The latest adapter. It is kept here, as a browser's server may have loaded the config again, and is never told
+   * which Vitest it serves.
+   */
   adapter?: HostAdapter
 }
 
-// On the realm, as two copies of the package may be listed in one config.
+// The state is kept on `globalThis`, as two copies of the package may be listed in one config.
 const realm = globalThis as Record<symbol, HostState | undefined>
 const host = (realm[Symbol.for('vitest-compile-clock.host')] ??= { wired: new WeakSet(), runs: new WeakMap() })
 
@@ -64,7 +72,7 @@ function isFirstToWire(config: object): boolean {
   return isFirst
 }
 
-/** Those of every listing of the plugin, merged. */
+/** The options of every listing of the plugin in a config, merged. */
 function optionsIn({ plugins }: Vite.ResolvedConfig): CompileClockOptions {
   return plugins
     .filter(({ name }) => name === NAME)
@@ -115,7 +123,7 @@ function wireProject(
   const setupFile = config.browser.enabled ? PAGE_SETUP : `${DIST}setup-node.js`
   config.setupFiles = [setupFile, ...config.setupFiles]
   rerunForEachFile(project, setupFile)
-  // In parallel, the user's setup files could register hooks before the timers are swapped.
+  // If setup files ran in parallel, the user's could register hooks before the timers are swapped.
   config.sequence = { ...config.sequence, setupFiles: 'list' }
   adapter.prepareWorkers?.(project, DIST)
   if (config.browser.enabled) {
@@ -196,14 +204,14 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
 
     config({ test }) {
       return {
-        // Or a page would load the package twice.
+        // If Vite pre-bundled the package, a page would load it twice.
         optimizeDeps: { exclude: [PACKAGE] },
         ...(test?.projects && { test: { globalSetup: [`${DIST}reach-check.js`] } }),
       }
     },
 
     configResolved(config) {
-      // The same config may serve the user's app.
+      // The same config may serve the user's app, where the plugin has nothing to do.
       if (!config.plugins.some(({ name }) => name.startsWith('vitest:') || name === 'vitest')) return
       refuseAncientVitest(config.root)
       config.server.fs.allow.push(DIST) // a linked install lies outside the root

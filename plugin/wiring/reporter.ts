@@ -34,22 +34,22 @@ import {
   wantsTotalsOnly,
 } from '../vitest/host/reporters.js'
 
-/** Where there is no terminal to ask. */
+/** The width of the summary where there is no terminal to ask. */
 const SUMMARY_COLUMNS = 80
 
-/** Something in it compiled, has a budget, or nearly failed. */
+/** Whether something in the module compiled, has a budget, or nearly failed. */
 function hasNews(module: TestModule): boolean {
   return hasNearMiss(module) || [module, ...module.children.allTests()].some((task) => isWorthShowing(timingOf(task)))
 }
 
-/** For what works only while tests run. */
+/** Tells the parts that work only while tests run, such as the watchdog, of the run's progress. */
 interface RunLifetime {
   onRunStart(): void
   onRunEnd(): void
   onProcessTimeout(): void
 }
 
-/** One for a whole run, however many projects it has. */
+/** A run has one of these reporters, however many projects it has. */
 export class CompileClockReporter implements Reporter {
   readonly #settings: () => Settings
   readonly #lifetime: RunLifetime
@@ -70,7 +70,7 @@ export class CompileClockReporter implements Reporter {
     this.#vitest = vitest
     const { outputFile, baseline, baselineMode } = this.#settings()
     checkPathsDiffer(outputFile, (path) => followLinks(resolve(vitest.config.root, path)), baseline?.file)
-    // A merge calls this twice.
+    // A merge of blobs calls `onInit` twice.
     this.#gate ??= baseline && new BaselineGate(vitest, this.#settings())
     if (!baseline && baselineMode && baselineMode !== 'off') {
       vitest.logger.warn(
@@ -146,7 +146,7 @@ export class CompileClockReporter implements Reporter {
     if (lines.length) this.#vitest.logger[stream === 'stdout' ? 'log' : 'error'](lines.join('\n'))
   }
 
-  /** A throw would cut the other reporters short. */
+  /** Fails the run by its exit code, as a throw would cut the other reporters short. */
   #fail(message: string): void {
     process.exitCode = 1
     this.#vitest.logger.error(`${PREFIX} ${message}`)

@@ -45,9 +45,9 @@ export interface Place {
   openHangNotes?(folder: string | undefined): HangNotes
   openTrace(clock: Clock): Trace | undefined
   watchImports?(context: WorkerContext): Undo
-  /** It is called once for each worker, before its first file starts. */
+  /** Called once for each worker, before its first file starts. */
   prepare(clock: Clock, activity: Activity, hooks: Patches): CpuWait | undefined
-  /** What it adds to `forFile` is undone as the file ends. */
+  /** Called for each file. Whatever is added to `forFile` is undone as the file ends. */
   startFile(
     file: File,
     context: WorkerContext,
@@ -96,7 +96,7 @@ function hookSources(during: Source['during'], context: SourceContext): Undo {
   }).undo
 }
 
-/** A global may be frozen, which must not stop the tests. */
+/** Hooks the sources that last as long as the realm. A global may be frozen, which must not stop the tests. */
 function hookRealm(hooks: Patches, context: SourceContext): void {
   for (const name of wantedSources('always', context.vitest!.sources)) {
     try {
@@ -110,7 +110,7 @@ function hookRealm(hooks: Patches, context: SourceContext): void {
   try {
     hooks.add(hookSources('worker', context))
   } catch {
-    // That costs only the credit for other pages' compiles.
+    // Without these sources, only the credit for other pages' compiles is lost.
   }
 }
 
@@ -171,7 +171,7 @@ class TestWorker {
     this.#pauseTestingLibrary()
     pauseSnapshotPolls(runner, this.#pause)
     forFile.add(hookSources('file', sources))
-    // Last, because Vitest goes on to the file's suite even if its set-up has failed.
+    // This comes last, because Vitest goes on to the file's suite even if the set-up above has failed.
     if (!this.#followed.has(runner)) {
       followTasks(
         runner,
@@ -218,7 +218,7 @@ class TestWorker {
   }
 }
 
-/** On the realm, because Vite evaluates this module again for each file where the package is linked. */
+/** The worker is kept on `globalThis`, as Vite evaluates this module again for each file if the package is linked. */
 const WORKER = Symbol.for('vitest-compile-clock.worker')
 
 export async function install(

@@ -4,16 +4,20 @@ import { notify } from '../../util/notices.js'
 import { immediates, now, runtime } from '../../util/realm.js'
 import type { Meter } from './meter.js'
 
-/** In ms. It grows with the wait, so that it delays the result by about 1%. */
+/** The length of a nap, in ms. Naps grow with the wait, so that they delay the awaited result by about 1%. */
 const NAP = { shortest: 0.05, longest: 2, perTurn: 0.005 }
-/** A nap's usual oversleep may be this share of the wait so far. On Windows a nap lasts until the next 15.6 ms tick. */
+/**
+ * Naps are skipped while their average oversleep is more than this share of the wait so far. On Windows a nap lasts
+ * until the next 15.6 ms tick.
+ */
 const MOST_OVERSLEEP = 0.1
-/** A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
+/** In ms. A turn of the event loop that runs no JS takes some µs. A longer one may have run JS that no hook saw. */
 const LONGEST_EMPTY_TURN = 0.25
 
 /**
  * The thread is free while the event loop waits for events, by libuv's own count. A native poll and V8's garbage
- * collector can keep the loop from ever waiting, so a turn that is too short to have run any JS is free as well.
+ * collector can keep the loop from ever waiting, so a turn that is too short to have run any JS is free as well. A
+ * known limit: after Dawn has been used in Node, an async Wasm compile is now and then counted mostly as run time.
  */
 function loopMeter(tick: () => void): Meter {
   const { executionAsyncResource } = nodeApi!
@@ -44,7 +48,10 @@ function loopMeter(tick: () => void): Meter {
     marker = immediates!.setImmediate(endTurn).unref()
   }
 
-  /** Each native poll leaves garbage with a finalizer, and collecting that is run time. So an empty loop is slowed. */
+  /**
+   * Sleeps for a moment, to slow a loop that turns with nothing to do. Each native poll leaves garbage with a
+   * finalizer, and collecting that would be run time.
+   */
   function nap(start: number): void {
     if (oversleep.total > oversleep.naps * MOST_OVERSLEEP * (start - emptySince)) return
     const ms = Math.min(NAP.longest, NAP.shortest + emptyTurns * NAP.perTurn)
@@ -65,7 +72,10 @@ function loopMeter(tick: () => void): Meter {
     if (release) bookTurn()
   }
 
-  /** A wait for a CPU in run time can be told from one in the compile only if the two are booked apart. */
+  /**
+   * Books each turn as it ends. A wait for a CPU in run time can be told from one in the compile only if the two are
+   * booked apart.
+   */
   function bookTurn(): void {
     const turns = emptyTurns
     tick()
@@ -119,7 +129,7 @@ function loopMeter(tick: () => void): Meter {
   }
 }
 
-/** Bun, Deno and workerd have Node's API for this, but so far it throws or gives zeros. */
+/** Whether the runtime measures its event loop. Bun, Deno and workerd have Node's API, but it throws or gives zeros. */
 function loopIsMeasured(): boolean {
   try {
     return runtime === 'Node' || nodeApi!.performance.eventLoopUtilization().active > 0

@@ -6,7 +6,7 @@ export interface Heartbeat {
   now: () => number
   /** `waited`: how long the beat stood in the queue once it was due, where that is known. */
   post: (callback: (waited?: number) => void, delay: number) => unknown
-  /** ms between beats, and so the most busy JS that one beat can miss. */
+  /** The ms between two beats, and so the most busy JS that one beat can miss. */
   period: number
   /** How late a beat may be and still count as on time. */
   slack: number
@@ -14,17 +14,22 @@ export interface Heartbeat {
   coarse?: boolean
 }
 
-/** A beat that stands in the queue for longer was behind a task, maybe one of as low a priority as its own. */
+/** In ms. A beat that was queued for longer stood behind another task, maybe one of as low a priority as its own. */
 const LONGEST_WAIT = 0.5
 
-/** After this many late beats in a row or nearly so, the thread is held for `HOLD_FOR` ms, or as long as it has been. */
+/**
+ * After this many late beats in a row, or nearly in a row, the holding meter takes over. It does so for `HOLD_FOR` ms,
+ * or for as long as has passed since it first took over in this wait, whichever is longer.
+ */
 const MOST_LATE = 2
 const HOLD_FOR = 2000
 
 /**
- * A heartbeat at the lowest priority, which starves while any other task can run. The time between two beats is
- * free if the second came on time; otherwise one period at most, however often the clock is read in between.
- * It cannot tell a busy machine from other JS, so while beats come late, `holder` measures in its place.
+ * A heartbeat at the lowest priority, which starves while any other task can run. The time between two beats is free if
+ * the second came on time; otherwise one period at most, however often the clock is read in between. It cannot tell a
+ * busy machine from other JS, so while beats come late, `holder` measures in its place. A known limit: JS that runs
+ * between two beats and delays neither is not seen, so a few ms of a page's JS beside a background compile may be
+ * credited.
  */
 export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: HoldingMeter): Meter {
   const { now: time, post, period, slack, coarse } = heartbeat
@@ -50,7 +55,7 @@ export function heartbeatMeter(tick: () => void, heartbeat: Heartbeat, holder?: 
     if (holder && !holding && lastBeat > -Infinity) {
       const isLate = beat === 'crowded' || time() > lastBeat + period + slack
       lateness = Math.max(0, lateness + (isLate ? 1 : -0.125))
-      // Each late beat is lost, so within a wait that has been held before, one is enough.
+      // The time of each late beat goes uncredited, so once a wait has needed the holder, one late beat brings it back.
       if (lateness >= MOST_LATE || (isLate && firstHeld !== undefined)) {
         holdUntil = time() + Math.max(HOLD_FOR, time() - (firstHeld ?? Infinity))
         lateness = MOST_LATE - 1
@@ -100,7 +105,7 @@ const { scheduler } = globalThis as { scheduler?: Scheduler }
 const postTask = scheduler?.postTask?.bind(scheduler)
 const postLast = postTask && ((task: () => void) => postTask(task, { priority: 'background' }))
 
-/** Chromium's clock ticks in tenths of a ms, and so shows a whole number now and then too. */
+/** Whether the clock ticks in whole ms. Chromium's ticks in tenths, and so shows a whole number only by chance. */
 const hasCoarseClock = (): boolean => !isChromium && Number.isInteger(now())
 
 /** Undefined in a browser with no low priority, where a heartbeat would miss JS in short tasks. */
@@ -111,7 +116,7 @@ export function pageHeartbeat(): Heartbeat | undefined {
       const due = now()
       void postLast!(() => callback(now() - due))
     }
-    // Not postTask's own delay, which Chromium stretches by up to 8 ms to meet another timer.
+    // The delay is a timer's, as Chromium stretches `postTask`'s own delay by up to 8 ms to meet another timer.
     return delay ? timers.setTimeout(queue, delay) : afterThisCode(queue)
   }
   return { now, post, period: 2, slack: 2, coarse: hasCoarseClock() }

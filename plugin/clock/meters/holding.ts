@@ -1,7 +1,10 @@
 import { captureMethods, unspied } from '../../util/originals.js'
 import type { Meter } from './meter.js'
 
-/** In ms. The gap between two holds is lost, so they grow with the wait, unless they would hold other tasks up. */
+/**
+ * The length of a hold, in ms. The gap between two holds goes uncredited, so holds grow with the wait, unless they
+ * would keep other tasks waiting.
+ */
 const HOLD = { shortest: 1, onCoarseClock: 8, longest: 32, shareOfWait: 1 / 16 }
 /** A task that waited longer than this for its turn stood behind other JS, which must not be held up. */
 const LONGEST_WAIT = 0.25
@@ -9,17 +12,22 @@ const LONGEST_WAIT = 0.25
 export interface Holder {
   now: () => number
   post: (task: () => void) => unknown
-  /** Its tasks run only when no other can, so they hold nobody up. */
+  /** The tasks that `post` queues run only when no other task can, so they hold nobody up. */
   yields?: boolean
   coarse?: boolean
 }
 
 export interface HoldingMeter extends Meter {
-  /** After a break in one wait, the holds go on growing from when it was `firstHeld`. */
+  /**
+   * When holding resumes within one wait, pass the time at which it first began, so that the holds keep their length.
+   */
   start(firstHeld?: number): void
 }
 
-/** Queues a task with no timer's delay. In a realm with no event loop, such as a bare vm context, it does nothing. */
+/**
+ * Makes a function that queues a task with no timer's delay. In a realm with no `MessageChannel`, such as a bare vm
+ * context, that function does nothing.
+ */
 export function postByMessage(): (task: () => void) => void {
   const { MessageChannel: Channel, MessagePort: Port } = globalThis as Partial<typeof globalThis>
   if (!Channel) return () => {}
@@ -47,7 +55,7 @@ export function holdingMeter(tick: () => void, { now, post, yields, coarse }: Ho
   function hold(): void {
     const start = now()
     if (running && (yields || start - postedAt! <= LONGEST_WAIT)) {
-      // Other JS may have had most of the tick that is under way.
+      // Wait for a coarse clock's next tick, as other JS may have had most of the tick that is under way.
       if (coarse) while (now() === start);
       const grown = yields ? Math.min(HOLD.longest, (start - since) * HOLD.shareOfWait) : 0
       const length = Math.max(grown, coarse ? HOLD.onCoarseClock : HOLD.shortest)

@@ -1,4 +1,8 @@
-/** Tells when the JS thread was free. It runs only while a background span is open. */
+/**
+ * A meter tells when the JS thread was free, and runs only while a background span is open. In Node that is read from
+ * the event loop (`event-loop.ts`). A page uses a heartbeat of low priority (`heartbeat.ts`), and where that comes late
+ * or is not possible, it holds the thread in short tasks of its own (`holding.ts`).
+ */
 export interface Meter {
   start(): void
   stop(): void
@@ -15,8 +19,9 @@ export type CreateMeter = (tick: () => void) => Meter
 
 import { now } from '../../util/realm.js'
 
-// During a page's blocking request to Vitest's process, or a deadline's look at the clock, no JS of the test's runs.
-/** A meter is read after every few requests. */
+// The plugin's own waits, such as a page's blocking request to Vitest's process or a deadline's check, run none of the
+// test's JS. `asOwnWait` notes them, and `withOwnWaits` has a meter count them as free time.
+/** How many of the latest waits are kept. A meter is read after every few requests, so a few are enough. */
 const MOST_KEPT = 4
 let latest: { start: number; end: number }[] = []
 

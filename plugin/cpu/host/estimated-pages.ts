@@ -9,7 +9,10 @@ import { readMetrics } from '../../vitest/browser/provider.js'
 import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from '../readers/estimate.js'
 import type { OnSample, PageFeed } from './serve-pages.js'
 
-/** In ms. Chromium gives no reading while a page blocks for its counts, so the time since the last is judged in full. */
+/**
+ * The ms between two samples. Chromium gives no reading while a page blocks for its counts, so nothing is excused of
+ * the time since the last sample.
+ */
 const GAP = 50
 
 interface Renderer {
@@ -17,7 +20,7 @@ interface Renderer {
   estimate?: ThreadEstimate
   clockOffset: number
   isBeingRead?: boolean
-  /** What has not gone into a sample yet. */
+  /** The usages that have not gone into a sample yet. */
   usages: Usage[]
 }
 
@@ -25,7 +28,7 @@ export class EstimatedPages implements PageFeed {
   readonly #onSample: OnSample
   readonly #pages: () => Page[]
   readonly #machine = new MachineEstimate(monotonicNow(), cpus())
-  /** By session. */
+  /** The renderer of each session. */
   readonly #renderers = new Map<string, Renderer>()
   #timer: NodeJS.Timeout | undefined
   #machineWasFull = false

@@ -11,7 +11,7 @@ export interface Newcomer {
   id: number
   pid: number
   parent: number
-  /** It has outlived the process that started it, so there is no telling whose it is. */
+  /** The process has outlived the one that started it, so there is no telling whose it is. */
   isOrphan: boolean
 }
 
@@ -21,8 +21,8 @@ const MOST_NEW = 5000
 const sessionOf = (pid: string): string | undefined => statFields(readOnce(`/proc/${pid}/stat`))[4]
 
 /**
- * Linux hands an orphan to the first process, or to a supervisor in another session. A detached child leads its own. In a
- * container the first process may be Vitest's, whose forks are no orphans.
+ * Linux hands an orphan to process 1, or to a supervisor in another session. A detached child is in another session
+ * too, but leads it. In a container process 1 may be Vitest itself, whose forks are no orphans.
  */
 function isOrphan(pid: string, parent: string): boolean {
   const session = sessionOf(pid)
@@ -34,7 +34,10 @@ export function isVitestsWorker(pid: number): boolean {
   return /vitest.dist.workers/.test(readOnce(`/proc/${pid}/cmdline`) ?? '')
 }
 
-/** Not every kernel lists a process's children, but ids are handed out in order. */
+/**
+ * The threads and processes whose ids come after `last`, up to `newest`. Not every kernel lists a process's children,
+ * but all hand out ids in order.
+ */
 export function newcomersBetween(last: number, newest: number): Newcomer[] {
   const found: Newcomer[] = []
   const first = Math.max(newest < last ? 1 : last + 1, newest - MOST_NEW)
@@ -52,7 +55,7 @@ export function newcomersBetween(last: number, newest: number): Newcomer[] {
   return found
 }
 
-/** `helper` names the root's child that it descends from. An orphan has none. */
+/** A process of the family. `helper` names the root's child that it descends from, and an orphan has none. */
 interface Member {
   helper: string | undefined
 }
@@ -70,7 +73,7 @@ export class Family {
   readonly #processes = new Map<number, Member>()
   readonly #threads = new Map<number, Thread>()
   #totalCpu: number
-  /** A process's total comes in ticks, and lags behind its threads' counts. This is what it still has to make up. */
+  /** The CPU ms by which the processes' totals, which come in ticks, lag behind their threads' counts. */
   #lag = 0
   #hasNews = false
 
@@ -90,7 +93,7 @@ export class Family {
     }
   }
 
-  /** A thread of the root itself, whose counts start from now. */
+  /** Follows a thread of the root process itself, whose counts start from now. */
   addOwnThread(id: number): void {
     this.#addThread(this.#root, id, {}, readOnce(`/proc/${this.#root}/task/${id}/schedstat`))
   }
@@ -107,7 +110,10 @@ export class Family {
     this.#threads.set(id, { pid, marks, text, times: threadTimes(text)! })
   }
 
-  /** A process may live and die between two samples. At least its CPU time is counted. */
+  /**
+   * The usage of each thread since the last sample. A process may live and die between two samples, and then only its
+   * CPU time is counted.
+   */
   sample(period: Period): ProcessUsage[] {
     const usages: ProcessUsage[] = []
     for (const [id, thread] of this.#threads) {
@@ -138,7 +144,7 @@ export class Family {
       : usages
   }
 
-  /** A process that has ended adds its time to its parent's. */
+  /** The family's CPU time so far. Linux adds the time of a process that has ended to its parent's. */
   #readTotalCpu(): number {
     let total = 0
     for (const pid of this.#processes.keys()) {

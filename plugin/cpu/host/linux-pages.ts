@@ -24,7 +24,7 @@ export class LinuxPages implements PageFeed {
   readonly #renderers = new Set<number>()
   /** The process of each Worker's thread. */
   readonly #workers = new Map<string, number>()
-  /** By session. It is looked for only once a run has had several. */
+  /** The process id of each session's renderer. It is looked for only once a run has had several sessions. */
   readonly #rendererOf = new Map<string, number | undefined>()
   readonly #sessions = new Set<string>()
   #hasStopped = false
@@ -72,7 +72,7 @@ export class LinuxPages implements PageFeed {
     })
   }
 
-  /** A session that has run out of files stays open, but asks nothing more of the browser. */
+  /** Whether one page has the browser to itself. A session that has run out of files stays open, but does no work. */
   #isAlone(): boolean {
     return this.#sessions.size < 2 || this.#filesLeft() < 2
   }
@@ -83,7 +83,7 @@ export class LinuxPages implements PageFeed {
       pid === this.#rendererOf.get(session) || (isAlone && this.#renderers.has(pid) && !placed.includes(pid))
     const isUnplaced = !isAlone && this.#rendererOf.get(session) === undefined
     const team = threads.flatMap(({ pid, ...sampled }): Usage[] => {
-      // All of the browser descends from one child, which is no helper of a test's.
+      // The whole browser descends from one child of Vitest's, which must not be taken for a test's helper.
       const usage = { ...sampled, helper: undefined }
       const isMain = usage.thread === String(pid)
       if (isOwn(pid) && this.#workers.has(usage.thread)) return [{ ...usage, helper: workerName(usage.thread) }]
@@ -96,12 +96,15 @@ export class LinuxPages implements PageFeed {
     if (!isUnplaced && !team.some(({ thread }) => thread === OWN_THREAD)) {
       team.push({ from, to, thread: OWN_THREAD, cpu: 0, wait: 0 })
     }
-    // A Worker that sleeps has no counts, and is the least starved.
+    // A Worker that sleeps has no counts. It gets an empty usage, so that it counts as the least starved.
     const workers = [...this.#workers].filter(([, pid]) => isOwn(pid))
     return [...team, ...workers.map(([thread]) => ({ from, to, thread, cpu: 0, wait: 0, helper: workerName(thread) }))]
   }
 
-  /** A new process or thread has its parent's name for a moment, so each is looked at for as long as it works. */
+  /**
+   * Notes which processes are renderers, and which threads are Workers. A new process or thread has its parent's name
+   * for a moment, so the name is read again in each sample in which it has worked.
+   */
   #noteRoles({ threads }: BrowserSample): void {
     for (const [thread, pid] of this.#workers) {
       if (!existsSync(`/proc/${pid}/task/${thread}`)) this.#workers.delete(thread)
@@ -139,11 +142,11 @@ const MOST_TRIES = 20
 const cpuOf = (pid: number): number => processTimes(readOnce(`/proc/${pid}/stat`))?.own ?? NaN
 
 function isRenderer(pid: number): boolean {
-  // Those of Chromium, Firefox and WebKit.
+  // These match the command line of a page's process in Chromium, Firefox and WebKit.
   return /--type=renderer|-isForBrowser|WebProcess/.test(readOnce(`/proc/${pid}/cmdline`) ?? '')
 }
 
-/** Chromium does not give a page's process id, but it does give that process's CPU time. */
+/** Finds a page's process. Chromium does not give its id, but does give its CPU time, which is matched with `/proc`. */
 async function findRenderer(devTools: DevTools, renderers: () => Promise<number[]>): Promise<number | undefined> {
   let candidates: number[] = []
   for (let tries = 0; tries < MOST_TRIES; tries++) {

@@ -34,9 +34,9 @@ export interface BrowserSample {
   wasAskedFor: boolean
 }
 
-/** In ms. A browser's threads live long, and a child may live for a few ms. */
+/** The shortest time between two samples, in ms. A browser's threads live long, but a child may live for a few ms. */
 const GAP = { children: 8, browsers: 50 }
-/** Of a core, for each worker that is followed and for the browsers. */
+/** The share of a core that sampling may use, for each worker that is followed and for the browsers. */
 const MOST_COST = 0.025
 /** The cost of a sample is averaged over about this many. */
 const SMOOTHING = 8
@@ -47,7 +47,9 @@ const machineFile = open('/proc/stat')
 const ownFile = open('/proc/thread-self/schedstat')
 const ownCpu = (): number => threadTimes(reread(ownFile))?.cpu ?? 0
 
-/** Calls `sample` over and over while it returns a share of a core to use, as often as that share allows. */
+/**
+ * Calls `sample` over and over. It returns the share of a core that sampling may use, which sets the gap; 0 stops it.
+ */
 function repeater(shortestGap: number, sample: () => number): () => void {
   let timer: NodeJS.Timeout | undefined
   let cost = 0
@@ -69,7 +71,7 @@ interface Team extends Omit<FollowRequest, 'log'> {
 const teams = new Set<Team>()
 
 function addTeam({ pid, thread, lastId, log }: FollowRequest): void {
-  // Where the kernel does not say which thread started a child, it is taken to work for each.
+  // Where the kernel does not say which thread started a child, the child is taken to work for every thread.
   const isOwnChild = (child: number): boolean =>
     String(pid) === thread ||
     (readOnce(`/proc/${pid}/task/${thread}/children`)?.split(' ').includes(String(child)) ?? true)
@@ -87,7 +89,7 @@ function addTeam({ pid, thread, lastId, log }: FollowRequest): void {
   }
 }
 
-/** In the vm pools a thread lives on, and its next file asks again. */
+/** Stops following some teams. In the vm pools a thread lives on, and its next file's request replaces the last. */
 function dropTeams(isOver: (team: Team) => boolean): void {
   for (const team of [...teams].filter(isOver)) {
     close(team.log)
@@ -128,7 +130,7 @@ let lastOrder: SamplerOrder | 'answered' = 'rest'
 
 /** The function returned takes a sample at once, and more follow. */
 function browserSampler(): () => void {
-  // Vitest's own workers are its children too.
+  // Vitest's own workers are children of this process too, and are no part of a browser.
   const family = new Family(process.pid, (pid) => !isVitestsWorker(pid))
   for (const id of [String(process.pid), ...commonThreads]) family.addOwnThread(Number(id))
   let lastId = process.pid

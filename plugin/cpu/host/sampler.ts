@@ -22,7 +22,10 @@ export interface Sampler {
 /** The project's own tests set this on `globalThis`, to hold the estimate against Linux's counts. */
 const FORCE_ESTIMATE = Symbol.for('vitest-compile-clock.estimate')
 
-/** Wine shows the host's `/proc` to Windows programs, gVisor has no `schedstat`, and a PID namespace may have the outer one. */
+/**
+ * Whether `/proc` has usable counts. Wine shows the host's `/proc` to Windows programs, gVisor has no `schedstat`, and
+ * a PID namespace may have the outer namespace's `/proc`.
+ */
 function hasCounts(): boolean {
   return (
     process.platform === 'linux' &&
@@ -44,7 +47,7 @@ export function startSampler(vitest: Vitest, dist: string): Sampler {
     allowedCores,
     threadTable: shareThreadTable(),
   }
-  // As text, because under Yarn PnP the file lies in an archive that only this thread can read.
+  // The script is passed as text, because under Yarn PnP the file lies in an archive that only this thread can read.
   const thread = new Worker(readFileSync(`${dist}sampler.cjs`, 'utf8'), {
     eval: true,
     workerData,
@@ -90,6 +93,6 @@ export function countCores(read: Read = readOnce, available = availableParalleli
   const own = (/^\d+:(?:\w+,)*cpu(?:,\w+)*:(\/.*)/m.exec(groups) ?? /^0::(\/.*)/m.exec(groups))?.[1] ?? '/'
   let quota = quotaIn('', read)
   for (let folder = own; folder !== '/'; folder = dirname(folder)) quota = Math.min(quota, quotaIn(folder, read))
-  // Newer versions of Node round the quota down, and older ones pass over it.
+  // In `availableParallelism`, newer versions of Node round the quota down, and older ones ignore it.
   return quota < available + 1 ? quota : available
 }

@@ -1,4 +1,5 @@
-// Sends each page the counts of its team.
+// Sends each page the CPU counts of its team, as a page cannot read them itself. On Linux they come from the sampler's
+// thread, and `linux-pages.ts` picks each page's threads. Elsewhere `estimated-pages.ts` estimates them.
 import type { MachineUsage, Usage } from '../../protocol.js'
 import { lenientReading } from '../../timeline/readings.js'
 import { createTimeline } from '../../timeline/timeline.js'
@@ -21,7 +22,10 @@ export type OnSample = (machine: MachineUsage, teamOf: (page: Page) => Usage[]) 
 
 /** In ms. Each message wakes the page, so samples go in batches. */
 const SEND_EVERY = 250
-/** Some minutes' worth, for a page that is blocked. It gets them on the websocket anyway, once it is free. */
+/**
+ * The samples kept for each page: some minutes' worth, for a page that is blocked. Older ones still reach the page on
+ * the websocket, once it is free.
+ */
 const MOST_KEPT = 5000
 
 /** The pages of all projects share one machine, so a run has one of these. */

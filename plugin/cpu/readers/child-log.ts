@@ -23,7 +23,7 @@ export interface ChildSample {
 const SILENCE = 1000
 
 export class ChildLog {
-  /** It is opened before any test runs, so that none sees a descriptor come. */
+  /** The log is opened before any test runs, so that no test sees a new descriptor appear. */
   readonly #log = openNameless()
   readonly #tail = new Tail(this.#log?.file)
   readonly #appending: number

@@ -2,11 +2,13 @@
 // machine had no idle core. All of this is pure, and the readers feed it running totals.
 import type { MachineUsage, Period, Usage } from '../../protocol.js'
 
-/** In ms. Windows adds to a thread's CPU time at each tick of its clock, so a short run may show none, or a whole one. */
+/**
+ * In ms. Windows adds to a thread's CPU time at each tick of its clock, so a short run may show none, or a whole one.
+ */
 const COARSEST_TICK = 15.625
 /** A thread that got less than one part in this many of a core is taken to have slept in some native call. */
 const SMALLEST_SHARE = 20
-/** Work that has shown no CPU time for this long was such a sleep too. */
+/** In ms. A thread that has shown no CPU time for this much work is taken to have slept in a native call too. */
 const LONGEST_WITHOUT_CPU = 10 * COARSEST_TICK
 /** With less idle time than this share of one core, the machine had no idle core. */
 export const NO_IDLE_CORE = 0.2
@@ -35,7 +37,7 @@ export class ThreadEstimate {
     this.#last = first
   }
 
-  /** The usage since the last one. Undefined while the thread's work has not shown in its CPU time. */
+  /** The thread's usage since the last result. Undefined while the thread's work has not shown in its CPU time. */
   next(totals: Totals, machineWasFull: boolean): Usage | undefined {
     const cpu = totals.cpu - this.#last.cpu
     const active = totals.active - this.#last.active

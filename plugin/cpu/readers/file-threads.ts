@@ -2,7 +2,7 @@
 import { builtin } from '../../util/realm.js'
 
 const KEY = 'vitest-compile-clock.threads'
-/** Far more than run at once. A Worker's place is its `threadId`, which only ever grows. */
+/** The size of the table, far more than run at once. A thread's place is its `threadId` modulo this. */
 const PLACES = 1024
 /** The sampler's thread has this place, and runs no file. */
 export const SAMPLER_PLACE = PLACES

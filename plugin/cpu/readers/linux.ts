@@ -1,4 +1,7 @@
-// Linux counts, for each thread, how long it has run and how long it has waited for a core.
+// Linux counts, for each thread, how long it has run and how long it has waited for a core. This reader takes those
+// counts from `/proc` (`proc.ts`) for the threads of its own process, leaves out those of other test files
+// (`file-threads.ts`), and adds the counts of child processes (`child-log.ts`). Other systems use `portable.ts`, which
+// estimates the wait (`estimate.ts`).
 import type { Worker } from 'node:worker_threads'
 import type { CpuSettings, Period, Usage } from '../../protocol.js'
 import { OWN_THREAD } from '../../timeline/timeline.js'
@@ -20,7 +23,7 @@ import {
   threadTimes,
 } from './proc.js'
 
-/** In ms. Quick tests share a reading. */
+/** The shortest time between two readings, in ms, so that quick tests share one. */
 const SHORTEST_GAP = { usual: 4, verdict: 1 }
 /** Readings that no verdict needs take at most this share of the time. */
 const MOST_COST = 0.015
@@ -37,7 +40,7 @@ export class LinuxReader {
   readonly #ownId = ownThreadId()
   readonly #ownFile = open('/proc/thread-self/schedstat')
   readonly #machineFile = open('/proc/stat')
-  /** The name of each Worker's thread. */
+  /** The name of each Worker, by the system's id of its thread. */
   readonly #workers = new Map<string, string>()
   #others = this.#readOthers()
   readonly #children = new ChildLog()
@@ -76,7 +79,7 @@ export class LinuxReader {
     const activeBefore = this.#active
     const own = this.#readOwn(period, machine.steal - before.steal)
     const threads = [...this.#children.take(), own, ...this.#readRest(period, own.cpu)]
-    // By CPU time, as the wall's would count this thread's own wait.
+    // The cost is measured in CPU time, as wall time would include this thread's own wait for a core.
     this.#lastCost = Math.min(this.#readProcessCpu() - cpuBefore, now() - period.to)
     this.#machine = machine
     this.#readAt = period.to
@@ -93,7 +96,7 @@ export class LinuxReader {
     if (requestFile) this.#children.follow(requestFile, this.#pid, this.#ownId)
   }
 
-  /** Node tells of a Worker as soon as its thread is there, so that is the newest. */
+  /** Finds the Worker's thread. Node announces a Worker as soon as its thread exists, so that is the newest thread. */
   followWorker({ threadId }: Worker): void {
     const unknown = threadIds(this.#pid).filter((id) => id !== this.#ownId && !this.#workers.has(id))
     const byAge = unknown.map((id) => ({ id, start: startOf(this.#pid, id) }))

@@ -1,4 +1,5 @@
-// The reader for Node where the system counts no waits. It sees the test's thread and its Workers, and no other process.
+// The reader for Node where the system counts no waits. It sees the test's thread and its Workers, and no other
+// process.
 import type { Worker } from 'node:worker_threads'
 import type { Usage } from '../../protocol.js'
 import { OWN_THREAD } from '../../timeline/timeline.js'
@@ -6,12 +7,12 @@ import { builtin, now } from '../../util/realm.js'
 import { type Counts, UNSEEN, workerName } from '../counts.js'
 import { hadNoIdleCore, MachineEstimate, ThreadEstimate } from './estimate.js'
 
-/** In ms. The counts come in ticks, so they say little of a shorter time. */
+/** The shortest time between two readings, in ms. The counts come in ticks, so they say little of a shorter time. */
 const GAP = { usual: 15, verdict: 2 }
 
 const inMs = ({ user, system }: NodeJS.CpuUsage): number => (user + system) / 1000
 
-/** Later versions of Node have these. */
+/** Only later versions of Node have `process.threadCpuUsage` and `worker.cpuUsage`. */
 type WithThreadCpu = NodeJS.Process & { threadCpuUsage?: () => NodeJS.CpuUsage }
 type WithCpu = Worker & { cpuUsage?: () => Promise<NodeJS.CpuUsage> }
 
@@ -29,7 +30,7 @@ export class PortableReader {
   #lastProcessCpu = inMs(this.#processCpu())
   #active: number
   #machineWasFull = false
-  /** Each Worker that has no question outstanding. */
+  /** The Workers that are followed. One is taken out while its `cpuUsage()` is pending. */
   readonly #workers = new Map<WithCpu, ThreadEstimate>()
   #fromWorkers: Usage[] = []
 
@@ -95,7 +96,7 @@ export class PortableReader {
       const usage = estimate.next({ time, active: time - estimate.start - idle, cpu }, this.#machineWasFull)
       if (usage) this.#fromWorkers.push({ ...usage, helper: usage.thread })
     } catch {
-      // It has not begun to run, or it has ended.
+      // The Worker has not begun to run, or has ended.
     }
     if (worker.threadId >= 0) this.#workers.set(worker, estimate)
   }

@@ -19,7 +19,7 @@ export interface MachineTimes {
 /** In ms: the unit of the `stat` files, on every architecture that Node runs on. */
 export const TICK = 10
 
-/** It holds the lines of some 700 cores in `/proc/stat`. */
+/** The buffer is large enough for the lines of some 700 cores in `/proc/stat`. */
 const buffer = nodeApi?.allocate(2 ** 16)
 
 export function open(path: string): number | undefined {
@@ -30,7 +30,7 @@ export function open(path: string): number | undefined {
   }
 }
 
-/** The start of a file that is open, as it is now. */
+/** Reads an open file again from its start, up to the size of `buffer`. */
 export function reread(file: number | undefined): string | undefined {
   if (file === undefined) return undefined
   try {
@@ -76,7 +76,7 @@ export class Tail {
     this.#file = file
   }
 
-  /** A line that is half written is left for the next call. */
+  /** The lines that have been added since the last call. A line that is half written is left for the next. */
   read<T>(): T[] {
     try {
       const rest = nodeApi!.allocate(files!.fstatSync(this.#file!).size - this.#readUntil)
@@ -110,12 +110,15 @@ export function startOf(pid: number, thread: string): number {
   return Number(statFields(readOnce(`/proc/${pid}/task/${thread}/stat`))[20] ?? -1)
 }
 
-/** Of a `stat` file, counted from the process's name, which may hold spaces and brackets. See proc_pid_stat(5). */
+/**
+ * The fields of a `stat` file, counted from the process's name, which may hold spaces and brackets. See
+ * proc_pid_stat(5).
+ */
 export function statFields(text = ''): string[] {
   return text.slice(text.lastIndexOf(')')).split(' ')
 }
 
-/** From a `schedstat` file. */
+/** Parses a `schedstat` file, whose times are in ns. */
 export function threadTimes(text: string | undefined): ThreadTimes | undefined {
   if (!text) return undefined
   const [cpu, wait] = text.split(' ')
@@ -123,8 +126,8 @@ export function threadTimes(text: string | undefined): ThreadTimes | undefined {
 }
 
 /**
- * From `/proc/stat`, for the cores that are `allowed`. Load on any other cannot hold the tests up. A container that
- * renumbers its cores lists only its own, and then they are all taken.
+ * Parses `/proc/stat`, for the cores that are `allowed`. Load on any other core cannot hold the tests up. A container
+ * that renumbers its cores lists only its own, and then all of them are counted.
  */
 export function machineTimes(text: string | undefined, allowed?: number[]): MachineTimes | undefined {
   if (!text) return undefined

@@ -1,4 +1,6 @@
-// A test's body, judged against its budgets.
+// Judges a test's body against its budgets. `function.ts` does so for one function, and `compiles.ts` has the matchers
+// on compiles. Run time is measured by `run-time.ts`. Each attempt keeps what it has stated and breached in `state.ts`,
+// and `checks.ts` catches a check that the test did not await.
 import { isAssertedByDefault, isChargedToCompileBudget } from '../../clock/kinds.js'
 import { mayBelongTo } from '../../clock/owner.js'
 import { Recorder } from '../../clock/recorder.js'
@@ -48,7 +50,7 @@ function watchCompileBudget(attempt: Attempt, limit: number, declared?: Error) {
   return { recorder, findBreach }
 }
 
-/** The error if the attempt has recompiled since this was last called, and must not. */
+/** The error for the attempt's recompiles since the last call, under `failOnRecompile`. Undefined if there are none. */
 export function takeRecompiles(attempt: Attempt, declared?: Error): Error | undefined {
   const { budgets, settings } = attempt
   const recompiles = budgets.takeRecompiles()
@@ -64,8 +66,8 @@ export function takeRecompiles(attempt: Attempt, declared?: Error): Error | unde
 }
 
 /**
- * `settleError` gives the error with which the test fails, for the one that ended its body. `declared` is where the test was
- * declared, which a breach of its `meta` points at.
+ * Runs a test's body, and throws if it breaks a budget. `settleError` is given the error that ended the body, and gives
+ * the one with which the test fails. `declared` is where the test was declared, which a breach of its `meta` points at.
  */
 export async function judgeBody(
   attempt: Attempt,
@@ -116,7 +118,7 @@ export async function judgeBody(
     ])
   } catch (thrown) {
     const error = await settleError(thrown)
-    // Also where the body has failed for another reason first.
+    // A broken compile budget stands for later attempts even if the body has failed for another reason first.
     if (!budgets.standingBreach) budgets.noteStandingBreach(compiles?.findBreach())
     if (!budgets.bodyEnded) noteBodyBudget(attempt)
     await explainFailure(error, attempt, recorder.settle())

@@ -20,7 +20,7 @@ export class Checks {
     this.#pending.delete(check)
   }
 
-  /** `promise` is that of a check, as the test got it. */
+  /** Notes the promise of a check, as the test got it, to see later whether the test has awaited it. */
   handOut(name: string, promise: WatchedPromise<unknown>): void {
     this.#handedOut = this.#handedOut.filter((earlier) => !earlier.promise.awaited)
     this.#handedOut.push({ name, promise })
@@ -41,7 +41,10 @@ export class Checks {
   }
 }
 
-/** A promise that tells whether anyone has asked for its result. `await` goes round the `then` of a plain one. */
+/**
+ * A promise that tells whether anyone has asked for its result. This takes a subclass, as `await` does not call the
+ * `then` of a plain promise.
+ */
 export class WatchedPromise<T> extends globalThis.Promise<T> {
   awaited = false
 
@@ -49,7 +52,9 @@ export class WatchedPromise<T> extends globalThis.Promise<T> {
     return globalThis.Promise
   }
 
-  /** Its rejection is never an unhandled one, so the caller must report that if nobody has awaited it. */
+  /**
+   * Wraps `source`. A rejection of the wrapper is never unhandled, so the caller must report one that nobody awaits.
+   */
   static around<T>(source: Promise<T>): WatchedPromise<T> {
     const watched = new WatchedPromise<T>((resolve, reject) => void source.then(resolve, reject))
     watched.catch(() => {})

@@ -18,7 +18,10 @@ import { type Outcome, waitForGpu } from './run-time.js'
 
 type KindFilter = Pick<CompileExpectation, 'kind'>
 
-/** A check must not pass in silence because the plugin was not looking. */
+/**
+ * Annotates the test if a child process or Worker was at work whose compiles the plugin cannot see. A check must not
+ * pass in silence for that reason.
+ */
 async function sayWhatIsUnseen(where: string, attempt: Attempt, period: Period): Promise<void> {
   const { cpu, seesWorkers } = attempt.context
   cpu?.tick()
@@ -49,14 +52,17 @@ async function watchCompiles(where: string, attempt: Attempt, fn: () => unknown,
     const { wall, compile } = recorder.stretch.settle()
     const spans = Array.from(recorder.listed, (span) => attempt.clock.snapshot(span))
     await sayWhatIsUnseen(where, attempt, { from: recorder.start, to: recorder.start + wall })
-    // Late evidence may be of an earlier time.
+    // Late evidence may bring spans that ended before `fn` was called.
     return { ms: compile, spans: spans.filter(({ end = Infinity }) => end >= recorder.start) }
   } finally {
     recorder.close()
   }
 }
 
-/** A declared span leaves its count to what compiled inside it only if that is among `spans` too. */
+/**
+ * The spans that count as compiles. A declared span leaves its count to what compiled inside it only if that is among
+ * `spans` too.
+ */
 function compilesAmong(spans: SpanSnapshot[]): SpanSnapshot[] {
   const around = new Set(
     spans.filter((span) => isCounted(span) || span.hasCountedInside).map(({ parentId }) => parentId),

@@ -32,7 +32,7 @@ export async function judgeFunction(
   let slowest: { recorder: BudgetRecorder; split: BudgetReading } | undefined
   let value: unknown
   while (splits.length < samples) {
-    // No needless await: it would let a concurrent test run inside the sample.
+    // Await only if there is GPU work, as a needless await would let a concurrent test run inside the sample.
     const earlier = waitForGpu(attempt, 'all')
     if (earlier) await earlier
     const recorder = new BudgetRecorder(attempt)
@@ -55,7 +55,7 @@ export async function judgeFunction(
     reduced((each) => each.compile),
     reduced((each) => each.run),
   ]
-  // Each sample has its own wait taken off before they become one.
+  // Each sample has its own CPU wait taken off before the samples are reduced to one.
   const split = {
     wall,
     compile,

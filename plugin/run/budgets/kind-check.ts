@@ -11,7 +11,7 @@ const SHORTEST_WITH_WRONG_LETTER = 5
 const letters = (kind: string): string => kind.toLowerCase().replace(/[\s_-]/g, '')
 const withoutDigits = (kind: string): string => kind.replace(/\d/g, '')
 
-/** They differ in case, or by one letter that is added, dropped, changed or swapped with the next. */
+/** Whether two kinds differ only in case, or by one letter that is added, dropped, changed or swapped with the next. */
 function isNearMiss(given: string, real: string): boolean {
   const [a, b] = [letters(given), letters(real)]
   if (a === b) return true

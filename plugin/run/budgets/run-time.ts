@@ -19,9 +19,9 @@ import { startDeadline } from '../limits.js'
 /** What a check has found. */
 export interface Outcome {
   holds: boolean
-  /** A time decided it, so it need not be enforced. */
+  /** The outcome depends on a measured time, so it is only a warning where budgets are not enforced. */
   isOfTime?: boolean
-  /** Says why it holds or does not. */
+  /** Says why the check holds or does not. */
   describe: () => string[]
   /** If the assertion has failed, it could pass with a warm cache. */
   fewerCompilesWouldPass?: boolean
@@ -29,11 +29,11 @@ export interface Outcome {
   used?: Timing['budget']
 }
 
-/** A span of its own, or of a suite around it. */
+/** Whether a span is the attempt's own, or that of a suite around it. */
 const isOwn = (span: SpanFacts, owner: Attempt): boolean =>
   !span.owner?.shared && !span.inWorker?.isLeftover && encloses(span.owner, owner)
 
-/** Records one run of a body or a function. It starts when it is made. */
+/** Records one run of a body or a function, which starts as the recorder is made. */
 export class BudgetRecorder extends Recorder implements ScopeWatcher {
   readonly owner: Attempt
   readonly #waited: Stretch
@@ -53,12 +53,12 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
     return this.#waited.settle()
   }
 
-  /** What the budget has used so far, by what is known without asking. */
+  /** What the budget has used so far, without fetching late evidence or a page's latest counts. */
   read(): BudgetReading {
     return this.#strictly(this.#waited.read())
   }
 
-  /** The same for a verdict. The time that it takes to learn more is not the budget's. */
+  /** What the budget has used, for a verdict: with late evidence and fresh counts, whose fetching is not charged. */
   async finish(): Promise<BudgetReading> {
     const { cpu } = this.owner.context
     // Only a GPU's hooks tell of the work that a budget has to wait for.
@@ -66,7 +66,8 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
     const split = this.settle()
     const fetching = cpu?.fetch(split)
     if (!fetching) return this.#strictly(split)
-    // The code was not waiting for what arrives only now, such as the next tick of an interval.
+    // The waits are listed before the await. The code was not waiting for what arrives later, such as the next tick of
+    // an interval.
     const waits = cpu!.waits.within({ from: this.stretch.start, to: this.stretch.start + split.wall })
     await fetching
     return this.#strictly(cpu!.withLenient(this.stretch.start, split, this.owner), waits)
@@ -118,7 +119,10 @@ export class BudgetRecorder extends Recorder implements ScopeWatcher {
   }
 }
 
-/** Waits for such GPU work since `mark`, if there is any, for no more run time than the task's timeout or `limit`. */
+/**
+ * Waits for the GPU work of the sort `what` that was queued since `mark`. Undefined if there is none. A test waits for
+ * no more run time than its timeout or `limit`, whichever is longer.
+ */
 export function waitForGpu(attempt: Attempt, what: GpuWorkKind, mark = 0, limit = 0): Promise<void> | undefined {
   const { task } = attempt
   const finished = attempt.clock.gpuWork.finish(what, mark)

@@ -20,7 +20,7 @@ export class BudgetState {
   #matcherBreaches: Error[] | undefined
   #standingBreach: Error | undefined
 
-  /** From `expectWithin(ms)`. */
+  /** The budget that the test has stated with `expectWithin(ms)`. */
   get stated(): { ms: number; origin: Error } | undefined {
     return this.#stated
   }
@@ -43,7 +43,7 @@ export class BudgetState {
     return (this.#checks ??= new Checks())
   }
 
-  /** Undefined if the body has started no check. */
+  /** Rejects if the body has left a check running, or has not awaited one that failed. Undefined if it started none. */
   failOnForgottenChecks(): Promise<void> | undefined {
     return this.#checks?.failIfForgotten()
   }
@@ -91,7 +91,9 @@ export class BudgetState {
     return recompiles
   }
 
-  /** The test may catch a matcher's error, so it stands only if it turns out to have failed the test. */
+  /**
+   * Notes a matcher's failure. The test may catch the error, so it stands only if it turns out to have failed the test.
+   */
   noteMatcherBreach(error: Error): void {
     this.#matcherBreaches ??= []
     this.#matcherBreaches.push(error)
@@ -102,8 +104,8 @@ export class BudgetState {
   }
 
   /**
-   * Takes over the breach of an earlier attempt. `errors` are the test's so far. They are Vitest's copies, and a test may
-   * have wrapped a matcher's error in one of its own, so only the text can tell that a breach is among them.
+   * Takes over the breach of an earlier attempt. `errors` are the test's so far. They are Vitest's copies, and a test
+   * may have wrapped a matcher's error in one of its own, so only the text can tell that a breach is among them.
    */
   follow(earlier: BudgetState, errors: { message?: string }[]): void {
     const failedTheTest = (breach: Error): boolean => errors.some(({ message }) => message?.includes(breach.message))

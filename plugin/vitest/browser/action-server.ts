@@ -1,5 +1,7 @@
 // Playwright times an action in Vitest's process. When that timer runs out, the page is asked how much time is left by
 // its own clock, and the action gets that much more. So it is sent once, and its error is Playwright's own.
+// Playwright's timer is known by the source text of its callback, which rejects the private `_forceAbortPromise` (see
+// lib/coreBundle.js in playwright-core).
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { clearTimeout, setTimeout } from 'node:timers'
 import type { TestProject } from 'vitest/node'
@@ -43,7 +45,7 @@ class Action {
     this.#askPage = askPage
   }
 
-  /** Playwright's timer has run out. `expire` is its callback. */
+  /** Called as Playwright's timer runs out. `expire` is that timer's own callback. */
   onDue(timeout: number, expire: () => void): void {
     if (this.#ended) return expire()
     this.#verdict = this.#askPage(timeout).then((left) => {

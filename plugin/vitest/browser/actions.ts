@@ -1,4 +1,5 @@
-// The page's half of pausing a browser action. See action-server.ts.
+// The page's half of pausing a browser action. See action-server.ts. Every action of a page goes through the private
+// `CommandsManager.triggerCommand` of @vitest/browser's tester.
 import type { Activity } from '../../sources/activity/activity.js'
 import { whenDone } from '../../util/outcome.js'
 import { Patches } from '../../util/patch.js'

@@ -62,19 +62,23 @@ export class HostChannel {
     for (const { name, listener } of this.#listeners) if (name === event.name) listener(event.data)
   }
 
-  /** Call it for each file. Vite drops a module's listeners as that is evaluated again, which a setup file is. */
+  /**
+   * Starts to listen. Call it for each file: Vite drops a module's `hot` listeners when the module is evaluated again,
+   * as a setup file is for each test file.
+   */
   listen(): void {
     this.#hot.off(CHANNEL_EVENT, this.#onEvent)
     this.#hot.on(CHANNEL_EVENT, this.#onEvent)
   }
 
   /**
-   * A service worker such as MSW's may ask the blocked page for the answer, which would never come. It does not control
-   * a blank frame, so such a page makes its requests from one. Undefined in a browser where it does.
+   * The `XMLHttpRequest` for a blocking call. A service worker such as MSW's may ask the blocked page for the answer,
+   * which would never come. A service worker does not control a blank frame, so such a page makes its requests from
+   * one. Undefined in a browser where it controls that frame too.
    */
   #findRequest(): typeof XMLHttpRequest | undefined {
     if (!navigator.serviceWorker?.controller) return this.#Request
-    // Beside the tests' frame, where they do not see it. One serves all files.
+    // The blank frame goes into the top page, where the tests do not see it. One frame serves all files.
     const { document, frames } = window.top!
     if (!(FRAME in frames)) document.head.append(Object.assign(document.createElement('iframe'), { name: FRAME }))
     const blank = Reflect.get(frames, FRAME) as typeof globalThis
@@ -98,7 +102,7 @@ export class HostChannel {
     })
   }
 
-  /** Undefined where there is no answer. */
+  /** Makes a call as a synchronous request. Undefined if there is no answer. */
   callBlocking<Name extends CallName>(name: Name, data: DataOf<Name>): Answer<Name> {
     const call: Call = { session: this.runner.sessionId, name, data }
     try {

@@ -20,7 +20,7 @@ export class Page {
   readonly session: string
   /** The instances of one browser project share a server, and each is a project with a provider of its own. */
   readonly project: TestProject
-  /** The `Host` under which it knows the server. */
+  /** The `Host` header under which the page knows the server. */
   readonly host: string
   client: Vite.WebSocketClient | undefined
 
@@ -35,7 +35,7 @@ export class Page {
     if (client && client.socket.readyState === client.socket.OPEN) client.send(CHANNEL_EVENT, { name, data })
   }
 
-  /** Undefined in other browsers, and with a provider that does not offer it. */
+  /** The page's DevTools session. Undefined outside Chromium, and with a provider that does not offer one. */
   devTools(): Promise<DevTools | undefined> {
     return devToolsOf(this.project, this.session)
   }
@@ -64,7 +64,7 @@ export class PageServer {
   constructor(vite: Vite.ViteDevServer) {
     this.vite = vite
     vite.ws.on(CHANNEL_EVENT, (call: unknown, client: Vite.WebSocketClient) => void this.#onMessage(call, client))
-    // Ahead of Vite's own handlers, which would take it for a module.
+    // This goes ahead of Vite's own handlers, which would take the channel's path for a module.
     vite.middlewares.stack.unshift({ route: CHANNEL_PATH, handle: this.#onRequest })
   }
 
@@ -91,7 +91,7 @@ export class PageServer {
     this.#openListeners.push(listener)
   }
 
-  /** A handler that fails gives no answer, and what is in doubt is run time. */
+  /** A handler that fails gives no answer, and the page then counts the time in question as run time. */
   async #answer({ name, data }: Call, page: Page): Promise<unknown> {
     try {
       return await this.#handlers.get(name)?.(data as never, page)
@@ -120,7 +120,7 @@ export class PageServer {
     try {
       call = JSON.parse(new URLSearchParams(url.replace(/^.*?\?/, '')).get('call') ?? '')
     } catch {
-      // It is refused below.
+      // A call that cannot be parsed is refused below.
     }
     const page = isWellFormed(call) ? this.#pages.get(call.session) : undefined
     if (!page || page.host !== headers.host) return void response.writeHead(403).end()

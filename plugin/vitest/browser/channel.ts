@@ -1,5 +1,6 @@
-// All that a test page and Vitest's process say to each other. It travels on Vite's websocket. A verdict is taken
-// synchronously, so a page can also make a call as a blocking request.
+// All that a test page and Vitest's process say to each other. Messages travel on Vite's websocket. A verdict is taken
+// synchronously, so a page can also make a call as a blocking request. `channel-page.ts` and `channel-server.ts` are
+// the two ends. Each other `*-server.ts` answers one group of calls, which `page.ts` and `actions.ts` make.
 import type { Awaits, MachineUsage, ProgressMessage, Usage } from '../../protocol.js'
 import type { ThreadCompiles } from '../../sources/v8/events.js'
 
@@ -8,10 +9,10 @@ export const CHANNEL_PATH = '/__compile_clock__'
 /** A browser command, by which a page's session becomes known over Vitest's own authenticated connection. */
 export const CONNECT_COMMAND = '__vitest_compileClock'
 
-/** With its session after it, the name of a mark by which a page is found in the browser's trace. */
+/** The start of the name of the performance mark by which a page is found in the trace. Its session's id follows. */
 export const TRACE_MARK = 'compile-clock '
 
-/** Its times are since the Unix epoch. */
+/** One page's compile on the GPU. The times are in ms since the Unix epoch. */
 export interface GpuCompile {
   id: number
   kind: string
@@ -35,12 +36,12 @@ export interface HostCalls {
   watchTransforms(data: { isOn: boolean }): void
   /** A blocking compile has begun or, with `end`, ended. */
   gpuCompile(data: GpuCompile): void
-  /** Those of the browser's other pages. */
+  /** The GPU compiles of the browser's other pages that have not ended by `since`. */
   gpuCompiles(data: { since: number }): GpuCompile[]
-  /** The ms until the page is to be asked again. 0: the time is up. */
+  /** The answer to `actionDue`. `left` is the ms until the page is to be asked again, or 0 if the time is up. */
   actionTimeLeft(data: { id: number; left: number }): void
   watchTrace(data: { isOn: boolean }): void
-  /** The page has just made its mark at `markedAt`, unless it has had an answer before. */
+  /** Reads the page's part of the trace. `markedAt` is when the page made its mark, and is sent until it is found. */
   readTrace(data: { markedAt?: number }): ThreadCompiles[] | undefined
   progress(data: ProgressMessage): void
   /** True if the host will take a heap snapshot as the page next stops. */
@@ -69,7 +70,7 @@ export interface Call {
   session: string
   name: CallName
   data: unknown
-  /** Given if it wants a reply. */
+  /** Set if the page wants a reply. */
   id?: number
 }
 

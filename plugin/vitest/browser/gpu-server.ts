@@ -3,16 +3,16 @@ import type { Page, PageServer } from './channel-server.js'
 import type { GpuCompile } from './channel.js'
 
 interface Compiles {
-  /** Oldest first. */
+  /** The page's compiles, oldest first. */
   byId: Map<number, GpuCompile>
-  /** Runs from the start of the latest. */
+  /** Runs from the start of the latest compile, and fires if that turns out to be a long one. */
   timer?: NodeJS.Timeout
   isInLongOne?: boolean
 }
 
 /** In ms. A shorter compile is over before the other pages could act on the news. */
 const LONG_COMPILE = 20
-/** Of one page. It bounds the memory, and the size of an answer. */
+/** How many compiles of one page are kept. This bounds the memory, and the size of an answer. */
 const MOST_KEPT = 5000
 /** For how many ms the compiles of a test file are kept after it has ended, for a test that outlasts it. */
 const KEPT_FOR = 120_000

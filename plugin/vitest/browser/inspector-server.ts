@@ -17,7 +17,7 @@ export function serveInspector(server: PageServer): void {
     const devTools = ALLOWED.test(method) && allowsDevTools(page.project) ? await page.devTools() : undefined
     return devTools?.send(method)
   })
-  // Only of a module that has been served, so no other file can be read this way.
+  // Only the map of a module that has been served is given, so no other file can be read this way.
   server.handle('sourceMap', async ({ url }) => {
     const { moduleGraph } = server.vite.environments.client
     return (await moduleGraph.getModuleByUrl(decodeURI(url)))?.transformResult?.map ?? null

@@ -26,7 +26,7 @@ export interface PageApi {
   ): { source: string | null; line: number; column: number } | null
 }
 
-/** `/src/a.ts?x`, `/@fs/work/a.ts` and `/work/a.ts` as a path on the host. */
+/** Turns a module's URL, such as `/src/a.ts?x`, `/@fs/work/a.ts` or `/work/a.ts`, into a path on the host. */
 export function hostPathOf(url: string, root: string): string {
   const path = decodePath(url.replace(/^\w+:\/\/[^/]*/, '').replace(/\?.*/s, ''))
   if (path.startsWith('/@fs/')) return path.slice(4).replace(/^\/(?=\w:)/, '')
@@ -41,7 +41,10 @@ export function neighboursOf(host: HostChannel): Neighbours {
   }
 }
 
-/** The function that it returns is called once the import is over. */
+/**
+ * Called as a dynamic import starts, which Vitest routes through the private
+ * `__vitest_browser_runner__.wrapDynamicImport`. The function returned is called once the import is over.
+ */
 type ImportListener = () => (() => void) | undefined
 
 const importListeners = new Set<ImportListener>()
@@ -67,7 +70,10 @@ const FETCHED_MODULES: SpanInit = {
   onlyByName: true,
 }
 
-/** A page evaluates an import's modules only once it has them all, and has an entry for each that it has fetched. */
+/**
+ * Credits, as late evidence, the time in which a dynamic import was fetching modules and the thread was free. A page
+ * evaluates an import's modules only once it has them all, and has a resource timing entry for each fetch.
+ */
 export function watchPageImports(
   clock: Clock,
   host: HostChannel,
@@ -110,7 +116,10 @@ export function watchPageImports(
   return patches.undo
 }
 
-/** The page blocks while the browser starts its trace and hands it over, which is no time of the test's. */
+/**
+ * V8's trace of a page. The page blocks while the browser starts the trace or hands it over, so that time is taken off
+ * the test's clock.
+ */
 export function pageTrace(clock: Clock, host: HostChannel): Trace {
   captureMethods(Performance.prototype, ['mark', 'clearMarks'])
   const marks = unspied(performance)
@@ -159,7 +168,7 @@ export function watchPageTransforms(clock: Clock, host: HostChannel, labelOf: (u
   }
 }
 
-/** A site is read synchronously, so its map is asked for so too. */
+/** Maps a page's positions to their sources. A site is read synchronously, so each map takes a blocking request. */
 export function pageSourceMaps(host: HostChannel, page: PageApi, root: string): SourceMaps {
   const maps = new Map<string, unknown>()
   const { origin } = location

@@ -72,7 +72,7 @@ interface Provider {
 
 const connections = new Map<string, Promise<DevTools | undefined>>()
 
-/** Undefined in other browsers, and with a provider that does not offer it. */
+/** The DevTools session of a page. Undefined outside Chromium, and with a provider that has no `getCDPSession`. */
 export function devToolsOf({ browser }: TestProject, session: string): Promise<DevTools | undefined> {
   async function connect(): Promise<DevTools | undefined> {
     const connection = await (browser?.provider as Provider | undefined)?.getCDPSession?.(session)
@@ -88,7 +88,7 @@ export function devToolsOf({ browser }: TestProject, session: string): Promise<D
   return connections.get(session)!
 }
 
-/** The times are in ms. Undefined once the page is gone. */
+/** Chromium's `Performance.getMetrics` for a page, in ms. Undefined once the page is gone. */
 export async function readMetrics({
   send,
 }: DevTools): Promise<Record<'Timestamp' | 'TaskDuration' | 'ThreadTime' | 'ProcessTime', number> | undefined> {

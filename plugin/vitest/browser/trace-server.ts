@@ -1,4 +1,5 @@
-// A browser has one trace at a time, for all its pages. It runs while any page wants it, and gives way to the user's own.
+// A browser has one trace at a time, for all its pages. It runs while any page wants it, and gives way to the user's
+// own.
 import { CATEGORIES, compilesByThread, type ThreadCompiles, type V8Event } from '../../sources/v8/events.js'
 import type { DevTools } from '../../util/inspector.js'
 import { patchOnce } from '../../util/patch.js'
@@ -18,7 +19,7 @@ interface Renderer {
   offset: number
 }
 
-/** The marks tell which process is which page's. */
+/** The trace includes performance marks, as those tell which process is which page's. */
 const CONFIG = {
   traceConfig: { includedCategories: [CATEGORIES.wasm, 'blink.user_timing'], excludedCategories: ['*'] },
 }
@@ -27,7 +28,7 @@ class BrowserTrace {
   readonly #session: DevTools
   readonly #users = new Set<Page>()
   readonly #renderers = new WeakMap<Page, Renderer>()
-  /** By process, until its page reads them. */
+  /** The events of each process, kept until its page reads them. */
   readonly #unread = new Map<number, V8Event[]>()
   #queue: Promise<unknown> = Promise.resolve()
   #isOn = false
@@ -43,7 +44,10 @@ class BrowserTrace {
     giveWayToUsersTraces(browser, session)
   }
 
-  /** The first start needs each page's thread, and would hang for a page that blocks on it. */
+  /**
+   * Starts and ends one trace. A browser's first start needs each page's thread, and so would hang for a page that is
+   * blocked on a request for it.
+   */
   warmUp(): Promise<unknown> {
     return this.inTurn(() => this.#start().then(() => this.end()))
   }
@@ -88,7 +92,7 @@ class BrowserTrace {
     })
   }
 
-  /** It fails while the user's own trace runs, and is tried again at the next look. */
+  /** Starting fails while the user's own trace runs, and is tried again at the next `read` or `watch`. */
   async #start(): Promise<void> {
     this.#isOn ||= (await this.#session.send('Tracing.start', CONFIG)) !== undefined
   }
@@ -96,7 +100,10 @@ class BrowserTrace {
 
 const traces = new Set<BrowserTrace>()
 
-/** Vitest's `cdp()` and the user's own commands both come through Playwright. */
+/**
+ * Ends the plugin's traces before the user starts one. Vitest's `cdp()` and the user's own commands both come through
+ * Playwright's `CDPSession.send` or `Browser.startTracing`, so those are patched.
+ */
 function giveWayToUsersTraces(browser: Browser, session: CdpSession): void {
   function afterEnding(start: () => unknown, [trace, ...others] = [...traces]): Promise<unknown> {
     return trace

@@ -48,7 +48,7 @@ export function announceTransforms(pages: PageServer): void {
   const server = pages.vite
   const listeners = new Map<string, Page>()
   const requests = new Set<ModuleRequest>()
-  /** Those whose cookie has come with a request. */
+  /** The sessions whose cookie has come with a request. */
   const sessions = new Set<string>()
   const pending: unknown = Reflect.get(server.environments.client, '_pendingRequests')
   if (!(pending instanceof Map)) reportMissing('pendingRequests')
@@ -66,7 +66,7 @@ export function announceTransforms(pages: PageServer): void {
       if (listeners.get(session) === page) listeners.delete(session)
       return
     }
-    // The page has loaded its test file by now.
+    // The page has loaded its test file by this point, so its cookie must have been seen if it works at all.
     if (!(pending instanceof Map)) server.config.logger.warnOnce(UNKNOWN_VITE)
     else if (!sessions.has(session)) server.config.logger.warnOnce(UNKNOWN_PAGE)
     listeners.set(session, page)
@@ -80,7 +80,7 @@ export function announceTransforms(pages: PageServer): void {
     const session = sessionOf(incoming, response)
     const { url = '', headers } = incoming
     if (session) sessions.add(session)
-    // A fetch() of a module is a download.
+    // A `fetch()` of a module, whose `sec-fetch-dest` is "empty", is a download and no import.
     if (session && headers['sec-fetch-dest'] !== 'empty' && !VITESTS_OWN.test(url)) {
       const request = { id: ++lastId, session, url, transforming: false }
       requests.add(request)
@@ -88,7 +88,7 @@ export function announceTransforms(pages: PageServer): void {
     }
     next()
   }
-  // In front of Vitest's middleware, which answers for the test page.
+  // This goes in front of Vitest's middleware, which answers for the test page and would not pass it on.
   server.middlewares.stack.unshift({ route: '', handle })
 
   // Only the transform counts: the rest of a request may be a slow middleware or a large file.
@@ -104,8 +104,9 @@ export function announceTransforms(pages: PageServer): void {
     )
   }
 
-  // Up to 7.0.0 Vite's middleware goes round the public `transformRequest`. Every version first looks in this map, and
-  // then puts the transform there unless it is under way.
+  // Up to 7.0.0 Vite's middleware bypasses the public `environment.transformRequest`. In every version, Vite's inner
+  // `transformRequest` function first looks in the private `_pendingRequests`, and then puts the transform there unless
+  // it is under way. See packages/vite/src/node/server/transformRequest.ts in Vite.
   if (!(pending instanceof Map)) return
   const get = pending.get.bind(pending) as (url: string) => { request: Promise<unknown> } | undefined
   pending.get = (url: string) => {

@@ -1,3 +1,7 @@
+// This folder has what the plugin needs of Vitest's own process, much of it private. This file picks the adapter for
+// the running version. `ended-file.ts` finishes a file whose worker was ended, `rerun.ts` runs a file again for the
+// baseline, and `reporters.ts` and `reporter-lines.ts` add to the output of Vitest's reporters.
+
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { setEnvironmentData } from 'node:worker_threads'
@@ -10,11 +14,11 @@ import { PRELOADED, tapClock } from '../v4/clock-taps.js'
 export interface HostAdapter {
   major: number
   versions: RegExp
-  /** It must run in a test page before Vitest's own scripts. */
+  /** A script that must run in a test page before Vitest's own scripts. */
   pageScript?: string
   /** Gives a script that runs in a test page once Vitest's config is there. */
   letBrowserCache?(setupFile: string): string
-  /** With no `outputFile`, its JSON and JUnit reporters write to stdout. */
+  /** With no `outputFile`, this version's JSON and JUnit reporters write to stdout. */
   printsMachineTextByDefault?: boolean
   runsNoTests?(vitest: Vitest): boolean
   /** The project's tests are benchmarks, which repeat their work for as long as they need. */
@@ -27,7 +31,7 @@ export const VITEST_4: HostAdapter = {
   versions: /^4\.[1-9]/,
   pageScript: `(${tapClock.toString()})()`,
   printsMachineTextByDefault: true,
-  // Its benchmarks have a runner of their own, with no timeouts to pause.
+  // Vitest 4's benchmarks have a runner of their own, with no timeouts to pause.
   runsNoTests: (vitest) => vitest.mode === 'benchmark',
   prepareWorkers({ config }, dist) {
     config.execArgv = [...config.execArgv, '--require', `${dist}preload.cjs`]
@@ -37,7 +41,8 @@ export const VITEST_4: HostAdapter = {
 
 /**
  * Vitest adds a new query to a setup file's URL for each test file, so the browser would fetch it every time. Behind a
- * `#` that query is no part of the request. A page that runs several files needs it, and is left as it is.
+ * `#` that query is no part of the request. A page that runs several files needs the query, to evaluate the setup file
+ * again, and is left as it is.
  */
 function letBrowserCache(setupFile: string): string {
   return `{
@@ -73,8 +78,9 @@ export function refuseAncientVitest(root: string): void {
 }
 
 /**
- * Vitest lists the setup files that it must evaluate afresh before a plugin can add one, and leaves ours to Node,
- * which runs it once for each worker. That is quicker, and right only where a worker runs one file.
+ * Has Vitest evaluate the plugin's setup file afresh for each test file. Vitest lists such files in `inlineFiles` of
+ * its private `VitestResolver` before a plugin can add one, and so leaves ours to Node, which runs it once for each
+ * worker. That is quicker, but right only where a worker runs one file.
  */
 export function rerunForEachFile(project: TestProject, path: string): void {
   const { browser, isolate, pool } = project.config

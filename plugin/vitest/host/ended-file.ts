@@ -17,7 +17,7 @@ interface TestRun {
   updated(packs: [id: string, result: Result, meta: object][], events: [id: string, event: string][]): Promise<void>
 }
 
-/** As Vitest's reporters name a task. */
+/** A task's full name, as Vitest's reporters print it. */
 export function titleOf({ state }: Vitest, id: string): string | undefined {
   const names: string[] = []
   const task = state.idMap.get(id)
@@ -34,9 +34,9 @@ export const projectOf = (vitest: Vitest, fileId: string): TestProject =>
 export interface Ending {
   /** The results that were never sent. */
   outcomes: TaskOutcome[]
-  /** Ids of tasks. The first that is a test fails, or else the last. */
+  /** The ids of the tasks that may be to blame. The first that is a test is failed or, if none is, the last. */
   suspects: (string | undefined)[]
-  /** Those of the error's message. */
+  /** The lines of the error's message. */
   lines: string[]
   /** Where the thread was, innermost first. The files are relative to the project's root. */
   frames: { name: string; site: Site }[]
@@ -79,7 +79,7 @@ export async function finishFile(vitest: Vitest, fileId: string, ending: Ending)
     const result = (outcome?.result as Result | undefined) ?? { ...task.result, state }
     if (task.id === culprit) result.errors = [...(result.errors ?? []), error]
     if (kind === 'test' && !outcome && !holdsCulprit && task.mode === 'run') notRun++
-    // Vitest reports the children of a suite that is skipped by itself.
+    // Vitest itself reports the children of a skipped suite, so their events are dropped here.
     if (kind === 'suite' && result.state === 'skip') events.length = eventsBefore
     packs.push([task.id, result, { ...task.meta, ...(outcome?.timing && { compileClock: outcome.timing }) }])
     events.push([task.id, `${kind}-finished`])
@@ -104,7 +104,10 @@ interface Pool {
   runTests(specifications: TestSpecification[], invalidates?: string[]): Promise<void>
 }
 
-/** Vitest 5 names the worker's files. The errors of 4.1 are all alike, so any one of them will do. */
+/**
+ * Whether a pool's error is for the exit of the worker that ran `path`. Vitest 5 names the worker's files. The errors
+ * of 4.1 are all alike, so any one of them will do.
+ */
 function isExitOf(error: unknown, path: string | undefined): boolean {
   const text = errorText((error as Error).cause)
   return text === 'Worker exited unexpectedly' || (/exited unexpectedly/.test(text) && text.includes(path!))
@@ -117,8 +120,9 @@ export function bailIfDue(vitest: Vitest): void {
 }
 
 /**
- * Call the function returned just before a worker is ended. Its exit is then no error of the run's, and the files that
- * it would have run next go to a new worker.
+ * Patches `runTests` of Vitest's private `pool` (see `createPool` in Vitest). Call the function returned just before a
+ * worker is ended. The worker's exit is then no error of the run's, and the files that it would have run next go to a
+ * new worker.
  */
 export function survivePoolErrors(vitest: Vitest): (laterFiles: string[], fileId: string) => void {
   const ended: { laterFiles: string[]; fileId: string }[] = []
@@ -141,7 +145,7 @@ export function survivePoolErrors(vitest: Vitest): (laterFiles: string[], fileId
       const isLater = ({ moduleId, project }: TestSpecification): boolean =>
         gone.some(({ laterFiles, fileId }) => laterFiles.includes(moduleId) && projectOf(vitest, fileId) === project)
       next = next.filter(isLater)
-      // Vitest 4.1 would take a shard of the shard.
+      // Vitest 4.1 would apply `shard` again to the files that are left, and so run only some of them.
       if (next.length) patches.add(replace(vitest.config, 'shard', undefined))
     }
     patches.undo()

@@ -1,10 +1,11 @@
-// Puts the column on the lines of Vitest's own reporters, through their private methods.
+// Puts the plugin's column on the lines of Vitest's own reporters, through undocumented methods of Vitest's
+// `BaseReporter` and its subclasses, such as `printTestModule`, `printTestCase` and `getModuleLog`.
 import type { TestCase, TestModule, TestSpecification } from 'vitest/node'
 import { type Method, Patches } from '../../util/patch.js'
 import { has, type Reporter } from './reporters.js'
 
 export interface Columns {
-  /** Undefined where a task has none. */
+  /** The text of a task's column. Undefined if the task has none. */
   of(task: TestCase | TestModule): string | undefined
   width(text: string): number
   /** Joins a line and its column, which starts at cell `at`. */
@@ -14,13 +15,14 @@ export interface Columns {
 const MARK = '\0compile-clock\0'
 /** Room for a duration such as ` 12345ms`. */
 const DURATION = 8
-/** And for `(12 tests) 12345ms`. */
+/** Room for a file's figures, such as `(12 tests) 12345ms`. */
 const FILE_FIGURES = 18
 
 /** Calls `print`, and logs what it logged once `edit` has seen the lines. */
 function editLines(reporter: Reporter, print: () => unknown, edit: (lines: unknown[]) => unknown[]): unknown {
   const calls: unknown[][] = []
-  // Vitest swaps `log` in the same way, and puts back a bound copy, which an undo would take for someone else's patch.
+  // `log` is swapped by hand and not with a patch. Vitest swaps it in the same way, and puts back a bound copy, which a
+  // patch's undo would take for someone else's patch.
   const { log } = reporter
   reporter.log = (...args: unknown[]) => calls.push(args)
   try {
@@ -114,7 +116,7 @@ function addToTests(reporter: Reporter, columns: Columns): void {
   )
 }
 
-/** Does nothing to a reporter that has no such lines. */
+/** Adds the column to a reporter. Does nothing to one that lacks the methods of Vitest's own. */
 export function addColumn(reporter: Reporter, columns: Columns): void {
   if (has(reporter, 'log', 'onTestRunStart', 'printTestModule', 'printTestCase', 'getModuleLog')) {
     addToModules(reporter, columns)

@@ -20,7 +20,10 @@ export function reportersOf(vitest: Vitest): Reporter[] {
 export const has = (reporter: Reporter, ...methods: string[]): boolean =>
   methods.every((name) => typeof reporter[name] === 'function')
 
-/** JUnit writes a test's annotations as properties. It gets copies, so that no other reporter prints them. */
+/**
+ * Adds properties to the JUnit report, through the undocumented `writeTasks` of Vitest's `JUnitReporter`. That writes a
+ * test's annotations as properties. It is given copies of the tasks, so that no other reporter prints them.
+ */
 export function addJUnitProperties(reporter: Reporter, propertiesOf: (meta: object) => Property[]): void {
   if (!has(reporter, 'writeTasks', 'writeElement')) return
   new Patches().method('reporterLines', reporter, 'writeTasks', (proceed, args) => {
@@ -57,7 +60,7 @@ export function wantsTotalsOnly(vitest: Vitest): boolean {
   )
 }
 
-/** Where the `github-actions` reporter writes the job's summary, if it is in use and does. */
+/** The file to which the `github-actions` reporter writes the job's summary. Undefined if none is written. */
 export function jobSummaryPath(vitest: Vitest): string | undefined {
   const reporter = reportersOf(vitest).find(({ constructor: { name } }) => name === 'GithubActionsReporter')
   const { jobSummary } = (reporter?.options ?? {}) as { jobSummary?: { enabled?: boolean; outputPath?: string } }
@@ -66,7 +69,9 @@ export function jobSummaryPath(vitest: Vitest): string | undefined {
     : undefined
 }
 
-/** What `VITEST_BLOB_LABEL` was in the run that made the module's blob. */
+/**
+ * What `VITEST_BLOB_LABEL` was in the run that made the module's blob. Vitest keeps it under a private key of `meta`.
+ */
 export function blobLabelOf(module: TestModule): string | undefined {
   return Reflect.get(module.meta(), '__vitest_label__') as string | undefined
 }

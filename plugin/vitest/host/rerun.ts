@@ -15,12 +15,15 @@ interface Internals {
 
 const internalsOf = (vitest: Vitest): Internals => vitest as unknown as Internals
 
-/** `--update`, or the key for it in watch mode. */
+/** Whether snapshots are being updated, by `--update` or by its key in watch mode. */
 export function isUpdating(vitest: Vitest): boolean {
   return vitest.snapshot.options.updateSnapshot === 'all'
 }
 
-/** Calls back when the tests are done and no reporter has been told, so that results and blobs can still be changed. */
+/**
+ * Calls back when the tests are done and no reporter has been told, so that results and blobs can still be changed.
+ * This wraps `end` of Vitest's private `_testRun`. See packages/vitest/src/node/test-run.ts in Vitest.
+ */
 export function beforeRunEnds(vitest: Vitest, callback: (specifications: TestSpecification[]) => Promise<void>): void {
   new Patches().method('runEnd', internalsOf(vitest)._testRun ?? {}, 'end', async function (proceed, args) {
     await callback(args[0])
@@ -28,7 +31,7 @@ export function beforeRunEnds(vitest: Vitest, callback: (specifications: TestSpe
   })
 }
 
-/** The undo puts back what a map or set held, in the same object. */
+/** Remembers what a map or set holds. The undo puts that back, in the same object. */
 function remember(collection: Map<unknown, unknown> | Set<unknown>): Undo {
   const copyOf = (value: unknown): unknown => (Array.isArray(value) ? [...(value as unknown[])] : value)
   const entries = Array.from(collection.entries(), ([key, value]) => [key, copyOf(value)])
@@ -41,10 +44,13 @@ function remember(collection: Map<unknown, unknown> | Set<unknown>): Undo {
   }
 }
 
-/** A merge of blobs runs nothing. */
+/** False in a merge of blobs, which runs nothing and so has no pool. */
 export const canRunAgain = (vitest: Vitest): boolean => internalsOf(vitest).pool !== undefined
 
-/** Gives what `read` makes of the module as it was in that run. */
+/**
+ * Runs a file again through Vitest's private `pool`, with no reporter told, and puts Vitest's state back afterwards.
+ * Gives what `read` makes of the module as it was in that run.
+ */
 export async function runUnreported<T>(
   vitest: Vitest,
   specification: TestSpecification,
@@ -57,11 +63,11 @@ export async function runUnreported<T>(
   const patches = new Patches()
   try {
     for (const collection of [state.filesMap, state.idMap, state.errorsSet]) patches.add(remember(collection))
-    // Vitest's own figures, such as the number of workers that it has started.
+    // The numbers in `state` are Vitest's own figures, such as how many workers it has started.
     const figures = Object.entries(state).filter(([, value]) => typeof value === 'number')
     patches.add(() => Object.assign(state, Object.fromEntries(figures)))
     patches.add(replace(vitest, 'reporters', []))
-    // A failure here must not bail out, but the user may.
+    // A failure in this run must not trigger `bail`, but the user may still cancel.
     patches.method('cancelRun', vitest, 'cancelCurrentRun', (proceed, args) => args[0] === 'test-failure' || proceed())
     patches.add(replace(vitest.config, 'shard', undefined))
     patches.add(replace(snapshot, 'add', () => {}))
@@ -100,5 +106,8 @@ export function clearFailure(module: TestModule): void {
   if (!errors.length && tasks.every((task) => task.result?.state !== 'fail')) result.state = 'pass'
 }
 
-/** Not `vitest.onCancel`: Vitest drops its listeners just after it has told reporters that a run starts. */
+/**
+ * Reads Vitest's private `isCancelling`. `vitest.onCancel` will not do, as Vitest drops those listeners just after it
+ * has told the reporters that a run starts.
+ */
 export const isInterrupted = (vitest: Vitest): boolean => Reflect.get(vitest, 'isCancelling') === true

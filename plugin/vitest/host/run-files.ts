@@ -3,7 +3,7 @@ import type { Vitest } from 'vitest/node'
 
 export const isTestFile = ({ state }: Vitest, path: string): boolean => state.getPaths().includes(path)
 
-/** The browsers' files that are running or have yet to. */
+/** How many of the browsers' test files are running or have yet to run. */
 export function countFilesLeft({ state }: Vitest): number {
   return state
     .getTestModules()

@@ -8,7 +8,7 @@ import { onceClosed } from './closing.js'
 
 export interface SharedFile {
   file: number
-  /** By which a worker opens it. */
+  /** The path by which a worker opens the file. */
   path: string
 }
 
@@ -23,8 +23,8 @@ function openIn(folder: string): SharedFile | undefined {
 }
 
 /**
- * Undefined if no folder can be written. With `hasProc` the file's name is removed at once, so that nothing is left however
- * the run ends.
+ * Undefined if no folder can be written. With `hasProc` the file's name is removed at once, so that nothing is left
+ * however the run ends.
  */
 export function openSharedFile(vitest: Vitest, hasProc: boolean): SharedFile | undefined {
   const opened = openIn(tmpdir()) ?? openIn(vitest.vite.config.cacheDir)

@@ -1,5 +1,6 @@
-// When a test returns, Vitest 4.1 checks its time once more, on a `performance.now` that it bound before any setup
-// file ran. A preload gives each module that binds the clock a tap of its own, so that this one can be answered.
+// When a test returns, Vitest 4.1 checks its time once more, on a `performance.now` that it bound before any setup file
+// ran. See `withTimeout` in Vitest's packages/runner/src/context.ts. A preload gives each module that binds the clock a
+// function of its own, a "tap", so that the plugin can answer the runner's read and no other.
 
 export interface Tap {
   /** What the tap's next reading gives instead of the time. */
@@ -7,13 +8,13 @@ export interface Tap {
 }
 
 export interface Taps {
-  /** The one that was read last. */
+  /** The tap that was read last. */
   latest?: Tap
   /** Gives the realm its own `performance.now` back. Taps that were handed out keep working. */
   restore(): void
 }
 
-/** Its source text is also run in pages and vm contexts, so it may use nothing from outside. */
+/** Installs the taps. This function's source text is also run in pages and vm contexts, so it may use no outer name. */
 export function tapClock(): void {
   const key = Symbol.for('vitest-compile-clock.taps')
   if (key in globalThis) return

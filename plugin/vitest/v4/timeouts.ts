@@ -1,3 +1,7 @@
+// Vitest 4.1's `withTimeout` (packages/runner/src/context.ts) writes `_currentTaskStartTime` and `_currentTaskTimeout`
+// on its runner just before it sets a task's timer, which is how that timer is known. As the task returns,
+// `withTimeout` reads the clock once more, and `clock-taps.ts` lets the plugin answer that read.
+
 import { notify } from '../../util/notices.js'
 import { now, runtime } from '../../util/realm.js'
 import { PausedTimer, type SafeTimers, Timeouts } from '../timeouts.js'
@@ -19,7 +23,7 @@ export class Vitest4Timeouts extends Timeouts {
   readonly runnerFields = ['_currentTaskTimeout']
   /** Bun prints `true` as `!0`. */
   readonly pollCallback = /hasTimedOut = (?:true|!0)/
-  /** The task that is about to set its timer, and the last one that did. */
+  /** The task that is about to set its timer. `#running` is the timer of the last task that did. */
   #announced: { startTime: number; timeout?: number } | undefined
   #running: PausedTimer | undefined
   #tap: Tap | undefined
@@ -32,7 +36,7 @@ export class Vitest4Timeouts extends Timeouts {
     super.takeOverTimers(pool)
   }
 
-  /** Browser actions read these two to learn how long they may take. */
+  /** Browser actions read these two fields to learn how long they may take. See `processTimeoutOptions` in Vitest. */
   protected accessorsFor(runner: object): PropertyDescriptorMap {
     return {
       _currentTaskStartTime: {
@@ -68,7 +72,7 @@ export class Vitest4Timeouts extends Timeouts {
 
   protected override stopTimer({ limit, startTime, timeout }: PausedTimer): void {
     const { overrun } = limit.stop()
-    // Vitest's next statement is `now() - startTime >= timeout`.
+    // The next statement of `withTimeout` is `now() - startTime >= timeout`, so the tap decides its outcome.
     if (this.#tap && startTime !== undefined) this.#tap.next = startTime + (overrun ? timeout + 1 : 0)
   }
 }
