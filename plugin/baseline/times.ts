@@ -32,7 +32,7 @@ export const wasBusy = ({ reference }: Measured): boolean => (reference.load ?? 
  * Whether load may explain a time. On a busy machine it may explain any compile time or GPU wait, because CPU wait is
  * known only for run time as a whole. It may explain run time too where some of the waits went unmeasured.
  */
-export function isBlurred(measured: Measured, what: Change['what']): boolean {
+export function isObscuredByLoad(measured: Measured, what: Change['what']): boolean {
   return wasBusy(measured) && (what !== 'run time' || Boolean(measured.missesWaits))
 }
 
@@ -161,7 +161,7 @@ function judge(time: Time, limits: Limits, reruns: { measured: Measured; again: 
   )
   const under = samples.filter(({ strict }) => strict <= limits.widest)
   const proofAt = (measured: Measured): number => (wasBusy(measured) ? limits.underLoad : limits.widest)
-  const over = samples.filter(({ measured, ms }) => ms > proofAt(measured) && !isBlurred(measured, time.what))
+  const over = samples.filter(({ measured, ms }) => ms > proofAt(measured) && !isObscuredByLoad(measured, time.what))
   const obscuredByLoad = samples.length - under.length - over.length
   // Noise only ever adds time, so one rerun near the recorded time clears the suspect. So do two that are under the
   // limit.

@@ -6,7 +6,7 @@ import { countsOf, failedCompiles, nameSome } from './compare.js'
 import { type Baseline, type FileEntry, formatEntry } from './file.js'
 import { siteCounts, steadyLabels } from './labels.js'
 import { addTallies, COVERAGE, type FileRun, gpusOf, runTimeOf, strictly, totalOfTests } from './measure.js'
-import { type BaselineRules, isBlurred, isComparable, isFarAbove } from './times.js'
+import { type BaselineRules, isObscuredByLoad, isComparable, isFarAbove } from './times.js'
 
 /** A machine that is this many times as quick as the recorded one is another machine, and not noise. */
 const QUICKER_MACHINE = 1.5
@@ -39,7 +39,7 @@ class EntryUpdate {
    * Whether a time has grown in a way that load may explain. Such a time is written if it is new, and otherwise the
    * recorded one stays.
    */
-  isBlurred = false
+  wasObscuredByLoad = false
   readonly entry: FileEntry
 
   readonly #id: string
@@ -134,7 +134,7 @@ class EntryUpdate {
       const ms = read(this.#strictSamples[at]!)
       return ms === undefined ? [] : [{ sample, ms, lenient: read(sample)! }]
     })
-    const sharp = times.filter(({ sample }) => !isBlurred(sample, what))
+    const sharp = times.filter(({ sample }) => !isObscuredByLoad(sample, what))
     const used = sharp.length ? sharp : times
     if (!used.length) return undefined
     const scale = this.#referenceMs / median(used.map(({ sample }) => sample.reference.ms)) || 1
@@ -151,7 +151,7 @@ class EntryUpdate {
     const ms = tidy(time.ms)
     const hasGrown = isFarAbove(ms, recorded ?? 0, this.#rules)
     const isProven = time.isSharp && isFarAbove(ms - time.unexcused, recorded ?? 0, this.#rules)
-    if (hasGrown && !isProven) this.isBlurred = true
+    if (hasGrown && !isProven) this.wasObscuredByLoad = true
     if (recorded === undefined) return ms
     if (hasGrown && !isProven) return recorded
     if (hasGrown) this.loosened.push({ id, what, from: recorded, to: ms })
@@ -246,7 +246,7 @@ export function updateBaseline(
     const { id } = run
     const before = old.get(id)
     if (!isRecordable(run, before)) continue
-    const { entry, loosened, isBlurred: wasObscuredByLoad } = new EntryUpdate(run, before, rules)
+    const { entry, loosened, wasObscuredByLoad } = new EntryUpdate(run, before, rules)
     update.baseline.set(id, entry)
     for (const change of loosened) update.loosened.push(change)
     for (const name of before?.tests.keys() ?? []) if (!entry.tests.has(name)) update.dropped.push(`${id} > ${name}`)

@@ -7,6 +7,7 @@ import type { Vitest } from 'vitest/node'
 import { PREFIX } from '../util/check.js'
 import { plain, plural } from '../util/format.js'
 import { Patches } from '../util/patch.js'
+import { runtime } from '../util/realm.js'
 import { formatDuration, listUnder } from './stall.js'
 
 /** In ms. Node's own way out takes far less. */
@@ -89,7 +90,7 @@ export class ExitGuard {
    * a thread behind.
    */
   guard(): void {
-    if (this.#isGuarding) return
+    if (this.#isGuarding || runtime !== 'Node') return
     this.#isGuarding = true
     process.once('exit', (code) =>
       completeExit(Number(process.exitCode ?? code), this.#countThreads() > 0 || hasFileWork()),

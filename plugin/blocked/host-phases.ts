@@ -20,7 +20,7 @@ interface Phase {
   name: string
   /** In ms. With 0 the phase is never ended. */
   limit: number
-  locate(): Promise<string[]> | string[]
+  locate(): Promise<string[]>
   /** True once what is left of the work has limits of its own. */
   isOver?(): boolean
 }
@@ -36,7 +36,7 @@ function withinLimit<T>({ logger }: Vitest, phase: Phase, work: Promise<T>): Pro
     async function look(): Promise<void> {
       const isAtLimit = due === phase.limit
       due = nextLookAt(due, phase.limit)
-      const where = await phase.locate()
+      const where = await phase.locate().catch(() => [])
       if (!isAtLimit) return logger.error(describeNotice(phase.name, phase.limit, where))
       clearInterval(timer)
       const error = new Error(describeStall(phase.name, phase.limit, where).join('\n'))
@@ -165,7 +165,7 @@ export function limitPageLoads(
         name: `The load of the page for ${plain(relativePath(project.config.root, options.files[0]?.filepath ?? ''))}`,
         limit,
         isOver: () => page.filesStarted(session) > before,
-        locate: () => listUnder("Vite's server has not answered for", page.downloads()),
+        locate: async () => listUnder("Vite's server has not answered for", page.downloads()),
       }
       return withinLimit(project.vitest, phase, orchestrator.createTesters(options))
     }

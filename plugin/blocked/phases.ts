@@ -53,6 +53,10 @@ export class Phases {
     this.#exempt.add(task)
   }
 
+  get hasUntimedHook(): boolean {
+    return this.#exempt.size > 0
+  }
+
   onTaskEnd(task: Task): void {
     this.#tests.delete(task)
     this.#exempt.delete(task)
@@ -61,7 +65,7 @@ export class Phases {
 
   /** What the watchdog is told while no limit is running. */
   get stall(): Stall | undefined {
-    if (this.#exempt.size) return undefined
+    if (this.hasUntimedHook) return undefined
     const [task = this.#file] = this.#tests
     return {
       count: this.#count,

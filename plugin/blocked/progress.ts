@@ -188,6 +188,11 @@ export class WorkerProgress implements Progress {
     }
   }
 
+  /** Tells Vitest's process at once that a flag has changed, since the thread may block before its next message. */
+  onFlagChange(): void {
+    this.#publish()
+  }
+
   get #hasNoLimit(): boolean {
     return !this.#limits.length && !this.#untimed.size
   }
@@ -204,7 +209,7 @@ export class WorkerProgress implements Progress {
   /** The limit that the watchdog is told of. Of several, it is the one that may run for longest. */
   #lastToEnd(isExact: boolean): ProgressMessage['limit'] {
     const last = this.#limits.at(-1)
-    if (!last) return this.#leftover && { ...this.#leftover, left: 0 }
+    if (!last) return this.#leftover && !this.#phases?.hasUntimedHook ? { ...this.#leftover, left: 0 } : undefined
     return { ...last.facts, left: last.left(isExact) }
   }
 
@@ -255,7 +260,7 @@ export function answerWhenBlocked(progress: WorkerProgress, context: WorkerConte
  * A listener of SIGUSR1 replaces the handler with which Node opens its inspector, and once it is removed the signal
  * kills the process. The function returned tells whether there has been one.
  */
-export function watchInspectorSignal(patches: Patches): () => boolean {
+export function watchInspectorSignal(patches: Patches, onListener: () => void): () => boolean {
   const process = nodeApi!.process as NodeJS.Process & { _events: { newListener?: unknown } }
   let hasListened = process.listenerCount('SIGUSR1') > 0
   // Node starts to handle a signal in its own `newListener` listener, `startListeningIfSignal`
@@ -265,6 +270,7 @@ export function watchInspectorSignal(patches: Patches): () => boolean {
   const [holder, key] = Array.isArray(newListener) ? [newListener, 0] : [process._events, 'newListener']
   patches.method<object>('signals', holder, key, (proceed, [event]) => {
     hasListened ||= event === 'SIGUSR1'
+    if (event === 'SIGUSR1') onListener()
     return proceed()
   })
   return () => hasListened

@@ -1,7 +1,7 @@
 // A thread that is blocked cannot fire its own timeout, and code outside a test has none. So each worker tells Vitest's
 // process what it is about to run (`progress.ts`, through `board.ts`), and the watchdog checks them all four times a
 // second. It names one that is overdue, asks it where it is (`ask.ts`), and in the end ends it and finishes its file.
-import type { Vitest } from 'vitest/node'
+import type { TestProject, Vitest } from 'vitest/node'
 import type { LimitFacts, ProgressState, Stall, TaskOutcome } from '../protocol.js'
 import { LONGEST_LOOK } from '../run/look.js'
 import { PREFIX } from '../util/check.js'
@@ -58,6 +58,7 @@ export class Watchdog {
   readonly #vitest: Vitest
   readonly #sources: (() => Watched[])[] = []
   #ages = new Map<string, Ages>()
+  readonly #stalledProjects = new Set<TestProject>()
   #timer: NodeJS.Timeout | undefined
 
   constructor(vitest: Vitest) {
@@ -76,6 +77,8 @@ export class Watchdog {
     clearInterval(this.#timer)
     this.#timer = undefined
     this.#ages.clear()
+    for (const project of this.#stalledProjects) forgetPendingTransforms(project)
+    this.#stalledProjects.clear()
   }
 
   step(): void {
@@ -158,7 +161,7 @@ export class Watchdog {
       return this.#vitest.logger.error(describeNotice(name, stall.limit, lines))
     }
     debug(`a stalled ${watched.what} is being ended`, { age: phase.ms, silence: silence.ms, stallTimeout: stall.limit })
-    if (!isBlocked) forgetPendingTransforms(project)
+    this.#stalledProjects.add(project)
     await this.#end(watched, answer, [stall.taskId], describeStall(name, stall.limit, lines))
   }
 

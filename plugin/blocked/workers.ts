@@ -6,6 +6,7 @@ import { once } from 'node:events'
 import { ftruncateSync } from 'node:fs'
 import type { Worker } from 'node:worker_threads'
 import type { Vitest } from 'vitest/node'
+import { files } from '../util/files.js'
 import { onceClosed } from '../vitest/host/closing.js'
 import { survivePoolErrors } from '../vitest/host/ended-file.js'
 import { openSharedFile, type SharedFile } from '../vitest/host/shared-file.js'
@@ -35,7 +36,7 @@ export class NodeWorkers {
   constructor(vitest: Vitest, hasProc: boolean) {
     this.#vitest = vitest
     this.board = openSharedFile(vitest, hasProc)
-    this.#read = this.board ? boardReader(this.board.file) : () => []
+    this.#read = this.board && files ? boardReader(this.board.file) : () => []
     this.exit = new ExitGuard(vitest, () => this.#leftBehind + this.#threads.size)
     this.#onEnded = survivePoolErrors(vitest)
     const listeners = { child_process: this.#onChild, worker_threads: this.#onThread }

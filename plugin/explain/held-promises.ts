@@ -5,10 +5,12 @@ import { files } from '../util/files.js'
 import { fingerprint } from '../util/fingerprint.js'
 import { nodeApi } from '../util/node-api.js'
 import type { Undo } from '../util/patch.js'
+import { runtime } from '../util/realm.js'
 import type { Task } from '../vitest/types.js'
 
 /** Keeps each promise that is made from now on alive until it settles, or until the undo. */
 export function holdPendingPromises(): Undo {
+  if (runtime !== 'Node') return () => {}
   const pending = new Set<Promise<unknown>>()
   return nodeApi!.promiseHooks.createHook({
     init: (promise) => void pending.add(promise),

@@ -96,6 +96,8 @@ export function isWorthShowing(timing: Timing | undefined): timing is Timing {
   )
 }
 
+export const countOmitted = ({ omitted }: TaskDetail): number => sumOf(omitted, ({ spans }) => spans)
+
 function costsOfTask({ spans, omitted }: TaskDetail, file: FileReport): Cost[] {
   const kept = spans.map((span) => ({
     ...span,
@@ -180,7 +182,8 @@ function timed(tasks: (TaskReport | FileReport)[], suffix = ''): TimedTask[] {
   )
 }
 
-const shareOf = (budget: Budget | undefined): number => (budget ? budget.used / (budget.limit || Number.MIN_VALUE) : 0)
+export const shareOf = (budget: Budget | undefined): number =>
+  budget ? budget.used / (budget.limit || Number.MIN_VALUE) : 0
 
 function tightBudgets(tests: TimedTask[]): Findings['tightBudgets'] {
   const budgets = tests.flatMap(({ title, timing: { budget, compileBudget } }) => [
@@ -278,6 +281,6 @@ export function analyse(report: Report): Findings {
     timeouts: adviseTimeouts(report),
     baseline,
     baselineStatus,
-    omittedSpans: sumOf(details, ({ task }) => sumOf(task.omitted, ({ spans }) => spans)),
+    omittedSpans: sumOf(details, ({ task }) => countOmitted(task)),
   }
 }

@@ -1,7 +1,7 @@
 // What the reports say, in their order. The terminal, Markdown and HTML each draw this one list.
 import type { Eager, Site } from '../protocol.js'
 import { brief, formatMs, percent, plain, plural } from '../util/format.js'
-import type { Findings, Group, TimedTask } from './analysis.js'
+import { type Findings, type Group, shareOf, TIGHT_BUDGET, type TimedTask } from './analysis.js'
 import type { Change } from './model.js'
 import { describeBudget } from './outputs/words.js'
 import { TIMEOUT_MARGIN, type TimeoutAdvice } from './timeout-advice.js'
@@ -176,7 +176,7 @@ function summarySections(findings: Findings): Section[] {
   const budgets = findings.tightBudgets.map(({ title, budget, of }) => ({
     title,
     text: `${of === 'compile' ? 'compile ' : ''}${describeBudget(budget)}`,
-    value: budget.used / budget.limit,
+    value: shareOf(budget),
   }))
   const slowest = findings.slowest.map(({ title, timing: { run, cpuWait } }) => ({
     title,
@@ -198,7 +198,7 @@ function summarySections(findings: Findings): Section[] {
     compiles('several', 'Compiled in several files', findings.inSeveralFiles, 'files'),
     tasks('saved', 'Saved from a timeout', 'limit', savedFromTimeout),
     tasks('busy', 'Saved from a busy machine', 'CPU wait', savedFromLoad),
-    tasks('budgets', 'Budgets over 80% used', 'used', budgets),
+    tasks('budgets', `Budgets over ${percent(TIGHT_BUDGET, 1)} used`, 'used', budgets),
     {
       ...tasks('slowest', 'Slowest tests by run time', 'run time', slowest),
       isRanking: true,

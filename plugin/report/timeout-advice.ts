@@ -47,4 +47,4 @@ export function adviseTimeout(option: TimeoutAdvice['option'], tasks: Candidate[
  * Whether an error's message is that of a timeout, in a test or a hook. The message for a blocked thread matches too.
  */
 export const isTimeout = (error: string | undefined): boolean =>
-  /^(?:Test|Hook|The \w+ phase).* timed out/.test(error ?? '')
+  /^(?:Test|Hook|The \w+ phase of .* hook) timed out/.test(error ?? '')

@@ -48,7 +48,8 @@ function api(call: string): TestCalls {
   if (shared.testCalls) return shared.testCalls
   throw new Error(
     `${PREFIX} ${call}() needs the plugin. In vitest.config, import { compileClock } from 'vitest-compile-clock/plugin' ` +
-      'and add `plugins: [compileClock()]`. With `projects`, each project needs it; an inline one can take it with `extends: true`.',
+      'and add `plugins: [compileClock()]`. With `projects`, each project needs it; an inline one can take it with `extends: true`. ' +
+      "Angular's `ng test` reads that config only with --runner-config.",
   )
 }
 

@@ -6,7 +6,7 @@ export interface Handle extends Disposable {
 }
 
 // Where the runtime lacks the symbol, transpiled `using` looks for the registered one.
-export const DISPOSE: typeof Symbol.dispose = (Symbol.dispose ?? Symbol.for('Symbol.dispose')) as typeof Symbol.dispose
+const DISPOSE: typeof Symbol.dispose = (Symbol.dispose ?? Symbol.for('Symbol.dispose')) as typeof Symbol.dispose
 
 export function handle(undo: () => void): Handle {
   let disposed = false

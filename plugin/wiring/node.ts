@@ -53,7 +53,7 @@ function nodePlace(settings: WorkerSettings): Place {
     prepare(clock, activity, hooks) {
       watchNodeActivity(activity, hooks)
       counted = countCpuWaitInNode(clock, activity, settings.cpu, hooks)
-      hasLostSignal = watchInspectorSignal(hooks)
+      hasLostSignal = watchInspectorSignal(hooks, () => progress.onFlagChange())
       hooks.add(() => close(board))
       return counted.cpu
     },

@@ -217,7 +217,9 @@ export function compileClock(options: CompileClockOptions = {}): Plugin {
       config.server.fs.allow.push(DIST) // a linked install lies outside the root
       // SvelteKit warns of any plugin that has a hook for HTML, so only a browser's server gets one.
       const plugins = config.plugins as Plugin[]
-      if (plugins.some(({ name }) => name === 'vitest:browser:tests') && !plugins.includes(PAGE_SCRIPTS)) {
+      // Vitest 4.1 has a second server for the browser, and Vitest 5 uses the project's own.
+      const servesPages = plugins.some(({ name }) => name === 'vitest:browser:tests') || config.test?.browser?.enabled
+      if (servesPages && !plugins.includes(PAGE_SCRIPTS)) {
         plugins.push(PAGE_SCRIPTS)
       }
     },

@@ -156,6 +156,8 @@ class TestWorker {
     const { cpu } = context
     const forFile = new Patches()
     const source = await this.#place.startFile(file, context, runner, forFile)
+    // Where Vitest's own timers still run, the plugin sees no limit, and would take any long test for a stall.
+    if (!this.#timeouts.answersLastCheck) context.progress.onUntimedHook(file)
     cpu?.startFile()
     if (source?.namesBudget || settings.reference || settings.runBudget !== undefined) cpu?.waits.watch()
     forFile.add(() => cpu?.waits.stop())

@@ -10,14 +10,20 @@ const { values: flags, positionals: filters } = parseArgs({
     rounds: { type: 'string', default: '3' },
     only: { type: 'string', default: '' },
     eager: { type: 'boolean' },
+    hardware: { type: 'boolean' },
   },
 })
 
+// The nested runs inherit this, and then leave the choice of the driver to the machine.
+if (flags.hardware) process.env.HARDWARE_GPU = '1'
+
 const PLACES = [
-  { name: 'Node, SwiftShader' },
+  { name: flags.hardware ? 'Node' : 'Node, SwiftShader' },
   { name: 'Chromium', browser: true },
   { name: 'Chromium, 6 processes spinning', browser: true, load: 6, args: ['raw.test', '-t', 'raw compute'] },
-  ...(lavapipe ? [{ name: 'Node, lavapipe', env: dawnEnv(lavapipe), args: ['jax.', 'raw.', 'wrong.'] }] : []),
+  ...(lavapipe && !flags.hardware
+    ? [{ name: 'Node, lavapipe', env: dawnEnv(lavapipe), args: ['jax.', 'raw.', 'wrong.'] }]
+    : []),
 ].filter(({ name }) => name.includes(flags.only))
 
 const LIBRARIES = [

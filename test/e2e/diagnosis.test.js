@@ -1,9 +1,11 @@
-// A failure says where the time went. A run has a limited time for snapshots, so these cases have a run of their own.
+// A failure says where the time went. A run has a limited time for snapshots, so these cases have runs of their own.
 import { expect, test } from 'vitest'
 import { expectVerdicts, makeProject, runCases } from '../support/cases.js'
 
-test('a failure names its cause, and what is pending', async () => {
-  const { stdout } = await runCases(['why', 'why-node'])
+test('a failure names its cause', () => runCases(['why']))
+
+test('and what is pending in Node', async () => {
+  const { stdout } = await runCases(['why-node'])
   expect(stdout.match(/was compile time.* A limit that the test checks by itself/g)).toHaveLength(1)
 })
 

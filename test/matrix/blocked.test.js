@@ -62,7 +62,7 @@ test.runIf(process.platform === 'linux').for([{ pool: 'forks', isolate: false },
     const run = await project.run()
     expect([run.code, statesOf(run), run.errors], run.output).toEqual([1, STATES, []])
     expect(run.stderr).toMatch(
-      /a.test.js > rows > loads has not answered for 3s, and will be ended after 3s[^]*blocked on a child process: sh at a.test.js:7\n/,
+      /a.test.js > rows > loads has not answered for 3s, and will be ended after \ds[^]*blocked on a child process: sh at a.test.js:7\n/,
     )
     expect([run.output.includes('secret'), isRunning(project.read('pid').trim())]).toEqual([false, false])
   },

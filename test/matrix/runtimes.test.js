@@ -18,7 +18,12 @@ describe.for([
     })
   } else {
     test.runIf(runtime[0])('all works but background spans, which get one warning', async () => {
-      const { output } = await runCases(['basics', 'no-meter'], { runtime, env })
+      const { output } = await runCases(['basics', 'no-meter'], {
+        runtime,
+        env,
+        files: { 'setup.js': 'export default () => {}' },
+        test: { globalSetup: 'setup.js' },
+      })
       expect(output.match(/\w+ does not say when its thread is free/g)).toEqual([expect.stringContaining(name)])
     })
   }

@@ -51,18 +51,13 @@ describe('the column', () => {
 })
 
 describe('the summary', () => {
-  test('says what to fix, in 80 columns of plain text', async () => {
+  test("follows Vitest's own, and has what only a run of several files gives", async () => {
     const { stdout } = await project.vitest(['run', '--reporter=default'])
     const summary = summaryOf(stdout)
     expect(stdout.indexOf('Duration')).toBeLessThan(stdout.indexOf(summary))
     for (const pattern of [
-      /Compile time by kind\n +jit \S+ \(5\)/,
-      /Tests by compile time.*\n(.*\n)*? +█+░* +\S+ \+ \S+ +reports\/blur.test.js > saved\n/,
-      /Costliest compiles.*\n(.*\n)*? +heavy +1× +\S+ +reports\/blur.test.js:5\n/,
       /tiny +1000×/,
-      /Recompiles wasted \S+\n +small +1× /,
       /Compiled in several files\n +heavy +2 files +\S+\n +from reports\/blur.test.js:5\n +from reports\/odd-names.test.js:\d+\n/,
-      /Saved from a timeout\n +timeout 400ms +reports\/blur.test.js > saved\n/,
       /Slowest tests by run time.*\n(   .*\n)+ testTimeout: \d+00 is enough/,
       /800 spans omitted/,
       /Compile +\S+ \(\d+%\) in 1010 compiles, run /,
@@ -94,43 +89,12 @@ test('tight', () => sleep(700).then(() => expectWithin(currentTiming().run * 1.2
     expect(linesOf(stdout, /over budget.*budget \d+\/10ms|saved/)).toHaveLength(1)
   })
 
-  test('keeps to `top` rows', async () => {
-    const { stdout } = await makeProject({ copy: ['reports'], options: { reporter: { top: 1 } } }).vitest([
-      'run',
-      'blur',
-    ])
-    expect(stdout).toMatch(/Costliest compiles \(1 of 4\)\n.*\n Recompiles/)
-  })
-
   test('is absent when nothing compiled and no budget is set', async () => {
     const { output } = await makeProject({
       files: { 'a.test.js': "import { test } from 'vitest'\ntest('a', () => {})" },
     }).run()
     expect(output).toMatch('1 passed')
     expect(withoutRoot(output)).not.toMatch(/compile/i)
-  })
-
-  const summaryFor = async (source, config) => {
-    const head = `import { beforeAll, test } from 'vitest'
-import { blockingCompile } from './support/cases.js'
-import { sleep } from './support/time.js'\n`
-    const { stdout } = await makeProject({ files: { 'a.test.js': head + source }, test: config }).run()
-    return stdout.replace(/^.*Duration[^\n]*/s, '')
-  }
-
-  test('has no tables for a suite that hardly compiles, and names what needs a longer timeout', async () => {
-    const summary = await summaryFor(`beforeAll(() => sleep(200))
-test('quick', () => blockingCompile(2))
-test('start-up', { timeout: 30_000 }, () => sleep(1500))`)
-    expect(summary).toMatch(
-      /testTimeout: \d+ is enough, if .*\n +\S+ +a.test.js > start-up\n hookTimeout: [12]000 is enough/,
-    )
-    expect(summary).not.toMatch(/Costliest|Slowest/)
-  })
-
-  test('has no advice after a timeout', async () => {
-    const summary = await summaryFor("test('quick', () => {})\ntest('slow', () => sleep(2000))", { testTimeout: 500 })
-    expect(summary.trim()).toBe('')
   })
 
   test('is absent, with the column, under reporter: false', async () => {

@@ -1,12 +1,13 @@
 import { type ChromeTrace, layOut, type Slice, type TraceEvent } from '../../toolkit/trace.js'
 import { formatSite, roundMs } from '../../util/format.js'
+import { countOmitted } from '../analysis.js'
 import type { FileReport, Report } from '../model.js'
 
 function fileEvents(file: FileReport, pid: number, offset: number): TraceEvent[] {
   const tasks = [{ ...file, fullName: file.file, start: 0 }, ...file.tests].flatMap((task, id): Slice[] => {
-    const { start, timing, fullName, state, omitted } = task
+    const { start, timing, fullName, state } = task
     if (start === undefined || !timing) return []
-    const omittedSpans = omitted.reduce((sum, { spans }) => sum + spans, 0)
+    const omittedSpans = countOmitted(task)
     const place = id ? { category: 'test', parentId: 0 } : { category: 'file' }
     const args = { state, ...timing, ...(omittedSpans && { omittedSpans }) }
     return [{ id, name: fullName, ...place, start: offset + start, end: offset + start + timing.wall, args }]

@@ -129,10 +129,9 @@ function hookQueries(clock: Clock, patches: Patches, prototype: Gl): void {
     patches.method('webgl', prototype, name, function (proceed, args) {
       const subject = compilables.get(args[0])
       if (!subject?.pending || (takesParameter && INSTANT.has(args[1]))) return proceed()
-      const call = (): unknown => proceed()
-      if (!takesParameter || args[1] !== COMPLETION_STATUS) return timeQuery(this, subject, call)
-      const done = call()
-      if (done === false && !subject.polled) timePolled(clock, subject, call)
+      if (!takesParameter || args[1] !== COMPLETION_STATUS) return timeQuery(this, subject, proceed)
+      const done = proceed()
+      if (done === false && !subject.polled) timePolled(clock, subject, proceed)
       return done
     })
   }

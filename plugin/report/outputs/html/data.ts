@@ -1,7 +1,7 @@
 // What the HTML report's script gets: little more than it shows, so that a large suite opens quickly.
 import { lessCpuWait } from '../../../protocol.js'
 import { brief, plain, roundMs } from '../../../util/format.js'
-import { TIGHT_BUDGET } from '../../analysis.js'
+import { countOmitted, shareOf, TIGHT_BUDGET } from '../../analysis.js'
 import type { FileReport, Report, TaskReport } from '../../model.js'
 import { adviceSentences, type Outline } from '../../sections.js'
 import { isTimeout } from '../../timeout-advice.js'
@@ -56,7 +56,7 @@ function timelineOf(file: FileReport): FileTimeline {
       ms: roundMs(span.end - span.start),
       mark: span.recompile ? ('recompile' as const) : span.counted ? undefined : ('step' as const),
     }))
-    const omitted = task.omitted.reduce((sum, { spans }) => sum + spans, 0)
+    const omitted = countOmitted(task)
     if (start === undefined || !task.timing || (!isTest && !compiles.length)) return []
     const mark = isTest && task.state === 'failed' ? ('failed' as const) : undefined
     return [{ name: brief(name), start, ms: task.timing.wall, mark, isTest, compiles, omitted }]
@@ -78,7 +78,7 @@ function budgetCell({ timing }: TaskReport): Cell {
   const { budget, compileBudget } = timing ?? {}
   const budgets = [budget, compileBudget].flatMap((each) => each ?? [])
   if (!budgets.length) return { text: '' }
-  const value = Math.max(...budgets.map(({ used, limit }) => used / (limit || 1e-9)))
+  const value = Math.max(...budgets.map(shareOf))
   const lines = compileBudget && [`compile ${describeBudget(compileBudget)}`]
   return { text: budget ? describeBudget(budget) : '', lines, value, isBad: value > 1 }
 }
