@@ -41,10 +41,11 @@ function connect(send: (text: string) => void): { evaluate: Evaluate; onMessage:
 
 async function askBy(evaluate: Evaluate): Promise<Answer | undefined> {
   let answer: Answer | undefined
-  for (let tries = 0; tries < MOST_TRIES && !answer?.frames.length; tries++) {
+  // As its inspector opens, a fork runs some code of Node's that belongs to no test. An answer from there has no limit.
+  for (let tries = 0; tries < MOST_TRIES && !(answer?.frames.length && answer.limit); tries++) {
     const next = (await inTime(evaluate(`process[Symbol.for('${ASK}')]()`))) as Answer | undefined
     if (!next) break
-    answer = next
+    if (next.frames.length || !answer?.frames.length) answer = next
   }
   return answer
 }

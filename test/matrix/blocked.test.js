@@ -1,9 +1,7 @@
 // A test that never gives its thread back is named and ended, and nothing else is.
 import { existsSync, readFileSync } from 'node:fs'
-import { availableParallelism } from 'node:os'
 import { describe, expect, test, vi } from 'vitest'
 import { expectVerdicts, hasGpu, makeProject } from '../support/cases.js'
-import { underLoad } from '../support/load.js'
 import { start } from '../support/project.js'
 
 const HEAD = `import { beforeAll, describe, expect, test } from 'vitest'
@@ -175,13 +173,6 @@ beforeAll(() => (mock({}), mock.restore))
 test('long', { timeout: 9000 }, () => sleep(3500))
 test('stuck', mustFail(/waiting at:\\n +a.test.js/), async () => { await sleep(2000) })`
     expect(expectVerdicts(await projectWith(source).run()).output).not.toMatch('has not answered')
-  })
-
-  test.runIf(process.platform === 'linux')('that is starved', async () => {
-    const run = await underLoad(6 * availableParallelism(), () =>
-      projectWith("test('starved', { timeout: 1200 }, () => spin(900))").run(),
-    )
-    expectVerdicts(run)
   })
 
   test.runIf(process.platform === 'linux')('in a run that was suspended and resumed', async () => {

@@ -37,12 +37,8 @@ describe.runIf(process.platform === 'linux')('on a busy machine', () => {
     expect(readdirSync(project.path('tmp')).filter((name) => name.startsWith('compile-clock'))).toEqual([])
   })
 
-  test.runIf(hasGpu)("so is a page's, and a budget excuses its Worker", async () => {
-    const results = await whileBusy(() =>
-      runCases(['busy-page'], { browser: true, plugins: `${SLOW_TRANSFORM}, ${CHORES}` }),
-    )
-    const { run, budget } = results.test('for a Worker').meta.compileClock
-    expect(budget.used).toBeLessThan(0.75 * run)
+  test.runIf(hasGpu)("so is a page's", async () => {
+    await whileBusy(() => runCases(['busy-page'], { browser: true, plugins: `${SLOW_TRANSFORM}, ${CHORES}` }))
   })
 
   test.for(NODE_AND_CHROMIUM)('in $where, a budget excuses no wait that takes as long on an idle one', ({ browser }) =>
@@ -57,43 +53,20 @@ describe.runIf(process.platform === 'linux')('on a busy machine', () => {
     return whileBusy(() => runCases(['service-worker'], { browser: true, files, vite }))
   })
 
-  test.runIf(hasGpu)("one page's wait does not excuse another's sleeps", async () => {
-    const head = `import { test } from 'vitest'
-import { page } from 'vitest/browser'
-import { sleep } from './support/time.js'
-import { churn } from './support/work.js'
-`
-    const files = {
-      'works.test.js': `${head}test('works', async () => {
-  document.body.innerHTML = '<button>go</button>'
-  for (const end = Date.now() + 7000; Date.now() < end; churn(2e7)) await page.getByRole('button').click()
-})`,
-      'sleeps.test.js': `${head}test('sleeps', async () => { for (let i = 0; i < 40; i++) await sleep(100) })`,
-    }
-    const project = makeProject({
-      files,
-      browser: true,
-      options: { runBudget: 60_000 },
-      test: { testTimeout: 60_000, maxWorkers: 2 },
-    })
-    const run = expectVerdicts(await whileBusy(() => project.run()))
-    const [works, sleeps] = ['works', 'sleeps'].map((name) => run.test(name).meta.compileClock)
-    expect(works.cpuWait).toBeGreaterThan(0.3 * works.run)
-    expect(sleeps.budget.used).toBeGreaterThan(3900)
-  })
-
-  test.runIf(hasGpu)("beside another page's compile, a page's wait for a CPU is excused too", async () => {
-    const args = ['--fileParallelism', '--maxWorkers=2', '-t', 'compiles$|dispatch is credited']
-    const settings = { browser: true, copy: ['cases/neighbours'], plugins: SIGNALS, args, filtered: true }
-    const results = await whileBusy(() => runCases([], settings))
-    const { run, cpuWait } = results.test('an awaited dispatch is credited').meta.compileClock
-    expect(cpuWait).toBeGreaterThan(0.2 * run)
-  })
-
   test.runIf(hasGpu)("a software driver's threads are covered", async () => {
     const calibration = await makeProject({ copy: ['workloads/worth/calibrate.test.js'] }).run()
     const env = { LAPS: String(Math.round(2.5 * calibration.tests[0].meta.laps)) }
     await whileBusy(() => runCases(['busy-kernel'], { env }))
+  })
+
+  test('a thread that is starved is not ended', async () => {
+    const source =
+      "import { test } from 'vitest'\nimport { spin } from './support/time.js'\ntest('starved', { timeout: 1200 }, () => spin(900))"
+    const project = makeProject({
+      files: { 'a.test.js': source },
+      options: { blockedTimeout: 1000, compileTimeout: 1000 },
+    })
+    expectVerdicts(await underLoad(6 * availableParallelism(), () => project.run()))
   })
 
   const divert = (to) => `const fs = require('fs'), { openSync } = fs

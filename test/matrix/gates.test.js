@@ -52,9 +52,8 @@ export function link() {
     const options = { keepSources: true, outputFile: { json: 'report.json' }, reporter: { top: 20 } }
     const project = makeProject({ browser, options, files: { 'a.test.js': source, 'library.js': library } })
     const { stdout } = await project.run()
-    for (const line of [3, 4]) {
-      expect(stdout).toMatch(new RegExp(`main #\\w{6} +1× +\\S+ +library.js:3\\n +from a.test.js:${line}\\n`))
-    }
+    expect(new Set(stdout.match(/main #\w{6}(?= +1× +\S+ +library.js:3\n)/g)).size).toBe(2)
+    expect(stdout.match(/(?<=from a.test.js:)[34]/g).toSorted()).toEqual(['3', '4'])
     const [{ tests, sources }] = project.json('report.json').files
     const texts = tests.flatMap(({ spans }) =>
       spans.filter(({ counted }) => counted).map((span) => sources[span.fingerprint]),

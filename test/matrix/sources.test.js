@@ -6,7 +6,10 @@ import { expectVerdicts, hasGpu, makeProject, NODE_AND_CHROMIUM, runCases, SLOW_
 test.runIf(hasGpu).for(NODE_AND_CHROMIUM)(
   'in $where, WebGPU compiles are credited, and kernels are not',
   async ({ browser }) => {
-    const { output } = await runCases(browser ? ['webgpu', 'kernels'] : ['kernels'], { browser })
+    const { output } = await runCases(browser ? ['webgpu', 'kernels'] : ['kernels'], {
+      browser,
+      options: { reporter: { top: 5 } },
+    })
     expect(output).toMatch(/GPU: .*swiftshader/i)
   },
 )

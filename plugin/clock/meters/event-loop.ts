@@ -7,7 +7,7 @@ import type { Meter } from './meter.js'
 /** The length of a nap, in ms. Naps grow with the wait, so that they delay the awaited result by about 1%. */
 const NAP = { shortest: 0.05, longest: 2, perTurn: 0.005 }
 /**
- * Naps are skipped while their average oversleep is more than this share of the wait so far. On Windows a nap lasts
+ * Naps are skipped while the smallest of their recent oversleeps is more than this share of the wait so far. On Windows a nap lasts
  * until the next 15.6 ms tick.
  */
 const MOST_OVERSLEEP = 0.1
@@ -23,7 +23,8 @@ function loopMeter(tick: () => void): Meter {
   const { executionAsyncResource } = nodeApi!
   const { nodeTiming } = nodeApi!.performance
   const { wait } = Atomics
-  const oversleep = { total: 0, naps: 0 }
+  /** By how many ms each of the last few naps was too long. A busy machine stretches some, and a coarse timer all. */
+  let oversleeps: number[] = []
   const neverSet = new Int32Array(new SharedArrayBuffer(4))
   const emptyCallbacks = new Set<(resource: object) => boolean>()
   let marker: NodeJS.Immediate | undefined
@@ -53,11 +54,10 @@ function loopMeter(tick: () => void): Meter {
    * finalizer, and collecting that would be run time.
    */
   function nap(start: number): void {
-    if (oversleep.total > oversleep.naps * MOST_OVERSLEEP * (start - emptySince)) return
+    if (oversleeps.length && Math.min(...oversleeps) > MOST_OVERSLEEP * (start - emptySince)) return
     const ms = Math.min(NAP.longest, NAP.shortest + emptyTurns * NAP.perTurn)
     wait(neverSet, 0, 0, ms)
-    oversleep.total += now() - start - ms
-    oversleep.naps++
+    oversleeps = [...oversleeps.slice(-3), now() - start - ms]
   }
 
   function endTurn(): void {
