@@ -23,7 +23,7 @@ export interface Stretch<T = WaitedSplit> {
 
 export interface AccountRules {
   /** Picks the spans that are credited. The answer must not change while a span is open. */
-  admits(span: LiveSpan): boolean
+  admits(this: void, span: LiveSpan): boolean
   takesBlocking?: boolean
   /** If this is given, only spans of this owner and of the suites around it are offered to `admits`. */
   owner?: Owner

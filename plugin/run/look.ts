@@ -28,7 +28,10 @@ export class Looks {
     if (this.#current) return undefined
     const resumeClock = this.#clock.pause()
     const looking = start()
-    if (!looking) return void resumeClock()
+    if (!looking) {
+      resumeClock()
+      return undefined
+    }
     const done = new Promise<void>((resolve) => {
       const end = (): void => {
         timers.clearTimeout(timer)

@@ -26,7 +26,7 @@ function captureFiles(): Files {
   }
   // Node 20's `fs` passes each path through `path.toNamespacedPath`, which a test may have mocked.
   const path = builtin!('path')
-  const { toNamespacedPath } = path
+  const toNamespacedPath: unknown = Reflect.get(path, 'toNamespacedPath')
   // The mock-fs package replaces the native functions that `fs` calls (the `fs` binding in Node's `lib/fs.js`), so the
   // real ones are put back for the length of a call.
   const unmocked =

@@ -7,6 +7,7 @@ function pick<Module extends object, Name extends keyof Module>(module: Module, 
 }
 
 function capture(load: NonNullable<typeof builtin>) {
+  const { Buffer } = load('buffer')
   return {
     ...pick(load('async_hooks'), 'AsyncLocalStorage', 'AsyncResource', 'createHook', 'executionAsyncResource'),
     ...pick(load('events'), 'getEventListeners'),
@@ -17,8 +18,8 @@ function capture(load: NonNullable<typeof builtin>) {
     ...pick(load('vm'), 'runInThisContext'),
     ...pick(load('util').types, 'isProxy'),
     promiseHooks: { ...load('v8')?.promiseHooks },
-    allocate: load('buffer').Buffer.alloc,
-    byteLength: load('buffer').Buffer.byteLength,
+    allocate: Buffer.alloc.bind(Buffer),
+    byteLength: Buffer.byteLength.bind(Buffer),
     process: load('process'),
   }
 }
