@@ -77,11 +77,12 @@ export class NodeWaits {
   }
 
   /**
-   * Whether `resource` is a port with no listener, which nobody can be waiting for. Node closes such a port of its own
-   * as a Worker exits.
+   * Whether `resource` is a port to which no code of the test's listens, so that nobody can be waiting for it. Node has
+   * such a port for each Worker, which closes as the Worker exits. See `lib/internal/worker/messaging.js` in Node.
    */
   #isDeafPort(resource: object): boolean {
-    const hasListener = (type: string): boolean => nodeApi!.getEventListeners(resource as EventTarget, type).length > 0
+    const hasListener = (type: string): boolean =>
+      nodeApi!.getEventListeners(resource as EventTarget, type).some(({ name }) => name !== 'handleMessageFromThread')
     return resource instanceof this.#MessagePort && !hasListener('message') && !hasListener('close')
   }
 
