@@ -88,6 +88,8 @@ export class Diagnosis {
   readonly #sleeps: TimerNote[]
   /** How many times the code had waited and gone on, if it was still looping as it was stopped. Otherwise 0. */
   readonly #loopTurns: number
+  /** What such a loop was waiting for in its last turn. */
+  readonly #latestWait: Pending | undefined
   readonly #fakeTimers: number
   #running: HotFunction[] = []
   #awaits: Awaits | undefined
@@ -112,10 +114,12 @@ export class Diagnosis {
     this.#loopTurns = wasStopped && count >= TURNS_OF_A_LOOP && !isLong(period.to - lastTurn) ? count : 0
     // In a loop something is always under way, so a thing is listed as pending only if it has been silent for long.
     const isSilent = (since: number): boolean => !this.#loopTurns || isLong(period.to - since)
-    this.#pending = activity
+    const started = activity
       .pendingOf(owner)
       .filter((each) => each.is !== 'child process' || isLong(each.blockedFor ?? Infinity))
-      .filter((each) => (each.is === 'child process' && each.blockedFor !== undefined) || isSilent(each.since))
+    const isPending = (each: Pending): boolean => 'blockedFor' in each || isSilent(each.since)
+    this.#pending = started.filter(isPending)
+    this.#latestWait = started.findLast((each) => !isPending(each))
     this.#sleeps = wasStopped ? activity.pendingTimersOf(owner).filter(({ from }) => isSilent(from)) : sleeps
     const fakeClock = Reflect.get(Object(globalThis.setTimeout) as object, 'clock') as
       { countTimers?(): number } | undefined
@@ -234,9 +238,11 @@ export class Diagnosis {
   }
 
   #describeLoop(): string[] {
-    return this.#loopTurns
-      ? [`- It kept running: it had waited ${this.#loopTurns} times before, and each wait ended.`]
-      : []
+    if (!this.#loopTurns) return []
+    const latest = this.#latestWait
+      ? ` Its latest wait: ${describePending(this.#latestWait, this.#failure.context.settings.root)}`
+      : ''
+    return [`- It kept running: it had waited ${this.#loopTurns} times before, and each wait ended.${latest}`]
   }
 
   /** A timer that is due much later, such as a cache's, matters only if the test awaits it. */
