@@ -16,7 +16,7 @@ async function locate({ inspector, clock, settings: { root } }: WorkerContext): 
   return describePlace(lines, unfinishedModules(Reflect.get(globalThis, '__vitest_worker__')), root)
 }
 
-/** The phases of one test file. A new one begins whenever a task or a limit starts or ends. */
+/** The phases of one test file. A new one begins with each import and each test, and as a task or a limit ends. */
 export class Phases {
   readonly #context: WorkerContext
   readonly #file: Task

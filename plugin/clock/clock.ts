@@ -160,7 +160,7 @@ export class Clock extends Ledger {
   }
 
   /** Credits the plugin's own set-up as compile time, for `longest` ms at most. No subscriber hears of it. */
-  takeOffTheClock<T>(kind: string, setUp: () => T, longest = Infinity): T {
+  creditAsCompileTime<T>(kind: string, setUp: () => T, longest = Infinity): T {
     const entry = new Entry({ kind, ignored: true } as LiveSpan, this.now())
     this.setMode(entry, 'blocking', longest)
     try {

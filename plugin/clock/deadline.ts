@@ -35,7 +35,7 @@ interface Reading extends DeadlineResult {
   compileLeft: number
 }
 
-/** The shortest sleep, in ms, while the clock is stopped. With almost no run time left, the timer would spin. */
+/** The shortest sleep, in ms, while a span is open or the clock is paused. With almost no run time left, the timer would spin. */
 const PAUSED_POLL = 5
 /** The shortest sleep, in ms, on a busy machine. Each check takes time of its own there, most of all in a page. */
 const BUSY_POLL = 40
@@ -59,7 +59,8 @@ export function judgeNow({ start, settle }: Stretch, limits: Limits): DeadlineRe
 }
 
 /**
- * A timer that counts run time only, and gives up after `compileTimeout` of compile time. Neither sort of time passes
+ * A timer that counts run time less any excused wait for a CPU, and gives up
+ * after `compileTimeout` of compile time. Neither sort of time passes
  * faster than the wall's, so it sleeps for what is left, checks, and sleeps again if some of that time was credited.
  */
 export class Deadline {
@@ -146,8 +147,8 @@ export class Deadline {
   }
 
   #sleepFor(left: number, { cpuWait }: Reading): number {
-    const isClockStopped = this.#clock.live.size > 0 || this.#clock.isPaused
-    return Math.max(Math.ceil(left), cpuWait ? BUSY_POLL : isClockStopped ? PAUSED_POLL : 0)
+    const mayBeStopped = this.#clock.live.size > 0 || this.#clock.isPaused
+    return Math.max(Math.ceil(left), cpuWait ? BUSY_POLL : mayBeStopped ? PAUSED_POLL : 0)
   }
 
   #expire(result: DeadlineResult): void {

@@ -151,7 +151,8 @@ export class WaitLog {
   within(period: Period): Wait[] {
     this.checkpoint()
     const watchedSince = NEEDED.some(isSwitchedOff) ? Infinity : this.#watchedSince
-    const unwatched = { on: 'time in which no budget had been stated', from: period.from, to: watchedSince }
+    const on = watchedSince === Infinity && this.isWatching ? UNWATCHED.on : 'time in which no budget had been stated'
+    const unwatched = { on, from: period.from, to: watchedSince }
     // The whole list is searched, as a wait that has grown by merging may stand far back in it.
     const waits = [...this.#record.waits, unwatched, ...this.#clockWaitWithin(period)]
     return waits.filter(({ to }) => to > period.from).map((wait) => ({ ...wait }))

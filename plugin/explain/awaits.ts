@@ -1,4 +1,4 @@
-// Finds out at which `await`s a test that has timed out is suspended, and puts them into words.
+// Finds out at which `await`s a timed-out test or a stalled phase is suspended, and puts them into words.
 import type { Awaits, Site } from '../protocol.js'
 import { packageOf } from '../sources/imports/loads.js'
 import { brief, formatLine, plain, relativeSite } from '../util/format.js'

@@ -1,6 +1,7 @@
 // The commonest hang is a promise that nothing holds, such as one whose `resolve` was forgotten. The function that
 // awaits it is collected before a snapshot can show its line. Holding every pending promise keeps that function alive,
-// but makes each `await` three times slower. So it is done only for a task that has hung in this way before.
+// but makes each `await` three times slower. So it is done only during a global set-up or teardown, and for a task that has hung
+// in this way before.
 import { files } from '../util/files.js'
 import { fingerprint } from '../util/fingerprint.js'
 import { nodeApi } from '../util/node-api.js'

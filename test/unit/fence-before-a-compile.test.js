@@ -38,7 +38,7 @@ test.for([
   const world = new World()
   const heard = []
   world.clock.subscribe({ onStart: (span) => heard.push(span) })
-  world.clock.takeOffTheClock('webgpu', () => (world.time += ms), 25)
+  world.clock.creditAsCompileTime('webgpu', () => (world.time += ms), 25)
   world.pass(100)
   world.clock.advance()
   expect([totalOfTrack(world.clock.timeline.compile), world.clock.stale.size, heard]).toEqual([credited, 0, []])

@@ -65,7 +65,7 @@ test('one that was passed while the thread was blocked asks too, and a quick one
 
 test('the time that fetching evidence takes is credited to no stretch', () => {
   const world = new World()
-  world.clock.addLateSource(() => world.clock.takeOffTheClock('wasm', () => (world.pass(20), [])))
+  world.clock.addLateSource(() => world.clock.creditAsCompileTime('wasm', () => (world.pass(20), [])))
   const recorder = new Recorder(world.clock, { credits: () => true })
   world.pass(10)
   expect(recorder.stretch.settle()).toEqual({ wall: 10, compile: 0, run: 10 })

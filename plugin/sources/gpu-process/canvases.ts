@@ -44,7 +44,7 @@ function findContext(clock: Clock): Gl | null {
   if (borrowed) return borrowed
   // Only the making of the first context is credited. Each credit may hide some of the test's own work, and that must
   // not add up.
-  own = hasMadeOne ? createContext() : clock.takeOffTheClock('webgpu', createContext, SET_UP)
+  own = hasMadeOne ? createContext() : clock.creditAsCompileTime('webgpu', createContext, SET_UP)
   hasMadeOne = true
   return own
 }

@@ -133,8 +133,8 @@ export function pageTrace(clock: Clock, host: HostChannel): Trace {
     return threads ?? []
   }
   return {
-    start: () => clock.takeOffTheClock('wasm', () => host.callBlocking('watchTrace', { isOn: true })),
-    read: () => clock.takeOffTheClock('wasm', read),
+    start: () => clock.creditAsCompileTime('wasm', () => host.callBlocking('watchTrace', { isOn: true })),
+    read: () => clock.creditAsCompileTime('wasm', read),
     stop: () => host.tell('watchTrace', { isOn: false }),
   }
 }
