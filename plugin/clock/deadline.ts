@@ -59,9 +59,9 @@ export function judgeNow({ start, settle }: Stretch, limits: Limits): DeadlineRe
 }
 
 /**
- * A timer that counts run time less any excused wait for a CPU, and gives up
- * after `compileTimeout` of compile time. Neither sort of time passes
- * faster than the wall's, so it sleeps for what is left, checks, and sleeps again if some of that time was credited.
+ * A timer that counts run time less any excused wait for a CPU, and gives up after `compileTimeout` of compile time.
+ * Neither sort of time passes faster than the wall's, so it sleeps for what is left, checks, and sleeps again if some of
+ * that time was credited.
  */
 export class Deadline {
   readonly timeout: number

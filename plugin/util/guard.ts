@@ -1,5 +1,6 @@
-// Keeps a fault in the plugin's bookkeeping from reaching the code under test. A hook that throws is switched off for
-// the rest of its worker's life, and the call that it watched goes on.
+// Keeps a fault in the plugin's bookkeeping from reaching the code under test. If a patch's hook throws, its whole part
+// is switched off for the rest of the worker's life, and the watched call goes on. A check that needs that part then
+// fails. The steps that the plugin adds to Vitest's runner judge tests and do not just watch them, so they are not guarded.
 import { PREFIX } from './check.js'
 import { notify } from './notices.js'
 import { describePart, kindsSeenBy, type Patched } from './patch-table.js'
