@@ -29,19 +29,26 @@ export function runInSpan<T>(clock: Clock, details: CompileDetails, fn: () => T,
   )
 }
 
+/** Stands for the synchronous code that is running. One callback ends it for all spans, so that none is kept alive. */
+let turn: object | undefined
+
+function currentTurn(): object {
+  if (!turn) afterThisCode(() => (turn = undefined))
+  return (turn ??= {})
+}
+
 export function startSpan(clock: Clock, details: CompileDetails, caller: Error): StartedSpan {
   const span = open(clock, details, details.background ? 'background' : 'foreground', caller)
   clock.nesting.context.enter(span)
 
   // A span that ends before the microtask below has run is taken to have blocked the thread throughout.
-  let hasBlocked = !details.background
-  afterThisCode(() => (hasBlocked = false))
+  const startedIn = details.background ? undefined : currentTurn()
 
   let ended = false
   function end(error?: unknown): void {
     if (ended) return
     ended = true
-    if (hasBlocked && span.open) clock.markAsHavingBlocked(span.entry)
+    if (startedIn && startedIn === turn && span.open) clock.markAsHavingBlocked(span.entry)
     clock.close(span, error)
     clock.nesting.context.leave()
   }
