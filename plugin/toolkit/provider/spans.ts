@@ -41,7 +41,7 @@ export function startSpan(clock: Clock, details: CompileDetails, caller: Error):
   const span = open(clock, details, details.background ? 'background' : 'foreground', caller)
   clock.nesting.context.enter(span)
 
-  // A span that ends before the microtask below has run is taken to have blocked the thread throughout.
+  // A span that ends in the turn in which it started is taken to have blocked the thread throughout.
   const startedIn = details.background ? undefined : currentTurn()
 
   let ended = false
